@@ -1,0 +1,33 @@
+import { invalidOption, type Rule } from './options.js';
+
+/** Milliseconds, `Infinity`, or text such as `'250ms'`, `'5s'`, `'10m'` or `'1h'`. */
+export type Duration = number | `${number}${'ms' | 's' | 'm' | 'h'}`;
+
+const UNITS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+/** Node's timers fire at once past this, a little under 25 days. */
+const LONGEST = 2 ** 31 - 1;
+
+/** Parses a duration to milliseconds. */
+export const duration: Rule<number> = (value, name) => {
+  const match = typeof value === 'string' ? /^(\d+(?:\.\d+)?)(ms|s|m|h)$/.exec(value) : null;
+  const ms = match ? Number(match[1]) * UNITS[match[2] as keyof typeof UNITS] : value;
+  if (typeof ms !== 'number' || !(ms >= 0)) {
+    throw invalidOption(name, "milliseconds, Infinity, or text such as '250ms', '5s', '10m' or '1h'", value);
+  }
+  if (ms > LONGEST && ms !== Infinity) throw invalidOption(name, 'at most 24 days, or Infinity', value);
+  return ms;
+};
+
+export const positiveDuration: Rule<number> = (value, name) => {
+  const ms = duration(value, name);
+  if (ms === 0) throw invalidOption(name, 'more than 0 (Infinity means no limit)', value);
+  return ms;
+};
+
+export function formatDuration(ms: number): string {
+  for (const unit of ['h', 'm', 's'] as const) {
+    if (ms >= UNITS[unit] && ms % UNITS[unit] === 0) return `${ms / UNITS[unit]}${unit}`;
+  }
+  return `${Math.round(ms * 100) / 100}ms`;
+}

@@ -1,0 +1,29 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ignore } from './deferred.js';
+
+/** A restart loop made only of promises would starve timers and I/O, so it pauses this often. */
+const MESSAGES_PER_TURN = 256;
+
+/** Runs asynchronous jobs one at a time, in the order that they were posted. */
+export class Mailbox {
+  #tail: Promise<unknown> = Promise.resolve();
+  #pending = 0;
+  #posted = 0;
+
+  constructor(private readonly onProgress: () => void) {}
+
+  get busy(): boolean {
+    return this.#pending > 0;
+  }
+
+  post<T>(job: () => T | Promise<T>): Promise<T> {
+    this.#pending++;
+    const turn = ++this.#posted % MESSAGES_PER_TURN === 0 ? this.#tail.then(() => nextTurn()) : this.#tail;
+    const result = turn.then(job).finally(() => {
+      this.#pending--;
+      this.onProgress();
+    });
+    this.#tail = result.catch(ignore);
+    return result;
+  }
+}

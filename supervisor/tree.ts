@@ -1,0 +1,249 @@
+import { backoffDelay } from './backoff.js';
+import { Budget } from './budget.js';
+import { Child, type ChildInfo, type Environment } from './child.js';
+import type { SupervisorError } from './errors.js';
+import { Mailbox } from './mailbox.js';
+import * as refusal from './refusals.js';
+import { joinPath, type ChildPlan, type Incarnation, type Launch, type Site, type TreePlan } from './spec.js';
+import { restartRange, shouldRestart, shouldShutDown, type Exit } from './strategy.js';
+
+/**
+ * One incarnation of an OTP supervisor.
+ *
+ * Every change to the children is a job in one mailbox, so a start, a stop or a whole group restart
+ * finishes before the next begins. Only `kill` and the tail of `stopIntake` act from outside it.
+ */
+export class Tree {
+  /** In start order. */
+  readonly children = new Map<string, Child>();
+  readonly #mailbox: Mailbox;
+  readonly #budget: Budget;
+  readonly #backoffTimers = new Set<() => void>();
+  /** Intake children that have been asked to stop, and are no longer supervised. */
+  readonly #leaving = new Set<Child>();
+  #alive = true;
+  #killed = false;
+
+  /** @param onExit Called if the supervisor ends by itself: by giving up, or by auto-shutdown. */
+  constructor(
+    readonly plan: TreePlan,
+    readonly path: string,
+    private readonly env: Environment,
+    private readonly onExit: (exit: Exit) => void,
+  ) {
+    this.#mailbox = new Mailbox(() => env.changed());
+    this.#budget = new Budget(plan.intensity, plan.period);
+    for (const child of plan.children) this.#add(child);
+  }
+
+  get alive(): boolean {
+    return this.#alive;
+  }
+
+  /** Whether a job is running or waiting, so that the children's states may be about to change. */
+  get busy(): boolean {
+    return this.#mailbox.busy;
+  }
+
+  /** Starts the children in order. If one fails, those before it are stopped and this rejects. */
+  boot(): Promise<void> {
+    return this.#mailbox.post(async () => {
+      try {
+        for (const child of this.children.values()) await this.#start(child);
+      } catch (error) {
+        await this.#shutDown();
+        throw error;
+      }
+    });
+  }
+
+  stop(): Promise<void> {
+    return this.#mailbox.post(() => this.#shutDown());
+  }
+
+  /** Ends every child at once, without waiting for the mailbox or for their `shutdown`. */
+  async kill(): Promise<void> {
+    this.#killed = true;
+    this.#alive = false;
+    const children = [...this.children.values(), ...this.#leaving].reverse();
+    for (const child of children) child.interrupt();
+    await Promise.all([...children.map((child) => child.stop(0)), this.stop()]);
+  }
+
+  /** Stops the intake children for good. The others stay supervised while these finish their requests. */
+  async stopIntake(): Promise<void> {
+    await this.#mailbox.post(() => {
+      for (const child of this.children.values()) if (child.plan.intake) this.#leaving.add(child);
+      for (const child of this.#leaving) child.pending = undefined;
+    });
+    for (const child of [...this.#leaving].reverse()) await child.stop();
+  }
+
+  startChild(plan: ChildPlan): Promise<ChildInfo> {
+    return this.#manage(async () => {
+      if (this.children.has(plan.id)) throw refusal.exists(joinPath(this.path, plan.id));
+      if (this.children.size >= this.plan.maxChildren) throw refusal.full(this.path, this.plan.maxChildren);
+      const child = this.#add(plan);
+      try {
+        await this.#start(child);
+      } catch (error) {
+        this.children.delete(plan.id);
+        throw error;
+      }
+      return child.info;
+    });
+  }
+
+  terminateChild(id: string): Promise<void> {
+    return this.#manage(async () => {
+      const child = this.find(id);
+      child.pending = undefined;
+      await child.stop();
+      this.#rest(child);
+    });
+  }
+
+  restartChild(id: string): Promise<ChildInfo> {
+    return this.#manage(async () => {
+      const child = this.#findStopped(id);
+      await this.#start(child);
+      return child.info;
+    });
+  }
+
+  deleteChild(id: string): Promise<void> {
+    return this.#manage(() => void this.children.delete(this.#findStopped(id).plan.id));
+  }
+
+  find(id: string): Child {
+    const child = this.children.get(id);
+    if (!child) throw refusal.notFound(this.path, id, [...this.children.keys()]);
+    return child;
+  }
+
+  #findStopped(id: string): Child {
+    const child = this.find(id);
+    if (child.life || child.pending) throw refusal.running(child.path, child.life ? 'running' : 'restarting');
+    return child;
+  }
+
+  #manage<T>(job: () => T | Promise<T>): Promise<T> {
+    return this.#mailbox.post(() => {
+      if (!this.#alive) throw refusal.supervisorDown(this.path);
+      return job();
+    });
+  }
+
+  /** Posts a job of the supervisor's own, which lapses if the supervisor has ended by its turn. */
+  #later(job: () => Promise<void>): void {
+    void this.#mailbox.post(() => (this.#alive ? job() : undefined));
+  }
+
+  #add(plan: ChildPlan): Child {
+    const launch: Launch = plan.kind === 'supervisor' ? (site) => launchSubtree(child, plan.tree, site, this.env) : plan.launch;
+    const child: Child = new Child(plan, joinPath(this.path, plan.id), launch, this.env);
+    this.children.set(plan.id, child);
+    return child;
+  }
+
+  async #start(child: Child): Promise<void> {
+    if (this.#killed) throw refusal.supervisorDown(this.path);
+    await child.start((life, exit) =>
+      this.#later(async () => {
+        // A group restart or a management call may have dealt with this life while its exit waited.
+        if (child.life !== life || this.#leaving.has(child)) return;
+        const { backoff } = child.plan;
+        if (backoff && this.env.clock.now() - life.startedAt > backoff.max) child.streak = 0;
+        await this.#exited(child, exit);
+      }),
+    );
+  }
+
+  async #exited(child: Child, exit: Exit): Promise<void> {
+    const again = shouldRestart(child.plan.restart, exit);
+    if (again) child.pending = {};
+    await child.stop();
+    if (again) return this.#restart(child);
+
+    this.#rest(child);
+    const significantLeft = () => [...this.children.values()].some((c) => c.plan.significant && (c.life ?? c.pending));
+    if (child.plan.significant && shouldShutDown(this.plan.autoShutdown, significantLeft)) await this.#exit();
+  }
+
+  /** One restart attempt, on account of `child`. */
+  async #restart(child: Child): Promise<void> {
+    if (!this.#alive) return;
+    if (!this.#budget.charge(this.env.clock.now())) {
+      const error = refusal.gaveUp(this.path, this.plan, child.path, child.error);
+      this.env.emit({ type: 'supervisor.giveUp', at: Date.now(), path: this.path, child: child.path, error });
+      return this.#exit(error);
+    }
+
+    const token = {};
+    const range = restartRange(this.plan.strategy, this.children.values(), child).filter((c) => !this.#leaving.has(c));
+    for (const member of range) member.pending = member.plan.restart === 'temporary' ? undefined : token;
+    for (const member of range.toReversed()) await member.stop();
+    for (const member of range) if (!member.pending) this.#rest(member);
+
+    const { backoff } = child.plan;
+    if (!backoff) return this.#resume(range, token);
+    const cancel = this.env.clock.after(backoffDelay(backoff, ++child.streak), () => {
+      this.#backoffTimers.delete(cancel);
+      this.#later(() => this.#resume(range, token));
+    });
+    this.#backoffTimers.add(cancel);
+  }
+
+  /** Starts those of `range` that still wait for `token`. One that fails gets an attempt of its own. */
+  async #resume(range: readonly Child[], token: object): Promise<void> {
+    for (const child of range) {
+      if (child.pending !== token) continue;
+      try {
+        await this.#start(child);
+      } catch {
+        for (const other of range) if (other.pending === token) other.pending = undefined;
+        const retry = (child.pending = {});
+        return this.#later(async () => (child.pending === retry ? this.#restart(child) : undefined));
+      }
+    }
+  }
+
+  /** A child is down and will not restart: it keeps its place only if it could be started again. */
+  #rest(child: Child): void {
+    if (child.plan.restart === 'temporary' || this.plan.strategy === 'simple_one_for_one') {
+      this.children.delete(child.plan.id);
+    }
+  }
+
+  async #exit(error?: SupervisorError): Promise<void> {
+    await this.#shutDown();
+    this.onExit({ kind: 'clean', error });
+  }
+
+  async #shutDown(): Promise<void> {
+    this.#alive = false;
+    for (const cancel of this.#backoffTimers) cancel();
+    this.#backoffTimers.clear();
+    const children = [...this.children.values()].reverse();
+    for (const child of children) child.pending = undefined;
+    if (this.plan.strategy === 'simple_one_for_one') await Promise.all(children.map((child) => child.stop()));
+    else for (const child of children) await child.stop();
+  }
+}
+
+/** A supervisor as the child of another. Each incarnation is new: the original specs and an empty budget. */
+async function launchSubtree(child: Child, plan: TreePlan, site: Site, env: Environment): Promise<Incarnation> {
+  const tree = new Tree(plan, site.path, env, (exit) => site.exit(exit));
+  const forget = (): void => {
+    if (child.subtree === tree) child.subtree = undefined;
+  };
+  child.subtree = tree;
+  site.signal.addEventListener('abort', () => void tree.kill());
+  try {
+    await tree.boot();
+  } catch (error) {
+    forget();
+    throw error;
+  }
+  return { stop: () => tree.stop().then(forget), kill: () => tree.kill() };
+}

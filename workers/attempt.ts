@@ -1,0 +1,184 @@
+import { now, startTimer } from '../supervisor/clock.js';
+import type { Uplink } from './context.js';
+import type { FailureStatus, Place, Status } from './execution.js';
+import { timedOut } from './failures.js';
+import type { Ranked } from './queue.js';
+import { Ending } from './runner.js';
+import type { SpanChange, SpanRef } from './spans.js';
+import type { Definition } from './task.js';
+import type { Crossing } from './wire/graph.js';
+import type { ChildRequest } from './wire/protocol.js';
+import type { Control, Observer } from './dispatch.js';
+import type { Packed } from './wire/values.js';
+
+/** A call, as its attempts and their executors see it. */
+export interface Job extends Uplink {
+  readonly task: Definition;
+  /** Its position in the order of submission. */
+  readonly number: number;
+  /** How many of its ancestors hold a worker. */
+  readonly level: number;
+  readonly policy: { readonly timeout: number; readonly grace: number; readonly priority: number };
+  /** As the caller gave it, for an executor that shares references. */
+  readonly input: unknown;
+  /** A snapshot, for an executor that has a `crossing`. */
+  readonly packed: Packed;
+  /** Whether a worker can work out everything about it from its number. */
+  readonly plain: boolean;
+  readonly span: SpanRef | null;
+
+  /** Calls `work` in the caller's asynchronous context, under the attempt's span. */
+  enter(work: () => void): void;
+  /** Takes on a child that this job's worker asks for. `local` runs it in that worker. */
+  submitFromWorker(request: ChildRequest, input: unknown, observer: Observer, local: Executor): Control;
+  changeSpan(change: SpanChange): void;
+
+  attemptStarted(attempt: Attempt): void;
+  /** Called once. `final` marks a failure that no retry could mend. */
+  attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void;
+  /** Called once, after `attemptEnded`, unless the attempt is abandoned and never stops. */
+  attemptGone(attempt: Attempt): void;
+  /** It has outlived its grace and cannot be killed. */
+  attemptAbandoned(attempt: Attempt): void;
+}
+
+/** Somewhere that attempts can run. */
+export interface Executor {
+  readonly isolation: Place;
+  /** How values get there; undefined if they are shared. */
+  readonly crossing: Crossing | undefined;
+  /** Sets `attempt.placement`, and reports to the attempt from then on. May fail it at once. */
+  submit(attempt: Attempt): void;
+  /** How many calls of `task` would keep it busy. */
+  width(task: Definition): number;
+}
+
+/** Whatever holds an attempt now: a queue, a worker, this thread. */
+export interface Placement {
+  /** Withdraws it, or signals it if it has started. Call `attempt.gone()` once it has stopped. */
+  abort(attempt: Attempt, reason: Error): void;
+  /** Its grace has passed. Call `attempt.gone()` once it is dead, or `attempt.abandon()`. */
+  kill(attempt: Attempt): void;
+  /** Delivers at once any report that has been written but not yet read. */
+  poll?(): void;
+}
+
+const STATUS = { [Ending.Returned]: 'ok', [Ending.Threw]: 'error', [Ending.BadInput]: 'rejected', [Ending.BadOutput]: 'error' } as const;
+
+/**
+ * One try at running a job, in any place. Only this class knows of timeouts, grace and killing.
+ *
+ *     waiting → running → gone
+ *        └─────────┴→ stopping → (abandoned) → gone
+ *
+ * The job hears the verdict when the attempt leaves `waiting` or `running`: the first reason wins.
+ */
+export class Attempt implements Ranked {
+  state: 'waiting' | 'running' | 'stopping' | 'abandoned' | 'gone' = 'waiting';
+  placement: Placement | undefined;
+  /** NaN until the body starts. */
+  startedAt = NaN;
+  /** NaN unless the body ended by itself. */
+  runMs = NaN;
+  /** Its number with the worker that holds it. */
+  ticket = 0;
+  /** How many workers it has waited on in vain. */
+  strikes = 0;
+  heapIndex = -1;
+  readonly priority: number;
+  readonly order: number;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(readonly job: Job) {
+    this.priority = job.policy.priority;
+    this.order = job.number;
+  }
+
+  /** Whether its verdict is still open. */
+  get live(): boolean {
+    return this.state === 'waiting' || this.state === 'running';
+  }
+
+  get name(): string {
+    return this.job.task.address.name;
+  }
+
+  /** The body began at time `at`. Call `watch` unless it has finished by the time you hand back control. */
+  started(at: number): void {
+    if (this.state !== 'waiting') return;
+    this.state = 'running';
+    this.startedAt = at;
+    this.job.attemptStarted(this);
+  }
+
+  /** Sets the timer for the timeout. A short task has ended before anyone asks, and never needs one. */
+  watch(): void {
+    const { timeout } = this.job.policy;
+    if (this.state !== 'running' || this.#timer || timeout === Infinity) return;
+    this.#timer = startTimer(this.startedAt + timeout - now(), () => {
+      // If the host was blocked, a result that came in time may be waiting. Let I/O have its turn first.
+      setImmediate(() => {
+        this.placement?.poll?.();
+        if (this.state === 'running' && Number.isNaN(this.runMs)) this.stop('timeout', timedOut(this.name, 'timeout', timeout));
+      });
+    });
+  }
+
+  /** The body has ended, and its result is on its way. */
+  finishing(): void {
+    this.runMs = now() - this.startedAt;
+  }
+
+  /** The body ended by itself after `runMs`. */
+  finished(ending: Ending, value: unknown, runMs: number): void {
+    if (!this.live) return this.gone();
+    const { timeout } = this.job.policy;
+    this.runMs = runMs;
+    // A body that blocked the timer, or outran it, is late all the same.
+    if (runMs > timeout) this.#end('timeout', timedOut(this.name, 'timeout', timeout), false);
+    else this.#end(STATUS[ending], value, ending > Ending.Threw);
+    this.gone();
+  }
+
+  /** It could not run, or its worker has died. */
+  fail(status: FailureStatus, error: Error, final = status === 'rejected'): void {
+    if (this.live) this.#end(status, error, final);
+    this.gone();
+  }
+
+  /** Answers the job at once, then signals the work, waits out the grace and kills it. */
+  stop(status: FailureStatus, error: Error, grace = this.job.policy.grace): void {
+    if (!this.live) return;
+    this.#end(status, error, false);
+    this.placement?.abort(this, error);
+    this.hasten(grace);
+  }
+
+  /** Gives an attempt that is stopping only `grace` more before it is killed. */
+  hasten(grace: number): void {
+    if (this.state !== 'stopping') return;
+    clearTimeout(this.#timer);
+    this.#timer = startTimer(grace, () => this.placement?.kill(this));
+  }
+
+  abandon(): void {
+    if (this.state !== 'stopping') return;
+    this.state = 'abandoned';
+    clearTimeout(this.#timer);
+    this.job.attemptAbandoned(this);
+  }
+
+  /** None of its code is running any more. */
+  gone(): void {
+    if (this.state === 'gone') return;
+    this.state = 'gone';
+    this.placement = undefined;
+    if (this.#timer) clearTimeout(this.#timer);
+    this.job.attemptGone(this);
+  }
+
+  #end(status: Status, value: unknown, final: boolean): void {
+    this.state = 'stopping';
+    this.job.attemptEnded(this, status, value, final);
+  }
+}

@@ -1,0 +1,29 @@
+import { duration, formatDuration, type Duration } from '../supervisor/duration.js';
+import { invalidOption, parseOptions } from '../supervisor/options.js';
+import type { Outcome } from './execution.js';
+import type { Handle } from './handle.js';
+
+export interface CollectOptions {
+  /** When it has passed, the unfinished are cancelled and the finished kept. Default: none. */
+  timeout?: Duration;
+}
+
+/** The outcomes of `handles`, in their order. */
+export async function collect(handles: Iterable<Handle>, options?: CollectOptions): Promise<Outcome[]> {
+  const { timeout = Infinity } = parseOptions({ timeout: duration }, options);
+  const all = Symbol.iterator in Object(handles) ? [...handles] : undefined;
+  if (!all?.every((handle: Partial<Handle> | null) => handle?.outcome instanceof Promise)) {
+    throw invalidOption('handles', 'a list of handles from spawn()', handles);
+  }
+
+  const outcomes = Promise.all(all.map((handle) => handle.outcome));
+  if (timeout === Infinity) return outcomes;
+  // Loaded here, so that a worker that never collects does not pay for it.
+  const { settlesWithin } = await import('../supervisor/wait.js');
+  if (!(await settlesWithin(outcomes, timeout))) {
+    const reason = new Error(`collect() timed out after ${formatDuration(timeout)}.`);
+    // The last first, so that a place freed by one is not taken by another that is about to be cancelled.
+    for (const handle of all.toReversed()) handle.cancel(reason);
+  }
+  return outcomes;
+}

@@ -1,0 +1,84 @@
+/** The vocabulary of a call: who it is, how it ended, and what it reported on the way. */
+
+export type Isolation = 'inline' | 'thread' | 'process';
+
+/** Where a task ran. `'remote'` is a pool on other machines. */
+export type Place = Isolation | 'remote';
+
+/** Plain data, such as a request id, that descendants inherit and logs carry. */
+export type Metadata = Readonly<Record<string, unknown>>;
+
+export const NO_METADATA: Metadata = Object.freeze({});
+
+/** One call's position in its task tree. */
+export interface Execution {
+  readonly id: string;
+  readonly name: string;
+  /** Undefined for a top-level task. */
+  readonly parentId: string | undefined;
+  /** Task names from the root down to this one. */
+  readonly chain: readonly string[];
+  /** 0 for a top-level task. */
+  readonly depth: number;
+}
+
+export function topLevelExecution(id: string, name: string): Execution {
+  return { id, name, parentId: undefined, chain: [name], depth: 0 };
+}
+
+/** The parent names its children, wherever it runs, so that a handle has its id at once. */
+export function childId(parentId: string, attempt: number, index: number): string {
+  return attempt > 1 ? `${parentId}.${attempt}-${index}` : `${parentId}.${index}`;
+}
+
+export type FailureStatus = 'error' | 'timeout' | 'cancelled' | 'crashed' | 'rejected';
+export type Status = 'ok' | FailureStatus;
+
+/** How a call ended. */
+export type Outcome<Value = unknown> = {
+  readonly id: string;
+  /** How many attempts started. */
+  readonly attempts: number;
+  /** From submission, so queueing and retries count. */
+  readonly durationMs: number;
+  readonly isolation: Place;
+} & (
+  | { readonly status: 'ok'; readonly value: Value; readonly error?: undefined }
+  | { readonly status: FailureStatus; readonly value?: undefined; readonly error: Error & { readonly code?: string } }
+);
+
+/** `execution` is the task that the event is about, which on a handle may be a descendant. */
+export type TaskEvent = { readonly at: number; readonly execution: Execution; readonly metadata: Metadata } & (
+  | { readonly type: 'task.start'; readonly attempt: number; readonly isolation: Place }
+  | { readonly type: 'task.retry'; readonly attempt: number; readonly error: Error; readonly delayMs: number }
+  | { readonly type: 'task.end'; readonly outcome: Outcome }
+  | { readonly type: 'task.event'; readonly name: string; readonly data: unknown }
+  | { readonly type: 'task.blocking'; readonly blockedMs: number; readonly moved: boolean }
+);
+
+/** Code that no running task owns threw. `execution` is the finished task that left it, if that is known. */
+export interface StrayEvent {
+  readonly type: 'task.stray';
+  readonly at: number;
+  readonly error: Error;
+  readonly execution: Execution | undefined;
+  readonly metadata: Metadata;
+}
+
+export type CrashReason = 'exit' | 'signal' | 'memory' | 'uncaught' | 'bystander';
+
+export type WorkerEvent = {
+  readonly at: number;
+  readonly pool: string;
+  readonly worker: { readonly id: string; readonly pid: number | undefined; readonly threadId: number | undefined };
+} & (
+  | { readonly type: 'worker.start' }
+  | {
+      readonly type: 'worker.exit';
+      /** `'retired'` and `'killed'` are the supervisor's own doing. */
+      readonly reason: 'retired' | 'killed' | 'start_failed' | Exclude<CrashReason, 'bystander'>;
+      readonly exitCode?: number;
+      readonly signal?: string;
+      readonly error?: Error;
+    }
+);

@@ -1,0 +1,172 @@
+import { deferred, ignore, type Deferred } from '../supervisor/deferred.js';
+import { boolean, invalidOption, limit, parseOptions } from '../supervisor/options.js';
+import type { Control, Dispatcher } from './dispatch.js';
+import type { Outcome } from './execution.js';
+import { CALL_RULES, type CallOptions, type CallPolicy } from './policy.js';
+import { follow, unfollow } from './signals.js';
+import { definitionOf, type Definition } from './task.js';
+
+/** The call options apply to each item. */
+export interface MapOptions<Input = unknown> extends CallOptions<Input> {
+  /** Items in progress at once. Default: what keeps the workers busy. */
+  concurrency?: number;
+  /** Yield in the items' order, not as they finish. Default true. */
+  ordered?: boolean;
+  /** Throw the first error and cancel the rest. Default false. */
+  failFast?: boolean;
+}
+
+export type MapOutcome<Input = unknown, Value = unknown> = Outcome<Value> & { readonly index: number; readonly input: Input };
+
+/** Nothing runs until it is iterated, and it can be iterated once. Leaving early cancels the rest. */
+export interface Mapping<Input = unknown, Value = unknown> extends AsyncIterable<MapOutcome<Input, Value>> {
+  toArray(): Promise<MapOutcome<Input, Value>[]>;
+}
+
+const RULES = { ...CALL_RULES, concurrency: limit(1), ordered: boolean, failFast: boolean };
+
+/** Items pulled but not yet yielded, as a multiple of the concurrency. It lets others pass a slow one. */
+const WINDOW = 4;
+
+type Source = Iterable<unknown> | AsyncIterable<unknown>;
+
+/** `owner` is aborted when the task that is mapping is told to stop. */
+export function map(dispatcher: Dispatcher, task: unknown, items: Source, options: unknown, owner?: AbortSignal): Mapping {
+  const definition = definitionOf(task);
+  const { concurrency, ordered = true, failFast = false, ...policy } = parseOptions(RULES, options);
+  if (!(Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
+    throw invalidOption('items', 'an iterable or an async iterable', items);
+  }
+  const plan = { concurrency: dispatcher.serial ? 1 : concurrency, ordered, failFast, policy, owner };
+  const outcomes = new Fanout(dispatcher, definition, items, plan).outcomes();
+  return {
+    [Symbol.asyncIterator]: () => outcomes,
+    async toArray() {
+      const all: MapOutcome[] = [];
+      for await (const outcome of outcomes) all.push(outcome);
+      return all;
+    },
+  };
+}
+
+interface Plan {
+  readonly concurrency: number | undefined;
+  readonly ordered: boolean;
+  readonly failFast: boolean;
+  readonly policy: CallPolicy;
+  readonly owner: AbortSignal | undefined;
+}
+
+/** A producer that pulls and submits while there is room, and a consumer that yields what has finished. */
+class Fanout {
+  readonly #running = new Map<number, Control>();
+  /** By the position at which each is to be yielded. */
+  readonly #finished = new Map<number, MapOutcome>();
+  #pulled = 0;
+  #settled = 0;
+  #yielded = 0;
+  #width = 1;
+  /** Nothing more will be pulled. */
+  #ended = false;
+  #failure: { error: unknown } | undefined;
+  #changed: Deferred<void> | undefined;
+
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly task: Definition,
+    private readonly items: Source,
+    private readonly plan: Plan,
+  ) {}
+
+  async *outcomes(): AsyncGenerator<MapOutcome, void> {
+    const signals = [this.plan.policy.signal, this.plan.owner].filter((signal) => signal !== undefined);
+    for (const signal of signals) if (!signal.aborted) follow(signal, this);
+    void this.#produce(signals.some((signal) => signal.aborted));
+    try {
+      while (!this.#failure) {
+        const outcome = this.#finished.get(this.#yielded);
+        if (outcome) {
+          this.#finished.delete(this.#yielded++);
+          this.#wake();
+          yield outcome;
+        } else if (this.#ended && this.#yielded === this.#pulled) return;
+        else await this.#change();
+      }
+      throw this.#failure.error;
+    } finally {
+      for (const signal of signals) unfollow(signal, this);
+      this.cancel(new Error('The map() that it belongs to has ended.'));
+    }
+  }
+
+  /** Pulls no more, and cancels what has been pulled. */
+  cancel(reason: unknown): void {
+    this.#ended = true;
+    for (const call of [...this.#running.values()].reverse()) call.cancel(reason);
+    this.#wake();
+  }
+
+  /** A map that is cancelled before it begins still submits one item, so that the caller sees why. */
+  async #produce(cancelled: boolean): Promise<void> {
+    let source: Iterator<unknown> | AsyncIterator<unknown> | undefined;
+    try {
+      const { items } = this;
+      const isAsync = Symbol.asyncIterator in Object(items);
+      source = isAsync ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]() : (items as Iterable<unknown>)[Symbol.iterator]();
+      while (!this.#ended) {
+        if (!this.#hasRoom()) {
+          await this.#change();
+          continue;
+        }
+        const next = (isAsync ? await source.next() : source.next()) as IteratorResult<unknown>;
+        if (next.done) source = undefined;
+        else if (!this.#ended) this.#submit(next.value);
+        this.#ended ||= next.done === true || cancelled;
+      }
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#wake();
+    await (async () => source?.return?.())().catch(ignore);
+  }
+
+  #hasRoom(): boolean {
+    const concurrency = this.plan.concurrency ?? this.#width;
+    return this.#pulled - this.#settled < concurrency && this.#pulled - this.#yielded < concurrency * WINDOW;
+  }
+
+  #submit(input: unknown): void {
+    const index = this.#pulled++;
+    const settledBefore = this.#settled;
+    const call: Control = this.dispatcher.submit(this.task, input, this.plan.policy, {
+      started: () => {
+        if (call.width > this.#width) this.#wake();
+        this.#width = call.width;
+      },
+      settled: (outcome) => {
+        this.#running.delete(index);
+        this.#finished.set(this.plan.ordered ? index : this.#settled, { ...outcome, index, input });
+        this.#settled++;
+        if (outcome.error && this.plan.failFast) this.#fail(outcome.error);
+        this.#wake();
+      },
+    });
+    if (this.#settled === settledBefore) this.#running.set(index, call);
+    this.#width = Math.max(this.#width, call.width);
+  }
+
+  #fail(error: unknown): void {
+    if (this.#failure) return;
+    this.#failure = { error };
+    this.cancel(error);
+  }
+
+  #change(): Promise<void> {
+    return (this.#changed ??= deferred()).promise;
+  }
+
+  #wake(): void {
+    this.#changed?.resolve();
+    this.#changed = undefined;
+  }
+}

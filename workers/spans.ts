@@ -1,0 +1,55 @@
+import { createRequire } from 'node:module';
+import type * as Api from '@opentelemetry/api';
+
+/** Enough of a span to be its child in another thread. */
+export interface SpanRef {
+  readonly traceId: string;
+  readonly spanId: string;
+  readonly traceFlags: number;
+}
+
+/** One thing that task code did to a span in a worker. The host does the same to a real one. */
+export type SpanChange =
+  | {
+      readonly op: 'start';
+      readonly span: SpanRef;
+      readonly parentId: string | undefined;
+      readonly scope: [name: string, version?: string];
+      readonly name: string;
+      readonly options: Api.SpanOptions;
+    }
+  | { readonly op: SpanMethod; readonly spanId: string; readonly args: unknown[] };
+
+export type SpanMethod = 'setAttributes' | 'addEvent' | 'addLinks' | 'setStatus' | 'updateName' | 'recordException' | 'end';
+
+let api: typeof Api | undefined;
+
+/** `@opentelemetry/api`, loaded only by those who trace. */
+export function otel(): typeof Api {
+  return (api ??= createRequire(import.meta.url)('@opentelemetry/api') as typeof Api);
+}
+
+const REGISTRY = Symbol.for('opentelemetry.js.api.1');
+
+/** Whether this thread has a tracer provider. The API keeps its registry in a global, for its own copies. */
+export function isTracing(): boolean {
+  return (globalThis as { [REGISTRY]?: { trace?: unknown } })[REGISTRY]?.trace !== undefined;
+}
+
+export function spanRef(span: Api.Span): SpanRef {
+  const { traceId, spanId, traceFlags } = span.spanContext();
+  return { traceId, spanId, traceFlags };
+}
+
+/** The span that the running code is under, if any. */
+export function activeSpan(): SpanRef | null {
+  const span = isTracing() ? otel().trace.getActiveSpan() : undefined;
+  return span ? spanRef(span) : null;
+}
+
+/** Calls `work` with `span` as the active span. */
+export function underSpan(span: SpanRef | Api.Span, work: () => void): void {
+  const { context, trace } = otel();
+  const active = context.active();
+  context.with('spanContext' in span ? trace.setSpan(active, span) : trace.setSpanContext(active, span), work);
+}

@@ -1,0 +1,183 @@
+/**
+ * Prepares a value for structured cloning, and repairs it afterwards.
+ *
+ * A clone keeps identity within one message. So the Buffers and errors in a value travel a second time, in
+ * lists beside it, and the receiver mends them in place without searching the value.
+ */
+import { types } from 'node:util';
+import type { TransferListItem } from 'node:worker_threads';
+import { isError } from '../../supervisor/errors.js';
+import { describeError, restoreError, type ErrorData } from './errors.js';
+import { takeTransferList } from './transfer.js';
+
+export type Graph = [root: unknown, buffers: Uint8Array[], errors: [Error, ErrorData][]];
+
+/** Why a value cannot cross, and where in it the trouble is. */
+export class Uncloneable extends Error {
+  /** Like `.rows[3].next`; empty for the value itself. */
+  path = '';
+}
+
+export interface Crossing {
+  /** Between threads, which can share memory and pass native objects. */
+  readonly threads: boolean;
+  /** Whether `transfer()` is honoured. */
+  readonly move: boolean;
+  /** Leave out what cannot cross instead of refusing the value. */
+  readonly lenient?: boolean;
+}
+
+/** An error may hang on to a socket and, through it, to half the process. */
+const DEEPEST_LENIENT = 32;
+
+export class GraphBuilder {
+  readonly transferList: TransferListItem[] = [];
+  /** Whether only a MessagePort, and not bytes, can carry the graph. */
+  native = false;
+  readonly #copies = new Map<object, unknown>();
+  readonly #buffers: Uint8Array[] = [];
+  readonly #errors: [Error, ErrorData][] = [];
+  /** How far inside something that is copied leniently; 0 outside. */
+  #lenientDepth: number;
+
+  constructor(private readonly crossing: Crossing) {
+    this.#lenientDepth = crossing.lenient ? 1 : 0;
+  }
+
+  build(value: unknown): Graph {
+    return [this.#copy(value), this.#buffers, this.#errors];
+  }
+
+  #copy(value: unknown): unknown {
+    if (typeof value === 'function' || typeof value === 'symbol') throw new Uncloneable(`a ${typeof value}`);
+    if (typeof value !== 'object' || value === null) return value;
+    if (this.#copies.has(value)) return this.#copies.get(value);
+
+    const moved = takeTransferList(value);
+    if (moved?.length && this.crossing.threads && this.crossing.move) {
+      this.transferList.push(...moved.filter((item) => !this.transferList.includes(item)));
+      this.native = true;
+    }
+    if (Array.isArray(value)) return this.#copyFields(value, new Array(value.length));
+    if (Object.getPrototypeOf(value) === Object.prototype) return this.#copyFields(value, {});
+    if (isError(value)) return this.#copyError(value);
+    if (types.isMap(value)) return this.#copyMap(value);
+    if (types.isSet(value)) return this.#copySet(value);
+    if (ArrayBuffer.isView(value)) return this.#copyView(value);
+    if (types.isDate(value) || types.isRegExp(value) || types.isArrayBuffer(value)) return value;
+    if (types.isBoxedPrimitive(value) && !types.isSymbolObject(value)) return value;
+    return this.transferList.includes(value as TransferListItem) ? value : this.#copyInstance(value);
+  }
+
+  /** Copies one member of a container. Gives nothing for one that is left out. */
+  #member(read: () => unknown, step: () => string): { value: unknown } | undefined {
+    const depth = this.#lenientDepth;
+    if (depth > DEEPEST_LENIENT) return undefined;
+    if (depth > 0) this.#lenientDepth++;
+    try {
+      return { value: this.#copy(read()) };
+    } catch (error) {
+      if (depth > 0) return undefined;
+      if (error instanceof Uncloneable) error.path = step() + error.path;
+      throw error;
+    } finally {
+      this.#lenientDepth = depth;
+    }
+  }
+
+  #copyFields(source: object, target: object): object {
+    this.#copies.set(source, target);
+    const from = source as Record<string, unknown>;
+    for (const key of Object.keys(source)) {
+      const field = this.#member(
+        () => from[key],
+        () => describeKey(key),
+      );
+      if (!field) continue;
+      if (key !== '__proto__') (target as Record<string, unknown>)[key] = field.value;
+      else Object.defineProperty(target, key, { ...field, enumerable: true, writable: true, configurable: true });
+    }
+    return target;
+  }
+
+  #copyMap(source: Map<unknown, unknown>): object {
+    const target = new Map();
+    this.#copies.set(source, target);
+    for (const [from, to] of source) {
+      const key = this.#member(() => from, () => `.keys()[${target.size}]`);
+      const value = this.#member(() => to, () => (typeof from === 'string' ? `.get(${JSON.stringify(from)})` : `.values()[${target.size}]`));
+      if (key && value) target.set(key.value, value.value);
+    }
+    return target;
+  }
+
+  #copySet(source: Set<unknown>): object {
+    const target = new Set();
+    this.#copies.set(source, target);
+    for (const item of source) {
+      const member = this.#member(() => item, () => `.values()[${target.size}]`);
+      if (member) target.add(member.value);
+    }
+    return target;
+  }
+
+  /** An error always crosses: its fields that cannot are left out. */
+  #copyError(source: Error): Error {
+    const blank = new Error();
+    blank.stack = undefined;
+    this.#copies.set(source, blank);
+    const depth = this.#lenientDepth;
+    this.#lenientDepth ||= 1;
+    const data = describeError(source, (key) => this.#member(() => Reflect.get(source, key), String));
+    this.#lenientDepth = depth;
+    this.#errors.push([blank, data]);
+    return blank;
+  }
+
+  #copyView(view: ArrayBufferView): ArrayBufferView {
+    const shared = types.isSharedArrayBuffer(view.buffer);
+    if (shared) this.#needThreads('shared memory');
+    if (!Buffer.isBuffer(view)) return view;
+    // A clone takes a view's whole backing store, which for a Buffer is often a pool of other people's bytes.
+    const whole = shared || view.byteLength === view.buffer.byteLength || this.transferList.includes(view.buffer as ArrayBuffer);
+    const copy = whole ? view : new Uint8Array(view);
+    this.#copies.set(view, copy);
+    this.#buffers.push(copy);
+    return copy;
+  }
+
+  /** An instance of a user's class loses its prototype. One of the platform's crosses natively or not at all. */
+  #copyInstance(value: object): object {
+    const tag = Object.prototype.toString.call(value).slice(8, -1);
+    const hasFields = Object.keys(value).length > 0;
+    if (tag === 'Object' || (hasFields && !types.isPromise(value))) return this.#copyFields(value, {});
+    if (!clonesNatively(value)) throw new Uncloneable(`an instance of ${tag}`);
+    this.#needThreads(`an instance of ${tag}`);
+    return value;
+  }
+
+  #needThreads(what: string): void {
+    if (!this.crossing.threads) throw new Uncloneable(`${what}, which only threads can share`);
+    this.native = true;
+  }
+}
+
+/** Some versions of Node clone a URL or a Headers to `{}` without complaint. */
+function clonesNatively(value: object): boolean {
+  try {
+    return Object.getPrototypeOf(structuredClone(value)) !== Object.prototype;
+  } catch {
+    return false;
+  }
+}
+
+function describeKey(key: string): string {
+  if (/^\d+$/.test(key)) return `[${key}]`;
+  return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+}
+
+export function restoreGraph([root, buffers, errors]: Graph): unknown {
+  for (const buffer of buffers) Object.setPrototypeOf(buffer, Buffer.prototype as object);
+  for (const [blank, data] of errors) restoreError(blank, data);
+  return root;
+}

@@ -1,0 +1,49 @@
+/** Past these, V8's serialiser is as quick as JSON, and looking further would be wasted. */
+const MOST_VALUES = 512;
+const LONGEST_STRING = 8192;
+
+let budget = 0;
+let seen: object[] = [];
+
+/**
+ * Whether JSON would bring `value` back exactly as a structured clone would. JSON is several times quicker
+ * for small values, but loses `-0`, `NaN`, `undefined`, holes, cycles and repeated references.
+ */
+export function survivesJson(value: unknown): boolean {
+  budget = MOST_VALUES;
+  if (typeof value !== 'object') return check(value);
+  try {
+    return check(value);
+  } finally {
+    seen = [];
+  }
+}
+
+function check(value: unknown): boolean {
+  if (--budget < 0) return false;
+  switch (typeof value) {
+    case 'string':
+      return value.length <= LONGEST_STRING;
+    case 'number':
+      return Number.isFinite(value) && !Object.is(value, -0);
+    case 'boolean':
+      return true;
+    case 'object':
+      return value === null || checkObject(value);
+    default:
+      return false;
+  }
+}
+
+function checkObject(value: object): boolean {
+  if (seen.includes(value) || 'toJSON' in value) return false;
+  seen.push(value);
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype === Array.prototype && Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) if (!check(value[i])) return false;
+    return Object.keys(value).length === value.length;
+  }
+  if (prototype !== Object.prototype) return false;
+  for (const key in value) if (!check((value as Record<string, unknown>)[key])) return false;
+  return true;
+}
