@@ -18,7 +18,10 @@ export const DEFAULT_BACKOFF: Backoff = { initial: 100, max: 10_000, factor: 2, 
 
 const RULES = { initial: duration, max: duration, factor: number(1), jitter: number(0, 1) };
 
-export const backoff: Rule<Backoff> = (value, name) => ({ ...DEFAULT_BACKOFF, ...parseOptions(RULES, value, name) });
+export const backoff: Rule<Backoff> = (value, name) => ({
+  ...DEFAULT_BACKOFF,
+  ...parseOptions(RULES, value, name),
+});
 
 /** How long to wait after `failures` failures in a row, counted from 1. */
 export function backoffDelay({ initial, max, factor, jitter }: Backoff, failures: number): number {

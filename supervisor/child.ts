@@ -135,7 +135,9 @@ export class Child {
     const launching = this.launch({ path: this.path, signal: killed.signal, exit });
     this.#interrupt = () => {
       killed.abort();
-      interrupted.reject(new SupervisorError('ERR_STOPPED', 'Its supervisor was killed while it was starting.'));
+      interrupted.reject(
+        new SupervisorError('ERR_STOPPED', 'Its supervisor was killed while it was starting.'),
+      );
       // A start that succeeds after all still gets its stop.
       this.env.abandon(this.path, launching.then((late) => late.stop()).catch(ignore));
     };

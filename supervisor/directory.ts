@@ -31,7 +31,8 @@ export class Directory {
 
   /** The running supervisor of the child at `path`, and the child's id there. */
   locate(path: string): { parent: Tree; id: string } {
-    if (typeof path !== 'string' || path === '') throw invalidOption('path', "a child's path, such as 'ingest/poll'", path);
+    if (typeof path !== 'string' || path === '')
+      throw invalidOption('path', "a child's path, such as 'ingest/poll'", path);
     const cut = path.lastIndexOf('/');
     return { parent: this.#supervisorAt(path.slice(0, Math.max(0, cut))), id: path.slice(cut + 1) };
   }
@@ -45,7 +46,9 @@ export class Directory {
   get(path: string): unknown {
     const { life, plan } = this.child(path);
     if (plan.kind !== 'service') {
-      throw misuse(`Child "${path}" has no value to get: its kind is '${plan.kind}'. Use actor() for an actor.`);
+      throw misuse(
+        `Child "${path}" has no value to get: its kind is '${plan.kind}'. Use actor() for an actor.`,
+      );
     }
     if (!life || life.exit) throw notRunning(path);
     return life.incarnation.value;
@@ -86,7 +89,8 @@ export class Directory {
       // A supervisor that was declared and has since been removed is down, not misspelt.
       const removed = !tree.children.has(id) && tree.plan.children.some((plan) => plan.id === id);
       const child = removed ? undefined : tree.find(id);
-      if (child && child.plan.kind !== 'supervisor') throw misuse(`Child "${child.path}" is not a supervisor.`);
+      if (child && child.plan.kind !== 'supervisor')
+        throw misuse(`Child "${child.path}" is not a supervisor.`);
       const next = subtreeOf(child);
       if (!next) throw supervisorDown(joinPath(tree.path, id));
       tree = next;

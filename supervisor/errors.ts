@@ -65,13 +65,20 @@ export function isError(value: unknown): value is Error {
 /** What was thrown, as an Error. Anything else becomes the `cause` of one, which takes its fields. */
 export function toError(thrown: unknown): Error {
   if (isError(thrown)) return thrown;
-  const message = typeof thrown === 'string' ? thrown : `A value that is not an Error was thrown: ${show(thrown)}`;
+  const message =
+    typeof thrown === 'string' ? thrown : `A value that is not an Error was thrown: ${show(thrown)}`;
   const error = new Error(message, { cause: thrown });
   if (typeof thrown !== 'object' || thrown === null || Array.isArray(thrown)) return error;
   for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
-    if (field.enumerable && 'value' in field) Object.defineProperty(error, key, { ...field, configurable: true });
+    if (field.enumerable && 'value' in field)
+      Object.defineProperty(error, key, { ...field, configurable: true });
   }
   return error;
+}
+
+/** An error's `message` can be set to anything. */
+export function messageOf({ message }: { message: unknown }): string {
+  return typeof message === 'string' ? message : show(message);
 }
 
 /** A value as a short line of text, for messages. */

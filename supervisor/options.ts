@@ -3,10 +3,15 @@ import { show, SupervisorError } from './errors.js';
 /** Checks one option and returns its parsed form. `name` is the option's full path, for the message. */
 export type Rule<T> = (value: unknown, name: string) => T;
 
-export type Parsed<Rules extends Record<string, Rule<unknown>>> = { [K in keyof Rules]?: ReturnType<Rules[K]> };
+export type Parsed<Rules extends Record<string, Rule<unknown>>> = {
+  [K in keyof Rules]?: ReturnType<Rules[K]>;
+};
 
 export function invalidOption(name: string, expected: string, value: unknown): SupervisorError {
-  return new SupervisorError('ERR_INVALID_OPTION', `Option "${name}" must be ${expected}; got ${show(value)}.`);
+  return new SupervisorError(
+    'ERR_INVALID_OPTION',
+    `Option "${name}" must be ${expected}; got ${show(value)}.`,
+  );
 }
 
 export function misuse(message: string): SupervisorError {
@@ -35,10 +40,15 @@ export function parseOptions<Rules extends Record<string, Rule<unknown>>>(
 export function suggest(word: string, known: readonly string[]): string {
   const lower = word.slice(0, 64).toLowerCase();
   const [best] = known
-    .map((name) => ({ name, cost: lower.startsWith(name.toLowerCase()) ? 1.5 : distance(lower, name.toLowerCase()) }))
+    .map((name) => ({
+      name,
+      cost: lower.startsWith(name.toLowerCase()) ? 1.5 : distance(lower, name.toLowerCase()),
+    }))
     .sort((a, b) => a.cost - b.cost);
   if (!best) return 'There are none.';
-  return best.cost <= Math.max(2, lower.length / 3) ? `Did you mean "${best.name}"?` : `Known: ${known.join(', ')}.`;
+  return best.cost <= Math.max(2, lower.length / 3)
+    ? `Did you mean "${best.name}"?`
+    : `Known: ${known.join(', ')}.`;
 }
 
 function distance(a: string, b: string): number {
@@ -67,7 +77,10 @@ export function rule<T>(expected: string, test: (value: unknown) => boolean): Ru
 
 export const anything: Rule<unknown> = (value) => value;
 export const boolean = rule<boolean>('true or false', (value) => typeof value === 'boolean');
-export const text = rule<string>('a string that is not blank', (v) => typeof v === 'string' && v.trim() !== '');
+export const text = rule<string>(
+  'a string that is not blank',
+  (v) => typeof v === 'string' && v.trim() !== '',
+);
 export const record = rule<Record<string, unknown>>('an object', isRecord);
 export const list = rule<unknown[]>('an array', Array.isArray);
 
@@ -86,7 +99,10 @@ export function number(min: number, max = Infinity): Rule<number> {
 
 /** A whole number of `min` or more. */
 export function integer(min: number): Rule<number> {
-  return rule(`a whole number, ${min} or more`, (value) => Number.isSafeInteger(value) && Number(value) >= min);
+  return rule(
+    `a whole number, ${min} or more`,
+    (value) => Number.isSafeInteger(value) && Number(value) >= min,
+  );
 }
 
 /** Like `integer`, but `Infinity` lifts the limit. */

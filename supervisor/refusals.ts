@@ -10,7 +10,11 @@ function subject(path: string): string {
 
 export function notFound(parent: string, id: string, known: string[]): SupervisorError {
   const path = joinPath(parent, id);
-  return new SupervisorError('ERR_CHILD_NOT_FOUND', `There is no child "${path}". ${suggest(id, known.slice(0, 50))}`, { path });
+  return new SupervisorError(
+    'ERR_CHILD_NOT_FOUND',
+    `There is no child "${path}". ${suggest(id, known.slice(0, 50))}`,
+    { path },
+  );
 }
 
 export function exists(path: string): SupervisorError {
@@ -19,7 +23,11 @@ export function exists(path: string): SupervisorError {
 }
 
 export function running(path: string, state: string): SupervisorError {
-  return new SupervisorError('ERR_CHILD_RUNNING', `Child "${path}" is ${state}. Call terminateChild() first.`, { path });
+  return new SupervisorError(
+    'ERR_CHILD_RUNNING',
+    `Child "${path}" is ${state}. Call terminateChild() first.`,
+    { path },
+  );
 }
 
 export function notRunning(path: string): SupervisorError {
@@ -31,10 +39,19 @@ export function supervisorDown(path: string): SupervisorError {
 }
 
 export function full(path: string, maxChildren: number): SupervisorError {
-  return new SupervisorError('ERR_LIMIT', `${subject(path)} already has ${maxChildren} children. Raise "maxChildren".`, { path });
+  return new SupervisorError(
+    'ERR_LIMIT',
+    `${subject(path)} already has ${maxChildren} children. Raise "maxChildren".`,
+    { path },
+  );
 }
 
-export function gaveUp(path: string, plan: TreePlan, child: string, cause: Error | undefined): SupervisorError {
+export function gaveUp(
+  path: string,
+  plan: TreePlan,
+  child: string,
+  cause: Error | undefined,
+): SupervisorError {
   const restarts = `${plan.intensity} restart${plan.intensity === 1 ? '' : 's'}`;
   const message =
     `${subject(path)} gave up: child "${child}" went down after ${restarts} within ${formatDuration(plan.period)}, ` +

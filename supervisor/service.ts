@@ -35,7 +35,11 @@ export function serviceKind(extend?: (site: Site, intake: boolean) => ServiceExt
 
       const exit = (error?: unknown): void => {
         // Null is how Node's callbacks say "no error".
-        site.exit(error === undefined || error === null ? { kind: 'clean' } : { kind: 'crashed', error: toError(error) });
+        site.exit(
+          error === undefined || error === null
+            ? { kind: 'clean' }
+            : { kind: 'crashed', error: toError(error) },
+        );
         ended.abort(error ?? undefined);
       };
 

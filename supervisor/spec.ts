@@ -53,7 +53,10 @@ export type ChildPlan = {
   readonly significant: boolean;
   readonly intake: boolean;
   readonly backoff: Backoff | undefined;
-} & ({ readonly kind: LeafKind['kind']; readonly launch: Launch } | { readonly kind: 'supervisor'; readonly tree: TreePlan });
+} & (
+  | { readonly kind: LeafKind['kind']; readonly launch: Launch }
+  | { readonly kind: 'supervisor'; readonly tree: TreePlan }
+);
 
 export const TREE_RULES = {
   children: list,
@@ -86,19 +89,25 @@ export function describeSupervisor(path: string): string {
 }
 
 /** Checks a whole tree of specs, so that a bad one is refused before anything starts. */
-export function planTree(options: Parsed<typeof TREE_RULES>, path: string, kinds: readonly LeafKind[]): TreePlan {
+export function planTree(
+  options: Parsed<typeof TREE_RULES>,
+  path: string,
+  kinds: readonly LeafKind[],
+): TreePlan {
   const { strategy = 'one_for_one', intensity = 10, period = 60_000, autoShutdown = 'never' } = options;
   const { children: specs = [], maxChildren = Infinity } = options;
   const where = describeSupervisor(path);
   if (strategy === 'simple_one_for_one' && specs.length > 0) {
     throw misuse(`Cannot give "children" to ${where}: 'simple_one_for_one' starts empty. Use startChild().`);
   }
-  if (specs.length > maxChildren) throw misuse(`Too many children for ${where}: "maxChildren" is ${maxChildren}.`);
+  if (specs.length > maxChildren)
+    throw misuse(`Too many children for ${where}: "maxChildren" is ${maxChildren}.`);
 
   const children = new Map<string, ChildPlan>();
   for (const spec of specs) {
     const child = planChild(spec, { path, autoShutdown }, kinds);
-    if (children.has(child.id)) throw misuse(`Duplicate child id "${joinPath(path, child.id)}". Give each its own.`);
+    if (children.has(child.id))
+      throw misuse(`Duplicate child id "${joinPath(path, child.id)}". Give each its own.`);
     children.set(child.id, child);
   }
   return { strategy, intensity, period, autoShutdown, maxChildren, children: [...children.values()] };
@@ -119,14 +128,24 @@ export function planChild(
   }
 
   const options = parseOptions({ ...(leaf?.rules ?? TREE_RULES), ...CHILD_RULES }, spec, path);
-  const { restart = 'permanent', significant = false, intake = false, shutdown = leaf ? 5000 : Infinity } = options;
+  const {
+    restart = 'permanent',
+    significant = false,
+    intake = false,
+    shutdown = leaf ? 5000 : Infinity,
+  } = options;
   if (significant && restart === 'permanent') {
-    throw misuse(`Child "${path}" cannot be significant and permanent. Set "restart" to 'transient' or 'temporary'.`);
+    throw misuse(
+      `Child "${path}" cannot be significant and permanent. Set "restart" to 'transient' or 'temporary'.`,
+    );
   }
   if (significant && parent.autoShutdown === 'never') {
-    throw misuse(`Child "${path}" is significant, so ${describeSupervisor(parent.path)} needs "autoShutdown".`);
+    throw misuse(
+      `Child "${path}" is significant, so ${describeSupervisor(parent.path)} needs "autoShutdown".`,
+    );
   }
-  if (intake && parent.path !== '') throw misuse(`Child "${path}" cannot be "intake": only the root's children can.`);
+  if (intake && parent.path !== '')
+    throw misuse(`Child "${path}" cannot be "intake": only the root's children can.`);
 
   const common = { id, restart, shutdown, significant, intake, backoff: options.backoff };
   if (leaf) return { ...common, kind: leaf.kind, launch: leaf.prepare(options) };

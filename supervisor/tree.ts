@@ -140,7 +140,8 @@ export class Tree {
   }
 
   #add(plan: ChildPlan): Child {
-    const launch: Launch = plan.kind === 'supervisor' ? (site) => launchSubtree(child, plan.tree, site, this.env) : plan.launch;
+    const launch: Launch =
+      plan.kind === 'supervisor' ? (site) => launchSubtree(child, plan.tree, site, this.env) : plan.launch;
     const child: Child = new Child(plan, joinPath(this.path, plan.id), launch, this.env);
     this.children.set(plan.id, child);
     return child;
@@ -166,7 +167,8 @@ export class Tree {
     if (again) return this.#restart(child);
 
     this.#rest(child);
-    const significantLeft = () => [...this.children.values()].some((c) => c.plan.significant && (c.life ?? c.pending));
+    const significantLeft = () =>
+      [...this.children.values()].some((c) => c.plan.significant && (c.life ?? c.pending));
     if (child.plan.significant && shouldShutDown(this.plan.autoShutdown, significantLeft)) await this.#exit();
   }
 
@@ -180,7 +182,9 @@ export class Tree {
     }
 
     const token = {};
-    const range = restartRange(this.plan.strategy, this.children.values(), child).filter((c) => !this.#leaving.has(c));
+    const range = restartRange(this.plan.strategy, this.children.values(), child).filter(
+      (c) => !this.#leaving.has(c),
+    );
     for (const member of range) member.pending = member.plan.restart === 'temporary' ? undefined : token;
     for (const member of range.toReversed()) await member.stop();
     for (const member of range) if (!member.pending) this.#rest(member);
@@ -232,7 +236,12 @@ export class Tree {
 }
 
 /** A supervisor as the child of another. Each incarnation is new: the original specs and an empty budget. */
-async function launchSubtree(child: Child, plan: TreePlan, site: Site, env: Environment): Promise<Incarnation> {
+async function launchSubtree(
+  child: Child,
+  plan: TreePlan,
+  site: Site,
+  env: Environment,
+): Promise<Incarnation> {
   const tree = new Tree(plan, site.path, env, (exit) => site.exit(exit));
   const forget = (): void => {
     if (child.subtree === tree) child.subtree = undefined;

@@ -2,7 +2,11 @@ import pTimeout, { type Options } from 'p-timeout';
 import { systemClock, type Clock } from './clock.js';
 
 /** Whether `work` settled, either way, within `ms`. */
-export async function settlesWithin(work: Promise<unknown>, ms: number, clock: Clock = systemClock): Promise<boolean> {
+export async function settlesWithin(
+  work: Promise<unknown>,
+  ms: number,
+  clock: Clock = systemClock,
+): Promise<boolean> {
   const settled = work.then(
     () => true,
     () => true,
@@ -12,5 +16,9 @@ export async function settlesWithin(work: Promise<unknown>, ms: number, clock: C
     clearTimeout: (cancel?: () => void) => cancel?.(),
   } as unknown as Options<boolean>['customTimers'];
   // p-timeout refuses 0.
-  return pTimeout(settled, { milliseconds: Math.max(ms, Number.MIN_VALUE), fallback: () => false, customTimers });
+  return pTimeout(settled, {
+    milliseconds: Math.max(ms, Number.MIN_VALUE),
+    fallback: () => false,
+    customTimers,
+  });
 }

@@ -4,7 +4,7 @@ import type { FailureStatus, Place, Status } from './execution.js';
 import { timedOut } from './failures.js';
 import type { Ranked } from './queue.js';
 import { Ending } from './runner.js';
-import type { SpanChange, SpanRef } from './spans.js';
+import type { SpanRef } from './spans.js';
 import type { Definition } from './task.js';
 import type { Crossing } from './wire/graph.js';
 import type { ChildRequest } from './wire/protocol.js';
@@ -31,7 +31,6 @@ export interface Job extends Uplink {
   enter(work: () => void): void;
   /** Takes on a child that this job's worker asks for. `local` runs it in that worker. */
   submitFromWorker(request: ChildRequest, input: unknown, observer: Observer, local: Executor): Control;
-  changeSpan(change: SpanChange): void;
 
   attemptStarted(attempt: Attempt): void;
   /** Called once. `final` marks a failure that no retry could mend. */
@@ -51,6 +50,8 @@ export interface Executor {
   submit(attempt: Attempt): void;
   /** How many calls of `task` would keep it busy. */
   width(task: Definition): number;
+  /** Throws if `handle.send()` cannot reach it. */
+  checkSend?(task: string): void;
 }
 
 /** Whatever holds an attempt now: a queue, a worker, this thread. */
@@ -63,7 +64,13 @@ export interface Placement {
   poll?(): void;
 }
 
-const STATUS = { [Ending.Returned]: 'ok', [Ending.Threw]: 'error', [Ending.BadInput]: 'rejected', [Ending.BadOutput]: 'error' } as const;
+const STATUS = {
+  [Ending.Returned]: 'ok',
+  [Ending.Threw]: 'error',
+  [Ending.BadInput]: 'rejected',
+  [Ending.BadOutput]: 'error',
+  [Ending.Unloadable]: 'crashed',
+} as const;
 
 /**
  * One try at running a job, in any place. Only this class knows of timeouts, grace and killing.
@@ -119,7 +126,8 @@ export class Attempt implements Ranked {
       // If the host was blocked, a result that came in time may be waiting. Let I/O have its turn first.
       setImmediate(() => {
         this.placement?.poll?.();
-        if (this.state === 'running' && Number.isNaN(this.runMs)) this.stop('timeout', timedOut(this.name, 'timeout', timeout));
+        if (this.state === 'running' && Number.isNaN(this.runMs))
+          this.stop('timeout', timedOut(this.name, 'timeout', timeout));
       });
     });
   }

@@ -21,9 +21,9 @@ export interface Actor<in Args = never, out Instance = unknown> {
 export type ActorProxy<A> =
   A extends Actor<never, infer Instance>
     ? {
-        readonly [K in keyof Instance & string as Instance[K] extends (...args: never[]) => unknown ? K : never]: Instance[K] extends (
-          ...args: infer Args
-        ) => infer Result
+        readonly [
+          K in keyof Instance & string as Instance[K] extends (...args: never[]) => unknown ? K : never
+        ]: Instance[K] extends (...args: infer Args) => infer Result
           ? (...args: Args) => Promise<Awaited<Result>>
           : never;
       }
@@ -32,9 +32,15 @@ export type ActorProxy<A> =
 /** What the supervisor and a task's context have in common. On a context, the calls are its children. */
 export interface Caller {
   /** Runs a task and gives its value, or rejects. */
-  readonly run: <Input, Output>(task: Task<Input, Output>, ...call: CallArguments<NoInfer<Input>>) => Promise<Output>;
+  readonly run: <Input, Output>(
+    task: Task<Input, Output>,
+    ...call: CallArguments<NoInfer<Input>>
+  ) => Promise<Output>;
   /** Starts a task and gives a handle on it. */
-  readonly spawn: <Input, Output>(task: Task<Input, Output>, ...call: CallArguments<NoInfer<Input>>) => Handle<Output>;
+  readonly spawn: <Input, Output>(
+    task: Task<Input, Output>,
+    ...call: CallArguments<NoInfer<Input>>
+  ) => Handle<Output>;
   /** Runs a task on each item, pulling them as there is room. */
   readonly map: <Input, Output>(
     task: Task<Input, Output>,
@@ -45,11 +51,12 @@ export interface Caller {
   readonly collect: <const Handles extends readonly Handle[]>(
     handles: Handles,
     options?: CollectOptions,
-  ) => Promise<{ -readonly [K in keyof Handles]: Handles[K] extends Handle<infer Value> ? Outcome<Value> : never }>;
+  ) => Promise<{
+    -readonly [K in keyof Handles]: Handles[K] extends Handle<infer Value> ? Outcome<Value> : never;
+  }>;
   /** A proxy for the actor at `path`, which stays valid across its restarts. */
   readonly actor: <A extends Actor>(path: string) => ActorProxy<A>;
   /** The value of the in-process child at `path`. Only on the supervisor's thread. */
-  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- a path cannot carry a type
   readonly get: <Value = unknown>(path: string) => Value;
 }
 
@@ -57,6 +64,8 @@ export interface Caller {
 export function methodProxy(invoke: (method: string, args: unknown[]) => Promise<unknown>): never {
   const get = (_: object, method: string | symbol): unknown =>
     // Awaiting or logging the proxy must not be taken for a call.
-    typeof method === 'symbol' || method === 'then' || method === 'toJSON' ? undefined : (...args: unknown[]) => invoke(method, args);
+    typeof method === 'symbol' || method === 'then' || method === 'toJSON'
+      ? undefined
+      : (...args: unknown[]) => invoke(method, args);
   return new Proxy({}, { get }) as never;
 }

@@ -157,7 +157,8 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get map(): Caller['map'] {
-    return (task, items, options) => map(this, task, items, options, this.live ? this.signal : AbortSignal.abort()) as never;
+    return (task, items, options) =>
+      map(this, task, items, options, this.live ? this.signal : AbortSignal.abort()) as never;
   }
 
   get collect(): Caller['collect'] {
@@ -165,7 +166,8 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get actor(): Caller['actor'] {
-    return (path) => methodProxy((method, args) => this.#whileLive(() => this.#uplink.callActor(path, method, args)));
+    return (path) =>
+      methodProxy((method, args) => this.#whileLive(() => this.#uplink.callActor(path, method, args)));
   }
 
   get get(): Caller['get'] {
@@ -177,7 +179,7 @@ export class Context implements TaskContext, Dispatcher {
     const answer = new Promise((resolve, reject) => {
       if (!this.live) throw this.#reason ?? this.#refusal('has ended');
       const asked = ask();
-      const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(reason as Error)) };
+      const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(reason)) };
       follow(this.signal, waiter);
       void asked.then(resolve, reject).finally(() => unfollow(this.signal, waiter));
     });

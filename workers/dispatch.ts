@@ -1,4 +1,5 @@
 import type { Outcome, TaskEvent } from './execution.js';
+import type { LogRecord } from './log.js';
 import type { CallPolicy } from './policy.js';
 import type { Definition } from './task.js';
 
@@ -8,6 +9,14 @@ export interface Observer {
   started?(): void;
   /** The events of the call and of its descendants. */
   event?(event: TaskEvent): void;
+  /** Some events were not delivered, because too many were waiting. */
+  dropped?(count: number): void;
+  /** The log lines of the call and of its descendants. */
+  logged?(record: LogRecord): void;
+  /** What the task passed to `annotate`. */
+  annotated?(fields: object): void;
+  /** What the task passed to its uplink's `reply`. */
+  replied?(message: unknown): void;
 }
 
 /** Steers one call. */

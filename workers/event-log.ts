@@ -26,7 +26,7 @@ export class EventLog {
   }
 
   async *read(): AsyncGenerator<TaskEvent, void> {
-    for (let next = 0; next < this.#count || !this.#closed; ) {
+    for (let next = 0; next < this.#count || !this.#closed;) {
       const missed = Math.max(0, this.#count - CAPACITY - next);
       this.dropped += missed;
       next += missed;

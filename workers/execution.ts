@@ -44,11 +44,19 @@ export type Outcome<Value = unknown> = {
   readonly isolation: Place;
 } & (
   | { readonly status: 'ok'; readonly value: Value; readonly error?: undefined }
-  | { readonly status: FailureStatus; readonly value?: undefined; readonly error: Error & { readonly code?: string } }
+  | {
+      readonly status: FailureStatus;
+      readonly value?: undefined;
+      readonly error: Error & { readonly code?: string };
+    }
 );
 
 /** `execution` is the task that the event is about, which on a handle may be a descendant. */
-export type TaskEvent = { readonly at: number; readonly execution: Execution; readonly metadata: Metadata } & (
+export type TaskEvent = {
+  readonly at: number;
+  readonly execution: Execution;
+  readonly metadata: Metadata;
+} & (
   | { readonly type: 'task.start'; readonly attempt: number; readonly isolation: Place }
   | { readonly type: 'task.retry'; readonly attempt: number; readonly error: Error; readonly delayMs: number }
   | { readonly type: 'task.end'; readonly outcome: Outcome }
@@ -70,7 +78,11 @@ export type CrashReason = 'exit' | 'signal' | 'memory' | 'uncaught' | 'bystander
 export type WorkerEvent = {
   readonly at: number;
   readonly pool: string;
-  readonly worker: { readonly id: string; readonly pid: number | undefined; readonly threadId: number | undefined };
+  readonly worker: {
+    readonly id: string;
+    readonly pid: number | undefined;
+    readonly threadId: number | undefined;
+  };
 } & (
   | { readonly type: 'worker.start' }
   | {

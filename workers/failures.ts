@@ -13,16 +13,30 @@ export function cancelled(task: string, reason: unknown): SupervisorError {
   const why = isError(reason) ? reason.message : typeof reason === 'string' ? reason : '';
   // A long chain of cancelled parents keeps its causes, but not in the message.
   const message = `Task "${task}" was cancelled${why ? `: ${why.slice(0, 300)}` : '.'}`;
-  return new SupervisorError('ERR_TASK_CANCELLED', message, reason === undefined ? { task } : { task, cause: reason });
+  return new SupervisorError(
+    'ERR_TASK_CANCELLED',
+    message,
+    reason === undefined ? { task } : { task, cause: reason },
+  );
 }
 
 export function queueFull(task: string, pool: string, maxQueue: number): SupervisorError {
-  const fix = pool === 'inline' ? 'Submit fewer at once, as map() does.' : `Raise pools.${pool}.maxQueue, or submit fewer at once.`;
-  return new SupervisorError('ERR_QUEUE_FULL', `Task "${task}" was refused: ${maxQueue} tasks are already waiting. ${fix}`, { task });
+  const fix =
+    pool === 'inline'
+      ? 'Submit fewer at once, as map() does.'
+      : `Raise pools.${pool}.maxQueue, or submit fewer at once.`;
+  return new SupervisorError(
+    'ERR_QUEUE_FULL',
+    `Task "${task}" was refused: ${maxQueue} tasks are already waiting. ${fix}`,
+    { task },
+  );
 }
 
 export function wouldNotLoad(task: string, cause: Error): SupervisorError {
-  return new SupervisorError('ERR_WORKER_START', `Task "${task}" could not be loaded: ${cause.message}`, { task, cause });
+  return new SupervisorError('ERR_WORKER_START', `Task "${task}" could not be loaded: ${cause.message}`, {
+    task,
+    cause,
+  });
 }
 
 export function noWorker(task: string, pool: string, cause: Error): SupervisorError {
@@ -46,7 +60,10 @@ export interface Scene {
 }
 
 /** What happened to a worker, as the end of a sentence. */
-export function describeDeath({ reason, exitCode, signal, cause }: Death, { worker, pool, memoryMb }: Scene): string {
+export function describeDeath(
+  { reason, exitCode, signal, cause }: Death,
+  { worker, pool, memoryMb }: Scene,
+): string {
   const option = pool.startsWith('child:') ? '"memoryMb"' : `pools.${pool}.memoryMb`;
   switch (reason) {
     case 'exit':
@@ -58,12 +75,16 @@ export function describeDeath({ reason, exitCode, signal, cause }: Death, { work
     case 'bystander':
       return `it shared ${worker}, which died of another task's fault. Set pools.${pool}.concurrency to 1 to keep tasks apart.`;
     case 'memory':
-      if (memoryMb === undefined) return `${worker} used up its heap. Run the task in a process pool with a larger "memoryMb".`;
+      if (memoryMb === undefined)
+        return `${worker} used up its heap. Run the task in a process pool with a larger "memoryMb".`;
       return `${worker} passed ${memoryMb} MB. Raise ${option}, or give the task a pool of its own.`;
   }
 }
 
 export function crashed(task: string, death: Death, scene: Scene): SupervisorError {
   const what = death.reason === 'memory' ? 'ran out of memory' : 'crashed';
-  return new SupervisorError('ERR_WORKER_CRASH', `Task "${task}" ${what}: ${describeDeath(death, scene)}`, { task, ...death });
+  return new SupervisorError('ERR_WORKER_CRASH', `Task "${task}" ${what}: ${describeDeath(death, scene)}`, {
+    task,
+    ...death,
+  });
 }

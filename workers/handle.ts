@@ -38,6 +38,10 @@ class Progress implements Observer {
     this.log.push(event);
   }
 
+  dropped(count: number): void {
+    this.log.dropped += count;
+  }
+
   settled(outcome: Outcome): void {
     this.status = outcome.status;
     this.log.close();
@@ -95,7 +99,10 @@ class CallHandle implements Handle {
 
 export function spawn(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): Handle {
   const progress = new Progress();
-  return new CallHandle(progress, dispatcher.submit(definitionOf(task), input, parseCallOptions(options), progress));
+  return new CallHandle(
+    progress,
+    dispatcher.submit(definitionOf(task), input, parseCallOptions(options), progress),
+  );
 }
 
 class Settler implements Observer {
@@ -110,14 +117,24 @@ class Settler implements Observer {
   }
 }
 
-export function run(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): Promise<unknown> {
+export function run(
+  dispatcher: Dispatcher,
+  task: unknown,
+  input: unknown,
+  options: unknown,
+): Promise<unknown> {
   return new Promise((resolve, reject) => {
     dispatcher.submit(definitionOf(task), input, parseCallOptions(options), new Settler(resolve, reject));
   });
 }
 
 /** Like `run`, for a call that its owner's end may cancel while nobody waits for it. That is no error. */
-export function runOwned(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): Promise<unknown> {
+export function runOwned(
+  dispatcher: Dispatcher,
+  task: unknown,
+  input: unknown,
+  options: unknown,
+): Promise<unknown> {
   const result = run(dispatcher, task, input, options).catch((error: Error & { code?: string }) => {
     if (error.code === 'ERR_TASK_CANCELLED') result.catch(ignore);
     throw error;

@@ -8,7 +8,7 @@ import type { Prepared, Resources } from './resources.js';
 import { Ending, runTask, type Finisher } from './runner.js';
 import { TimeSlice } from './slice.js';
 import type { Crossing } from './wire/graph.js';
-import { BY_THREAD_COPY, isParcel, LENIENTLY, notCloneable, pack, unpack } from './wire/values.js';
+import { LENIENTLY, notCloneable, pack, unpack, unpackCopy } from './wire/values.js';
 
 const MAX_QUEUE = 1_000_000;
 const SETUP_TIMEOUT = 30_000;
@@ -21,6 +21,8 @@ export interface Meter {
   begin(attempt: Attempt, context: Context, at: number): void;
   /** The body has returned, or reached its first `await`, after `ms`. */
   yielded(attempt: Attempt, ms: number): void;
+  /** The body has ended. Its result has not been reported yet. */
+  ended(context: Context): void;
 }
 
 /**
@@ -31,7 +33,7 @@ export class InlineExecutor implements Executor, Placement {
   readonly isolation = 'inline';
   readonly #queue = new PriorityQueue<Attempt>();
   readonly #drain = (): void => {
-    for (let at = now(); this.#queue.size > 0; ) {
+    for (let at = now(); this.#queue.size > 0;) {
       if (!this.#slice.allows(at)) return;
       at = this.#begin(this.#queue.pop()!, at);
     }
@@ -51,7 +53,8 @@ export class InlineExecutor implements Executor, Placement {
   }
 
   submit(attempt: Attempt): void {
-    if (this.#queue.size >= MAX_QUEUE) return attempt.fail('rejected', queueFull(attempt.name, 'inline', MAX_QUEUE));
+    if (this.#queue.size >= MAX_QUEUE)
+      return attempt.fail('rejected', queueFull(attempt.name, 'inline', MAX_QUEUE));
     attempt.placement = this;
     this.#queue.push(attempt);
     if (this.#draining) return;
@@ -105,8 +108,7 @@ class InlineRun implements Placement, Finisher {
   start(prepared: Prepared, meter: Meter | undefined): number {
     const { attempt, crossing } = this;
     const { job } = attempt;
-    let input = job.input;
-    if (crossing) input = unpack(isParcel(job.packed) && job.attempt > 1 ? pack(unpack(job.packed), BY_THREAD_COPY) : job.packed);
+    const input = crossing ? unpackCopy(job.packed) : job.input;
     this.#meter = meter;
     // Listeners of `task.start` have run since `startedAt`, and their time is not the task's.
     this.#began = attempt.startedAt = now();
@@ -122,6 +124,7 @@ class InlineRun implements Placement, Finisher {
   finish(ending: Ending, value: unknown): void {
     const at = now();
     if (this.#yielded === 0) this.#yield(at);
+    this.#meter?.ended(this.#context);
     if (this.crossing) {
       try {
         value = unpack(pack(value, ending === Ending.Returned ? this.crossing : LENIENTLY));

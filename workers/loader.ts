@@ -41,7 +41,9 @@ function findTsx(from: string): string | undefined {
 
 async function registerTsx(manifest: string): Promise<void> {
   const require = createRequire(manifest);
-  const esm = (await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as { register(): void };
+  const esm = (await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as {
+    register(): void;
+  };
   esm.register();
   (require('tsx/cjs/api') as { register(): void }).register();
 }
@@ -49,7 +51,10 @@ async function registerTsx(manifest: string): Promise<void> {
 function needsCompiler(error: unknown): error is Error {
   const { code = '', url = '' } = (error ?? {}) as { code?: string; url?: string };
   // Node's own type stripping does not look for x.ts when a module imports x.js.
-  return /UNKNOWN_FILE_EXTENSION|TYPESCRIPT|TYPE_STRIPPING/.test(code) || (code === 'ERR_MODULE_NOT_FOUND' && url.endsWith('.js'));
+  return (
+    /UNKNOWN_FILE_EXTENSION|TYPESCRIPT|TYPE_STRIPPING/.test(code) ||
+    (code === 'ERR_MODULE_NOT_FOUND' && url.endsWith('.js'))
+  );
 }
 
 /** Finds a task among its module's exports. */
@@ -68,9 +73,12 @@ export async function findBody(exports: Record<string, unknown>, address: Addres
 
   const definitions = [...Object.values(exports), ...Object.values(inner)].map(findDefinition);
   const [found, ...others] = new Set(definitions.filter((task) => task?.address.name === address.name));
-  if (others.length > 0) throw new Error(`${file} exports more than one task named "${address.name}". Rename one.`);
+  if (others.length > 0)
+    throw new Error(`${file} exports more than one task named "${address.name}". Rename one.`);
   if (found?.body) return found.body;
-  throw new Error(`It is not exported from ${file}. Add "export" to its definition, at the top level of that file.`);
+  throw new Error(
+    `It is not exported from ${file}. Add "export" to its definition, at the top level of that file.`,
+  );
 }
 
 const PISCINA_TRANSFERABLE = Symbol.for('Piscina.transferable');

@@ -16,7 +16,10 @@ export interface MapOptions<Input = unknown> extends CallOptions<Input> {
   failFast?: boolean;
 }
 
-export type MapOutcome<Input = unknown, Value = unknown> = Outcome<Value> & { readonly index: number; readonly input: Input };
+export type MapOutcome<Input = unknown, Value = unknown> = Outcome<Value> & {
+  readonly index: number;
+  readonly input: Input;
+};
 
 /** Nothing runs until it is iterated, and it can be iterated once. Leaving early cancels the rest. */
 export interface Mapping<Input = unknown, Value = unknown> extends AsyncIterable<MapOutcome<Input, Value>> {
@@ -31,7 +34,13 @@ const WINDOW = 4;
 type Source = Iterable<unknown> | AsyncIterable<unknown>;
 
 /** `owner` is aborted when the task that is mapping is told to stop. */
-export function map(dispatcher: Dispatcher, task: unknown, items: Source, options: unknown, owner?: AbortSignal): Mapping {
+export function map(
+  dispatcher: Dispatcher,
+  task: unknown,
+  items: Source,
+  options: unknown,
+  owner?: AbortSignal,
+): Mapping {
   const definition = definitionOf(task);
   const { concurrency, ordered = true, failFast = false, ...policy } = parseOptions(RULES, options);
   if (!(Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
@@ -112,13 +121,16 @@ class Fanout {
     try {
       const { items } = this;
       const isAsync = Symbol.asyncIterator in Object(items);
-      source = isAsync ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]() : (items as Iterable<unknown>)[Symbol.iterator]();
+      const iterator = isAsync
+        ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]()
+        : (items as Iterable<unknown>)[Symbol.iterator]();
+      source = iterator;
       while (!this.#ended) {
         if (!this.#hasRoom()) {
           await this.#change();
           continue;
         }
-        const next = (isAsync ? await source.next() : source.next()) as IteratorResult<unknown>;
+        const next = (isAsync ? await iterator.next() : iterator.next()) as IteratorResult<unknown>;
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
         this.#ended ||= next.done === true || cancelled;

@@ -1,8 +1,19 @@
 import { backoff, DEFAULT_BACKOFF, type Backoff, type BackoffOptions } from '../supervisor/backoff.js';
 import { duration, positiveDuration, type Duration } from '../supervisor/duration.js';
-import { boolean, integer, invalidOption, limit, list, number, oneOf, parseOptions } from '../supervisor/options.js';
+import {
+  boolean,
+  integer,
+  invalidOption,
+  limit,
+  list,
+  misuse,
+  number,
+  oneOf,
+  parseOptions,
+} from '../supervisor/options.js';
 import { record, rule, text, type Parsed, type Rule } from '../supervisor/options.js';
 import type { Isolation, Metadata } from './execution.js';
+import type { Definition } from './task.js';
 
 /** What the classifier may know about a call's cost. */
 export interface Hints {
@@ -69,12 +80,18 @@ const retryOn = oneOf('error', 'timeout', 'crashed');
 const RETRY_RULES = {
   attempts: limit(1),
   on: (value: unknown, name: string) =>
-    typeof value === 'function' ? (value as Retry['on']) : list(value, name).map((item) => retryOn(item, name)),
+    typeof value === 'function'
+      ? (value as Retry['on'])
+      : list(value, name).map((item) => retryOn(item, name)),
   backoff,
 };
 
 const retry: Rule<Retry> = (value, name) => {
-  const { attempts, on = ['error', 'timeout', 'crashed'] as const, backoff = DEFAULT_BACKOFF } = parseOptions(RETRY_RULES, value, name);
+  const {
+    attempts,
+    on = ['error', 'timeout', 'crashed'] as const,
+    backoff = DEFAULT_BACKOFF,
+  } = parseOptions(RETRY_RULES, value, name);
   return { attempts: RETRY_RULES.attempts(attempts, `${name}.attempts`), on, backoff };
 };
 
@@ -82,12 +99,15 @@ const BREAKER_RULES = { failures: integer(1), period: positiveDuration, cooldown
 
 const breaker: Rule<Record<keyof BreakerOptions, number>> = (value, name) => {
   const { failures, period, cooldown } = parseOptions(BREAKER_RULES, value, name);
-  if (failures !== undefined && period !== undefined && cooldown !== undefined) return { failures, period, cooldown };
+  if (failures !== undefined && period !== undefined && cooldown !== undefined)
+    return { failures, period, cooldown };
   throw invalidOption(name, 'an object with failures, period and cooldown', value);
 };
 
 const hints: Rule<Hints | ((input: unknown) => unknown)> = (value, name) =>
-  typeof value === 'function' ? (value as (input: unknown) => unknown) : parseOptions(HINT_RULES, value, name);
+  typeof value === 'function'
+    ? (value as (input: unknown) => unknown)
+    : parseOptions(HINT_RULES, value, name);
 
 export const POLICY_RULES = {
   isolation: oneOf('auto', 'inline', 'thread', 'process'),
@@ -104,7 +124,10 @@ export const TASK_POLICY_RULES = { ...POLICY_RULES, breaker };
 
 export const CALL_RULES = {
   ...POLICY_RULES,
-  signal: rule<AbortSignal>('an AbortSignal', (v) => typeof (v as AbortSignal | null)?.addEventListener === 'function'),
+  signal: rule<AbortSignal>(
+    'an AbortSignal',
+    (v) => typeof (v as AbortSignal | null)?.addEventListener === 'function',
+  ),
   metadata: record as Rule<Metadata>,
 };
 
@@ -116,6 +139,25 @@ export const NO_OPTIONS: CallPolicy = Object.freeze({});
 
 export function parseCallOptions(options: unknown): CallPolicy {
   return options === undefined ? NO_OPTIONS : parseOptions(CALL_RULES, options);
+}
+
+/** `isolation` and `pool` override as a pair. Undefined if `policy` sets neither. */
+export function placementOf(policy: Policy): Pick<Policy, 'isolation' | 'pool'> | undefined {
+  return policy.isolation === undefined && policy.pool === undefined ? undefined : policy;
+}
+
+/** Refuses to send a task elsewhere if there is no way to find it there. */
+export function checkPlacement(
+  { address, policy }: Pick<Definition, 'address' | 'policy'>,
+  options: Policy,
+): void {
+  if (address.module !== undefined) return;
+  const { isolation = 'auto', pool } = placementOf(options) ?? policy;
+  if (pool === undefined && (isolation === 'auto' || isolation === 'inline')) return;
+  throw misuse(
+    `Task "${address.name}" cannot run with ${pool === undefined ? `isolation '${isolation}'` : `pool "${pool}"`}: ` +
+      'it has no "module". Add "module: import.meta.url" to its definition, and export it.',
+  );
 }
 
 /** The hints for one input. A hints function that throws fails the call with what it threw. */

@@ -2,6 +2,7 @@ import { formatDuration } from '../supervisor/duration.js';
 import { toError } from '../supervisor/errors.js';
 import { findBody, importModule } from './loader.js';
 import { definedHere, type Body, type Definition } from './task.js';
+import { thisThread } from './this-thread.js';
 
 /** A task that is ready to run on this thread. */
 export interface Prepared {
@@ -21,7 +22,10 @@ export class Resources {
   constructor(private readonly onTeardownError: (task: string, error: Error) => void) {}
 
   /** The task, if it can run without waiting. */
-  ready({ address, body = this.#imported.get(address.key) }: Pick<Definition, 'address' | 'body'>): Prepared | undefined {
+  ready({
+    address,
+    body = this.#imported.get(address.key),
+  }: Pick<Definition, 'address' | 'body'>): Prepared | undefined {
     if (!body) return undefined;
     return body.setup ? this.#ready.get(body) : { name: address.name, body, resource: undefined };
   }
@@ -29,7 +33,8 @@ export class Resources {
   /** A failure is not remembered: the next call tries again. */
   async prepare({ address, body }: Pick<Definition, 'address' | 'body'>): Promise<Prepared> {
     if (!body) {
-      body = definedHere.get(address.key)?.deref() ?? (await findBody(await importModule(address.module!), address));
+      const known = thisThread.isWorker ? undefined : definedHere.get(address.key)?.deref();
+      body = known ?? (await findBody(await importModule(address.module!), address));
       this.#imported.set(address.key, body);
     }
     return this.ready({ address, body }) ?? this.#pending.get(body) ?? this.#setUp(address.name, body);

@@ -10,6 +10,8 @@ export const enum Ending {
   Threw,
   BadInput,
   BadOutput,
+  /** Its `setup` failed in its parent's worker. */
+  Unloadable,
 }
 
 export interface Finisher {
@@ -25,7 +27,9 @@ export function runTask(task: Prepared, input: unknown, context: Context, finish
   const { body } = task;
   context.resource = task.resource;
   if (body.input ?? body.output) {
-    void contexts.run(context, runChecked, task, input, context).then(([ending, value]) => end(context, finisher, ending, value));
+    void contexts
+      .run(context, runChecked, task, input, context)
+      .then(([ending, value]) => end(context, finisher, ending, value));
     return;
   }
 
@@ -53,7 +57,11 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
 }
 
-async function runChecked({ name, body }: Prepared, input: unknown, context: Context): Promise<[Ending, unknown]> {
+async function runChecked(
+  { name, body }: Prepared,
+  input: unknown,
+  context: Context,
+): Promise<[Ending, unknown]> {
   try {
     const given = body.input ? await body.input['~standard'].validate(input) : { value: input };
     if (given.issues) return [Ending.BadInput, invalid(name, 'input', given.issues)];
@@ -70,10 +78,17 @@ async function runChecked({ name, body }: Prepared, input: unknown, context: Con
 
 const MOST_ISSUES = 20;
 
-function invalid(task: string, root: 'input' | 'output', found: readonly StandardSchemaV1.Issue[]): SupervisorError {
+function invalid(
+  task: string,
+  root: 'input' | 'output',
+  found: readonly StandardSchemaV1.Issue[],
+): SupervisorError {
   const issues = found.slice(0, MOST_ISSUES).map(({ message, path = [] }) => {
     const keys = path.map((step) => (typeof step === 'object' ? step.key : step));
-    return { message, path: root + keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('') };
+    return {
+      message,
+      path: root + keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join(''),
+    };
   });
   const message = `Task "${task}" has an invalid ${root}: ${issues.map((issue) => `${issue.path}: ${issue.message}`).join('; ')}`;
   const code = root === 'input' ? 'ERR_INVALID_INPUT' : 'ERR_INVALID_OUTPUT';

@@ -20,7 +20,8 @@ export type SpanChange =
     }
   | { readonly op: SpanMethod; readonly spanId: string; readonly args: unknown[] };
 
-export type SpanMethod = 'setAttributes' | 'addEvent' | 'addLinks' | 'setStatus' | 'updateName' | 'recordException' | 'end';
+export type SpanMethod =
+  'setAttributes' | 'addEvent' | 'addLinks' | 'setStatus' | 'updateName' | 'recordException' | 'end';
 
 let api: typeof Api | undefined;
 
@@ -51,5 +52,8 @@ export function activeSpan(): SpanRef | null {
 export function underSpan(span: SpanRef | Api.Span, work: () => void): void {
   const { context, trace } = otel();
   const active = context.active();
-  context.with('spanContext' in span ? trace.setSpan(active, span) : trace.setSpanContext(active, span), work);
+  context.with(
+    'spanContext' in span ? trace.setSpan(active, span) : trace.setSpanContext(active, span),
+    work,
+  );
 }

@@ -31,7 +31,11 @@ export interface Traits {
   /** Plumbing: it has no events, span or statistics, and does not count towards `limits`. */
   readonly hidden?: boolean;
   /** The pool that it uses when classified as complex. Made on first use, unless the user configured it. */
-  readonly pool?: { readonly name: string; readonly isolation: 'thread' | 'process'; readonly concurrency?: number };
+  readonly pool?: {
+    readonly name: string;
+    readonly isolation: 'thread' | 'process';
+    readonly concurrency?: number;
+  };
   /** Its span, if that should not be named after the task. */
   readonly span?: { readonly name: string; readonly attributes?: Record<string, string | number | boolean> };
 }
@@ -53,6 +57,7 @@ export interface Definition {
 }
 
 export const DEFINITION = Symbol.for('overtree.task');
+export const ACTOR = Symbol.for('overtree.actor');
 
 export function findDefinition(value: unknown): Definition | undefined {
   return (value as { [DEFINITION]?: Definition } | null | undefined)?.[DEFINITION];
@@ -60,13 +65,19 @@ export function findDefinition(value: unknown): Definition | undefined {
 
 export function definitionOf(task: unknown): Definition {
   const definition = findDefinition(task);
-  if (definition) return definition;
+  // An actor has a definition too, by which its worker finds it.
+  if (definition && !(ACTOR in (task as object))) return definition;
   throw misuse(`Expected a task made by defineTask() or importTask(); got ${show(task)}.`);
 }
 
 export function addressOf(name: string, module?: string, exported?: string): Address {
   const key = `${module ?? ''}#${exported ?? ''}#${name}`;
-  return { key, name, ...(module !== undefined && { module }), ...(exported !== undefined && { export: exported }) };
+  return {
+    key,
+    name,
+    ...(module !== undefined && { module }),
+    ...(exported !== undefined && { export: exported }),
+  };
 }
 
 /**

@@ -1,6 +1,16 @@
 import { SupervisorError } from '../../supervisor/errors.js';
 
-const CLASSES = { SupervisorError, AggregateError, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, Error };
+const CLASSES = {
+  SupervisorError,
+  AggregateError,
+  EvalError,
+  RangeError,
+  ReferenceError,
+  SyntaxError,
+  TypeError,
+  URIError,
+  Error,
+};
 
 /** Read even when they are inherited or hidden, as on a DOMException. */
 const STANDARD_FIELDS = ['name', 'message', 'stack', 'cause', 'errors', 'code'];
@@ -12,8 +22,12 @@ export interface ErrorData {
 }
 
 /** `read` copies one field of the error, or gives nothing if that field cannot cross. */
-export function describeError(error: Error, read: (key: string) => { value: unknown } | undefined): ErrorData {
-  const base = (Object.keys(CLASSES) as ErrorData['base'][]).find((name) => error instanceof CLASSES[name]) ?? 'Error';
+export function describeError(
+  error: Error,
+  read: (key: string) => { value: unknown } | undefined,
+): ErrorData {
+  const base =
+    (Object.keys(CLASSES) as ErrorData['base'][]).find((name) => error instanceof CLASSES[name]) ?? 'Error';
   const own = Object.keys(error);
   const fields: ErrorData['fields'] = [];
   for (const key of new Set([...own, ...STANDARD_FIELDS.filter((name) => name in error)])) {

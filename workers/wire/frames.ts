@@ -43,7 +43,8 @@ export class FrameWriter {
   write(kind: number, ticket = 0, a = 0, b = 0, body: Packed = ''): void {
     if (typeof body === 'string') {
       // UTF-8 needs at most three bytes for each UTF-16 unit.
-      if (!this.#reserve(body.length * 3)) return this.#writeBytes(kind, ticket, a, b, Format.Json, Buffer.from(body));
+      if (!this.#reserve(body.length * 3))
+        return this.#writeBytes(kind, ticket, a, b, Format.Json, Buffer.from(body));
       const size = body === '' ? 0 : this.#batch.write(body, this.#length + HEADER);
       this.#header(kind, ticket, a, b, Format.Json, size);
       this.#length += size;

@@ -45,7 +45,11 @@ export class GraphBuilder {
   }
 
   build(value: unknown): Graph {
-    return [this.#copy(value), this.#buffers, this.#errors];
+    const root = this.#member(
+      () => value,
+      () => '',
+    );
+    return [root?.value, this.#buffers, this.#errors];
   }
 
   #copy(value: unknown): unknown {
@@ -95,7 +99,13 @@ export class GraphBuilder {
       );
       if (!field) continue;
       if (key !== '__proto__') (target as Record<string, unknown>)[key] = field.value;
-      else Object.defineProperty(target, key, { ...field, enumerable: true, writable: true, configurable: true });
+      else
+        Object.defineProperty(target, key, {
+          ...field,
+          enumerable: true,
+          writable: true,
+          configurable: true,
+        });
     }
     return target;
   }
@@ -104,8 +114,14 @@ export class GraphBuilder {
     const target = new Map();
     this.#copies.set(source, target);
     for (const [from, to] of source) {
-      const key = this.#member(() => from, () => `.keys()[${target.size}]`);
-      const value = this.#member(() => to, () => (typeof from === 'string' ? `.get(${JSON.stringify(from)})` : `.values()[${target.size}]`));
+      const key = this.#member(
+        () => from,
+        () => `.keys()[${target.size}]`,
+      );
+      const value = this.#member(
+        () => to,
+        () => (typeof from === 'string' ? `.get(${JSON.stringify(from)})` : `.values()[${target.size}]`),
+      );
       if (key && value) target.set(key.value, value.value);
     }
     return target;
@@ -115,7 +131,10 @@ export class GraphBuilder {
     const target = new Set();
     this.#copies.set(source, target);
     for (const item of source) {
-      const member = this.#member(() => item, () => `.values()[${target.size}]`);
+      const member = this.#member(
+        () => item,
+        () => `.values()[${target.size}]`,
+      );
       if (member) target.add(member.value);
     }
     return target;
@@ -139,7 +158,8 @@ export class GraphBuilder {
     if (shared) this.#needThreads('shared memory');
     if (!Buffer.isBuffer(view)) return view;
     // A clone takes a view's whole backing store, which for a Buffer is often a pool of other people's bytes.
-    const whole = shared || view.byteLength === view.buffer.byteLength || this.transferList.includes(view.buffer as ArrayBuffer);
+    const whole =
+      shared || view.byteLength === view.buffer.byteLength || this.transferList.includes(view.buffer);
     const copy = whole ? view : new Uint8Array(view);
     this.#copies.set(view, copy);
     this.#buffers.push(copy);

@@ -1,4 +1,5 @@
 /** What the host and a worker say to each other. The comments give a frame's ticket, `a`, `b` and body. */
+import type { MessagePort } from 'node:worker_threads';
 import type { Execution, Metadata } from '../execution.js';
 import type { CallPolicy, TaskPolicy } from '../policy.js';
 import type { SpanRef } from '../spans.js';
@@ -21,9 +22,9 @@ export const enum ToWorker {
   Answer,
   /** a: request; b: how many such calls would keep the pool busy. */
   ChildStarted,
-  /** a: request; body: the event. */
+  /** a: request; b: how many events before it were dropped; body: the event. */
   ChildEvent,
-  /** a: request; b: 1 if it ran locally; body: the outcome. */
+  /** a: request; b: how many of its last events were dropped; body: the outcome. */
   ChildEnded,
   /** a: request; body: the error. Asks the `retry.on` function of a child. */
   MayRetry,
@@ -33,7 +34,6 @@ export const enum ToWorker {
 }
 
 export const enum ToHost {
-  /** a: thread id. */
   Ready,
   /** a: script id; b: a `LoadResult`; body: the error. */
   Loaded,
@@ -49,14 +49,14 @@ export const enum ToHost {
   Stray,
   /** ticket of the task that called `process.exit`, 0 if unknown; a: the exit code. */
   Exiting,
-  /** a: 1 or 2; body: text or bytes. */
+  /** a: 1 or 2; body: bytes. */
   Output,
-  /** a: megabytes. */
+  /** a: megabytes; b: 1 if that is over the limit, so that the worker starts no more tasks. */
   Memory,
   Pong,
   /** ticket; body: `LogRecord`. */
   Log,
-  /** ticket; body: `SpanChange`. */
+  /** body: `SpanChange`. */
   Span,
 
   // What a running task asks of the host. All carry its ticket, and `a` numbers those that get an answer.
@@ -93,7 +93,7 @@ export interface Settings {
   readonly idPrefix: string;
   readonly concurrency: number;
   readonly serial: boolean;
-  readonly startTimeout: number | null;
+  readonly startTimeout: number;
   readonly workerData?: unknown;
 }
 
@@ -118,11 +118,29 @@ export interface ChildRequest {
   readonly traits: Traits;
   readonly taskPolicy: TaskPolicy;
   readonly callPolicy: CallPolicy;
-  /** Whether `retry.on` is a function. */
+  /** Whether `retry.on` is a function. If so, `callPolicy` has the rest of `retry`. */
   readonly asksRetry: boolean;
   /** Whether there is a handle that wants its events. */
   readonly watched: boolean;
   readonly span: SpanRef | null;
   /** Why the input is not attached. It matters only if the child is placed in another worker. */
   readonly unpackable?: Error;
+}
+
+/** What a thread gets from its one piscina task. */
+export interface Handover {
+  /** Batches of frames come down it. An empty message goes up it when the ring has something new. */
+  readonly frames: MessagePort;
+  readonly parcels: MessagePort;
+  readonly ring: SharedArrayBuffer;
+  readonly gate: SharedArrayBuffer;
+}
+
+/** A process worker's file descriptors. */
+export const enum Pipe {
+  Down = 3,
+  /** Written with blocking calls, so that a frame is with the kernel before the next line of code runs. */
+  Up,
+  /** Down: `recall N` and `abort N`. Up: the first ticket recalled, or `memory` before a kill. */
+  Watchdog,
 }

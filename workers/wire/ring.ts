@@ -24,7 +24,7 @@ export class Ring {
   /** Writes the first `length` of `bytes`, calling `wakeReader` when the reader has to be told. */
   write(bytes: Uint8Array, length: number, wakeReader: () => void): void {
     const cells = this.#cells;
-    for (let done = 0; done < length; ) {
+    for (let done = 0; done < length;) {
       const written = Atomics.load(cells, WRITTEN);
       const read = Atomics.load(cells, READ);
       const at = written & (CAPACITY - 1);

@@ -9,10 +9,17 @@ const marks = singleton('transfers', () => new WeakMap<object, TransferListItem[
  * Marks `transferables`, which `value` contains, to be moved instead of copied when `value` next crosses to
  * or from a thread. Returns `value`. To a process, and as an input that a retry may need, they are copied.
  */
-export function transfer<T extends object>(value: T, transferables: readonly (ArrayBufferLike | ArrayBufferView | TransferListItem)[]): T {
+export function transfer<T extends object>(
+  value: T,
+  transferables: readonly (ArrayBufferLike | ArrayBufferView | TransferListItem)[],
+): T {
   if (Object(value) !== value) throw invalidOption('value', 'an object', value);
   if (!Array.isArray(transferables) || !transferables.every((item) => Object(item) === item)) {
-    throw invalidOption('transferables', 'an array of ArrayBuffers or other transferable objects', transferables);
+    throw invalidOption(
+      'transferables',
+      'an array of ArrayBuffers or other transferable objects',
+      transferables,
+    );
   }
   const items = transferables.map((item: object) => (ArrayBuffer.isView(item) ? item.buffer : item));
   marks.set(value, items.filter(isMovable) as TransferListItem[]);

@@ -56,6 +56,11 @@ export function unpack(packed: Packed): unknown {
   return restoreGraph(deserializer.readValue() as Graph);
 }
 
+/** Like `unpack`, but a snapshot that was not moved stays fit for another attempt. */
+export function unpackCopy(packed: Packed): unknown {
+  return unpack(isParcel(packed) && !isMoved(packed) ? structuredClone(packed) : packed);
+}
+
 export function isParcel(packed: Packed): packed is Parcel {
   return typeof packed !== 'string' && !ArrayBuffer.isView(packed);
 }
@@ -82,10 +87,13 @@ export function unseal(value: unknown): unknown {
   return value instanceof Sealed ? unpack(value.packed) : value;
 }
 
-/** Words what `pack` threw. `root` is what the value was to the task: `'input'`, `'result'` and so on. */
-export function notCloneable(task: string, root: string, thrown: unknown): SupervisorError {
+/**
+ * Words what `pack` threw. `root` is what the value was to the task: `'input'`, `'result'` and so on.
+ * `wrapper` is the path to it within what was packed.
+ */
+export function notCloneable(task: string, root: string, thrown: unknown, wrapper = ''): SupervisorError {
   const known = thrown instanceof Uncloneable;
-  const path = root + (known ? thrown.path : '');
+  const path = root + (known ? thrown.path.slice(wrapper.length) : '');
   const why = known ? `${path} is ${thrown.message}` : toError(thrown).message;
   const message = `The ${root} of "${task}" cannot be cloned: ${why}. Only plain data can enter or leave a worker.`;
   return new SupervisorError('ERR_NOT_CLONEABLE', message, { task, path, ...(!known && { cause: thrown }) });

@@ -1,0 +1,60 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { messageOf, toError } from '../../supervisor/errors.js';
+import { suggest } from '../../supervisor/options.js';
+import { printable, USAGE_EXIT_CODE, UsageError, type Command } from './command.js';
+
+/** Each is a file in `commands/`, loaded only when it is used, as some need optional peers. */
+const COMMANDS = {
+  top: 'Watch a supervisor live',
+  health: "Print a supervisor's health; the exit code follows its status",
+  run: 'Run a workflow file',
+  check: 'Check a workflow file without running it',
+  worker: 'Serve tasks from a Redis queue',
+};
+
+const HELP = `Usage: overtree COMMAND [ARGUMENTS]
+
+${Object.entries(COMMANDS)
+  .map(([name, summary]) => `  ${name.padEnd(8)} ${summary}`)
+  .join('\n')}
+
+  --help, -h      Show this, or after a command, its own help
+  --version, -v   Show the version`;
+
+async function main([name, ...args]: string[]): Promise<number> {
+  const print = (text: string): number => (console.log(text), 0);
+  if (name === undefined) throw new UsageError(`Missing COMMAND.\n\n${HELP}`);
+  if (name === '--help' || name === '-h' || name === 'help') return print(HELP);
+  if (name === '--version' || name === '-v') {
+    return print((createRequire(import.meta.url)('../../../package.json') as { version: string }).version);
+  }
+  if (!Object.hasOwn(COMMANDS, name))
+    throw new UsageError(`Unknown command "${name}". ${suggest(name, Object.keys(COMMANDS))}`);
+
+  const command = (await import(`./commands/${name}.js`)) as Command;
+  if (args.includes('--help') || args.includes('-h')) return print(command.usage);
+  try {
+    return await command.run(args);
+  } catch (error) {
+    throw error instanceof UsageError
+      ? new UsageError(`${error.message} See "overtree ${name} --help".`)
+      : error;
+  }
+}
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+const exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
+  console.error(`overtree: ${printable(messageOf(toError(error)), { multiline: true })}`);
+  return error instanceof UsageError ? USAGE_EXIT_CODE : 1;
+});
+// A task module may have left a timer or a socket open. The command is over once its output has been written.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+);
+process.exit(exitCode);

@@ -1,0 +1,88 @@
+import { positiveDuration, type Duration } from '../supervisor/duration.js';
+import {
+  anything,
+  callback,
+  integer,
+  invalidOption,
+  limit,
+  misuse,
+  oneOf,
+  parseOptions,
+  text,
+} from '../supervisor/options.js';
+import { actorBody } from '../workers/actor/body.js';
+import type { Actor } from '../workers/caller.js';
+import type { TaskContext } from '../workers/context.js';
+import { ACTOR, DEFINITION, definitionOf, type Definition } from '../workers/task.js';
+import { makeTask } from './define-task.js';
+
+/** Good for the whole life of one incarnation. `signal` aborts when it is asked to stop. */
+export type ActorContext = Pick<
+  TaskContext,
+  'signal' | 'log' | 'run' | 'spawn' | 'map' | 'collect' | 'actor'
+>;
+
+export interface ActorOptions<Args = unknown, Instance = object> {
+  name: string;
+  /** `import.meta.url` or `__filename`, with the actor exported from that file. */
+  module: string | URL;
+  /** Default `'thread'`. */
+  isolation?: 'thread' | 'process';
+  /** For each call. Past it the call rejects, and the actor is killed and restarted. Default: none. */
+  timeout?: Duration;
+  /** Needs `isolation: 'process'`. */
+  memoryMb?: number;
+  /** Calls that may wait. Default 10,000. */
+  maxQueue?: number;
+  /** Makes the object. Its `Symbol.asyncDispose` or `Symbol.dispose` is called when it is stopped. */
+  create: (args: Args, ctx: ActorContext) => Instance | PromiseLike<Instance>;
+}
+
+export interface ActorDefinition {
+  readonly task: Definition;
+  readonly isolation: 'thread' | 'process';
+  readonly timeout: number;
+  readonly memoryMb: number | undefined;
+  readonly maxQueue: number;
+}
+
+const RULES = {
+  name: text,
+  module: anything,
+  isolation: oneOf('thread', 'process'),
+  timeout: positiveDuration,
+  memoryMb: integer(1),
+  maxQueue: limit(1),
+  create: callback<(args: unknown, ctx: ActorContext) => unknown>(),
+};
+
+/** A stateful object on a worker of its own. Start it as a child: `{ id, actor, args }`. */
+export function defineActor<Args = void, Instance extends object = object>(
+  options: ActorOptions<Args, Instance>,
+): Actor<Args, Instance> {
+  const {
+    name,
+    module,
+    create,
+    isolation = 'thread',
+    timeout = Infinity,
+    memoryMb,
+    maxQueue = 10_000,
+  } = parseOptions(RULES, options);
+  const { run } = actorBody(text(name, 'name'), RULES.create(create, 'create'));
+  if (module === undefined) throw invalidOption('module', 'import.meta.url or __filename', module);
+  if (memoryMb !== undefined && isolation !== 'process') {
+    throw misuse(
+      `Actor "${name}" cannot keep to "memoryMb" on a thread, which shares the host's memory. Set isolation: 'process'.`,
+    );
+  }
+  const task = definitionOf(makeTask({ name, module, run }, { hidden: true }));
+  const actor: ActorDefinition = { task, isolation, timeout, memoryMb, maxQueue };
+  return Object.freeze({ name, [ACTOR]: actor, [DEFINITION]: task }) as never;
+}
+
+export function actorDefinition(value: unknown, name: string): ActorDefinition {
+  const actor = (value as { [ACTOR]?: ActorDefinition } | null)?.[ACTOR];
+  if (!actor) throw invalidOption(name, 'an actor made by defineActor()', value);
+  return actor;
+}

@@ -1,0 +1,74 @@
+import type { BackoffOptions } from '../supervisor/backoff.js';
+import type { Duration } from '../supervisor/duration.js';
+import type { ServiceControls } from '../supervisor/service.js';
+import type { AutoShutdown, Restart, Strategy } from '../supervisor/strategy.js';
+import type { Actor, Caller } from '../workers/caller.js';
+import type { TaskLogger } from '../workers/log.js';
+import type { PolicyOptions } from '../workers/policy.js';
+import type { Task } from '../workers/task.js';
+
+/** What an in-process child's `start` gets. Calls made with `run` are cancelled once the child has stopped. */
+export interface ServiceContext extends ServiceControls, Pick<Caller, 'run' | 'get' | 'actor'> {
+  readonly log: TaskLogger;
+}
+
+interface Common {
+  /** Needed everywhere but under `'simple_one_for_one'`. */
+  id?: string;
+  /** Default `'permanent'`. */
+  restart?: Restart;
+  /** How long it has to stop before it is killed. Default `'5s'`, and `Infinity` for a supervisor. */
+  shutdown?: Duration;
+  /** Whether its end counts towards its supervisor's `autoShutdown`. */
+  significant?: boolean;
+  /** Wait before each restart. `true` uses the defaults of `retry`. Default: off. */
+  backoff?: boolean | BackoffOptions;
+  /** A server or consumer, which `stop()` ends before it drains. Only for the root's children. */
+  intake?: boolean;
+}
+
+export interface TreeOptions {
+  children?: readonly ChildSpec[];
+  /** Default `'one_for_one'`. */
+  strategy?: Strategy;
+  /** Restarts allowed within `period`. Default 10. */
+  intensity?: number;
+  /** Default `'60s'`. */
+  period?: Duration;
+  /** Default `'never'`. */
+  autoShutdown?: AutoShutdown;
+  /** Default: no limit. */
+  maxChildren?: number;
+}
+
+interface ServiceSpec<Value> extends Common {
+  start(ctx: ServiceContext): Value | PromiseLike<Value>;
+  /** Runs once after each successful start, however the child ends. */
+  stop?(value: Value): unknown;
+}
+
+/** `{ [Key]: Value }`, optional if the value may be undefined. */
+type Given<Key extends string, Value> = undefined extends Value
+  ? Partial<Record<Key, Value>>
+  : Record<Key, Value>;
+
+type TaskSpec<Input> = Common &
+  PolicyOptions<NoInfer<Input>> & { task: Task<Input> } & Given<'input', NoInfer<Input>>;
+type ActorSpec<Args> = Common & { actor: Actor<Args> } & Given<'args', NoInfer<Args>>;
+type SupervisorSpec = Common & TreeOptions & ({ children: readonly ChildSpec[] } | { strategy: Strategy });
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- a list cannot relate each spec's fields to each other */
+/** Any child. In a plain list, `input`, `args` and the value given to `stop` are unchecked: see `defineChild`. */
+export type ChildSpec =
+  | ServiceSpec<any>
+  | (Common & PolicyOptions<never> & { task: Task; input?: unknown })
+  | (Common & { actor: Actor; args?: unknown })
+  | SupervisorSpec;
+/* eslint-enable @typescript-eslint/no-explicit-any */
+
+/** Returns `spec`, having had its `input`, `args` or value type-checked. */
+export function defineChild<Value>(spec: ServiceSpec<Value>): ChildSpec;
+export function defineChild<Input>(spec: TaskSpec<Input> | ActorSpec<Input> | SupervisorSpec): ChildSpec;
+export function defineChild(spec: unknown): ChildSpec {
+  return spec as ChildSpec;
+}

@@ -1,0 +1,45 @@
+import { misuse } from '../supervisor/options.js';
+import { thisThread } from '../workers/this-thread.js';
+import type { Supervisor, SupervisorOptions } from './supervisor.js';
+
+export { SupervisorError, type ErrorCode } from '../supervisor/errors.js';
+export { currentContext, type TaskContext } from '../workers/context.js';
+export { transfer } from '../workers/wire/transfer.js';
+export { defineActor, type ActorContext, type ActorOptions } from './define-actor.js';
+export { defineChild } from './define-child.js';
+export { defineTask, importTask, type ImportOptions, type TaskOptions } from './define-task.js';
+
+export type { BackoffOptions } from '../supervisor/backoff.js';
+export type { ChildInfo } from '../supervisor/child.js';
+export type { Clock } from '../supervisor/clock.js';
+export type { ChildHealth } from '../supervisor/directory.js';
+export type { Duration } from '../supervisor/duration.js';
+export type { Restart, Strategy } from '../supervisor/strategy.js';
+export type { Actor, ActorProxy } from '../workers/caller.js';
+export type { Execution, Isolation, Metadata, Outcome, Status, TaskEvent } from '../workers/execution.js';
+export type { Handle } from '../workers/handle.js';
+export type { TaskLogger } from '../workers/log.js';
+export type { Mapping, MapOptions, MapOutcome } from '../workers/map.js';
+export type { BreakerOptions, CallOptions, Hints, PolicyOptions, RetryOptions } from '../workers/policy.js';
+export type { PoolHealth, WorkerHealth } from '../workers/pool/health.js';
+export type { PoolOptions } from '../workers/pool/options.js';
+export type { Task } from '../workers/task.js';
+export type { ChildSpec, ServiceContext } from './define-child.js';
+export type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/classify.js';
+export type { Health, RunningTask } from './runtime/health.js';
+export type { Logger } from './runtime/logs.js';
+export type { SupervisorEvent } from './runtime/runtime.js';
+export type { Supervisor, SupervisorOptions } from './supervisor.js';
+
+/** Starts a supervisor. It resolves once the `min` workers and all the `children` have started. */
+export async function createSupervisor(options?: SupervisorOptions): Promise<Supervisor> {
+  if (thisThread.isWorker) {
+    throw misuse(
+      'createSupervisor() was called in a worker. Workers import the modules of their tasks, so define tasks in a ' +
+        'module that starts nothing, and create the supervisor in another. Inside a task, use ctx.run().',
+    );
+  }
+  // Workers import this module too, for `defineTask`, and have no use for the runtime.
+  const { startSupervisor } = await import('./runtime/start.js');
+  return startSupervisor(options);
+}

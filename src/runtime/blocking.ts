@@ -1,0 +1,150 @@
+import { createHook, executionAsyncResource } from 'node:async_hooks';
+import { now } from '../../supervisor/clock.js';
+import type { Attempt } from '../../workers/attempt.js';
+import { contexts, type Context } from '../../workers/context.js';
+import type { Meter } from '../../workers/inline.js';
+import type { Call } from './call.js';
+import type { Runtime } from './runtime.js';
+
+/** A blocked attempt adds 1 to its task's score and a clean one takes a little off, so a rare pause never adds up. */
+const HABITUAL = 2.5;
+const FORGIVEN = 0.05;
+/** The hook taxes every `await` in the process, so a sample is short and followed by a longer rest. */
+const SAMPLE_MS = 2000;
+const FIRST_SAMPLES = 5;
+const MOST_NAMES = 1000;
+
+interface History {
+  score: number;
+  habitual: boolean;
+  samples: number;
+  nextSampleAt: number;
+}
+
+interface Sample {
+  readonly attempt: Attempt;
+  readonly record: History;
+  readonly began: number;
+  /** How long it has held the event loop in the present turn. */
+  heldMs: number;
+  blocked: boolean;
+}
+
+/**
+ * Notices in-process tasks that block the event loop. The part before the first `await` is always timed. The
+ * rest is timed with async hooks, for a sample of attempts and for every attempt of a suspect.
+ */
+export class BlockingMeter implements Meter {
+  readonly #records = new Map<string, History>();
+  readonly #samples = new Map<Context, Sample>();
+  readonly #owners = new WeakMap<object, Sample>();
+  /** The callback that is being timed. */
+  #open: { sample: Sample; id: number; since: number } | undefined;
+  #starting: Sample | undefined;
+  #expiry: NodeJS.Timeout | undefined;
+
+  readonly #hook = createHook({
+    init: (_id, type, _trigger, resource) => {
+      const sample = this.#samples.get(contexts.getStore()!);
+      // A child's own time is not its parent's.
+      if (sample && type !== 'overtree.call') this.#owners.set(resource, sample);
+    },
+    before: (id) => {
+      const sample = this.#owners.get(executionAsyncResource());
+      if (sample && !this.#open) this.#open = { sample, id, since: now() };
+    },
+    after: (id) => {
+      if (this.#open?.id === id) this.#close();
+    },
+  });
+
+  constructor(private readonly runtime: Runtime) {}
+
+  isHabitual(name: string): boolean {
+    return this.#records.get(name)?.habitual ?? false;
+  }
+
+  begin(attempt: Attempt, context: Context, at: number): void {
+    // The callback that starts other tasks is not blamed for them.
+    if (this.#open) this.#close();
+    const record = this.#recordOf(attempt.name);
+    this.#starting = undefined;
+    if (!record || record.habitual || (at < record.nextSampleAt && record.score === 0)) return;
+    record.nextSampleAt = ++record.samples < FIRST_SAMPLES ? 0 : at + 10 * SAMPLE_MS;
+    this.#starting = { attempt, record, began: at, heldMs: 0, blocked: false };
+    this.#samples.set(context, this.#starting);
+    this.#hook.enable();
+    if (!this.#expiry) this.#expiry = this.#sweepSoon();
+  }
+
+  yielded(attempt: Attempt, ms: number): void {
+    const sample = this.#starting;
+    this.#starting = undefined;
+    if (sample?.attempt === attempt) this.#held(sample, ms);
+    else if (ms > this.runtime.router.thresholds.blockMs)
+      this.#blocked(attempt, this.#recordOf(attempt.name), ms);
+  }
+
+  ended(context: Context): void {
+    if (this.#samples.size === 0) return;
+    const sample = this.#samples.get(context);
+    if (!sample) return;
+    if (this.#open?.sample === sample) this.#close();
+    this.#endSample(context, sample);
+  }
+
+  #close(): void {
+    const { sample, since } = this.#open!;
+    this.#open = undefined;
+    this.#held(sample, now() - since);
+  }
+
+  #held(sample: Sample, ms: number): void {
+    if (sample.blocked || !sample.attempt.live) return;
+    const first = sample.heldMs === 0;
+    sample.heldMs += ms;
+    if (sample.heldMs > this.runtime.router.thresholds.blockMs) {
+      sample.blocked = true;
+      this.#blocked(sample.attempt, sample.record, sample.heldMs);
+    } else if (first) {
+      // Made outside the task's context, or it would be timed as the task's own and make another.
+      contexts.run(undefined as never, () => setImmediate(() => (sample.heldMs = 0)));
+    }
+  }
+
+  #blocked(attempt: Attempt, record: History | undefined, ms: number): void {
+    const call = attempt.job as Call;
+    const { router } = this.runtime;
+    if (record && ++record.score >= HABITUAL && !record.habitual) {
+      record.habitual = true;
+      router.forget();
+    }
+    const moved = record?.habitual === true && router.thresholds.adaptive && call.movable;
+    call.announce({ type: 'task.blocking', blockedMs: Math.round(ms), moved });
+  }
+
+  #endSample(context: Context, { record, blocked, began }: Sample): void {
+    this.#samples.delete(context);
+    const at = now();
+    if (!blocked) record.score = Math.max(0, record.score - FORGIVEN);
+    if (record.samples >= FIRST_SAMPLES) record.nextSampleAt = at + Math.max(250, 10 * (at - began));
+    if (this.#samples.size > 0) return;
+    this.#hook.disable();
+    this.#open = undefined;
+  }
+
+  #sweepSoon(): NodeJS.Timeout {
+    return setTimeout(() => {
+      for (const [context, sample] of this.#samples)
+        if (now() - sample.began >= SAMPLE_MS) this.#endSample(context, sample);
+      this.#expiry = this.#samples.size > 0 ? this.#sweepSoon() : undefined;
+    }, SAMPLE_MS / 2).unref();
+  }
+
+  #recordOf(name: string): History | undefined {
+    let record = this.#records.get(name);
+    if (record || this.#records.size >= MOST_NAMES) return record;
+    this.#records.set(name, (record = { score: 0, habitual: false, samples: 0, nextSampleAt: 0 }));
+    return record;
+  }
+}

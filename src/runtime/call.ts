@@ -1,0 +1,331 @@
+import { now, startTimer } from '../../supervisor/clock.js';
+import { Attempt, type Executor, type Job } from '../../workers/attempt.js';
+import type { Control, Observer } from '../../workers/dispatch.js';
+import { NO_METADATA, type FailureStatus, type Outcome, type Status } from '../../workers/execution.js';
+import { cancelled, timedOut } from '../../workers/failures.js';
+import type { CallPolicy } from '../../workers/policy.js';
+import { follow, unfollow } from '../../workers/signals.js';
+import { isTracing, underSpan, type SpanRef } from '../../workers/spans.js';
+import type { Definition } from '../../workers/task.js';
+import type { ChildRequest } from '../../workers/wire/protocol.js';
+import { BY_THREAD_COPY, packAs, Sealed, unseal, type Packed } from '../../workers/wire/values.js';
+import type { Breaker } from './breaker.js';
+import { Inbox } from './inbox.js';
+import { LinkedList } from './linked-list.js';
+import type { Origin } from './origin.js';
+import { Retrier } from './retrier.js';
+import type { Route } from './router.js';
+import type { Runtime } from './runtime.js';
+import type { Tally } from './stats.js';
+import { TaskNode } from './task-node.js';
+import { Trace } from './tracing.js';
+
+/** An actor's descendants get lanes of their own, as a task that waits for the actor may hold any other. */
+const ACTOR_LEVEL = 1_000_000;
+
+/**
+ * One submitted task, wherever it was submitted and wherever it runs. It settles exactly once, and owns the
+ * deadline, the retries and the children. It stays in its parent's list until all its code has stopped.
+ */
+export class Call extends TaskNode implements Job, Control {
+  state: 'queued' | 'running' | 'settled' = 'queued';
+  previous: Call | undefined;
+  next: Call | undefined;
+  input: unknown;
+  packed: Packed = '';
+  readonly level: number;
+  readonly root: Call;
+  readonly submittedAt = now();
+  /** On a root: its descendants that have not settled. */
+  descendants = 0;
+  /** The attempts of it and of its descendants that could not be stopped and are still running. */
+  abandoned = 0;
+  /** The latest attempt, until it is gone or abandoned. */
+  current: Attempt | undefined;
+  breaker: Breaker | undefined;
+  /** Called once it has settled and none of its code or its descendants' is running. */
+  onReleased: (() => void) | undefined;
+  readonly #tally: Tally;
+  #siblings: LinkedList<Call> | undefined;
+  #signal: AbortSignal | undefined;
+  #deadline: NodeJS.Timeout | undefined;
+  #retrier: Retrier | undefined;
+  #trace: Trace | undefined;
+  #inbox: Inbox | undefined;
+  #annotations: object | undefined;
+  /** Set while it is being stopped from outside, which no retry follows. */
+  #doomed = false;
+  /** How many attempts have been made. */
+  #made = 0;
+
+  constructor(
+    runtime: Runtime,
+    task: Definition,
+    options: CallPolicy,
+    observer: Observer,
+    readonly route: Route,
+    readonly origin: Origin | undefined,
+  ) {
+    super(runtime, task, options.metadata, observer, origin);
+    const { parent } = this;
+    const holdsWorker = parent?.route.executor.crossing !== undefined;
+    this.level = parent
+      ? parent.level + Number(holdsWorker)
+      : origin?.resident && task.traits.hidden
+        ? ACTOR_LEVEL
+        : 0;
+    this.root = parent?.root ?? this;
+    this.#signal = options.signal;
+    this.#tally = task.traits.hidden ? runtime.stats.unseen : runtime.stats.of(this.name);
+    this.#tally.counts.queued++;
+    if (parent && !task.traits.hidden) this.root.descendants++;
+  }
+
+  /** Takes a snapshot of the input and makes the first attempt. */
+  begin(input: unknown): void {
+    const { route, origin, parent } = this;
+    if (this.#signal?.aborted) return this.cancel(this.#signal.reason);
+    if (route.deadline === 0) return this.#expire();
+    const { crossing } = route.executor;
+    try {
+      if (route.executor === origin?.local) this.input = undefined;
+      else if (origin?.unpackable) throw origin.unpackable;
+      else if (!crossing) this.input = unseal(input);
+      else
+        this.packed = packAs(
+          this.name,
+          'input',
+          input,
+          crossing.move && route.retry ? BY_THREAD_COPY : crossing,
+        );
+    } catch (error) {
+      return this.settle('error', error);
+    }
+
+    this.#siblings = parent ? (parent.children ??= new LinkedList()) : this.runtime.roster.listFor(this);
+    this.#siblings.append(this);
+    if (this.#signal) follow(this.#signal, this);
+    this.#deadline = startTimer(route.deadline, () => this.#deadlinePassed());
+    if (isTracing()) this.#trace = new Trace(origin?.span, parent && parent.#trace);
+    this.tryOnce();
+  }
+
+  tryOnce(): void {
+    this.births = 0;
+    this.#trace?.begin(this);
+    this.route.executor.submit((this.current = new Attempt(this)));
+  }
+
+  cancel(reason?: unknown): void {
+    if (this.state !== 'settled') this.stop('cancelled', cancelled(this.name, reason));
+  }
+
+  stop(status: FailureStatus, error: Error, grace?: number): void {
+    this.#doomed = true;
+    if (this.current?.live) this.current.stop(status, error, grace);
+    else this.settle(status, error);
+  }
+
+  /** Cuts short the grace of whatever is stopping, here and below. */
+  hasten(): void {
+    for (const child of this.children ?? []) child.hasten();
+    this.current?.hasten(0);
+  }
+
+  send(message: unknown): void {
+    if (this.state === 'settled') return;
+    const { executor } = this.route;
+    executor.checkSend?.(this.name);
+    const kept = executor.crossing
+      ? new Sealed(packAs(this.name, 'message', message, executor.crossing))
+      : message;
+    (this.#inbox ??= new Inbox(this.name)).put(kept);
+  }
+
+  /** `value` is the error, unless the status is `'ok'`. */
+  settle(status: Status, value: unknown): void {
+    if (this.state === 'settled') return;
+    const { counts } = this.#tally;
+    counts[this.state]--;
+    counts[status]++;
+    this.state = 'settled';
+    if (this.parent && !this.task.traits.hidden) this.root.descendants--;
+    if (this.#signal) unfollow(this.#signal, this);
+    if (this.#deadline) clearTimeout(this.#deadline);
+    this.#retrier?.cancel();
+
+    const outcome = this.#outcome(status, value);
+    this.breaker?.record(this, outcome);
+    if (status !== 'ok' && !this.task.traits.hidden) this.runtime.stats.failed(this.execution, outcome);
+    if (status !== 'ok' || this.wants('task.end')) this.announce({ type: 'task.end', outcome });
+    this.observer.settled(outcome);
+    this.#review();
+  }
+
+  // What attempts and executors see.
+
+  get policy(): Route {
+    return this.route;
+  }
+
+  get width(): number {
+    return this.route.executor.width(this.task);
+  }
+
+  get plain(): boolean {
+    return !this.origin && this.attempt === 1 && this.metadata === NO_METADATA && !this.#trace;
+  }
+
+  get span(): SpanRef | null {
+    return this.#trace?.ref ?? null;
+  }
+
+  /** Whether the classifier could send it to a thread. */
+  get movable(): boolean {
+    return this.task.address.module !== undefined && !this.route.pinned;
+  }
+
+  /** Whether none of its code, or its children's, is running. */
+  get quiet(): boolean {
+    return !this.current && !this.children?.first;
+  }
+
+  enter(work: () => void): void {
+    const span = this.#trace && (this.#trace.span ?? this.#trace.ref);
+    this.caller.runInAsyncScope(span ? () => underSpan(span, work) : work);
+  }
+
+  attemptStarted({ startedAt }: Attempt): void {
+    const waitMs = startedAt - this.submittedAt;
+    if (waitMs > this.route.deadline) return this.#expire();
+    const { counts } = this.#tally;
+    this.state = 'running';
+    counts.queued--;
+    counts.running++;
+    if (this.#made++ === 0) this.#tally.waitMs.add(waitMs);
+    this.#trace?.started(waitMs);
+    this.#siblings!.moveToFront(this);
+    this.observer.started?.();
+    if (this.wants('task.start'))
+      this.announce({ type: 'task.start', attempt: this.attempt, isolation: this.route.executor.isolation });
+  }
+
+  attemptEnded({ startedAt, runMs }: Attempt, status: Status, value: unknown, final: boolean): void {
+    if (startedAt + runMs - this.submittedAt > this.route.deadline) {
+      [status, value, final] = ['timeout', timedOut(this.name, 'deadline', this.route.deadline), true];
+    }
+    if (this.state === 'running') this.#tally.runMs.add(Number.isNaN(runMs) ? now() - startedAt : runMs);
+    // A task that would not load has been tried. One whose input was refused has not.
+    if (this.state === 'running' ? status === 'rejected' : status === 'crashed')
+      this.#made += status === 'crashed' ? 1 : -1;
+    const error = status === 'ok' ? undefined : (value as Error);
+    const { retry } = this.route;
+    const last = !error || final || this.#doomed || !retry || this.attempt >= retry.attempts;
+    this.#inbox?.dropReaders();
+    if (this.children?.first) this.#cancelChildren(error);
+    this.#trace?.end(status, error);
+    if (last || this.state === 'settled') return this.settle(status, value);
+
+    const { counts } = this.#tally;
+    counts[this.state]--;
+    counts[(this.state = 'queued')]++;
+    this.#retrier = new Retrier(this, retry, status as FailureStatus, error, () => counts.retried++);
+    this.caller.runInAsyncScope(() => this.#retrier!.consider());
+  }
+
+  attemptGone(attempt: Attempt): void {
+    if (this.runtime.roster.recover(attempt)) return this.#countAbandoned(-1);
+    this.current = undefined;
+    this.#review();
+  }
+
+  attemptAbandoned(attempt: Attempt): void {
+    this.runtime.roster.abandon(attempt);
+    this.current = undefined;
+    this.#countAbandoned(1);
+    this.#review();
+  }
+
+  // What its context sees.
+
+  get serial(): boolean {
+    return this.runtime.serial;
+  }
+
+  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    return this.runtime.open(task, input, options, observer, { parent: this });
+  }
+
+  submitFromWorker(request: ChildRequest, input: unknown, observer: Observer, local: Executor): Control {
+    const { id, address, traits, taskPolicy, callPolicy, span, unpackable } = request;
+    const task = { address, traits, policy: taskPolicy, body: undefined };
+    return this.caller.runInAsyncScope(() =>
+      this.runtime.open(task, input, callPolicy, observer, { parent: this, id, local, span, unpackable }),
+    );
+  }
+
+  annotate(fields: object): void {
+    this.#annotations = { ...this.#annotations, ...fields };
+    this.observer.annotated?.(fields);
+  }
+
+  receive(): Promise<unknown> {
+    const message = (this.#inbox ??= new Inbox(this.name)).take();
+    return this.route.executor.isolation === 'inline' ? message.then(unseal) : message;
+  }
+
+  callActor(path: string, method: string, args: unknown): Promise<unknown> {
+    return this.runtime.tree.actors.call(path, method, args, true);
+  }
+
+  get(path: string): unknown {
+    return this.runtime.tree.directory.get(path);
+  }
+
+  #deadlinePassed(): void {
+    const placement = this.current?.placement;
+    if (!placement?.poll) return this.#expire();
+    // If the host was blocked, a result that came in time may be waiting. Let I/O have its turn first.
+    setImmediate(() => {
+      placement.poll?.();
+      this.#expire();
+    });
+  }
+
+  #expire(): void {
+    if (this.state !== 'settled') this.stop('timeout', timedOut(this.name, 'deadline', this.route.deadline));
+  }
+
+  #cancelChildren(error: Error | undefined): void {
+    const reason = error ?? new Error(`Its parent, "${this.name}", has returned.`);
+    for (const child of [...this.children!].reverse()) child.cancel(reason);
+  }
+
+  #outcome(status: Status, value: unknown): Outcome {
+    const { id } = this;
+    const { isolation } = this.route.executor;
+    const durationMs = now() - this.submittedAt;
+    if (status === 'ok') return { id, status, value, attempts: this.#made, durationMs, isolation };
+    const error = value as Error;
+    for (const [key, field] of Object.entries(this.#annotations ?? {})) Reflect.set(error, key, field);
+    return { id, status, error, attempts: this.#made, durationMs, isolation };
+  }
+
+  #countAbandoned(change: number): void {
+    this.abandoned += change;
+    if (this.parent) this.parent.#countAbandoned(change);
+  }
+
+  /** Something of it has stopped or settled. If that was the last, it may be retried, or let go of. */
+  #review(): void {
+    if (!this.quiet) return;
+    if (this.state !== 'settled') return this.#retrier?.proceed();
+    const siblings = this.#siblings;
+    this.#siblings = undefined;
+    siblings?.remove(this);
+    this.onReleased?.();
+    if (!siblings) return;
+    if (this.parent) this.parent.#review();
+    else this.runtime.roster.left();
+  }
+}

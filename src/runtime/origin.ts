@@ -1,0 +1,25 @@
+import type { Executor } from '../../workers/attempt.js';
+import type { SpanRef } from '../../workers/spans.js';
+import type { Brief } from '../../workers/wire/protocol.js';
+import type { Call } from './call.js';
+
+/** Where a call comes from, if it is not a plain top-level one. */
+export interface Origin {
+  readonly parent?: Call;
+  /** Given by a parent in a worker. */
+  readonly id?: string;
+  /** Runs it in the worker of its parent, which asked for it. */
+  readonly local?: Executor;
+  /** Why its input did not come from that worker. */
+  readonly unpackable?: Error;
+  /** The span that it was called under, in another thread. */
+  readonly span?: SpanRef | null;
+  /** It is a child in the tree, which `stop()` does not drain. */
+  readonly resident?: boolean;
+  /** A worker of its own. */
+  readonly executor?: Executor;
+  /** Admitted even while the supervisor stops. */
+  readonly late?: boolean;
+  /** It is an attempt of another supervisor's call. */
+  readonly adopted?: Brief;
+}

@@ -1,0 +1,142 @@
+import { now } from '../../supervisor/clock.js';
+import type { TreeEvent } from '../../supervisor/child.js';
+import { Emitter } from '../../supervisor/emitter.js';
+import { SupervisorError, toError } from '../../supervisor/errors.js';
+import type { Executor } from '../../workers/attempt.js';
+import type { Control, Dispatcher, Observer } from '../../workers/dispatch.js';
+import type { StrayEvent, TaskEvent, WorkerEvent } from '../../workers/execution.js';
+import { InlineExecutor } from '../../workers/inline.js';
+import type { CallPolicy } from '../../workers/policy.js';
+import { Resources } from '../../workers/resources.js';
+import type { Definition } from '../../workers/task.js';
+import { BY_BYTES, BY_THREAD } from '../../workers/wire/values.js';
+import { BlockingMeter } from './blocking.js';
+import { Breaker } from './breaker.js';
+import { Call } from './call.js';
+import { Logs } from './logs.js';
+import type { Origin } from './origin.js';
+import { Pools } from './pools.js';
+import * as refusal from './refusals.js';
+import { Roster } from './roster.js';
+import { Router, type Route } from './router.js';
+import type { Settings } from './settings.js';
+import { Stats } from './stats.js';
+import { Storage } from './storage.js';
+import { Supervision } from './supervision.js';
+
+export type SupervisorEvent = TaskEvent | StrayEvent | WorkerEvent | TreeEvent;
+
+/** The parts of one supervisor, and the door through which every call enters it. */
+export class Runtime implements Dispatcher {
+  /** While `'closing'`, the intake children are finishing their requests, and calls are still admitted. */
+  phase: 'running' | 'closing' | 'draining' | 'stopped' = 'running';
+  /** Why it is stopping, if it was not asked to. */
+  failure: Error | undefined;
+  /** How many calls there have been. */
+  submitted = 0;
+  readonly name: string;
+  readonly serial: boolean;
+  readonly startedAt = now();
+  /** Tells this supervisor's calls from another's in a shared log. */
+  readonly idPrefix = `${Math.floor(Math.random() * 36 ** 6)
+    .toString(36)
+    .padStart(6, '0')}-`;
+  readonly logs: Logs;
+  readonly events = new Emitter<SupervisorEvent>(
+    (event) => this.logs.event(event),
+    (err, { type }) => this.complain(`A listener of "${type}" threw.`, err),
+  );
+  readonly stats = new Stats();
+  readonly storage = new Storage();
+  readonly breakers = new Map<string, Breaker>();
+  readonly blocking = new BlockingMeter(this);
+  readonly resources = new Resources((task, error) =>
+    this.complain(`The teardown of task "${task}" failed.`, error),
+  );
+  readonly inline = new InlineExecutor(this.resources, undefined, this.blocking);
+  readonly pools: Pools;
+  readonly router: Router;
+  readonly tree: Supervision;
+  readonly roster: Roster;
+  readonly #limits: Settings['limits'];
+  readonly #standIns = {
+    thread: new InlineExecutor(this.resources, BY_THREAD),
+    other: new InlineExecutor(this.resources, BY_BYTES),
+  };
+
+  /** Checks everything and starts nothing. */
+  constructor(settings: Settings) {
+    const { name, serial, defaults } = settings;
+    this.name = name;
+    this.serial = serial;
+    this.#limits = settings.limits;
+    this.logs = new Logs(name, settings.logger);
+    this.pools = new Pools(settings.pools, {
+      idPrefix: this.idPrefix,
+      serial,
+      emit: (event) => this.events.emit(event),
+      log: (record) => this.logs.write(record),
+    });
+    if (defaults.pool !== undefined) this.pools.get(defaults.pool);
+    this.router = new Router(this, defaults, settings.classify);
+    this.tree = new Supervision(this, settings.tree, settings.clock);
+    this.roster = new Roster();
+  }
+
+  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    return this.open(task, input, options, observer, undefined);
+  }
+
+  /** Throws only for a mistake in the options, and not even then if the caller is in a worker. */
+  open(
+    task: Definition,
+    input: unknown,
+    options: CallPolicy,
+    observer: Observer,
+    origin: Origin | undefined,
+  ): Call {
+    let route: Route;
+    try {
+      route = this.router.route(task, input, options, origin);
+    } catch (thrown) {
+      const misused = thrown instanceof SupervisorError && thrown.code === 'ERR_INVALID_OPTION';
+      if (misused && !origin?.local) throw thrown;
+      const call = new Call(this, task, options, observer, this.router.nowhere, origin);
+      call.settle(misused ? 'rejected' : 'error', toError(thrown));
+      return call;
+    }
+    const call = new Call(this, task, options, observer, route, origin);
+    const refused = this.#admit(call);
+    if (refused) call.settle('rejected', refused);
+    else call.begin(input);
+    return call;
+  }
+
+  /** `pool`, or in serial mode what runs its tasks on this thread. */
+  standIn(pool: Executor): Executor {
+    return this.serial ? this.#standIns[pool.isolation === 'thread' ? 'thread' : 'other'] : pool;
+  }
+
+  complain(message: string, err: unknown): void {
+    this.logs.write({ level: 'error', fields: { err }, message });
+  }
+
+  #admit(call: Call): Error | undefined {
+    const { task, origin, name } = call;
+    if (
+      this.phase === 'stopped' ||
+      (this.phase === 'draining' && !(origin?.parent ?? origin?.resident ?? origin?.late))
+    ) {
+      return refusal.stopped(name, this.name);
+    }
+    if (call.depth > 0 && !task.traits.hidden) {
+      const { maxDepth, maxDescendants } = this.#limits;
+      if (call.depth > maxDepth) return refusal.tooDeep(call.execution, maxDepth);
+      if (call.root.descendants > maxDescendants) return refusal.tooMany(call.execution, maxDescendants);
+    }
+    if (!task.policy.breaker || origin?.adopted) return undefined;
+    call.breaker = this.breakers.get(task.address.key) ?? new Breaker(name, task.policy.breaker);
+    this.breakers.set(task.address.key, call.breaker);
+    return call.breaker.admit(call);
+  }
+}

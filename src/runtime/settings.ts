@@ -1,0 +1,49 @@
+import { systemClock, type Clock } from '../../supervisor/clock.js';
+import { anything, boolean, limit, parseOptions, record, rule, text } from '../../supervisor/options.js';
+import { TREE_RULES } from '../../supervisor/spec.js';
+import { POLICY_RULES } from '../../workers/policy.js';
+import { loggerRule } from './logs.js';
+
+const LIMIT_RULES = { maxDepth: limit(0), maxDescendants: limit(0) };
+
+const RULES = {
+  ...TREE_RULES,
+  name: text,
+  pools: record,
+  defaults: (value: unknown, name: string) => parseOptions(POLICY_RULES, value, name),
+  classify: anything,
+  limits: (value: unknown, name: string) => parseOptions(LIMIT_RULES, value, name),
+  logger: loggerRule,
+  serial: boolean,
+  clock: rule<Clock>('an object with now() and after(ms, callback)', (value) => {
+    const { now, after } = Object(value) as Record<string, unknown>;
+    return typeof now === 'function' && typeof after === 'function';
+  }),
+};
+
+export type Settings = ReturnType<typeof parseSettings>;
+
+export function parseSettings(options: unknown) {
+  const {
+    name = 'overtree',
+    pools = {},
+    defaults = {},
+    classify,
+    limits,
+    logger,
+    serial,
+    clock = systemClock,
+    ...tree
+  } = parseOptions(RULES, options);
+  return {
+    name,
+    pools,
+    defaults,
+    classify,
+    limits: { maxDepth: 8, maxDescendants: 100_000, ...limits },
+    logger,
+    serial: serial ?? (process.env.OVERTREE_DEBUG ?? '').split(',').includes('serial'),
+    clock,
+    tree,
+  };
+}

@@ -1,0 +1,104 @@
+import { deferred } from '../../supervisor/deferred.js';
+import { duration } from '../../supervisor/duration.js';
+import { toError } from '../../supervisor/errors.js';
+import { callback, misuse, parseOptions, rule, suggest } from '../../supervisor/options.js';
+import { methodProxy } from '../../workers/caller.js';
+import { collect } from '../../workers/collect.js';
+import { run, spawn } from '../../workers/handle.js';
+import { map } from '../../workers/map.js';
+import { parseCallOptions } from '../../workers/policy.js';
+import { definitionOf } from '../../workers/task.js';
+import type { Supervisor } from '../supervisor.js';
+import { snapshot } from './health.js';
+import { RUNTIME } from './keys.js';
+import { Runtime, type SupervisorEvent } from './runtime.js';
+import { parseSettings } from './settings.js';
+import { shutDown } from './shutdown.js';
+
+const STOP_TIMEOUT = 25_000;
+
+const EVENT_TYPES: readonly (SupervisorEvent['type'] | '*')[] = [
+  ...(['task.start', 'task.retry', 'task.end', 'task.event', 'task.stray', 'task.blocking'] as const),
+  ...(['worker.start', 'worker.exit', 'child.start', 'child.exit', 'supervisor.giveUp', '*'] as const),
+];
+
+const path = rule<string>("a supervisor's path", (value) => typeof value === 'string');
+
+export async function startSupervisor(options: unknown): Promise<Supervisor> {
+  const runtime = new Runtime(parseSettings(options));
+  const { roster, pools, tree } = runtime;
+  const done = deferred();
+  let stopping: Promise<void> | undefined;
+  const stop = (timeout: number): Promise<void> =>
+    (stopping ??= shutDown(runtime, timeout, !runtime.failure).then(() =>
+      runtime.failure ? done.reject(runtime.failure) : done.resolve(),
+    ));
+
+  roster.hold('starting', true);
+  try {
+    await pools.start();
+    await tree.root.boot();
+  } catch (error) {
+    runtime.failure = toError(error);
+    await shutDown(runtime, STOP_TIMEOUT, false);
+    throw error;
+  }
+  roster.hold('starting', false);
+
+  void tree.exited.then(({ error }) => {
+    runtime.failure = error;
+    return stop(STOP_TIMEOUT);
+  });
+  return Object.defineProperty(face(runtime, done.promise, stop), RUNTIME, { value: runtime });
+}
+
+/** The public face of a runtime. */
+function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => Promise<void>): Supervisor {
+  const { directory, actors } = runtime.tree;
+  const manage =
+    <Call extends 'terminateChild' | 'restartChild' | 'deleteChild'>(call: Call) =>
+    async (childPath: string): Promise<never> => {
+      const { parent, id } = directory.locate(childPath);
+      return (await parent[call](id)) as never;
+    };
+
+  return {
+    name: runtime.name,
+    done,
+    run: (task, input?: unknown, options?: unknown) => run(runtime, task, input, options) as Promise<never>,
+    spawn: (task, input?: unknown, options?: unknown) => spawn(runtime, task, input, options) as never,
+    map: (task, items, options) => map(runtime, task, items, options) as never,
+    collect: collect as Supervisor['collect'],
+    explain(task, input?: unknown, options?: unknown) {
+      const { verdict } = runtime.router.route(
+        definitionOf(task),
+        input,
+        parseCallOptions(options),
+        undefined,
+      );
+      return {
+        class: verdict.class,
+        isolation: verdict.isolation,
+        pool: verdict.pool,
+        reason: verdict.reason,
+      };
+    },
+    on(type, listener) {
+      if (!EVENT_TYPES.includes(type))
+        throw misuse(`There is no event "${String(type)}". ${suggest(String(type), EVENT_TYPES)}`);
+      return runtime.events.on(type, callback<(event: SupervisorEvent) => unknown>()(listener, 'listener'));
+    },
+    health: () => snapshot(runtime),
+    stop: async (options) => stop(parseOptions({ timeout: duration }, options).timeout ?? STOP_TIMEOUT),
+    [Symbol.asyncDispose]: () => stop(STOP_TIMEOUT),
+
+    get: (childPath) => directory.get(childPath) as never,
+    actor: (childPath) => methodProxy((method, args) => actors.call(childPath, method, args, true)),
+    startChild: async (spec, options) =>
+      directory.startChild(spec, parseOptions({ under: path }, options).under),
+    terminateChild: manage('terminateChild'),
+    restartChild: manage('restartChild'),
+    deleteChild: manage('deleteChild'),
+    whichChildren: (supervisorPath) => directory.whichChildren(supervisorPath),
+  };
+}

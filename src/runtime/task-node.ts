@@ -1,0 +1,110 @@
+import { AsyncResource } from 'node:async_hooks';
+import {
+  childId,
+  NO_METADATA,
+  topLevelExecution,
+  type Execution,
+  type Metadata,
+  type TaskEvent,
+} from '../../workers/execution.js';
+import type { Observer } from '../../workers/dispatch.js';
+import type { LogRecord } from '../../workers/log.js';
+import type { Definition } from '../../workers/task.js';
+import type { Call } from './call.js';
+import { RUNTIME } from './keys.js';
+import type { LinkedList } from './linked-list.js';
+import type { Origin } from './origin.js';
+import type { Runtime } from './runtime.js';
+
+type Particulars<Event> = Event extends unknown ? Omit<Event, 'at' | 'execution' | 'metadata'> : never;
+
+/** A call's place in its task tree: who it is, and how what it reports reaches its ancestors. */
+export class TaskNode {
+  readonly number: number;
+  readonly parent: Call | undefined;
+  readonly depth: number;
+  readonly metadata: Metadata;
+  /** Starts at 1. */
+  attempt: number;
+  /** Those that have not settled, or whose code is still running. */
+  children: LinkedList<Call> | undefined;
+  /** How many children the present attempt has made, if it is on this thread. */
+  protected births = 0;
+  /** Whether a handle on it or on an ancestor wants its events. */
+  protected readonly watched: boolean;
+  /** The caller's AsyncLocalStorage stores. */
+  protected readonly caller = new AsyncResource('overtree.call');
+  #id: string | undefined;
+  #execution: Execution | undefined;
+
+  constructor(
+    protected readonly runtime: Runtime,
+    readonly task: Definition,
+    metadata: Metadata | undefined,
+    protected readonly observer: Observer,
+    origin: Origin | undefined,
+  ) {
+    const parent = (this.parent = origin?.parent);
+    const adopted = origin?.adopted;
+    const inherited = parent?.metadata ?? NO_METADATA;
+    this.number = ++runtime.submitted;
+    this.attempt = adopted?.attempt ?? 1;
+    this.depth = adopted?.execution.depth ?? (parent ? parent.depth + 1 : 0);
+    this.metadata = metadata ? Object.freeze({ ...inherited, ...metadata }) : inherited;
+    this.watched = observer.event !== undefined || (parent?.watched ?? false);
+    this.#execution = adopted?.execution;
+    this.#id =
+      adopted?.execution.id ?? origin?.id ?? (parent && childId(parent.id, parent.attempt, ++parent.births));
+  }
+
+  get [RUNTIME](): Runtime {
+    return this.runtime;
+  }
+
+  get name(): string {
+    return this.task.address.name;
+  }
+
+  get id(): string {
+    return (this.#id ??= this.runtime.idPrefix + this.number);
+  }
+
+  get execution(): Execution {
+    const { id, name, parent, depth } = this;
+    return (this.#execution ??= parent
+      ? { id, name, parentId: parent.id, chain: [...parent.execution.chain, name], depth }
+      : topLevelExecution(id, name));
+  }
+
+  /** Whether an event of this type would be heard. */
+  wants(type: TaskEvent['type']): boolean {
+    return this.watched || this.runtime.events.wants(type);
+  }
+
+  /** Gives an event to its own handle, to those of its ancestors, and to the supervisor's listeners. */
+  announce(particulars: Particulars<TaskEvent>): void {
+    if (this.task.traits.hidden) return;
+    const { type } = particulars;
+    const event = Object.assign(
+      { type, at: Date.now(), execution: this.execution, metadata: this.metadata },
+      particulars,
+    );
+    this.observer.event?.(event);
+    for (let node = this.parent; node?.watched; node = node.parent) node.observer.event?.(event);
+    this.caller.runInAsyncScope(() => this.runtime.events.emit(event));
+  }
+
+  emit(name: string, data: unknown): void {
+    this.announce({ type: 'task.event', name, data });
+  }
+
+  log(record: LogRecord): void {
+    this.observer.logged?.(record);
+    for (let node = this.parent; node; node = node.parent) node.observer.logged?.(record);
+    this.caller.runInAsyncScope(() => this.runtime.logs.write(record));
+  }
+
+  reply(message: unknown): void {
+    this.observer.replied?.(message);
+  }
+}

@@ -1,0 +1,129 @@
+import { startTimer } from '../../supervisor/clock.js';
+import { deferred, ignore, type Deferred } from '../../supervisor/deferred.js';
+import { SupervisorError } from '../../supervisor/errors.js';
+import { notRunning } from '../../supervisor/refusals.js';
+import { timedOut } from '../failures.js';
+import type { Crossing } from '../wire/graph.js';
+import { isMoved, packAs, unpack, type Packed, type Parcel } from '../wire/values.js';
+import { transfer } from '../wire/transfer.js';
+import type { Reply } from './endpoint.js';
+
+/** One incarnation of an actor. */
+export interface Occupant {
+  invoke(method: string, args: unknown[]): Promise<Reply>;
+  /** Kills it, because a call has run past the timeout. */
+  crash(error: Error): void;
+}
+
+export interface MailboxOptions {
+  readonly path: string;
+  readonly timeout: number;
+  readonly capacity: number;
+  readonly crossing: Crossing;
+}
+
+interface Letter {
+  readonly method: string;
+  /** A snapshot, so that what the caller does with its arguments while the call waits changes nothing. */
+  readonly args: Packed;
+  readonly answer: Deferred<unknown>;
+  /** False if the caller is holding up the very supervisor that would start a successor. */
+  readonly patient: boolean;
+}
+
+/** The calls to one actor. They run one at a time, in order, and those that wait outlast a restart. */
+export class ActorMailbox {
+  readonly #waiting = new Set<Letter>();
+  #occupant: Occupant | undefined;
+  #running: Letter | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #latest: Promise<unknown> = Promise.resolve();
+
+  constructor(public options: MailboxOptions) {}
+
+  /** Resolves when the calls that have been made so far have all been answered. */
+  get emptied(): Promise<unknown> {
+    return this.#latest;
+  }
+
+  call(method: string, args: unknown, patient: boolean): Promise<unknown> {
+    const { path, capacity, crossing } = this.options;
+    if (this.#waiting.size >= capacity) {
+      throw new SupervisorError(
+        'ERR_QUEUE_FULL',
+        `Actor "${path}" already has ${capacity} calls waiting. Raise its "maxQueue".`,
+        { path },
+      );
+    }
+    const letter = {
+      method,
+      args: packAs(`${path}.${method}`, 'arguments', args, crossing),
+      answer: deferred<unknown>(),
+      patient,
+    };
+    this.#waiting.add(letter);
+    this.#latest = letter.answer.promise.then(ignore, ignore);
+    this.#next();
+    return letter.answer.promise;
+  }
+
+  moveIn(occupant: Occupant): void {
+    this.#occupant = occupant;
+    this.#next();
+  }
+
+  /** Gives `occupant` no more calls. Resolves when the one that it is running has been answered. */
+  async giveNotice(occupant: Occupant): Promise<void> {
+    if (this.#occupant !== occupant) return;
+    this.#occupant = undefined;
+    await this.#running?.answer.promise.catch(ignore);
+  }
+
+  /** The incarnation has ended, and with it the call that it was running. */
+  moveOut(error: Error): void {
+    this.#occupant = undefined;
+    if (this.#running) this.#answer(this.#running, { error });
+  }
+
+  /** Refuses the calls that cannot wait for a successor: all of them, if none is `coming`. */
+  turnAway(coming: boolean): void {
+    for (const letter of this.#waiting) {
+      if (coming && letter.patient) continue;
+      this.#waiting.delete(letter);
+      letter.answer.reject(notRunning(this.options.path));
+    }
+  }
+
+  #next(): void {
+    const occupant = this.#occupant;
+    const [letter] = this.#waiting;
+    if (!occupant || this.#running || !letter) return;
+    this.#waiting.delete(letter);
+    this.#running = letter;
+
+    const { path, timeout } = this.options;
+    const expire = (): void => {
+      if (this.#running !== letter) return;
+      const error = timedOut(`${path}.${letter.method}`, 'timeout', timeout);
+      this.moveOut(error);
+      occupant.crash(error);
+    };
+    // If the host was blocked, a reply that came in time may be waiting. Let I/O have its turn first.
+    this.#timer = startTimer(timeout, () => setImmediate(expire));
+    const args = unpack(letter.args) as unknown[];
+    if (isMoved(letter.args)) transfer(args, (letter.args as Parcel).transferList);
+    occupant.invoke(letter.method, args).then(
+      (reply) => this.#answer(letter, reply),
+      (error: Error) => this.#answer(letter, { error }),
+    );
+  }
+
+  #answer(letter: Letter, { value, error }: Reply): void {
+    if (this.#running !== letter) return;
+    this.#running = undefined;
+    clearTimeout(this.#timer);
+    if (error) letter.answer.reject(error);
+    else letter.answer.resolve(value);
+    this.#next();
+  }
+}

@@ -1,0 +1,82 @@
+import { now } from '../../supervisor/clock.js';
+import type { Place } from '../execution.js';
+import type { Pool } from './pool.js';
+import type { Worker } from './worker.js';
+
+export interface WorkerHealth {
+  readonly id: string;
+  readonly pid: number | undefined;
+  readonly threadId: number | undefined;
+  /** `'stuck'`: told to die and still alive. */
+  readonly state: 'starting' | 'idle' | 'busy' | 'stopping' | 'stuck';
+  /** Whether it is a standby. */
+  readonly spare: boolean;
+  readonly tasks: readonly { readonly id: string; readonly name: string; readonly runningMs: number }[];
+  readonly completed: number;
+  /** A process's resident memory, or a thread's heap and buffers as it last reported them. */
+  readonly memoryMb: number;
+  /** The share of about the last 10 s for which it had work, from 0 to 1. */
+  readonly utilization: number;
+}
+
+export interface PoolHealth {
+  readonly name: string;
+  readonly isolation: Place;
+  /** Attempts that have not started. */
+  readonly queued: number;
+  readonly workers: readonly WorkerHealth[];
+  /** How many workers have crashed or been killed. */
+  readonly restarts: number;
+  /** What is wrong with it. Each makes the supervisor's status `'degraded'`. */
+  readonly problems: readonly string[];
+}
+
+export function describePool(pool: Pool): PoolHealth {
+  const { name, isolation, restarts, bootError } = pool;
+  const workers = [...pool.workers].map(describeWorker);
+  let queued = 0;
+  for (const lane of pool.lanes.values()) queued += lane.queue.size;
+  for (const { modules, workload } of pool.workers) {
+    queued += modules.waiting + [...workload.held.values()].filter(({ state }) => state === 'waiting').length;
+  }
+
+  const problems = workers
+    .filter(({ state }) => state === 'stuck')
+    .map(({ id }) => `Worker ${id} is stuck in a native call and cannot be killed.`);
+  if (bootError) problems.push(`Pool "${name}" cannot start workers. ${bootError.message}`);
+  for (const { address, error, resting } of pool.scripts.values()) {
+    if (error && resting)
+      problems.push(`Task "${address.name}" does not load in pool "${name}": ${error.message}`);
+  }
+  return { name, isolation, queued, workers, restarts, problems };
+}
+
+function describeWorker(worker: Worker): WorkerHealth {
+  const { id, link, workload } = worker;
+  const at = now();
+  const tasks = [...workload.held.values()]
+    .filter(({ startedAt }) => !Number.isNaN(startedAt))
+    .map(({ job, name, startedAt }) => ({
+      id: job.execution.id,
+      name,
+      runningMs: Math.max(0, Math.round(at - startedAt)),
+    }));
+  return {
+    id,
+    pid: link.pid,
+    threadId: link.threadId,
+    state: stateOf(worker),
+    spare: worker.pool.spares.has(worker),
+    tasks,
+    completed: workload.completed,
+    memoryMb: Math.round(10 * (link.measure() ?? worker.memoryMb)) / 10,
+    utilization: Math.round(1000 * worker.utilization.value) / 1000,
+  };
+}
+
+function stateOf({ state, workload, modules }: Worker): WorkerHealth['state'] {
+  if (state === 'starting' || state === 'stuck') return state;
+  if (state !== 'ready' && state !== 'retiring') return 'stopping';
+  if (workload.held.size > 0) return 'busy';
+  return modules.busy ? 'starting' : 'idle';
+}

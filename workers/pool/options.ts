@@ -1,0 +1,88 @@
+import { duration, positiveDuration, type Duration } from '../../supervisor/duration.js';
+import { anything, integer, invalidOption, limit, list, misuse, oneOf } from '../../supervisor/options.js';
+import { parseOptions, record, text, type Rule } from '../../supervisor/options.js';
+import { pack } from '../wire/values.js';
+import { toError } from '../../supervisor/errors.js';
+import { usableCpus } from './cpus.js';
+
+export interface PoolOptions {
+  /** Needed by every pool but `thread` and `process`. */
+  isolation?: 'thread' | 'process';
+  /** Workers, per level of nesting. Default: the CPUs that this container may use. */
+  size?: number;
+  /** Workers that are started with the supervisor and kept. Default 0. */
+  min?: number;
+  /** Default `'60s'`. */
+  idleTimeout?: Duration;
+  /** Warm standbys that take over at once after a kill. Default 0. */
+  spare?: number;
+  /** Tasks at once per worker, which then share its fate. Default 1. */
+  concurrency?: number;
+  /** Waiting tasks. Default 1,000,000. */
+  maxQueue?: number;
+  /** Resident memory per worker, buffers included. Process pools only. Default: none. */
+  memoryMb?: number;
+  /** Replace a worker after this many tasks. Default: none. */
+  maxTasks?: number;
+  /** For starting a worker, and for loading a module and its `setup`. Default `'30s'`. */
+  startTimeout?: Duration;
+  /** Replaces the host's environment. */
+  env?: Record<string, string | undefined>;
+  /** Replaces the host's Node flags. */
+  execArgv?: readonly string[];
+  /** Becomes `workerData` of `node:worker_threads` and of piscina. */
+  workerData?: unknown;
+}
+
+const RULES = {
+  isolation: oneOf('thread', 'process'),
+  size: integer(1),
+  min: integer(0),
+  idleTimeout: duration,
+  spare: integer(0),
+  concurrency: integer(1),
+  maxQueue: limit(0),
+  memoryMb: integer(1),
+  maxTasks: limit(1),
+  startTimeout: positiveDuration,
+  env: record as Rule<NodeJS.ProcessEnv>,
+  execArgv: (value: unknown, name: string) => list(value, name).map((flag) => text(flag, name)),
+  workerData: anything,
+};
+
+const DEFAULTS = {
+  min: 0,
+  idleTimeout: 60_000,
+  spare: 0,
+  concurrency: 1,
+  maxQueue: 1_000_000,
+  maxTasks: Infinity,
+  startTimeout: 30_000,
+};
+
+export type PoolSettings = ReturnType<typeof poolSettings>;
+
+export function poolSettings(name: string, options: unknown, where = `pools.${name}`) {
+  const given = parseOptions(RULES, options, where);
+  const builtIn = name === 'thread' || name === 'process' ? name : undefined;
+  const { isolation = builtIn, min = 0, size = Math.max(min, usableCpus()) } = given;
+  if (!isolation || (builtIn && isolation !== builtIn)) {
+    throw invalidOption(
+      `${where}.isolation`,
+      builtIn ? `'${builtIn}'` : "'thread' or 'process'",
+      given.isolation,
+    );
+  }
+  if (min > size) throw invalidOption(`${where}.min`, `at most the pool's size, ${size}`, min);
+  if (given.memoryMb !== undefined && isolation === 'thread') {
+    throw misuse(
+      `Option "${where}.memoryMb" cannot be kept on threads, which share the host's memory. Use isolation 'process'.`,
+    );
+  }
+  try {
+    if (isolation === 'process') pack(given.workerData);
+  } catch (error) {
+    throw misuse(`Option "${where}.workerData" must be plain data; it holds ${toError(error).message}.`);
+  }
+  return { ...DEFAULTS, ...given, name, isolation, size };
+}

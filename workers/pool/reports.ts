@@ -1,0 +1,66 @@
+import { NO_METADATA } from '../execution.js';
+import type { LogRecord } from '../log.js';
+import type { SpanChange } from '../spans.js';
+import type { Frame } from '../wire/frames.js';
+import { ToHost, type Stray } from '../wire/protocol.js';
+import { unpack } from '../wire/values.js';
+import { Requests } from './requests.js';
+import { SpanReplay } from './span-replay.js';
+import type { Worker } from './worker.js';
+
+/** Routes the frames that come from one worker. */
+export class Reports {
+  readonly #spans = new SpanReplay();
+  readonly #requests: Requests;
+
+  constructor(private readonly worker: Worker) {
+    this.#requests = new Requests(worker, this.#spans);
+  }
+
+  handle(frame: Frame): void {
+    const { worker } = this;
+    const { ticket, a, b, body } = frame;
+    switch (frame.kind as ToHost) {
+      case ToHost.Started:
+        return worker.workload.started(ticket, a);
+      case ToHost.Finished:
+        return worker.workload.finished(ticket, a, unpack(body), b);
+      case ToHost.Finishing:
+        return worker.workload.held.get(ticket)?.finishing();
+      case ToHost.Ready:
+        return worker.booted();
+      case ToHost.Loaded:
+        return worker.modules.settle(a, b, unpack(body) as Error);
+      case ToHost.Uncaught:
+        return worker.uncaught(unpack(body) as Error, ticket);
+      case ToHost.Stray:
+        return this.#stray(unpack(body) as Stray);
+      case ToHost.Exiting:
+        return worker.exiting(a, ticket);
+      case ToHost.Output:
+        return void (a === 1 ? process.stdout : process.stderr).write(body as Uint8Array);
+      case ToHost.Memory:
+        worker.memoryMb = a;
+        return b ? worker.retire() : undefined;
+      case ToHost.Pong:
+        return worker.ponged();
+      case ToHost.Log:
+        return (worker.workload.held.get(ticket)?.job ?? worker.pool.host).log(unpack(body) as LogRecord);
+      case ToHost.Span:
+        return this.#spans.apply(unpack(body) as SpanChange);
+      default:
+        return this.#requests.handle(frame);
+    }
+  }
+
+  /** The worker has died. */
+  close(): void {
+    this.#spans.close();
+    this.#requests.close();
+  }
+
+  #stray({ error, execution, metadata = NO_METADATA }: Stray): void {
+    this.worker.retire({ fault: error });
+    this.worker.pool.host.emit({ type: 'task.stray', at: Date.now(), error, execution, metadata });
+  }
+}

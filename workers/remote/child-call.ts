@@ -1,0 +1,200 @@
+import { AsyncResource } from 'node:async_hooks';
+import { now } from '../../supervisor/clock.js';
+import { toError } from '../../supervisor/errors.js';
+import type { Control, Observer } from '../dispatch.js';
+import { childId, type FailureStatus, type Outcome, type TaskEvent } from '../execution.js';
+import { cancelled, wouldNotLoad } from '../failures.js';
+import { checkPlacement, hintsFor, placementOf, type CallPolicy, type Retry } from '../policy.js';
+import type { Prepared } from '../resources.js';
+import { Ending } from '../runner.js';
+import { follow, unfollow } from '../signals.js';
+import { activeSpan } from '../spans.js';
+import type { Definition } from '../task.js';
+import { ToHost, type Brief, type ChildRequest } from '../wire/protocol.js';
+import { BY_THREAD_COPY, LENIENTLY, notCloneable, pack, packAs, type Packed } from '../wire/values.js';
+import { Scope } from './scope.js';
+
+/**
+ * A child call, as its parent's worker sees it. The host owns the call, and this follows it. Functions stay
+ * here, and so do the input and the result in case the host decides that the child should run here too.
+ */
+export class ChildCall implements Control {
+  readonly id: string;
+  width = 1;
+  readonly #request: number;
+  readonly #caller = new AsyncResource('overtree.call');
+  readonly #submittedAt = now();
+  #attempts = 0;
+  #settled = false;
+  #kept: { ending: Ending; value: unknown } | undefined;
+
+  constructor(
+    readonly parent: Scope,
+    private readonly task: Definition,
+    private readonly input: unknown,
+    private readonly options: CallPolicy,
+    private readonly observer: Observer,
+  ) {
+    checkPlacement(task, options);
+    this.id = childId(parent.execution.id, parent.attempt, ++parent.childCount);
+    this.#request = parent.server.conversations.open(this);
+    (parent.children ??= new Set()).add(this);
+    const { signal } = options;
+    try {
+      if (signal?.aborted) this.orphan(signal.reason);
+      else this.#submit();
+    } catch (error) {
+      this.#fail('error', toError(error));
+    }
+  }
+
+  cancel(reason?: unknown): void {
+    if (this.#settled) return;
+    this.parent.server.post(ToHost.Cancel, 0, this.#request, 0, pack(reason, LENIENTLY));
+  }
+
+  send(message: unknown): void {
+    if (this.#settled) return;
+    const { server } = this.parent;
+    server.post(
+      ToHost.Send,
+      0,
+      this.#request,
+      0,
+      packAs(this.task.address.name, 'message', message, server.platform.crossing),
+    );
+  }
+
+  /** Settles it as cancelled without waiting for the host, which has come or will come to the same verdict. */
+  orphan(reason: unknown): void {
+    if (!this.#settled) this.#fail('cancelled', cancelled(this.task.address.name, reason));
+  }
+
+  started(width: number): void {
+    this.width = width;
+    this.#attempts++;
+    this.observer.started?.();
+  }
+
+  heard(event: TaskEvent, dropped: number): void {
+    this.observer.dropped?.(dropped);
+    this.observer.event?.(event);
+  }
+
+  ended(outcome: Outcome, dropped: number): void {
+    this.observer.dropped?.(dropped);
+    const kept = this.#kept;
+    if (kept?.ending === Ending.Returned && outcome.status === 'ok')
+      return this.#settle({ ...outcome, value: kept.value });
+    if (kept?.ending !== Ending.Threw || outcome.status !== 'error') return this.#settle(outcome);
+    // The host's copy has the annotations.
+    const error = kept.value as Error;
+    for (const [key, value] of Object.entries(outcome.error))
+      if (!(key in error)) Reflect.set(error, key, value);
+    this.#settle({ ...outcome, error });
+  }
+
+  async mayRetry(copy: Error): Promise<boolean> {
+    const on = (this.options.retry ?? this.task.policy.retry)!.on as Extract<
+      Retry['on'],
+      (error: Error) => unknown
+    >;
+    try {
+      return await this.#caller.runInAsyncScope(
+        on,
+        undefined,
+        this.#kept?.ending === Ending.Threw ? (this.#kept.value as Error) : copy,
+      );
+    } catch {
+      return false;
+    }
+  }
+
+  /** The host has placed an attempt of it in this worker. */
+  runHere(ticket: number, brief: Brief): void {
+    const { task } = this;
+    const { server } = this.parent;
+    const scope = new Scope(server, ticket, task.address.name, 0, brief, this);
+    server.scopes.set(ticket, scope);
+    this.#kept = undefined;
+    const start = (prepared: Prepared): void => {
+      if (!scope.context.live || this.#settled) return scope.finish(Ending.Threw, undefined);
+      const at = now();
+      server.post(ToHost.Started, ticket, at);
+      this.#caller.runInAsyncScope(() => scope.start(prepared, this.input, at));
+    };
+    const prepared = server.resources.ready(task);
+    if (prepared) return start(prepared);
+    server.resources
+      .prepareWithin(task, server.settings.startTimeout)
+      .then(start, (error: unknown) =>
+        scope.finish(Ending.Unloadable, wouldNotLoad(scope.name, toError(error))),
+      );
+  }
+
+  keep(ending: Ending, value: unknown): void {
+    this.#kept = { ending, value };
+  }
+
+  #submit(): void {
+    const { parent, task, input, options } = this;
+    const { signal, ...callPolicy } = options;
+    const { hints, retry, ...taskPolicy } = task.policy;
+    const resolvedHints = hintsFor(options.hints ?? hints, input);
+    const chosen = options.retry ?? retry;
+    const asksRetry = typeof chosen?.on === 'function';
+    const [packed, unpackable] = this.#packInput();
+    const request: ChildRequest = {
+      id: this.id,
+      address: task.address,
+      traits: task.traits,
+      taskPolicy,
+      callPolicy: { ...callPolicy, ...(chosen && { retry: asksRetry ? { ...chosen, on: [] } : chosen }) },
+      asksRetry,
+      watched: this.observer.event !== undefined,
+      span: activeSpan(),
+      ...(unpackable && { unpackable }),
+    };
+    if (resolvedHints) request.callPolicy.hints = resolvedHints;
+    else delete request.callPolicy.hints;
+
+    const body = pack(request, LENIENTLY);
+    parent.server.platform.writer.write(ToHost.Attach, 0, 0, 0, packed);
+    parent.server.post(ToHost.Spawn, parent.ticket, this.#request, 0, body);
+    if (signal) follow(signal, this);
+  }
+
+  #packInput(): [Packed, Error?] {
+    const { task, options } = this;
+    if (task.address.module === undefined) return [''];
+    const { crossing } = this.parent.server.platform;
+    const { isolation = 'auto', pool } = placementOf(options) ?? task.policy;
+    // Unless it is sure to leave, it may run here, and its input has to be whole for that.
+    const mayStay = isolation === 'auto' && pool === undefined;
+    try {
+      return [pack(this.input, crossing.threads && mayStay ? BY_THREAD_COPY : crossing)];
+    } catch (thrown) {
+      return ['', notCloneable(task.address.name, 'input', thrown)];
+    }
+  }
+
+  #fail(status: FailureStatus, error: Error): void {
+    const isolation = this.parent.server.platform.crossing.threads ? 'thread' : 'process';
+    this.#settle({
+      id: this.id,
+      status,
+      error,
+      attempts: this.#attempts,
+      durationMs: now() - this.#submittedAt,
+      isolation,
+    });
+  }
+
+  #settle(outcome: Outcome): void {
+    this.#settled = true;
+    this.parent.children?.delete(this);
+    this.parent.server.conversations.close(this.#request);
+    if (this.options.signal) unfollow(this.options.signal, this);
+    this.observer.settled(outcome);
+  }
+}

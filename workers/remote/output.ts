@@ -1,0 +1,28 @@
+import { ToHost } from '../wire/protocol.js';
+import type { Server } from './server.js';
+
+type Callback = () => void;
+
+/** Sends standard output and error to the host as frames. Node's own way loses the last lines before a kill. */
+export function captureOutput(server: Server): void {
+  for (const [fd, stream] of [
+    [1, process.stdout],
+    [2, process.stderr],
+  ] as const) {
+    stream.write = (
+      chunk: string | Uint8Array,
+      encoding?: BufferEncoding | Callback,
+      callback?: Callback,
+    ): boolean => {
+      const bytes =
+        typeof chunk === 'string'
+          ? Buffer.from(chunk, typeof encoding === 'string' ? encoding : 'utf8')
+          : chunk;
+      if (!(bytes instanceof Uint8Array)) throw new TypeError('Only a string or bytes can be written.');
+      server.post(ToHost.Output, 0, fd, 0, bytes);
+      const done = typeof encoding === 'function' ? encoding : callback;
+      if (done) process.nextTick(done);
+      return true;
+    };
+  }
+}

@@ -1,0 +1,141 @@
+import { now } from '../../supervisor/clock.js';
+import { misuse } from '../../supervisor/options.js';
+import { Context, type Uplink } from '../context.js';
+import type { Control, Observer } from '../dispatch.js';
+import { NO_METADATA, topLevelExecution, type Execution, type Metadata } from '../execution.js';
+import type { LogRecord } from '../log.js';
+import type { CallPolicy } from '../policy.js';
+import type { Prepared } from '../resources.js';
+import { Ending, runTask, type Finisher } from '../runner.js';
+import { underSpan } from '../spans.js';
+import type { Definition } from '../task.js';
+import { ToHost, type Brief } from '../wire/protocol.js';
+import { LENIENTLY, notCloneable, pack, packAs, type Packed } from '../wire/values.js';
+import { ChildCall } from './child-call.js';
+import type { Server } from './server.js';
+
+/** A result this large takes long enough to cross that the host should know that the body has ended. */
+const LARGE_BYTES = 256 * 1024;
+
+/** One attempt in a worker: the context's uplink, made of frames. */
+export class Scope implements Uplink, Finisher {
+  readonly attempt: number;
+  readonly metadata: Metadata;
+  readonly context: Context;
+  /** The children that have not settled. */
+  children: Set<ChildCall> | undefined;
+  childCount = 0;
+  #execution: Execution | undefined;
+  #began = 0;
+
+  /** @param local Set for a child that runs in its parent's worker. */
+  constructor(
+    readonly server: Server,
+    readonly ticket: number,
+    readonly name: string,
+    private readonly number: number,
+    readonly brief: Brief | undefined,
+    private readonly local?: ChildCall,
+  ) {
+    this.attempt = brief?.attempt ?? 1;
+    this.metadata = brief?.metadata ?? NO_METADATA;
+    this.context = new Context(this);
+  }
+
+  /** The attempt that holds the worker: this one, or the nearest ancestor that is not local. */
+  get holder(): Scope {
+    return this.local?.parent.holder ?? this;
+  }
+
+  get execution(): Execution {
+    const { brief, server, number, name } = this;
+    return (this.#execution ??= {
+      ...topLevelExecution(server.settings.idPrefix + number, name),
+      ...brief?.execution,
+    });
+  }
+
+  get serial(): boolean {
+    return this.server.settings.serial;
+  }
+
+  start(task: Prepared, input: unknown, at: number): void {
+    this.#began = at;
+    const span = this.brief?.span;
+    if (span) underSpan(span, () => runTask(task, input, this.context, this));
+    else runTask(task, input, this.context, this);
+  }
+
+  finish(ending: Ending, value: unknown): void {
+    const { server, ticket, local } = this;
+    const { writer, crossing } = server.platform;
+    const at = now();
+    const runMs = this.#began > 0 ? at - this.#began : 0;
+    let packed: Packed;
+    try {
+      // A local child's parent gets the value itself. The host's copy is only for listeners.
+      local?.keep(ending, value);
+      packed = pack(value, local ? LENIENTLY : crossing);
+    } catch (thrown) {
+      ending = Ending.BadOutput;
+      packed = pack(notCloneable(this.name, 'result', thrown));
+    }
+    if (packed instanceof Uint8Array && packed.length > LARGE_BYTES) writer.write(ToHost.Finishing, ticket);
+    writer.write(ToHost.Finished, ticket, ending, runMs, packed);
+    server.conversations.forget(this);
+    server.finished(ticket, runMs, at);
+  }
+
+  abort(reason: Error): void {
+    this.context.abort(reason);
+    // The host has cancelled those that it knows of. It ignores the ones that were still on their way.
+    for (const child of this.children ?? []) child.orphan(reason);
+  }
+
+  abortPending(): boolean {
+    return this.server.platform.gate.isAborted(this.holder.ticket);
+  }
+
+  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    return new ChildCall(this, task, input, options, observer);
+  }
+
+  emit(name: string, data: unknown): void {
+    this.#attach('event', data);
+    this.server.post(ToHost.Emit, this.ticket, 0, 0, pack(name));
+  }
+
+  log(record: LogRecord): void {
+    this.server.log(this.ticket, record);
+  }
+
+  annotate(fields: object): void {
+    this.server.post(ToHost.Annotate, this.ticket, 0, 0, pack(fields, LENIENTLY));
+  }
+
+  reply(message: unknown): void {
+    this.server.post(ToHost.Reply, this.ticket, 0, 0, pack(message, this.server.platform.crossing));
+  }
+
+  receive(): Promise<unknown> {
+    return this.server.conversations.ask(this, ToHost.Receive);
+  }
+
+  callActor(path: string, method: string, args: unknown): Promise<unknown> {
+    const address = pack([path, method]);
+    this.#attach('arguments', args);
+    return this.server.conversations.ask(this, ToHost.CallActor, address);
+  }
+
+  get(path: string): never {
+    throw misuse(
+      `Task "${this.name}" runs in a worker, where get("${path}") cannot reach the supervisor's objects. ` +
+        "Call it from a child task that has a module and isolation: 'inline'.",
+    );
+  }
+
+  #attach(what: string, value: unknown): void {
+    const { writer, crossing } = this.server.platform;
+    writer.write(ToHost.Attach, 0, 0, 0, packAs(this.name, what, value, crossing));
+  }
+}

@@ -1,0 +1,95 @@
+/** A tracer provider for workers, which records nothing itself: it tells the host what was done to each span. */
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { randomBytes } from 'node:crypto';
+import type * as Api from '@opentelemetry/api';
+import { isTracing, otel, type SpanChange, type SpanMethod, type SpanRef } from '../spans.js';
+import { ToHost } from '../wire/protocol.js';
+import { LENIENTLY, pack } from '../wire/values.js';
+import type { Server } from './server.js';
+
+type Send = (change: SpanChange) => void;
+
+/** Does nothing if a preload of the user's has given this worker a provider. */
+export function forwardSpans(server: Server): void {
+  if (isTracing()) return;
+  const send: Send = (change) => server.post(ToHost.Span, 0, 0, 0, pack(change, LENIENTLY));
+  otel().context.setGlobalContextManager(contextManager());
+  otel().trace.setGlobalTracerProvider({ getTracer: (name, version) => tracer([name, version], send) });
+}
+
+function contextManager(): Api.ContextManager {
+  const storage = new AsyncLocalStorage<Api.Context>();
+  return {
+    active: () => storage.getStore() ?? otel().ROOT_CONTEXT,
+    with: (context, work, self, ...args) => storage.run(context, () => work.apply(self, args)),
+    bind<T>(context: Api.Context, target: T): T {
+      if (typeof target !== 'function') return target;
+      return function (this: unknown, ...args: unknown[]): unknown {
+        return storage.run(context, (): unknown => target.apply(this, args));
+      } as T;
+    },
+    enable() {
+      return this;
+    },
+    disable() {
+      return this;
+    },
+  };
+}
+
+function tracer(scope: [string, string?], send: Send): Api.Tracer {
+  const { context: contexts, trace, TraceFlags } = otel();
+  const startSpan: Api.Tracer['startSpan'] = (name, options = {}, context = contexts.active()) => {
+    const parent = options.root ? undefined : trace.getSpanContext(context);
+    const { traceId = randomBytes(16).toString('hex'), traceFlags = TraceFlags.SAMPLED } = parent ?? {};
+    const span = { traceId, traceFlags, spanId: randomBytes(8).toString('hex') };
+    send({
+      op: 'start',
+      span,
+      parentId: parent?.spanId,
+      scope,
+      name,
+      options: { ...options, startTime: options.startTime ?? wallClock() },
+    });
+    return forwardedSpan(span, send);
+  };
+  return {
+    startSpan,
+    startActiveSpan(name: string, ...rest: unknown[]) {
+      const work = rest.pop() as (span: Api.Span) => unknown;
+      const [options, context = contexts.active()] = rest as [Api.SpanOptions?, Api.Context?];
+      const span = startSpan(name, options, context);
+      return contexts.with(trace.setSpan(context, span), work, undefined, span);
+    },
+  };
+}
+
+/** The host hears of each change a little later, so times are taken here. */
+function wallClock(): number {
+  return performance.timeOrigin + performance.now();
+}
+
+function forwardedSpan(ref: SpanRef, send: Send): Api.Span {
+  let ended = false;
+  const forward = (op: SpanMethod, ...args: unknown[]): Api.Span => {
+    if (!ended) send({ op, spanId: ref.spanId, args });
+    return span;
+  };
+  const span: Api.Span = {
+    spanContext: () => ref,
+    isRecording: () => !ended,
+    setAttribute: (key, value) => forward('setAttributes', { [key]: value }),
+    setAttributes: (attributes) => forward('setAttributes', attributes),
+    addEvent: (name, attributes, time) => forward('addEvent', name, attributes, time),
+    addLink: (link) => forward('addLinks', [link]),
+    addLinks: (links) => forward('addLinks', links),
+    setStatus: (status) => forward('setStatus', status),
+    updateName: (name) => forward('updateName', name),
+    recordException: (exception, time = wallClock()) => void forward('recordException', exception, time),
+    end(time = wallClock()) {
+      forward('end', time);
+      ended = true;
+    },
+  };
+  return span;
+}
