@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ignore } from '../supervisor/deferred.js';
-import { SupervisorError } from '../supervisor/errors.js';
+import { SupervisorError, toError } from '../supervisor/errors.js';
 import { text } from '../supervisor/options.js';
 import { methodProxy, type Caller } from './caller.js';
 import { collect } from './collect.js';
@@ -179,7 +179,7 @@ export class Context implements TaskContext, Dispatcher {
     const answer = new Promise((resolve, reject) => {
       if (!this.live) throw this.#reason ?? this.#refusal('has ended');
       const asked = ask();
-      const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(reason)) };
+      const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(toError(reason))) };
       follow(this.signal, waiter);
       void asked.then(resolve, reject).finally(() => unfollow(this.signal, waiter));
     });

@@ -1,6 +1,6 @@
 import type { Attempt, Executor, Placement } from '../attempt.js';
 import type { Ending } from '../runner.js';
-import { ToWorker, type Brief } from '../wire/protocol.js';
+import { ToWorker } from '../wire/protocol.js';
 import { isMoved, LENIENTLY, pack, type Packed } from '../wire/values.js';
 import { Killer } from './killer.js';
 import type { Script } from './script.js';
