@@ -18,6 +18,7 @@ export type { LogRecord } from '../workers/log.js';
 export type { ManagedPool, PoolHost } from '../workers/pool/host.js';
 export type { Brief } from '../workers/wire/protocol.js';
 export type { PoolFactory, Traits };
+export { importModule } from '../workers/loader.js';
 export { Ending } from '../workers/runner.js';
 export { isTracing, otel, type SpanRef } from '../workers/spans.js';
 export { BY_BYTES, LENIENTLY, pack, packAs, unpack, type Packed } from '../workers/wire/values.js';
