@@ -39,6 +39,11 @@ export function wouldNotLoad(task: string, cause: Error): SupervisorError {
   });
 }
 
+export function notReady(pool: string, startTimeout: number): Error {
+  const fix = `Raise pools.${pool}.startTimeout if it needs more time.`;
+  return new Error(`It was not ready within ${formatDuration(startTimeout)}. ${fix}`);
+}
+
 export function noWorker(task: string, pool: string, cause: Error): SupervisorError {
   const message = `Task "${task}" has no worker: pool "${pool}" cannot start one. ${cause.message}`;
   return new SupervisorError('ERR_WORKER_START', message, { task, cause });

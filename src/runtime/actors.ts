@@ -4,6 +4,7 @@ import { notRunning } from '../../supervisor/refusals.js';
 import type { Incarnation, LeafKind, Site } from '../../supervisor/spec.js';
 import { READY } from '../../workers/actor/endpoint.js';
 import { ActorMailbox, type Occupant } from '../../workers/actor/mailbox.js';
+import { Utilization } from '../../workers/pool/utilization.js';
 import { actorDefinition, type ActorDefinition } from '../define-actor.js';
 import { Resident } from './resident.js';
 import type { Runtime } from './runtime.js';
@@ -61,12 +62,16 @@ export class Actors {
     const { ActorClient } = await import('../../workers/actor/client.js');
     const pool = runtime.pools.own(path, isolation, memoryMb === undefined ? {} : { memoryMb });
     const options = { path, timeout, capacity: maxQueue, crossing: pool.crossing };
+    const activity = (pool.activity = new Utilization());
     const created = deferred();
     let mailbox: ActorMailbox | undefined = undefined;
 
     const client = new ActorClient((message) => resident.call.send(message));
     const occupant: Occupant = {
-      invoke: (method, values) => client.invoke(method, values),
+      invoke(method, values) {
+        activity.set(true);
+        return client.invoke(method, values).finally(() => activity.set(false));
+      },
       crash(error) {
         resident.call.stop('timeout', error, 0);
         void runtime.pools.release(pool, true);

@@ -1,5 +1,5 @@
 import { now, startTimer } from '../../supervisor/clock.js';
-import { Attempt, type Executor, type Job } from '../../workers/attempt.js';
+import { Attempt, type Job } from '../../workers/attempt.js';
 import type { Control, Observer } from '../../workers/dispatch.js';
 import { NO_METADATA, type FailureStatus, type Outcome, type Status } from '../../workers/execution.js';
 import { cancelled, timedOut } from '../../workers/failures.js';
@@ -7,7 +7,6 @@ import type { CallPolicy } from '../../workers/policy.js';
 import { follow, unfollow } from '../../workers/signals.js';
 import { isTracing, underSpan, type SpanRef } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
-import type { ChildRequest } from '../../workers/wire/protocol.js';
 import { BY_THREAD_COPY, packAs, Sealed, unseal, type Packed } from '../../workers/wire/values.js';
 import type { Breaker } from './breaker.js';
 import { Inbox } from './inbox.js';
@@ -52,7 +51,6 @@ export class Call extends TaskNode implements Job, Control {
   #retrier: Retrier | undefined;
   #trace: Trace | undefined;
   #inbox: Inbox | undefined;
-  #annotations: object | undefined;
   /** Set while it is being stopped from outside, which no retry follows. */
   #doomed = false;
   /** How many attempts have been made. */
@@ -140,6 +138,11 @@ export class Call extends TaskNode implements Job, Control {
       ? new Sealed(packAs(this.name, 'message', message, executor.crossing))
       : message;
     (this.#inbox ??= new Inbox(this.name)).put(kept);
+  }
+
+  receive(): Promise<unknown> {
+    const message = (this.#inbox ??= new Inbox(this.name)).take();
+    return this.route.executor.isolation === 'inline' ? message.then(unseal) : message;
   }
 
   /** `value` is the error, unless the status is `'ok'`. */
@@ -246,42 +249,6 @@ export class Call extends TaskNode implements Job, Control {
     this.#review();
   }
 
-  // What its context sees.
-
-  get serial(): boolean {
-    return this.runtime.serial;
-  }
-
-  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
-    return this.runtime.open(task, input, options, observer, { parent: this });
-  }
-
-  submitFromWorker(request: ChildRequest, input: unknown, observer: Observer, local: Executor): Control {
-    const { id, address, traits, taskPolicy, callPolicy, span, unpackable } = request;
-    const task = { address, traits, policy: taskPolicy, body: undefined };
-    return this.caller.runInAsyncScope(() =>
-      this.runtime.open(task, input, callPolicy, observer, { parent: this, id, local, span, unpackable }),
-    );
-  }
-
-  annotate(fields: object): void {
-    this.#annotations = { ...this.#annotations, ...fields };
-    this.observer.annotated?.(fields);
-  }
-
-  receive(): Promise<unknown> {
-    const message = (this.#inbox ??= new Inbox(this.name)).take();
-    return this.route.executor.isolation === 'inline' ? message.then(unseal) : message;
-  }
-
-  callActor(path: string, method: string, args: unknown): Promise<unknown> {
-    return this.runtime.tree.actors.call(path, method, args, true);
-  }
-
-  get(path: string): unknown {
-    return this.runtime.tree.directory.get(path);
-  }
-
   #deadlinePassed(): void {
     const placement = this.current?.placement;
     if (!placement?.poll) return this.#expire();
@@ -307,7 +274,7 @@ export class Call extends TaskNode implements Job, Control {
     const durationMs = now() - this.submittedAt;
     if (status === 'ok') return { id, status, value, attempts: this.#made, durationMs, isolation };
     const error = value as Error;
-    for (const [key, field] of Object.entries(this.#annotations ?? {})) Reflect.set(error, key, field);
+    for (const [key, field] of Object.entries(this.annotations ?? {})) Reflect.set(error, key, field);
     return { id, status, error, attempts: this.#made, durationMs, isolation };
   }
 

@@ -7,7 +7,10 @@ import {
   type Metadata,
   type TaskEvent,
 } from '../../workers/execution.js';
-import type { Observer } from '../../workers/dispatch.js';
+import type { Executor } from '../../workers/attempt.js';
+import type { Control, Observer } from '../../workers/dispatch.js';
+import type { CallPolicy } from '../../workers/policy.js';
+import type { ChildRequest } from '../../workers/wire/protocol.js';
 import type { LogRecord } from '../../workers/log.js';
 import type { Definition } from '../../workers/task.js';
 import type { Call } from './call.js';
@@ -18,7 +21,7 @@ import type { Runtime } from './runtime.js';
 
 type Particulars<Event> = Event extends unknown ? Omit<Event, 'at' | 'execution' | 'metadata'> : never;
 
-/** A call's place in its task tree: who it is, and how what it reports reaches its ancestors. */
+/** A call's place in its task tree: who it is, and how its context reaches its ancestors and the supervisor. */
 export class TaskNode {
   readonly number: number;
   readonly parent: Call | undefined;
@@ -34,6 +37,8 @@ export class TaskNode {
   protected readonly watched: boolean;
   /** The caller's AsyncLocalStorage stores. */
   protected readonly caller = new AsyncResource('overtree.call');
+  /** To be copied onto whichever error ends the call. */
+  protected annotations: object | undefined;
   #id: string | undefined;
   #execution: Execution | undefined;
 
@@ -106,5 +111,40 @@ export class TaskNode {
 
   reply(message: unknown): void {
     this.observer.replied?.(message);
+  }
+
+  get serial(): boolean {
+    return this.runtime.serial;
+  }
+
+  submit(this: Call, task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    return this.runtime.open(task, input, options, observer, { parent: this });
+  }
+
+  submitFromWorker(
+    this: Call,
+    request: ChildRequest,
+    input: unknown,
+    observer: Observer,
+    local: Executor,
+  ): Control {
+    const { id, address, traits, taskPolicy, callPolicy, span, unpackable } = request;
+    const task = { address, traits, policy: taskPolicy, body: undefined };
+    return this.caller.runInAsyncScope(() =>
+      this.runtime.open(task, input, callPolicy, observer, { parent: this, id, local, span, unpackable }),
+    );
+  }
+
+  annotate(fields: object): void {
+    this.annotations = { ...this.annotations, ...fields };
+    this.observer.annotated?.(fields);
+  }
+
+  callActor(path: string, method: string, args: unknown): Promise<unknown> {
+    return this.runtime.tree.actors.call(path, method, args, true);
+  }
+
+  get(path: string): unknown {
+    return this.runtime.tree.directory.get(path);
   }
 }

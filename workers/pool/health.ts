@@ -53,13 +53,14 @@ export function describePool(pool: Pool): PoolHealth {
 
 function describeWorker(worker: Worker): WorkerHealth {
   const { id, link, workload } = worker;
+  const { activity } = worker.pool;
   const at = now();
   const tasks = [...workload.held.values()]
-    .filter(({ startedAt }) => !Number.isNaN(startedAt))
+    .filter(({ startedAt, ticket }) => !Number.isNaN(startedAt) && (ticket < 0 || activity?.busy !== false))
     .map(({ job, name, startedAt }) => ({
       id: job.execution.id,
       name,
-      runningMs: Math.max(0, Math.round(at - startedAt)),
+      runningMs: Math.max(0, Math.round(at - Math.max(startedAt, activity?.since ?? 0))),
     }));
   return {
     id,
@@ -70,13 +71,13 @@ function describeWorker(worker: Worker): WorkerHealth {
     tasks,
     completed: workload.completed,
     memoryMb: Math.round(10 * (link.measure() ?? worker.memoryMb)) / 10,
-    utilization: Math.round(1000 * worker.utilization.value) / 1000,
+    utilization: Math.round(1000 * (activity ?? worker.utilization).value) / 1000,
   };
 }
 
-function stateOf({ state, workload, modules }: Worker): WorkerHealth['state'] {
+function stateOf({ state, workload, modules, pool }: Worker): WorkerHealth['state'] {
   if (state === 'starting' || state === 'stuck') return state;
   if (state !== 'ready' && state !== 'retiring') return 'stopping';
-  if (workload.held.size > 0) return 'busy';
+  if (pool.activity?.busy ?? workload.held.size > 0) return 'busy';
   return modules.busy ? 'starting' : 'idle';
 }

@@ -1,7 +1,6 @@
 import { startTimer } from '../../supervisor/clock.js';
-import { formatDuration } from '../../supervisor/duration.js';
 import type { Attempt, Placement } from '../attempt.js';
-import { wouldNotLoad } from '../failures.js';
+import { notReady, wouldNotLoad } from '../failures.js';
 import { isTracing } from '../spans.js';
 import { LoadResult, ToWorker } from '../wire/protocol.js';
 import { pack } from '../wire/values.js';
@@ -79,12 +78,7 @@ export class Modules implements Placement {
       setImmediate(() => {
         if (this.#loading.get(script.id) !== loading) return;
         this.worker.retire({ hung: true });
-        this.#fail(
-          loading,
-          new Error(
-            `It was not ready within ${formatDuration(startTimeout)}. Raise pools.${name}.startTimeout if it needs more time.`,
-          ),
-        );
+        this.#fail(loading, notReady(name, startTimeout));
       }),
     )?.unref();
     const loading: Loading = { script, waiters: new Set(), timer };

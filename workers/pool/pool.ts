@@ -4,24 +4,23 @@ import { now } from '../../supervisor/clock.js';
 import { deferred, type Deferred } from '../../supervisor/deferred.js';
 import { toError } from '../../supervisor/errors.js';
 import type { Attempt } from '../attempt.js';
-import type { WorkerEvent } from '../execution.js';
 import { queueFull } from '../failures.js';
 import type { Definition } from '../task.js';
 import type { Crossing } from '../wire/graph.js';
 import { BY_BYTES, BY_THREAD } from '../wire/values.js';
 import { describePool, type PoolHealth } from './health.js';
 import type { ManagedPool, PoolHost } from './host.js';
+import type { ExitReport } from './inquest.js';
 import { Lane } from './lane.js';
 import type { PoolSettings } from './options.js';
 import { MOST_AHEAD, Script } from './script.js';
+import type { Utilization } from './utilization.js';
 import { Worker } from './worker.js';
 
 /** A worker that is signalled while it starts is no evidence that the next will fail. */
 const FREE_BOOT_DEATHS = 3;
 /** Standbys are replaced after a pause, which leaves the CPU to the worker that has just taken over. */
 const REFILL = { ...DEFAULT_BACKOFF, initial: 50 };
-
-type Exit = Omit<Extract<WorkerEvent, { type: 'worker.exit' }>, 'type' | 'at' | 'pool' | 'worker'>;
 
 /** Threads or processes, and the decisions on how many of them there should be. */
 export class Pool implements ManagedPool {
@@ -37,6 +36,8 @@ export class Pool implements ManagedPool {
   bootError: Error | undefined;
   /** How many workers have crashed or been killed. */
   restarts = 0;
+  /** Set on an actor's pool. Its one task never ends, so it is busy only while it serves a call. */
+  activity: Utilization | undefined;
   /** Workers are started here, so that none holds on to some caller's AsyncLocalStorage. */
   readonly #home = new AsyncResource('overtree.pool');
   #made = 0;
@@ -164,11 +165,10 @@ export class Pool implements ManagedPool {
     lane.wake();
   }
 
-  exited(worker: Worker, exit: Exit): void {
+  exited(worker: Worker, exit: ExitReport): void {
     this.workers.delete(worker);
     if (exit.reason !== 'retired') this.restarts++;
-    const known = Object.entries(exit).filter(([, value]) => value !== undefined);
-    this.host.emit({ type: 'worker.exit', ...this.#about(worker), ...(Object.fromEntries(known) as Exit) });
+    this.host.emit({ type: 'worker.exit', ...this.#about(worker), ...exit });
   }
 
   #about({ id, link: { pid, threadId } }: Worker) {

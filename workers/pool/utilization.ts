@@ -5,8 +5,8 @@ const WINDOW_MS = 10_000;
 /** The share of recent time for which a worker has had work, with older time fading out. */
 export class Utilization {
   readonly #born = now();
-  #busy = false;
   #level = 0;
+  busy = false;
   /** When it last became busy or idle. */
   since = this.#born;
 
@@ -14,7 +14,7 @@ export class Utilization {
     const at = now();
     this.#level = this.#levelAt(at);
     this.since = at;
-    this.#busy = busy;
+    this.busy = busy;
   }
 
   /** From 0 to 1. */
@@ -25,6 +25,6 @@ export class Utilization {
 
   #levelAt(at: number): number {
     const kept = Math.exp((this.since - at) / WINDOW_MS);
-    return this.#level * kept + (this.#busy ? 1 - kept : 0);
+    return this.#level * kept + (this.busy ? 1 - kept : 0);
   }
 }

@@ -2,11 +2,12 @@ import { now, startTimer } from '../../supervisor/clock.js';
 import { deferred } from '../../supervisor/deferred.js';
 import { formatDuration } from '../../supervisor/duration.js';
 import type { Attempt } from '../attempt.js';
-import { crashed, describeDeath, noWorker, type Death, type Scene } from '../failures.js';
+import { notReady, type Death } from '../failures.js';
 import type { Frame } from '../wire/frames.js';
 import { LAST_TICKET } from '../wire/gate.js';
 import { ToWorker, type Settings } from '../wire/protocol.js';
-import { isMoved, pack, type Packed } from '../wire/values.js';
+import { pack, type Packed } from '../wire/values.js';
+import { Inquest, KILLED } from './inquest.js';
 import type { Lane } from './lane.js';
 import type { Link, LinkListener } from './link.js';
 import { Modules } from './modules.js';
@@ -21,8 +22,6 @@ import { Workload } from './workload.js';
 const TEARDOWN_MS = 5000;
 /** A worker that lives this long after its kill is in a native call. */
 const STUCK_MS = 1000;
-/** An attempt that has seen this many workers fail before they ran anything would only make more. */
-const MOST_STRIKES = 5;
 
 /**
  * The life of one thread or process, as the host sees it.
@@ -41,16 +40,13 @@ export class Worker implements LinkListener {
   readonly workload = new Workload(this);
   readonly utilization = new Utilization();
   readonly #reports = new Reports(this);
+  readonly #inquest = new Inquest(this);
   readonly #ended = deferred();
   readonly #pings: (() => void)[] = [];
   #timer: NodeJS.Timeout | undefined;
   #taken = 0;
   #wasReady = false;
   #hung = false;
-  /** Why it is going, if that was known before it went. */
-  #death: Death | undefined;
-  #fault: Error | undefined;
-  #dismissal: 'retired' | 'killed' | undefined;
 
   constructor(
     readonly id: string,
@@ -67,13 +63,7 @@ export class Worker implements LinkListener {
       ...(isolation === 'process' && { workerData }),
     };
     this.post(ToWorker.Configure, 0, 0, 0, pack(settings));
-    this.#after(startTimeout, () =>
-      this.destroy(
-        new Error(
-          `It was not ready within ${formatDuration(startTimeout)}. Raise pools.${name}.startTimeout.`,
-        ),
-      ),
-    );
+    this.#after(startTimeout, () => this.destroy(notReady(name, startTimeout)));
   }
 
   /** Resolves when it is dead or stuck. */
@@ -119,18 +109,7 @@ export class Worker implements LinkListener {
   /** Returns an attempt that never started here to its queue. `sent`: its input has left the host. */
   giveBack(attempt: Attempt, sent = false): void {
     if (sent) this.#taken--;
-    if (!attempt.live) return attempt.gone();
-    const fault = this.#fault;
-    if (sent && isMoved(attempt.job.packed)) {
-      const cause = new Error('Its input had been transferred there, so it cannot move to another worker.');
-      attempt.fail(
-        'crashed',
-        crashed(attempt.name, this.#death ?? { reason: 'uncaught', cause }, this.#scene),
-        true,
-      );
-    } else if (fault && this.workload.lastStarted === 0 && ++attempt.strikes >= MOST_STRIKES) {
-      attempt.fail('crashed', noWorker(attempt.name, this.pool.name, fault));
-    } else this.pool.requeue(attempt);
+    this.#inquest.release(attempt, sent);
   }
 
   post(kind: ToWorker, ticket = 0, a = 0, b = 0, body: Packed = ''): void {
@@ -168,7 +147,7 @@ export class Worker implements LinkListener {
   /** Gives it no more work, and ends it once it is free. One that is `hung` is not asked to tear down. */
   retire({ hung = false, fault }: { hung?: boolean; fault?: Error } = {}): void {
     this.#hung ||= hung;
-    this.#fault ??= fault;
+    this.#inquest.fault ??= fault;
     if (this.state === 'starting') return this.destroy(fault);
     if (this.state !== 'ready' && this.state !== 'retiring') return;
     this.#wearOut();
@@ -179,9 +158,9 @@ export class Worker implements LinkListener {
   /** Kills it. `fault` says what was wrong with it, if that was not an attempt that would not stop. */
   destroy(fault?: Error): void {
     if (!this.alive) return;
-    this.#fault ??= fault;
-    this.#dismissal ??= this.state === 'starting' && !fault ? 'retired' : 'killed';
-    this.#die({ reason: 'bystander' }, 0);
+    this.#inquest.fault ??= fault;
+    this.#inquest.dismissal = this.state === 'starting' ? 'retired' : 'killed';
+    this.#die(KILLED);
     this.link.kill();
   }
 
@@ -193,13 +172,8 @@ export class Worker implements LinkListener {
 
   /** Task code threw where nothing could catch it. `culprit` is the ticket to blame, or 0. */
   uncaught(cause: Error, culprit: number): void {
-    this.#death ??= { reason: 'uncaught', cause };
     this.retire({ fault: cause });
-    for (const attempt of this.#running()) {
-      if (culprit === 0 || attempt.ticket === culprit) {
-        attempt.stop('crashed', crashed(attempt.name, { reason: 'uncaught', cause }, this.#scene), 0);
-      }
-    }
+    this.#inquest.uncaught(cause, culprit);
   }
 
   frame(frame: Frame): void {
@@ -215,79 +189,37 @@ export class Worker implements LinkListener {
     this.workload.recalled(first);
   }
 
-  exited(observed: Death): void {
-    const unexpected = this.alive && this.state !== 'closing';
-    const death = unexpected ? observed : (this.#death ?? observed);
-    if (unexpected) this.#die((this.#death = observed), 0);
+  exited(death: Death): void {
+    if (this.alive && this.state !== 'closing') this.#die(death);
     this.state = 'dead';
     clearTimeout(this.#timer);
-    this.#blame(this.#dismissal ? { reason: 'bystander' } : death, 0);
+    // A process's last frames may have told of one more start.
+    this.#inquest.blame(KILLED);
     for (const attempt of this.workload.held.values()) {
-      const started = this.workload.hasStarted(attempt);
       this.workload.release(attempt);
-      if (started) attempt.gone();
+      if (this.workload.hasStarted(attempt)) attempt.gone();
       else this.giveBack(attempt, true);
     }
     this.#reports.close();
-
-    const failedToStart = !this.#wasReady && this.#fault !== undefined;
-    const dismissed = death.reason === 'uncaught' ? undefined : this.#dismissal;
-    const reason = failedToStart
-      ? 'start_failed'
-      : (dismissed ?? (death.reason === 'bystander' ? 'killed' : death.reason));
-    const { exitCode, signal } = dismissed ? ({} as Partial<Death>) : death;
-    this.pool.exited(this, { reason, exitCode, signal, error: this.#fault });
+    this.pool.exited(this, this.#inquest.report(this.#wasReady));
     this.#ended.resolve();
   }
 
-  get #scene(): Scene {
-    const { name, isolation, memoryMb } = this.pool.settings;
-    return {
-      worker: `${isolation} ${isolation === 'thread' ? this.link.threadId : this.link.pid}`,
-      pool: name,
-      memoryMb,
-    };
-  }
-
-  /** The attempts whose bodies have begun, children in their parents' worker aside: those go with their parents. */
-  #running(): Attempt[] {
-    return [...this.workload.held.values()].filter(
-      (attempt) => attempt.ticket > 0 && this.workload.hasStarted(attempt),
-    );
-  }
-
-  #blame(death: Death, culprit: number): void {
-    for (const attempt of this.#running()) {
-      const fate: Death = culprit === 0 || attempt.ticket === culprit ? death : { reason: 'bystander' };
-      if (attempt.live) attempt.stop('crashed', crashed(attempt.name, fate, this.#scene), Infinity);
-    }
-  }
-
-  /** Answers the callers and makes way for a replacement now. The attempts are gone only when it has exited. */
-  #die(death: Death, culprit: number): void {
-    const killed = death.reason === 'bystander';
-    // It died of what it was loading, unless something else was going on.
-    const ofLoading =
-      !killed && death.signal !== 'SIGKILL' && death.signal !== 'SIGTERM' && this.#running().length === 0;
+  /** Answers the callers and makes way for a replacement now, without waiting for the exit. */
+  #die(death: Death, culprit = 0): void {
+    const inquest = this.#inquest;
     const booting = this.state === 'starting';
-    this.#death ??= death;
-    if (!killed)
-      this.#fault ??= new Error(
-        describeDeath(death, this.#scene).replace(/^./, (c) => c.toUpperCase()),
-        { cause: death.cause },
-      );
+    if (death !== KILLED) inquest.died(death);
     this.state = 'dying';
     this.pool.dismiss(this);
-    if (booting && this.#fault) this.pool.bootFailed(this.#fault, death.reason === 'signal');
+    if (booting && inquest.fault) this.pool.bootFailed(inquest.fault, death.reason === 'signal');
     this.workload.recall(true);
-    this.modules.lose(
-      ofLoading || (death.reason === 'memory' && this.#running().length === 0) ? this.#fault : undefined,
-    );
-    this.#blame(death, culprit);
+    this.modules.lose(inquest.faultOfLoading(death));
+    inquest.blame(death, culprit);
     this.#after(STUCK_MS, () => {
       // An exit handler may be what holds it up.
       this.link.kill();
-      this.#after(killed ? 0 : STUCK_MS, () => this.#stick());
+      this.#after(death === KILLED ? 0 : STUCK_MS, () => this.#stick());
     });
   }
 
@@ -306,7 +238,7 @@ export class Worker implements LinkListener {
   #close(): void {
     if (this.#hung || this.modules.busy) return this.destroy();
     this.state = 'closing';
-    this.#dismissal = 'retired';
+    this.#inquest.dismissal = 'retired';
     this.pool.dismiss(this);
     this.post(ToWorker.Close);
     this.#after(TEARDOWN_MS, () =>
