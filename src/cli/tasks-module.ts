@@ -1,0 +1,30 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { messageOf, toError } from '../../supervisor/errors.js';
+import { importModule, isTask } from '../extension.js';
+import type { Task } from '../index.js';
+import { UsageError } from './command.js';
+
+/** Imports a JavaScript or TypeScript file, and lists the tasks that it exports: at least one, each with its own name. */
+export async function importTasks(path: string): Promise<Task[]> {
+  const file = resolve(path);
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile())
+    throw new UsageError(`The task module ${file} is not a file.`);
+
+  const exports = await importModule(pathToFileURL(file).href).catch((cause: unknown) => {
+    throw new Error(`The task module ${file} would not load: ${messageOf(toError(cause))}`, { cause });
+  });
+  // The exports of a CommonJS module arrive under `default`.
+  const values = [
+    ...Object.values(exports),
+    ...Object.values(Object(exports.default) as object),
+  ] as unknown[];
+  const tasks = [...new Set(values.filter(isTask))];
+  if (tasks.length === 0)
+    throw new Error(`${file} exports no task. Export the results of defineTask() from it.`);
+
+  const twin = tasks.find(({ name }, index) => tasks.findIndex((task) => task.name === name) < index);
+  if (twin) throw new Error(`${file} exports more than one task named "${twin.name}". Rename one.`);
+  return tasks;
+}
