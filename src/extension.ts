@@ -2,6 +2,7 @@
 import { misuse } from '../supervisor/options.js';
 import type { Context, TaskContext } from '../workers/context.js';
 import type { Control, Observer } from '../workers/dispatch.js';
+import type { LogRecord } from '../workers/log.js';
 import { parseCallOptions, type CallOptions } from '../workers/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task.js';
 import type { Brief } from '../workers/wire/protocol.js';
@@ -40,6 +41,11 @@ export function isTask(value: unknown): value is Task {
 export function annotate(ctx: TaskContext, fields: object): void {
   const context = ctx as Context;
   if (context.live) context.uplink.annotate(fields);
+}
+
+/** Writes a line to the supervisor's logger. */
+export function log(sup: Supervisor, record: LogRecord): void {
+  runtimeOf(sup).logs.write(record);
 }
 
 /** Whether serial debug mode is on. */

@@ -36,7 +36,8 @@ export async function createSupervisor(options?: SupervisorOptions): Promise<Sup
   if (thisThread.isWorker) {
     throw misuse(
       'createSupervisor() was called in a worker. Workers import the modules of their tasks, so define tasks in a ' +
-        'module that starts nothing, and create the supervisor in another. Inside a task, use ctx.run().',
+        'module that starts nothing, and create the supervisor in another; if you bundle, keep task modules ' +
+        'out of the bundle. Inside a task, use ctx.run().',
     );
   }
   // Workers import this module too, for `defineTask`, and have no use for the runtime.

@@ -38,6 +38,12 @@ export function supervisorDown(path: string): SupervisorError {
   return new SupervisorError('ERR_NOT_RUNNING', `${subject(path)} is not running.`, { path });
 }
 
+export function leaving(path: string): SupervisorError {
+  return new SupervisorError('ERR_STOPPED', `Child "${path}" is an intake, and the supervisor is stopping.`, {
+    path,
+  });
+}
+
 export function full(path: string, maxChildren: number): SupervisorError {
   return new SupervisorError(
     'ERR_LIMIT',

@@ -99,6 +99,7 @@ export class Tree {
       const child = this.find(id);
       child.pending = undefined;
       await child.stop();
+      child.error = undefined;
       this.#rest(child);
     });
   }
@@ -149,6 +150,7 @@ export class Tree {
 
   async #start(child: Child): Promise<void> {
     if (this.#killed) throw refusal.supervisorDown(this.path);
+    if (this.#leaving.has(child)) throw refusal.leaving(child.path);
     await child.start((life, exit) =>
       this.#later(async () => {
         // A group restart or a management call may have dealt with this life while its exit waited.

@@ -1,7 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { ignore } from '../supervisor/deferred.js';
 import { SupervisorError, toError } from '../supervisor/errors.js';
 import { contexts, type Context } from './context.js';
 import type { Prepared } from './resources.js';
+import type { Definition } from './task.js';
 import { carryTransferList } from './wire/transfer.js';
 
 /** How a body ended. Only `Threw` is the task's own failure, which a retry might mend. */
@@ -73,6 +75,17 @@ async function runChecked(
     return [Ending.Returned, checked.value];
   } catch (thrown) {
     return [Ending.Threw, toError(thrown)];
+  }
+}
+
+/** What the task's schema has against `input`, if it can say so at once. */
+export function findInvalidInput({ address, body }: Definition, input: unknown): Error | undefined {
+  try {
+    const result = body?.input?.['~standard'].validate(input);
+    if (result instanceof Promise) return void result.catch(ignore);
+    return result?.issues && invalid(address.name, 'input', result.issues);
+  } catch {
+    return undefined;
   }
 }
 

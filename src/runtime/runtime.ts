@@ -8,6 +8,7 @@ import type { StrayEvent, TaskEvent, WorkerEvent } from '../../workers/execution
 import { InlineExecutor } from '../../workers/inline.js';
 import type { CallPolicy } from '../../workers/policy.js';
 import { Resources } from '../../workers/resources.js';
+import { findInvalidInput } from '../../workers/runner.js';
 import type { Definition } from '../../workers/task.js';
 import { BY_BYTES, BY_THREAD } from '../../workers/wire/values.js';
 import { BlockingMeter } from './blocking.js';
@@ -102,7 +103,9 @@ export class Runtime implements Dispatcher {
       const misused = thrown instanceof SupervisorError && thrown.code === 'ERR_INVALID_OPTION';
       if (misused && !origin?.local) throw thrown;
       const call = new Call(this, task, options, observer, this.router.nowhere, origin);
-      call.settle(misused ? 'rejected' : 'error', toError(thrown));
+      // A hints function sees the input before its schema does, and may have tripped over a bad one.
+      const invalid = misused ? undefined : findInvalidInput(task, input);
+      call.settle(misused || invalid ? 'rejected' : 'error', invalid ?? toError(thrown));
       return call;
     }
     const call = new Call(this, task, options, observer, route, origin);

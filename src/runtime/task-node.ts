@@ -100,7 +100,9 @@ export class TaskNode {
   }
 
   emit(name: string, data: unknown): void {
-    this.announce({ type: 'task.event', name, data });
+    // Plumbing speaks for the task that it serves.
+    if (this.task.traits.hidden) this.parent?.emit(name, data);
+    else this.announce({ type: 'task.event', name, data });
   }
 
   log(record: LogRecord): void {

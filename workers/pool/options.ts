@@ -1,7 +1,7 @@
 import { duration, positiveDuration, type Duration } from '../../supervisor/duration.js';
 import { anything, integer, invalidOption, limit, list, misuse, oneOf } from '../../supervisor/options.js';
 import { parseOptions, record, text, type Rule } from '../../supervisor/options.js';
-import { pack } from '../wire/values.js';
+import { BY_BYTES, BY_THREAD_COPY, pack } from '../wire/values.js';
 import { toError } from '../../supervisor/errors.js';
 import { usableCpus } from './cpus.js';
 
@@ -30,7 +30,7 @@ export interface PoolOptions {
   env?: Record<string, string | undefined>;
   /** Replaces the host's Node flags. */
   execArgv?: readonly string[];
-  /** Becomes `workerData` of `node:worker_threads` and of piscina. */
+  /** Becomes `workerData` of `node:worker_threads` in a process, and `Piscina.workerData` on a thread. */
   workerData?: unknown;
 }
 
@@ -80,7 +80,7 @@ export function poolSettings(name: string, options: unknown, where = `pools.${na
     );
   }
   try {
-    if (isolation === 'process') pack(given.workerData);
+    pack(given.workerData, isolation === 'thread' ? BY_THREAD_COPY : BY_BYTES);
   } catch (error) {
     throw misuse(`Option "${where}.workerData" must be plain data; it holds ${toError(error).message}.`);
   }

@@ -75,7 +75,10 @@ export class ThreadLink implements Link {
     });
 
     const [thread] = this.#piscina.threads as [Worker?];
-    if (!thread) throw whyNoThread(execArgv, workerData);
+    if (!thread)
+      throw new Error(
+        'Node refused to make a thread. It does so if "execArgv" has a flag of V8 or of the process.',
+      );
     this.threadId = thread.threadId;
     frames.port1.on('message', () => this.#slice.allows(now()) && this.poll()).unref();
     thread.prependListener('error', (error) => (failure = toError(error)));
@@ -115,16 +118,6 @@ export class ThreadLink implements Link {
 function sendBytes(port: MessagePort, bytes: Uint8Array, length: number): void {
   const { buffer } = Uint8Array.prototype.slice.call(bytes, 0, length);
   port.postMessage(buffer, length > 4096 ? [buffer] : undefined);
-}
-
-function whyNoThread(execArgv: unknown, workerData: unknown): Error {
-  const suspects = [
-    execArgv !== undefined && '"execArgv"',
-    workerData !== undefined && '"workerData"',
-  ].filter(Boolean);
-  return new Error(
-    `Node refused to make a thread.${suspects.length > 0 ? ` Check ${suspects.join(' and ')}.` : ''}`,
-  );
 }
 
 function causeOfDeath(exitCode: number, cause: (Error & { code?: string }) | undefined): Death {

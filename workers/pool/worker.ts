@@ -262,6 +262,7 @@ export class Worker implements LinkListener {
     const timer = startTimer(ms, () =>
       setImmediate(() => this.#timer === timer && this.state === state && callback()),
     );
-    this.#timer = timer?.unref();
+    // Only a worker that is on its way out keeps the host alive, so that its teardown can finish.
+    this.#timer = state === 'closing' || state === 'dying' ? timer : timer?.unref();
   }
 }

@@ -6,7 +6,7 @@ import { childId, type FailureStatus, type Outcome, type TaskEvent } from '../ex
 import { cancelled, wouldNotLoad } from '../failures.js';
 import { checkPlacement, hintsFor, placementOf, type CallPolicy, type Retry } from '../policy.js';
 import type { Prepared } from '../resources.js';
-import { Ending } from '../runner.js';
+import { Ending, findInvalidInput } from '../runner.js';
 import { follow, unfollow } from '../signals.js';
 import { activeSpan } from '../spans.js';
 import type { Definition } from '../task.js';
@@ -44,7 +44,8 @@ export class ChildCall implements Control {
       if (signal?.aborted) this.orphan(signal.reason);
       else this.#submit();
     } catch (error) {
-      this.#fail('error', toError(error));
+      const invalid = findInvalidInput(task, input);
+      this.#fail(invalid ? 'rejected' : 'error', invalid ?? toError(error));
     }
   }
 
