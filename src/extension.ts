@@ -1,12 +1,15 @@
 /** What the subpaths may use beyond the public API. It is not exported from the package. */
 import { misuse } from '../supervisor/options.js';
+import type { Job } from '../workers/attempt.js';
 import type { Context, TaskContext } from '../workers/context.js';
-import type { Control, Observer } from '../workers/dispatch.js';
+import type { Observer } from '../workers/dispatch.js';
+import type { TaskEvent } from '../workers/execution.js';
 import type { LogRecord } from '../workers/log.js';
-import { parseCallOptions, type CallOptions } from '../workers/policy.js';
+import { checkPlacement } from '../workers/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task.js';
 import type { Brief } from '../workers/wire/protocol.js';
 import { makeTask, type defineTask } from './define-task.js';
+import type { Call } from './runtime/call.js';
 import { POOL_FACTORY, RUNTIME } from './runtime/keys.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { Runtime } from './runtime/runtime.js';
@@ -20,6 +23,7 @@ export type { ManagedPool, PoolHost } from '../workers/pool/host.js';
 export type { Brief } from '../workers/wire/protocol.js';
 export type { PoolFactory, Traits };
 export { importModule } from '../workers/loader.js';
+export { usableCpus } from '../workers/pool/cpus.js';
 export { Ending } from '../workers/runner.js';
 export { isTracing, otel, type SpanRef } from '../workers/spans.js';
 export { BY_BYTES, LENIENTLY, pack, packAs, unpack, type Packed } from '../workers/wire/values.js';
@@ -72,23 +76,62 @@ export function definePool(create: PoolFactory[typeof POOL_FACTORY]): PoolFactor
   return { [POOL_FACTORY]: create };
 }
 
+/** An attempt that runs here for another supervisor. */
+export interface Adoption {
+  /** Whether any of its code, or its descendants', could not be stopped and is still running. */
+  readonly abandoned: boolean;
+  /** Stops it. The body gets `reason` from `ctx.signal`, as it would have from its owner. */
+  stop(reason: Error): void;
+  /** Calls back, perhaps at once, when it has settled and all its code has stopped or been abandoned. */
+  whenReleased(callback: () => void): void;
+}
+
+/** Throws unless `task` can run on a worker, as `adopt` needs. */
+export function checkAdoptable(task: Task): void {
+  checkPlacement(definitionOf(task), { isolation: 'thread' });
+}
+
 /**
  * Runs one attempt of a call that another supervisor owns, under that call's identity and span. The owner
- * keeps the retries, the deadline and the breaker. The task's own `pool` is ignored if there is none such here.
+ * keeps the retries, the deadline and the breaker. It is placed as usual, but always on a worker of this machine.
  */
 export function adopt(
   sup: Supervisor,
   task: Task,
   input: unknown,
-  options: CallOptions,
+  { timeout, grace, priority }: Job['policy'],
   brief: Brief,
   observer: Observer,
-): Control {
-  const policy = { ...parseCallOptions(options), metadata: brief.metadata };
-  return runtimeOf(sup).open(definitionOf(task), input, policy, observer, {
-    adopted: brief,
-    span: brief.span,
-  });
+): Adoption {
+  const runtime = runtimeOf(sup);
+  const definition = definitionOf(task);
+  const origin = { adopted: brief, span: brief.span };
+  const policy = { timeout, grace, priority, metadata: brief.metadata };
+  const { isolation, pool } = runtime.router.route(definition, input, policy, origin).verdict;
+  const own = definition.traits.pool;
+  const onWorker = isolation === 'thread' || isolation === 'process';
+  const placed = { ...policy, pool: onWorker ? pool : own ? runtime.pools.declared(own).name : 'thread' };
+  const call = runtime.open(definition, input, placed, observer, origin);
+  return {
+    get abandoned() {
+      return call.abandoned > 0;
+    },
+    stop: (reason) => call.stop('cancelled', reason),
+    whenReleased(callback) {
+      if (call.state === 'settled' && call.quiet) callback();
+      else call.onReleased = callback;
+    },
+  };
+}
+
+/** Announces an event that `job`, or a descendant of it, gave rise to on another machine. It gets this one's time. */
+export function relay(job: Job, { at: _at, ...event }: TaskEvent): void {
+  (job as Call).announce(event);
+}
+
+/** Whether anyone would hear that a descendant of `job` has started, or succeeded. */
+export function wantsRoutineEvents(job: Job): boolean {
+  return (job as Call).wants('task.start') || (job as Call).wants('task.end');
 }
 
 function runtimeOf(owner: object): Runtime {

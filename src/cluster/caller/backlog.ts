@@ -1,0 +1,153 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Queue } from 'bullmq';
+import { ignore } from '../../../supervisor/deferred.js';
+import { KEY_PREFIX } from '../address.js';
+import type { Connection } from '../connection.js';
+import { MOST_BYTES, sizeOf } from '../envelope.js';
+import type { Peers } from '../peers.js';
+import type { Holder, Ticket } from './ticket.js';
+
+const JOBS_PER_BATCH = 256;
+const JOBS_PER_AUDIT = 500;
+/** BullMQ's priorities are whole numbers from 1 to 2²¹ - 1, and the lowest goes first. */
+const NEUTRAL_PRIORITY = 2 ** 20;
+const FARTHEST_PRIORITY = 1_000_000;
+
+/**
+ * The attempts that no node has been given, which it keeps a BullMQ queue in step with. This is the truth and
+ * the queue a copy: a job that is there twice, or should not be there, is refused when a node claims it.
+ */
+export class Backlog implements Holder {
+  /** By job id, oldest first. */
+  readonly #waiting = new Map<string, Ticket>();
+  #unsent = new Set<Ticket>();
+  /** The ids of jobs that are in Redis and no longer wanted. */
+  readonly #unwanted: string[] = [];
+  readonly #queue: Queue;
+  #issued = 0;
+  #syncing: Promise<void> | undefined;
+  /** How many of the queue's jobs were other callers' at the last audit. */
+  others = 0;
+
+  constructor(
+    { Queue }: Peers,
+    private readonly connection: Connection,
+    private readonly caller: string,
+  ) {
+    this.#queue = new Queue(connection.address.queue, {
+      connection: connection.redis,
+      prefix: KEY_PREFIX,
+      // With any of these, it would need the server to be up just now.
+      skipWaitingForReady: true,
+      skipVersionCheck: true,
+      skipMetasUpdate: true,
+    });
+    // The connection reports them.
+    this.#queue.on('error', ignore);
+  }
+
+  get size(): number {
+    return this.#waiting.size;
+  }
+
+  add(ticket: Ticket): void {
+    ticket.holder = this;
+    ticket.jobId = `${this.caller}-${++this.#issued}`;
+    ticket.posted = false;
+    this.#waiting.set(ticket.jobId, ticket);
+    this.#unsent.add(ticket);
+    void this.sync();
+  }
+
+  /** Gives a job's ticket to the first who asks. */
+  take(jobId: string): Ticket | undefined {
+    const ticket = this.#waiting.get(jobId);
+    if (!ticket) return undefined;
+    this.#waiting.delete(jobId);
+    this.#unsent.delete(ticket);
+    return ticket;
+  }
+
+  abort(ticket: Ticket): void {
+    this.take(ticket.jobId);
+    if (ticket.posted) this.#unwanted.push(ticket.jobId);
+    void this.sync();
+    ticket.attempt.gone();
+  }
+
+  /** Adds and removes what it can. What it cannot waits for the next call. Never rejects. */
+  sync(): Promise<void> {
+    return (this.#syncing ??= this.#sync());
+  }
+
+  /** Counts the queue, and adds everything again if any of the oldest jobs has vanished from it. */
+  async audit(): Promise<void> {
+    const sample: Ticket[] = [];
+    for (const ticket of this.#waiting.values()) {
+      if (this.#unsent.has(ticket) || sample.push(ticket) === JOBS_PER_AUDIT) break;
+    }
+    const ours = this.#waiting.size - this.#unsent.size + this.#unwanted.length;
+    const keys = sample.map(({ jobId }) => this.#queue.toKey(jobId));
+    const [all, found] = await this.connection.ask((redis) =>
+      Promise.all([this.#queue.getPrioritizedCount(), keys.length > 0 ? redis.exists(keys) : 0]),
+    );
+    this.others = Math.max(0, all - ours);
+    if (found < sample.filter(({ jobId }) => this.#waiting.has(jobId)).length) this.#sendAllAgain();
+    void this.sync();
+  }
+
+  /** BullMQ ignores a job whose id it already has. */
+  #sendAllAgain(): void {
+    this.#unsent = new Set(this.#waiting.values());
+  }
+
+  async #sync(): Promise<void> {
+    try {
+      do {
+        await nextTurn();
+        if (!this.connection.ready) return;
+        await this.#removeBatch();
+        await this.#addBatch();
+      } while (this.#unsent.size > 0 || this.#unwanted.length > 0);
+    } catch {
+      // The connection has reported it, and the next audit tries again.
+    } finally {
+      this.#syncing = undefined;
+    }
+  }
+
+  async #removeBatch(): Promise<void> {
+    const ids = this.#unwanted.slice(-JOBS_PER_BATCH);
+    if (ids.length === 0) return;
+    const from = this.#unwanted.length - ids.length;
+    await this.connection.ask(() => Promise.all(ids.map((id) => this.#queue.remove(id))));
+    this.#unwanted.splice(from, ids.length);
+  }
+
+  async #addBatch(): Promise<void> {
+    const batch: Ticket[] = [];
+    let bytes = 0;
+    for (const ticket of this.#unsent) {
+      this.#unsent.delete(ticket);
+      ticket.posted = true;
+      bytes += sizeOf(ticket.envelope.input) + sizeOf(ticket.envelope.metadata);
+      if (batch.push(ticket) === JOBS_PER_BATCH || bytes > MOST_BYTES) break;
+    }
+    if (batch.length === 0) return;
+    try {
+      await this.connection.ask(() => this.#queue.addBulk(batch.map(jobOf)));
+    } catch (error) {
+      this.#unsent = new Set([...batch.filter(({ jobId }) => this.#waiting.has(jobId)), ...this.#unsent]);
+      throw error;
+    }
+  }
+}
+
+function jobOf({ jobId, envelope }: Ticket): Parameters<Queue['addBulk']>[0][number] {
+  const priority = Math.min(FARTHEST_PRIORITY, Math.max(-FARTHEST_PRIORITY, Math.round(envelope.priority)));
+  return {
+    name: envelope.execution.name,
+    data: envelope,
+    opts: { jobId, priority: NEUTRAL_PRIORITY - priority },
+  };
+}

@@ -1,0 +1,147 @@
+import { randomBytes } from 'node:crypto';
+import { ignore } from '../../../supervisor/deferred.js';
+import { toError } from '../../../supervisor/errors.js';
+import { misuse } from '../../../supervisor/options.js';
+import { settlesWithin } from '../../../supervisor/wait.js';
+import { BY_BYTES, type Attempt, type ManagedPool, type PoolHost } from '../../extension.js';
+import type { PoolHealth } from '../../index.js';
+import type { Address } from '../address.js';
+import { takeCensus, type NodeRecord } from '../census.js';
+import type { Report } from '../connection.js';
+import { seal, type Envelope } from '../envelope.js';
+import { queueFull, unusable } from '../errors.js';
+import { Link, type Letter } from '../link.js';
+import { Mailbox } from '../mailbox.js';
+import { loadPeers } from '../peers.js';
+import type { ToCaller, ToNode } from '../protocol.js';
+import { Backlog } from './backlog.js';
+import { describeNode } from './health.js';
+import { RemoteNode } from './remote-node.js';
+import { Ticket } from './ticket.js';
+
+const SURVEY_MS = 1000;
+/** How long starting and stopping wait for Redis, and how long a forced stop does. */
+const PATIENCE_MS = 2000;
+const FORCED_MS = 100;
+const LEAST_WIDTH = 32;
+
+/** The executor behind `redisPool()`. */
+export class RedisPool implements ManagedPool {
+  readonly isolation = 'remote';
+  readonly crossing = { ...BY_BYTES, remote: true };
+  readonly #id = `caller-${randomBytes(9).toString('hex')}`;
+  /** By the name of its link. */
+  readonly #links = new Map<string, RemoteNode>();
+  /** Both are made by `start`, but not in serial mode, where nothing is submitted either. */
+  #mailbox: Mailbox<ToCaller> | undefined;
+  #backlog: Backlog | undefined;
+  /** Undefined while Redis has not said. */
+  #census: readonly NodeRecord[] | undefined;
+  #lost = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(
+    readonly name: string,
+    private readonly host: PoolHost,
+    private readonly address: Address,
+    private readonly maxQueue: number,
+  ) {}
+
+  /** A server that is away may come back. One that turns us away will not change its mind. */
+  async start(): Promise<void> {
+    if (this.host.serial) return;
+    const peers = await loadPeers();
+    if (this.#closed) return;
+    const mailbox = (this.#mailbox = new Mailbox<ToCaller>(peers, this.address, this.#id, this.#report));
+    const backlog = (this.#backlog = new Backlog(peers, mailbox.connection, this.#id));
+    mailbox.connection.redis.on('ready', () => void backlog.sync());
+    const opening = mailbox.open((letter) => this.#read(letter));
+    await settlesWithin(
+      opening.then(() => this.#survey()),
+      PATIENCE_MS,
+    );
+    if (mailbox.connection.turnedAway) throw unusable(`Pool "${this.name}": ${mailbox.problem}`);
+  }
+
+  submit(attempt: Attempt): void {
+    const backlog = this.#backlog!;
+    if (backlog.size >= this.maxQueue)
+      return attempt.fail('rejected', queueFull(attempt.name, this.name, this.maxQueue));
+    let envelope: Envelope;
+    try {
+      envelope = seal(this.#id, attempt.job);
+    } catch (error) {
+      return attempt.fail('rejected', toError(error));
+    }
+    backlog.add((attempt.placement = new Ticket(attempt, envelope)));
+  }
+
+  /** Twice what the nodes take at once, so that one that finishes a job finds the next waiting. */
+  width(): number {
+    const places = (this.#census ?? []).reduce((sum, { concurrency }) => sum + concurrency, 0);
+    return Math.max(LEAST_WIDTH, 2 * places);
+  }
+
+  checkSend(task: string): void {
+    throw misuse(
+      `Task "${task}" runs in pool "${this.name}", on another machine, where send() cannot reach it. Put the data in its input.`,
+    );
+  }
+
+  health(): PoolHealth {
+    const { name, isolation, address } = this;
+    const links = [...this.#links.values()];
+    const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, links));
+    const given = links.flatMap(({ tickets }) => [...tickets.values()]);
+    const queued =
+      (this.#backlog ? this.#backlog.size + this.#backlog.others : 0) +
+      given.filter(({ attempt }) => attempt.state === 'waiting').length;
+    const deserted = this.#census?.length === 0 ? `No node serves queue "${address.queue}".` : undefined;
+    const problem = this.#closed ? undefined : (this.#mailbox?.problem ?? deserted);
+    const problems = problem ? [`Pool "${name}": ${problem}`] : [];
+    return { name, isolation, queued, workers, restarts: this.#lost, problems };
+  }
+
+  async close(force: boolean): Promise<void> {
+    this.#closed = true;
+    this.#census = undefined;
+    clearTimeout(this.#timer);
+    for (const node of [...this.#links.values()]) node.close('was left behind when the supervisor stopped');
+    const lastWords = Promise.all([this.#backlog?.sync(), this.#mailbox?.flushed()]);
+    await settlesWithin(lastWords, force ? FORCED_MS : PATIENCE_MS);
+    this.#mailbox?.close();
+  }
+
+  readonly #report: Report = (level, message) =>
+    this.host.log({ level, fields: { pool: this.name }, message });
+
+  async #survey(): Promise<void> {
+    const [census] = await Promise.all([
+      takeCensus(this.#mailbox!.connection).catch(() => undefined),
+      this.#backlog!.audit().catch(ignore),
+    ]);
+    if (this.#closed) return;
+    this.#census = census;
+    this.#timer = setTimeout(() => void this.#survey(), SURVEY_MS).unref();
+  }
+
+  #read(letter: Letter<ToCaller>): void {
+    const { link: name, from, lease } = letter;
+    const known = this.#links.get(name);
+    if (known) return known.read(letter);
+    if (letter.last) return;
+
+    const link = new Link<ToCaller, ToNode>({ link: name, from: this.#id, lease }, from, this.#mailbox!.post);
+    // A node that has heard from us on this link is one that we have since taken for dead.
+    if (letter.received > 0 || this.#closed) return link.close();
+    const node = new RemoteNode(link, this.#backlog!, (loss) => {
+      this.#links.delete(name);
+      if (!loss || this.#closed) return;
+      this.#lost++;
+      this.#report('warn', `Node ${from} ${loss}.`);
+    });
+    this.#links.set(name, node);
+    node.read(letter);
+  }
+}

@@ -1,0 +1,91 @@
+import { now } from '../../../supervisor/clock.js';
+import { toError } from '../../../supervisor/errors.js';
+import { Ending, relay, type Attempt, type LogRecord, type Placement } from '../../extension.js';
+import type { Status, TaskEvent } from '../../index.js';
+import { decode, type Encoded, type Envelope } from '../envelope.js';
+import { unreadable } from '../errors.js';
+import type { ToCaller } from '../protocol.js';
+
+/** Whichever has a ticket now: the backlog, or a node. */
+export interface Holder {
+  abort(ticket: Ticket, reason: Error): void;
+}
+
+/** One attempt in a Redis pool. It tells the attempt what its node reports. */
+export class Ticket implements Placement {
+  holder: Holder | undefined;
+  /** The id of its BullMQ job. */
+  jobId = '';
+  /** Whether that job may be in Redis. */
+  posted = false;
+  /** Its number with the node that holds it. */
+  claim = 0;
+  #ended = false;
+
+  constructor(
+    readonly attempt: Attempt,
+    readonly envelope: Envelope,
+  ) {}
+
+  abort(_: Attempt, reason: Error): void {
+    if (!this.#ended) this.holder?.abort(this, reason);
+  }
+
+  kill(): void {
+    // The node counts the grace and kills. The attempt is gone when the node says so, or is lost.
+  }
+
+  hear(report: ToCaller): void {
+    const { attempt } = this;
+    const { job } = attempt;
+    switch (report[0]) {
+      case 'started':
+        attempt.started(now());
+        return attempt.watch();
+      case 'event':
+        return this.#pass(report[2], (event) => relay(job, event as TaskEvent));
+      case 'log':
+        return this.#pass(report[2], (record) => job.log(record as LogRecord));
+      case 'fields':
+        return this.#pass(report[2], (fields) => attempt.live && job.annotate(fields as object));
+      case 'dropped':
+        return this.#dropped(report[2]);
+      case 'ended':
+        return this.#end(report[2], report[3], report[4]);
+      case 'abandoned':
+        return attempt.abandon();
+    }
+  }
+
+  #pass(encoded: Encoded, use: (value: unknown) => unknown): void {
+    try {
+      use(decode(encoded));
+    } catch {
+      this.#dropped(1);
+    }
+  }
+
+  #dropped(count: number): void {
+    const { job, name } = this.attempt;
+    const message = `Task "${name}" lost ${count} of its events and log lines on their way from its node: too large, or too many at once.`;
+    job.log({ level: 'warn', fields: { execution: job.execution, dropped: count }, message });
+  }
+
+  #end(status: Status, encoded: Encoded, final: boolean): void {
+    const { attempt } = this;
+    this.#ended = true;
+    if (!attempt.live) return;
+    let value: unknown;
+    try {
+      value = decode(encoded);
+    } catch (cause) {
+      return attempt.fail('error', unreadable(attempt.name, 'result', toError(cause)), true);
+    }
+    // The node has judged the timeout by its own clock. What is measured here includes the journey.
+    const runMs = Math.min(now() - attempt.startedAt, attempt.job.policy.timeout);
+    if (status === 'ok') attempt.finished(Ending.Returned, value, runMs);
+    else if (final) attempt.fail(status, value as Error, true);
+    // Its code may still be stopping, and a retry must wait for that.
+    else attempt.stop(status, value as Error);
+  }
+}

@@ -1,0 +1,44 @@
+/** How nodes show themselves to `health()`. No guarantee rests on it. */
+import type { WorkerHealth } from '../index.js';
+import type { Connection } from './connection.js';
+
+export interface NodeRecord extends Pick<
+  WorkerHealth,
+  'id' | 'pid' | 'completed' | 'memoryMb' | 'utilization'
+> {
+  readonly draining: boolean;
+  readonly concurrency: number;
+  readonly tasks: readonly (WorkerHealth['tasks'][number] & { readonly caller: string })[];
+}
+
+/** The record lapses after `lease`, by the server's clock. */
+export async function announce(connection: Connection, record: NodeRecord, lease: number): Promise<void> {
+  const { address } = connection;
+  await connection.ask((redis) =>
+    Promise.all([
+      redis.set(address.key(`node:${record.id}`), JSON.stringify(record), 'PX', Math.ceil(lease)),
+      redis.sadd(address.key('nodes'), record.id),
+    ]),
+  );
+}
+
+export async function resign(connection: Connection, id: string): Promise<void> {
+  const { address } = connection;
+  await connection.ask((redis) =>
+    Promise.all([redis.del(address.key(`node:${id}`)), redis.srem(address.key('nodes'), id)]),
+  );
+}
+
+/** Lists the nodes that are alive, and strikes out those that are not. */
+export function takeCensus(connection: Connection): Promise<NodeRecord[]> {
+  const { address } = connection;
+  return connection.ask(async (redis) => {
+    const ids = (await redis.smembers(address.key('nodes'))).sort();
+    if (ids.length === 0) return [];
+    const records = await redis.mget(ids.map((id) => address.key(`node:${id}`)));
+    const lapsed = ids.filter((_, index) => !records[index]);
+    // A server that is read-only still has a census to give.
+    if (lapsed.length > 0) await Promise.allSettled([redis.srem(address.key('nodes'), lapsed)]);
+    return records.flatMap((record) => (record ? [JSON.parse(record) as NodeRecord] : []));
+  });
+}

@@ -1,0 +1,129 @@
+/**
+ * Messages between one node and one caller, each delivered once and in order, over letters that may be lost.
+ *
+ * - Messages are numbered from 0 in each direction. A letter says where its own begin, and how many have come.
+ * - The sender keeps a message until it has come. The receiver ignores repeats and reports a gap.
+ * - A ping is answered at once, so a lost letter is noticed at the next ping at the latest.
+ *
+ * It has no clock. Its owners decide when to ping, and when silence has lasted too long.
+ */
+
+export interface Header {
+  /** The link's name. The node opens it, and never uses a name twice. */
+  readonly link: string;
+  /** The sender's mailbox. */
+  readonly from: string;
+  /** The node's lease, in milliseconds. */
+  readonly lease: number;
+}
+
+export interface Letter<Message = unknown> extends Header {
+  /** The number of the first of `messages`. */
+  readonly first: number;
+  readonly received: number;
+  readonly ping?: true;
+  /** Asks for everything from `received` again. */
+  readonly gap?: true;
+  /** The sender has forgotten the link. */
+  readonly last?: true;
+  readonly messages: readonly Message[];
+}
+
+/** What a mailbox needs of a link. */
+export interface Correspondent {
+  /** The mailbox that it writes to. */
+  readonly peer: string;
+  /** A `Letter` as JSON, with everything that has not been written yet. */
+  write(): string;
+}
+
+/** Past this many characters that have not been acknowledged, a link is `full`. */
+const MOST_KEPT = 32 * 2 ** 20;
+/** A letter this long asks for an acknowledgement, so that its messages need not be kept until the next ping. */
+const LONG_LETTER = 2 ** 18;
+
+export class Link<In, Out> implements Correspondent {
+  closed = false;
+  /** As JSON. The first has the number `#acknowledged`. */
+  readonly #kept: string[] = [];
+  #keptSize = 0;
+  #acknowledged = 0;
+  #written = 0;
+  #received = 0;
+  /** The value of `#received` for which a gap has been reported since the last ping. */
+  #missing = -1;
+  #flags: Pick<Letter, 'ping' | 'gap' | 'last'> = {};
+
+  /** @param post Called when there is something to write. */
+  constructor(
+    readonly header: Header,
+    readonly peer: string,
+    private readonly post: (link: Correspondent) => void,
+  ) {}
+
+  /** Whether the peer has everything that was sent. */
+  get settled(): boolean {
+    return this.#kept.length === 0;
+  }
+
+  /** Whether messages that can be done without should be dropped. */
+  get full(): boolean {
+    return this.#keptSize > MOST_KEPT;
+  }
+
+  send(message: Out): void {
+    if (this.closed) return;
+    const text = JSON.stringify(message);
+    this.#kept.push(text);
+    this.#keptSize += text.length;
+    this.post(this);
+  }
+
+  ping(): void {
+    this.#missing = -1;
+    this.#signal({ ping: true });
+  }
+
+  /** Writes a last letter, which is not repeated if it is lost. */
+  close(): void {
+    this.#signal({ last: true });
+    this.closed = true;
+  }
+
+  /** Returns the messages that are new. */
+  read({ first, received, ping, gap, last, messages }: Letter<In>): readonly In[] {
+    if (this.closed) return [];
+    if (last) this.closed = true;
+    const arrived = this.#kept.splice(0, Math.max(0, received - this.#acknowledged));
+    for (const text of arrived) this.#keptSize -= text.length;
+    this.#acknowledged += arrived.length;
+    this.#written = gap ? this.#acknowledged : Math.max(this.#written, this.#acknowledged);
+    if (ping || gap) this.#signal({});
+
+    if (first > this.#received) {
+      // Every letter that was already on its way has the same gap, and one repeat will do for all.
+      if (ping || this.#missing !== this.#received) this.#signal({ gap: true });
+      this.#missing = this.#received;
+      return [];
+    }
+    const fresh = messages.slice(this.#received - first);
+    this.#received += fresh.length;
+    return fresh;
+  }
+
+  write(): string {
+    const first = this.#written;
+    const messages = this.#kept.slice(first - this.#acknowledged).join();
+    const ping = messages.length > LONG_LETTER || undefined;
+    const head = JSON.stringify({ ...this.header, first, received: this.#received, ping, ...this.#flags });
+    this.#written = this.#acknowledged + this.#kept.length;
+    this.#flags = {};
+    return `${head.slice(0, -1)},"messages":[${messages}]}`;
+  }
+
+  #signal(flags: Pick<Letter, 'ping' | 'gap' | 'last'>): void {
+    if (this.closed) return;
+    Object.assign(this.#flags, flags);
+    this.post(this);
+  }
+}

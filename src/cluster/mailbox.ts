@@ -1,0 +1,110 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
+import { ignore } from '../../supervisor/deferred.js';
+import type { Address } from './address.js';
+import { ANSWER_MS, Connection, type Report } from './connection.js';
+import type { Correspondent, Letter } from './link.js';
+import type { Peers } from './peers.js';
+
+/** Letters to someone who has died are kept this long after the last one. */
+const KEEP_MS = 60_000;
+const BLOCK_SECONDS = ANSWER_MS / 2000;
+const LETTERS_PER_READ = 64;
+const PAUSE_MS = 100;
+
+/** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Link`. */
+export class Mailbox<Message> {
+  /** For every command that does not block. */
+  readonly connection: Connection;
+  readonly #reader: Connection;
+  readonly #due = new Set<Correspondent>();
+  #sending: Promise<void> | undefined;
+  #closed = false;
+
+  constructor(
+    peers: Peers,
+    private readonly address: Address,
+    readonly id: string,
+    private readonly report: Report,
+  ) {
+    this.connection = new Connection(peers, address, report);
+    this.#reader = new Connection(peers, address);
+  }
+
+  get problem(): string | undefined {
+    return this.connection.problem ?? this.#reader.problem;
+  }
+
+  /** Resolves when the first try at connecting is over, either way. */
+  async open(deliver: (letter: Letter<Message>) => void): Promise<void> {
+    await Promise.all([this.connection.open(), this.#reader.open()]);
+    void this.#listen(deliver);
+  }
+
+  /** Has `link` write a letter soon. One round trip is under way at a time, so letters grow with the load. */
+  readonly post = (link: Correspondent): void => {
+    this.#due.add(link);
+    this.#sending ??= this.#send();
+  };
+
+  /** Resolves when what has been posted is in Redis, or lost. */
+  async flushed(): Promise<void> {
+    await this.#sending;
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.connection.close();
+    this.#reader.close();
+  }
+
+  #keyOf(id: string): string {
+    return this.address.key(`mailbox:${id}`);
+  }
+
+  async #send(): Promise<void> {
+    while (this.#due.size > 0) {
+      await nextTurn();
+      const letters = [...this.#due].map((link) => [this.#keyOf(link.peer), link.write()] as const);
+      this.#due.clear();
+      await this.connection.ask((redis) => push(redis, letters)).catch(ignore);
+    }
+    this.#sending = undefined;
+  }
+
+  async #listen(deliver: (letter: Letter<Message>) => void): Promise<void> {
+    const key = this.#keyOf(this.id);
+    while (!this.#closed) {
+      const letters = await this.#reader.ask((redis) => pop(redis, key)).catch(ignore);
+      if (!letters) await sleep(PAUSE_MS, undefined, { ref: false });
+      for (const text of letters ?? []) {
+        try {
+          if (!this.#closed) deliver(JSON.parse(text) as Letter<Message>);
+        } catch {
+          this.report('warn', `A message in ${key} could not be read, and was dropped.`);
+        }
+      }
+    }
+  }
+}
+
+async function push(redis: Redis, letters: (readonly [key: string, text: string])[]): Promise<void> {
+  const pipeline = redis.pipeline();
+  for (const [key, text] of letters) pipeline.rpush(key, text).pexpire(key, KEEP_MS);
+  valuesOf(await pipeline.exec());
+}
+
+/** Waits for one letter, and takes those behind it too. */
+async function pop(redis: Redis, key: string): Promise<string[]> {
+  const replies = await redis.pipeline().blpop(key, BLOCK_SECONDS).lpop(key, LETTERS_PER_READ).exec();
+  const [first, rest] = valuesOf(replies) as [[key: string, text: string] | null, string[] | null];
+  return [...(first ? [first[1]] : []), ...(rest ?? [])];
+}
+
+/** A pipeline resolves even if its commands fail. */
+function valuesOf(replies: [Error | null, unknown][] | null): unknown[] {
+  return (replies ?? []).map(([error, value]) => {
+    if (error) throw error;
+    return value;
+  });
+}

@@ -1,0 +1,182 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { now, startTimer } from '../../../supervisor/clock.js';
+import { deferred, ignore } from '../../../supervisor/deferred.js';
+import { settlesWithin } from '../../../supervisor/wait.js';
+import type { Supervisor, Task } from '../../index.js';
+import type { Address } from '../address.js';
+import { announce, resign, type NodeRecord } from '../census.js';
+import { ANSWER_MS, type Report } from '../connection.js';
+import { callerOf } from '../envelope.js';
+import { unusable } from '../errors.js';
+import { Link } from '../link.js';
+import { Mailbox } from '../mailbox.js';
+import type { Peers } from '../peers.js';
+import { BEATS, type ToCaller, type ToNode } from '../protocol.js';
+import { Consumer } from './consumer.js';
+import type { Offer, Workshop } from './run.js';
+import { Session } from './session.js';
+
+export interface NodeSettings {
+  readonly address: Address;
+  readonly tasks: ReadonlyMap<string, Task>;
+  readonly concurrency: number;
+  readonly lease: number;
+}
+
+/** How long each step of leaving waits for Redis, or for cancelled tasks. */
+const PATIENCE_MS = 1000;
+const MOST_LISTED = 200;
+const UTILIZATION_MS = 10_000;
+
+/** Serves one queue, from `start` until `close`. */
+export class Node implements Workshop {
+  readonly id = `${hostname()}-${process.pid}-${randomBytes(3).toString('hex')}`;
+  readonly tasks: ReadonlyMap<string, Task>;
+  readonly #mailbox: Mailbox<ToNode>;
+  /** Those whose links are open, by the link's name. */
+  readonly #sessions = new Map<string, Session>();
+  /** The latest session of each caller. */
+  readonly #callers = new Map<string, Session>();
+  /** Resolved when a drain is over, or out of time. */
+  readonly #drained = deferred();
+  #consumer: Consumer | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #opened = 0;
+  #held = 0;
+  #completed = 0;
+  #utilization = 0;
+  #phase: 'serving' | 'draining' | 'leaving' = 'serving';
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    readonly sup: Supervisor,
+    private readonly peers: Peers,
+    private readonly settings: NodeSettings,
+    private readonly report: Report,
+  ) {
+    this.tasks = settings.tasks;
+    // Until it has started, a problem is the error that `start` throws.
+    this.#mailbox = new Mailbox(
+      peers,
+      settings.address,
+      this.id,
+      (...line) => this.#timer && report(...line),
+    );
+  }
+
+  /** Throws `ERR_REDIS`. */
+  async start(): Promise<void> {
+    const { address, lease } = this.settings;
+    const joining = this.#join();
+    const joined = (await settlesWithin(joining, ANSWER_MS)) && (await joining.catch(() => false));
+    if (!joined) {
+      const problem = this.#mailbox.problem ?? `Redis at ${address.server} does not answer.`;
+      await this.close(0);
+      throw unusable(problem);
+    }
+    this.#timer = setInterval(() => this.#beat(), lease / BEATS.lease);
+  }
+
+  /** Takes no more jobs, gives those that it has `timeout` to finish, and leaves. The shortest `timeout` wins. */
+  async close(timeout: number): Promise<void> {
+    const timer = startTimer(timeout, this.#drained.resolve);
+    await (this.#closing ??= this.#close());
+    clearTimeout(timer);
+  }
+
+  async #join(): Promise<boolean> {
+    await this.#mailbox.open((letter) => this.#sessions.get(letter.link)?.read(letter));
+    await this.#announce();
+    if (this.#phase !== 'serving') return false;
+    this.#consumer = new Consumer(this.peers, this.settings, (offer) => this.#take(offer), this.report);
+    await this.#consumer.ready();
+    return true;
+  }
+
+  async #take(offer: Offer): Promise<void> {
+    const caller = callerOf(offer.data);
+    if (caller === undefined) return this.report('warn', 'A job that overtree did not make was dropped.');
+    // Its caller will find it missing, and add it again.
+    if (this.#phase === 'leaving') return;
+    this.#held++;
+    if (await this.#sessionOf(caller).take(offer)) this.#completed++;
+    this.#held--;
+  }
+
+  #sessionOf(caller: string): Session {
+    const latest = this.#callers.get(caller);
+    if (latest && !latest.ended) return latest;
+    const header = { link: `${this.id}/${++this.#opened}`, from: this.id, lease: this.settings.lease };
+    const link = new Link<ToNode, ToCaller>(header, caller, this.#mailbox.post);
+    const session: Session = new Session(this, link, this.#mailbox.connection, () => this.#review(session));
+    this.#sessions.set(header.link, session);
+    this.#callers.set(caller, session);
+    return session;
+  }
+
+  #review(session: Session): void {
+    const { link } = session;
+    if (link.closed && session.ended) {
+      this.#sessions.delete(link.header.link);
+      if (this.#callers.get(link.peer) === session) this.#callers.delete(link.peer);
+    }
+    if (this.#phase === 'draining') this.#checkDrained();
+  }
+
+  #checkDrained(): void {
+    if ([...this.#sessions.values()].every(({ quiet }) => quiet)) this.#drained.resolve();
+  }
+
+  #beat(): void {
+    const { concurrency, lease } = this.settings;
+    const weight = 1 - Math.exp(-lease / BEATS.lease / UTILIZATION_MS);
+    this.#utilization += weight * (this.#held / concurrency - this.#utilization);
+    for (const session of [...this.#sessions.values()]) session.beat();
+    this.#announce().catch(ignore);
+    if (this.#phase === 'draining') this.#checkDrained();
+  }
+
+  #announce(): Promise<void> {
+    const tasks = [...this.#sessions.values()].flatMap(({ runs, link: { peer: caller } }) =>
+      [...runs.values()].flatMap(({ execution, startedAt }) =>
+        execution && !Number.isNaN(startedAt)
+          ? [{ caller, id: execution.id, name: execution.name, runningMs: Math.round(now() - startedAt) }]
+          : [],
+      ),
+    );
+    const record: NodeRecord = {
+      id: this.id,
+      pid: process.pid,
+      draining: this.#phase !== 'serving',
+      concurrency: this.settings.concurrency,
+      tasks: tasks.slice(0, MOST_LISTED),
+      completed: this.#completed,
+      memoryMb: Math.round(process.memoryUsage.rss() / 2 ** 20),
+      utilization: Math.round(1000 * this.#utilization) / 1000,
+    };
+    return announce(this.#mailbox.connection, record, this.settings.lease);
+  }
+
+  async #close(): Promise<void> {
+    const mailbox = this.#mailbox;
+    this.#phase = 'draining';
+    const finished = this.#consumer?.finish() ?? Promise.resolve();
+    // The callers' answers say that they have the last results.
+    void finished.then(() => this.#sessions.forEach(({ link }) => link.ping()));
+    this.#checkDrained();
+    await this.#drained.promise;
+
+    this.#phase = 'leaving';
+    clearInterval(this.#timer);
+    for (const session of [...this.#sessions.values()])
+      session.end('was stopped before the task had finished');
+    await settlesWithin(finished, PATIENCE_MS);
+    await settlesWithin(
+      Promise.allSettled([mailbox.flushed(), resign(mailbox.connection, this.id)]),
+      PATIENCE_MS,
+    );
+    mailbox.close();
+    await this.#consumer?.disconnect();
+  }
+}

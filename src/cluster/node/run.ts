@@ -1,0 +1,168 @@
+import { now } from '../../../supervisor/clock.js';
+import { toError } from '../../../supervisor/errors.js';
+import { adopt, BY_BYTES, packAs, type Adoption, type LogRecord, type Observer } from '../../extension.js';
+import type { Execution, Outcome, Status, Supervisor, Task, TaskEvent } from '../../index.js';
+import { encode, encodeLeniently, MOST_BYTES, open, sizeOf, type Encoded } from '../envelope.js';
+import { nodeLost, tooLarge, unknownTask } from '../errors.js';
+import type { Link } from '../link.js';
+import type { ToCaller, ToNode } from '../protocol.js';
+
+/** What a node runs jobs with. */
+export interface Workshop {
+  readonly id: string;
+  readonly sup: Supervisor;
+  /** By name. Nothing else is ever run. */
+  readonly tasks: ReadonlyMap<string, Task>;
+}
+
+/** What BullMQ hands over. */
+export interface Offer {
+  readonly id?: string;
+  readonly name: string;
+  readonly data: unknown;
+}
+
+const FINAL_CODES = ['ERR_INVALID_OUTPUT', 'ERR_NOT_CLONEABLE'];
+
+/**
+ * One job on a node, from its claim until its code has stopped. It reports to the caller all the way.
+ *
+ *     claimed → running → (abandoned) → over
+ *        └──────────────────────────────┘
+ */
+export class Run implements Observer {
+  state: 'claimed' | 'running' | 'abandoned' | 'over' = 'claimed';
+  execution: Execution | undefined;
+  /** NaN until the body starts. */
+  startedAt = NaN;
+  #adoption: Adoption | undefined;
+  #watched = false;
+  #dropped = 0;
+  /** Why the node, and not the caller, stopped it. */
+  #interruption = 'was stopped before the task had finished';
+
+  /** @param onChange Called when it becomes `abandoned` or `over`. */
+  constructor(
+    private readonly workshop: Workshop,
+    private readonly link: Link<ToNode, ToCaller>,
+    private readonly claim: number,
+    private readonly offer: Offer,
+    private readonly onChange: () => void,
+  ) {
+    link.send(['claim', claim, offer.id!]);
+  }
+
+  start(watched: boolean): void {
+    const { id, sup, tasks } = this.workshop;
+    const { name, data } = this.offer;
+    this.state = 'running';
+    this.#watched = watched;
+    try {
+      const { input, policy, brief } = open(name, data);
+      const task = tasks.get(name);
+      if (!task) throw unknownTask(name, id, [...tasks.keys()]);
+      this.execution = brief.execution;
+      this.#adoption = adopt(sup, task, input, policy, brief, this);
+    } catch (error) {
+      this.#report('rejected', encodeLeniently(toError(error)), true);
+      return this.#finish('gone');
+    }
+    this.#adoption.whenReleased(() => this.review());
+  }
+
+  /** The caller does not want it. */
+  skip(): void {
+    this.#finish();
+  }
+
+  abort(reason: Error): void {
+    this.#adoption?.stop(reason);
+  }
+
+  /** Gives it back if it is only claimed. */
+  withdraw(): void {
+    if (this.state === 'claimed') this.#finish('withdrawn');
+  }
+
+  /** The node cannot see it through. `what` continues a sentence that begins with the node. */
+  interrupt(what: string): void {
+    this.withdraw();
+    this.#interruption = what;
+    this.abort(new Error(`Node ${this.workshop.id} ${what}.`));
+  }
+
+  /** Call once it has been released, and from time to time while it is abandoned. */
+  review(): void {
+    if (this.state === 'over') return;
+    if (!this.#adoption?.abandoned) return this.#finish('gone');
+    if (this.state === 'abandoned') return;
+    this.state = 'abandoned';
+    this.link.send(['abandoned', this.claim]);
+    this.onChange();
+  }
+
+  // What the supervisor tells it.
+
+  started(): void {
+    this.startedAt = now();
+    this.link.send(['started', this.claim]);
+  }
+
+  event(event: TaskEvent): void {
+    const isLifecycle = event.type === 'task.start' || event.type === 'task.end';
+    // The caller announces the task's own start and end.
+    if (isLifecycle && event.execution.id === this.execution?.id) return;
+    const isRoutine = event.type === 'task.start' || (event.type === 'task.end' && !event.outcome.error);
+    if (this.#watched || !isRoutine) this.#forward('event', event);
+  }
+
+  logged(record: LogRecord): void {
+    this.#forward('log', record);
+  }
+
+  annotated(fields: object): void {
+    this.#forward('fields', fields);
+  }
+
+  settled({ status, value, error }: Outcome): void {
+    const { name } = this.offer;
+    if (status === 'rejected' && error.code === 'ERR_STOPPED') return this.#finish('withdrawn');
+    // A caller that cancelled it has its own verdict already.
+    if (status === 'cancelled')
+      return this.#report(
+        'crashed',
+        encodeLeniently(nodeLost(name, this.workshop.id, this.#interruption)),
+        false,
+      );
+    try {
+      const encoded = error ? encodeLeniently(error) : encode(packAs(name, 'result', value, BY_BYTES));
+      const bytes = sizeOf(encoded);
+      if (bytes > MOST_BYTES) throw tooLarge(name, error ? 'error' : 'result', bytes, MOST_BYTES);
+      this.#report(status, encoded, status === 'rejected' || isBadOutput(name, error));
+    } catch (unsendable) {
+      this.#report('error', encodeLeniently(unsendable), true);
+    }
+  }
+
+  #forward(type: 'event' | 'log' | 'fields', value: unknown): void {
+    const encoded = this.link.full ? undefined : encodeLeniently(value);
+    if (encoded === undefined || sizeOf(encoded) > MOST_BYTES) this.#dropped++;
+    else this.link.send([type, this.claim, encoded]);
+  }
+
+  #report(status: Status, value: Encoded, final: boolean): void {
+    if (this.#dropped > 0) this.link.send(['dropped', this.claim, this.#dropped]);
+    this.link.send(['ended', this.claim, status, value, final]);
+  }
+
+  #finish(word?: 'gone' | 'withdrawn'): void {
+    this.state = 'over';
+    if (word) this.link.send([word, this.claim]);
+    this.onChange();
+  }
+}
+
+/** The same error from a child is something that the body threw, which a retry might mend. */
+function isBadOutput(task: string, error: (Error & { code?: string; task?: string }) | undefined): boolean {
+  return error?.task === task && FINAL_CODES.includes(error.code ?? '');
+}

@@ -1,0 +1,18 @@
+import { limit } from '../../supervisor/options.js';
+import { definePool, type PoolFactory } from '../extension.js';
+import { parseAddressed, type AddressOptions } from './address.js';
+import { RedisPool } from './caller/pool.js';
+
+export interface RedisPoolOptions extends AddressOptions {
+  /** This supervisor's tasks that may wait for a node. Default 1,000,000. */
+  maxQueue?: number;
+}
+
+/**
+ * A value for `pools`, whose tasks run on whichever nodes serve `queue`. Nothing is loaded or connected until a
+ * supervisor starts with it, and that supervisor starts even while Redis is away.
+ */
+export function redisPool(options: RedisPoolOptions): PoolFactory {
+  const { address, maxQueue = 1_000_000 } = parseAddressed({ maxQueue: limit(1) }, options);
+  return definePool((name, host) => new RedisPool(name, host, address, maxQueue));
+}

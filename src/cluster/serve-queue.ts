@@ -1,0 +1,109 @@
+import { ignore } from '../../supervisor/deferred.js';
+import { duration, type Duration } from '../../supervisor/duration.js';
+import { SupervisorError } from '../../supervisor/errors.js';
+import { integer, invalidOption, list, misuse, parseOptions, type Rule } from '../../supervisor/options.js';
+import { checkAdoptable, isTask, storage, usableCpus } from '../extension.js';
+import type { ServiceContext, Supervisor, Task } from '../index.js';
+import { parseAddressed, type AddressOptions } from './address.js';
+import { Node } from './node/node.js';
+import { loadPeers } from './peers.js';
+
+export interface ServeQueueOptions extends AddressOptions {
+  /** The only tasks that callers can run here, found by name. Each needs a `module`. */
+  tasks: readonly Task[];
+  /** Jobs at once. Default: the CPUs that this container may use, which is also the default size of a pool. */
+  concurrency?: number;
+  /** How long this node and a caller may be out of touch before their jobs count as crashed. Default `'10s'`. */
+  lease?: Duration;
+}
+
+export interface QueueServer extends AsyncDisposable {
+  /** The node's id, as its callers' `health()` lists it. */
+  readonly id: string;
+  /**
+   * Takes no more jobs and waits for those that it has. At `timeout` (default `'25s'`) they are cancelled, and
+   * their callers see a crash. The supervisor goes on running.
+   */
+  readonly close: (options?: { timeout?: Duration }) => Promise<void>;
+}
+
+const DRAIN_MS = 25_000;
+
+const lease: Rule<number> = (value, name) => {
+  const ms = duration(value, name);
+  if (ms < 500 || ms > 3_600_000) throw invalidOption(name, "from '500ms' to '1h'", value);
+  return ms;
+};
+
+const tasks: Rule<Map<string, Task>> = (value, name) => {
+  const byName = new Map<string, Task>();
+  for (const [index, task] of list(value, name).entries()) {
+    if (!isTask(task))
+      throw invalidOption(`${name}[${index}]`, 'a task made by defineTask() or importTask()', task);
+    if ((byName.get(task.name) ?? task) !== task)
+      throw misuse(
+        `Option "${name}" has two tasks named "${task.name}". Callers ask by name, so rename one.`,
+      );
+    checkAdoptable(task);
+    byName.set(task.name, task);
+  }
+  if (byName.size === 0) throw invalidOption(name, 'an array of at least one task', value);
+  return byName;
+};
+
+/**
+ * Runs the jobs of `queue` under `sup`, as its `intake` child `queue:NAME`, so `sup.stop()` drains them. Resolves
+ * once it is taking jobs. Rejects with `ERR_REDIS` if it cannot connect; later outages are waited out.
+ */
+export async function serveQueue(sup: Supervisor, options: ServeQueueOptions): Promise<QueueServer> {
+  const given = parseAddressed({ tasks, concurrency: integer(1), lease }, options);
+  const settings = {
+    address: given.address,
+    tasks: given.tasks ?? tasks(undefined, 'tasks'),
+    concurrency: given.concurrency ?? usableCpus(),
+    lease: given.lease ?? 10_000,
+  };
+  // A supervisor that runs out of time no longer waits for its children, but still closes its storage.
+  const nodes = storage(
+    sup,
+    Node,
+    () => new Set<Node>(),
+    (left) => Promise.all([...left].map((node) => node.close(0))),
+  );
+  const peers = await loadPeers();
+  const id = `queue:${settings.address.queue}`;
+  let node!: Node;
+
+  const start = async ({ log }: ServiceContext): Promise<Node> => {
+    const next = new Node(sup, peers, settings, (level, message) => log[level](message));
+    await next.start();
+    nodes.add(next);
+    return (node = next);
+  };
+  const stop = async (current: Node): Promise<void> => {
+    // `sup.stop()` has a timeout of its own. A restart of the tree has none.
+    await current.close(sup.health().state === 'running' ? DRAIN_MS : Infinity);
+    nodes.delete(current);
+  };
+  await sup.startChild({ id, intake: true, shutdown: Infinity, start, stop }).catch((error: unknown) => {
+    throw error instanceof SupervisorError && error.code === 'ERR_CHILD_START' ? error.cause : error;
+  });
+
+  let removing: Promise<void> | undefined;
+  const close: QueueServer['close'] = async (options) => {
+    // The tree can do nothing else while it waits for a child, so the drain comes first.
+    await node.close(parseOptions({ timeout: duration }, options).timeout ?? DRAIN_MS);
+    // It fails only if the supervisor is stopping, or the child has been removed by hand.
+    await (removing ??= sup
+      .terminateChild(id)
+      .then(() => sup.deleteChild(id))
+      .catch(ignore));
+  };
+  return {
+    get id() {
+      return node.id;
+    },
+    close,
+    [Symbol.asyncDispose]: () => close(),
+  };
+}
