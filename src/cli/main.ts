@@ -49,7 +49,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-const exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
+process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
   console.error(`overtree: ${printable(messageOf(toError(error)), { multiline: true })}`);
   return error instanceof UsageError ? USAGE_EXIT_CODE : 1;
 });
@@ -57,4 +57,4 @@ const exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
 await Promise.all(
   [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
 );
-process.exit(exitCode);
+process.exit();

@@ -1,0 +1,123 @@
+/** A snapshot as lines of text, one function for each section. */
+import type { ChildHealth, Health, WorkerHealth } from '../index.js';
+import { table, type Cell, type Line, type Tone } from './table.js';
+
+type Counts = Pick<Health['tasks'], 'ok' | 'error' | 'timeout' | 'crashed' | 'rejected' | 'cancelled'>;
+
+const TONES: Record<string, Tone> = {
+  ok: 'green',
+  running: 'green',
+  busy: 'cyan',
+  idle: 'dim',
+  stopped: 'dim',
+  degraded: 'yellow',
+  restarting: 'yellow',
+  starting: 'yellow',
+  stopping: 'yellow',
+  down: 'red',
+  stuck: 'red',
+};
+
+const toned = (state: string): Cell => [state, TONES[state]];
+const count = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 1 });
+const alarming = (value: number, tone: Tone): Cell => [count(value), value > 0 ? tone : 'dim'];
+const failed = ({ error, timeout, crashed, rejected }: Counts): number =>
+  error + timeout + crashed + rejected;
+const settled = (counts: Counts): number => counts.ok + counts.cancelled + failed(counts);
+
+function time(ms: number): string {
+  if (ms < 999.5) return `${Number(ms.toPrecision(ms < 100 ? 2 : 3))}ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)}s`;
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 60) return `${minutes}m${Math.floor(ms / 1000) % 60}s`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? `${hours}h${minutes % 60}m` : `${Math.floor(hours / 24)}d${hours % 24}h`;
+}
+
+/** Calls settled per second since `before`, if that is an earlier snapshot of the same run. */
+function rate(health: Health, before: Health | undefined, name?: string): string | undefined {
+  if (!before) return undefined;
+  const total = ({ tasks }: Health): number => {
+    if (name === undefined) return settled(tasks);
+    return Object.hasOwn(tasks.byName, name) ? settled(tasks.byName[name]!) : 0;
+  };
+  const [calls, ms] = [total(health) - total(before), health.uptimeMs - before.uptimeMs];
+  return ms > 0 && calls >= 0 ? count((1000 * calls) / ms) : undefined;
+}
+
+export function summary(health: Health, before?: Health): Line[] {
+  const { name, status, uptimeMs, tasks, reasons } = health;
+  const perSecond = rate(health, before);
+  const figures = [
+    `${count(tasks.running)} running`,
+    `${count(tasks.queued)} queued`,
+    `${count(tasks.ok)} ok`,
+    `${count(failed(tasks))} failed`,
+    `${count(tasks.cancelled)} cancelled`,
+    `${count(tasks.retried)} retried`,
+    ...(perSecond === undefined ? [] : [`${perSecond}/s`]),
+  ];
+  return [
+    [[name, 'bold'], ' is ', toned(status), [`, up ${time(uptimeMs)}`, 'dim']],
+    [`Tasks: ${figures.join(', ')}`],
+    ...reasons.map((reason): Line => [[`! ${reason}`, TONES[status]]]),
+  ];
+}
+
+export function pools({ pools }: Health): Line[] {
+  const rows = pools
+    .filter(({ name }) => !name.startsWith('child:'))
+    .map(({ name, isolation, workers, queued, restarts }): Line => {
+      const busy = workers.filter(({ state }) => state === 'busy').length;
+      return [name, isolation, `${busy}/${workers.length}`, count(queued), alarming(restarts, 'yellow')];
+    });
+  return table(['POOL', 'KIND', '>BUSY', '>QUEUED', '>RESTARTS'], rows);
+}
+
+export function workers({ pools }: Health): Line[] {
+  const doing = ({ tasks, spare }: WorkerHealth): Cell =>
+    tasks.map(({ name, runningMs }) => `${name} ${time(runningMs)}`).join(', ') || [
+      spare ? 'spare' : '',
+      'dim',
+    ];
+  const rows = pools.flatMap(({ name, workers }) =>
+    workers.map((worker): Line => {
+      const { id, state, utilization, memoryMb, completed } = worker;
+      const figures = [`${Math.round(100 * utilization)}%`, count(Math.round(memoryMb)), count(completed)];
+      return [name.startsWith('child:') ? name : id, toned(state), ...figures, doing(worker)];
+    }),
+  );
+  return table(['WORKER', 'STATE', '>LOAD', '>MB', '>DONE', 'RUNNING'], rows);
+}
+
+export function tasks(health: Health, before?: Health): Line[] {
+  const rows = Object.entries(health.tasks.byName)
+    .sort(([, a], [, b]) => settled(b) - settled(a))
+    .map(([name, task]): Line => [
+      name,
+      rate(health, before, name) ?? '-',
+      ...[task.running, task.queued, task.ok].map(count),
+      alarming(failed(task), 'red'),
+      ...[task.waitMs.p95, task.runMs.p50, task.runMs.p95].map(time),
+    ]);
+  return table(['TASK', '>/S', '>RUN', '>QUEUE', '>OK', '>FAILED', '>WAIT95', '>P50', '>P95'], rows);
+}
+
+export function tree({ tree }: Health): Line[] {
+  const rows = (children: readonly ChildHealth[], indent: string): Line[] =>
+    children.flatMap(({ id, kind, state, restarts, error = '', children = [] }) => [
+      [indent + id, kind, toned(state), alarming(restarts, 'yellow'), [error, 'red']] satisfies Line,
+      ...rows(children, `${indent}  `),
+    ]);
+  return table(['CHILD', 'KIND', 'STATE', '>RESTARTS', ''], rows(tree, ''));
+}
+
+export function failures({ failures }: Health): Line[] {
+  const rows = failures.map(({ at, name, status, messages }): Line => [
+    new Date(at).toLocaleTimeString('en-GB'),
+    name,
+    [status, 'red'],
+    messages.join(' ← '),
+  ]);
+  return table(['FAILED', 'TASK', 'OUTCOME', 'CAUSE'], rows);
+}

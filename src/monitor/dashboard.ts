@@ -1,0 +1,55 @@
+import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import type { Reply } from './reply.js';
+
+const SCRIPTS = ['main', 'connection', 'history', 'charts', 'panels', 'activity', 'dom', 'format'];
+
+/** The dashboard's files by path. They are read on request, so a bundle that left them behind still has the other routes. */
+export function dashboardRoutes(): [string, () => Promise<Reply>][] {
+  const file = (name: string, type: string): [string, () => Promise<Reply>] => [
+    `/${name}`,
+    async () => ({
+      status: 200,
+      body: await read(name),
+      headers: { 'content-type': `${type}; charset=utf-8` },
+    }),
+  ];
+  return [
+    ['/', page],
+    file('theme.css', 'text/css'),
+    file('panels.css', 'text/css'),
+    ...SCRIPTS.map((name) => file(`${name}.js`, 'text/javascript')),
+  ];
+}
+
+async function page(): Promise<Reply> {
+  // A browser hashes the script with its line ends normalised.
+  const body = (await read('index.html')).replaceAll('\r\n', '\n');
+  const loader = /<script type="module">(.*?)<\/script>/s.exec(body)![1]!;
+  const policy = [
+    "default-src 'none'",
+    `script-src 'self' 'sha256-${createHash('sha256').update(loader).digest('base64')}'`,
+    "style-src 'self'",
+    "connect-src 'self'",
+    'img-src data:',
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+  ];
+  const headers = {
+    'content-type': 'text/html; charset=utf-8',
+    'content-security-policy': policy.join('; '),
+  };
+  return { status: 200, body, headers };
+}
+
+async function read(name: string): Promise<string> {
+  try {
+    return await readFile(new URL(`assets/${name}`, import.meta.url), 'utf8');
+  } catch (cause) {
+    throw new Error('The dashboard\'s files cannot be read. If you bundle, keep "overtree" external.', {
+      cause,
+    });
+  }
+}

@@ -1,0 +1,29 @@
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+
+/** On every answer. `no-transform` also keeps compression middleware from holding events back. */
+export const COMMON_HEADERS = {
+  'cache-control': 'no-store, no-transform',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+};
+
+/** A whole answer. It is plain text unless its headers say otherwise. */
+export interface Reply {
+  readonly status: number;
+  readonly body: string;
+  readonly headers?: OutgoingHttpHeaders;
+}
+
+export function plain(status: number, line: string, headers?: OutgoingHttpHeaders): Reply {
+  return { status, body: `${line}\n`, headers };
+}
+
+export function send(response: ServerResponse, { status, body, headers }: Reply): void {
+  response.writeHead(status, {
+    ...COMMON_HEADERS,
+    'content-type': 'text/plain; charset=utf-8',
+    'content-length': Buffer.byteLength(body),
+    ...headers,
+  });
+  response.end(body);
+}
