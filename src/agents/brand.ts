@@ -1,0 +1,18 @@
+import type { Blueprint } from './blueprint.js';
+
+export const BLUEPRINT = Symbol.for('overtree.agent');
+
+/** Undefined unless `value` is an agent. */
+export function blueprintOf(value: unknown): Blueprint | undefined {
+  return (value as { [BLUEPRINT]?: Blueprint } | null | undefined)?.[BLUEPRINT];
+}
+
+/**
+ * Set to `true` on a task that stands for an agent elsewhere. As a tool it is treated as a sub-agent: it gets
+ * `{ query, vars, session }`, of which the model chooses only the query, and must give `{ text, outputs }`.
+ */
+export const STAND_IN = Symbol.for('overtree.agentStandIn');
+
+export function isSubAgent(task: object): boolean {
+  return BLUEPRINT in task || STAND_IN in task;
+}

@@ -1,0 +1,45 @@
+import { record } from '../../supervisor/options.js';
+import { defineTaskWith } from '../extension.js';
+import type { Hints } from '../index.js';
+import { parseAgent, type Blueprint } from './blueprint.js';
+import { BLUEPRINT } from './brand.js';
+import { inputSchema } from './input.js';
+import { runAgent } from './loop.js';
+import { estimateTokens, faultOf } from './messages.js';
+import { agentSpan } from './spans.js';
+import { TOOLSET } from './toolset.js';
+import type { Agent, AgentInput, AgentOptions, Outputs, OutputValues } from './types.js';
+
+/** Agents mostly wait for their models, so many share a thread. */
+const POOL = { name: 'agents', isolation: 'thread', concurrency: 32 } as const;
+
+/** Makes a task that works towards a goal with a language model and tools. Its `timeout` is `'10m'` by default. */
+export function defineAgent<Declared extends Outputs = Record<never, never>>(
+  options: AgentOptions<Declared>,
+): Agent<OutputValues<Declared>> {
+  const [agent, { timeout = '10m', hints = {}, ...rest }] = parseAgent(options);
+  if (typeof hints !== 'function') record(hints, 'hints');
+  const task = defineTaskWith({ pool: POOL, span: agentSpan(agent.name) })({
+    ...rest,
+    name: agent.name,
+    timeout,
+    hints: (input) => ({
+      ...ownHints(agent, input),
+      ...(typeof hints === 'function' ? hints(input) : hints),
+    }),
+    input: inputSchema(agent),
+    run: (input, ctx) => runAgent(agent, input, ctx),
+  });
+  return Object.freeze({ ...task, [BLUEPRINT]: agent }) as never;
+}
+
+/** The classifier asks before the input has been checked. */
+function ownHints(agent: Blueprint, input: Partial<AgentInput> | undefined): Hints {
+  const { known, sets } = agent.tools();
+  const texts = [agent.instructions, input?.query].filter((text) => typeof text === 'string');
+  const prompt = estimateTokens([texts, faultOf(input?.messages) ? [] : input?.messages]);
+  return {
+    tools: sets.reduce((count, set) => count + set[TOOLSET].size, known.size),
+    tokens: Math.max(prompt, agent.maxTokens === Infinity ? 0 : agent.maxTokens),
+  };
+}

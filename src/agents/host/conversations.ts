@@ -1,0 +1,90 @@
+import pTimeout from 'p-timeout';
+import { ignore } from '../../../supervisor/deferred.js';
+import { messageOf, toError } from '../../../supervisor/errors.js';
+import { misuse } from '../../../supervisor/options.js';
+import { storage } from '../../extension.js';
+import type { Supervisor, TaskContext } from '../../index.js';
+import { unlessAborted } from '../abort.js';
+import { deadlocked, storeFailed } from '../failures.js';
+import { faultOf, normalize, type Message } from '../messages.js';
+import type { Account } from './account.js';
+import { memoryStore, type ConversationStore } from './store.js';
+import { Turnstile, type Party } from './turnstile.js';
+
+const STORE_TIMEOUT = 30_000;
+const KEY = Symbol.for('overtree.conversations');
+
+export function conversationKey(agent: string, session: string | undefined): string {
+  return JSON.stringify(session === undefined ? [agent] : [agent, session]);
+}
+
+/** One supervisor's conversations. */
+export class Conversations {
+  #store: ConversationStore = memoryStore();
+  #used = false;
+  readonly #turnstile = new Turnstile();
+  /** The last call of the store for each key, until it is over. */
+  readonly #latest = new Map<string, Promise<void>>();
+  /** Runs whose conversation was forgotten while they held it. */
+  readonly #overtaken = new WeakSet<Party>();
+
+  static of(owner: Supervisor | TaskContext): Conversations {
+    return storage(owner, KEY, () => new Conversations());
+  }
+
+  use(store: ConversationStore): void {
+    if (this.#used)
+      throw misuse(
+        'useConversationStore() was called after an agent had used its memory. Call it before the first run.',
+      );
+    this.#store = store;
+  }
+
+  /** Waits for the run's turn, and gives the conversation so far. The run must `leave`, whatever comes of this. */
+  async enter(key: string, run: Account, signal: AbortSignal): Promise<Message[]> {
+    this.#used = true;
+    if (this.#turnstile.wouldDeadlock(key, run)) throw deadlocked(run.name);
+    await unlessAborted(signal, this.#turnstile.join(key, run));
+    const messages =
+      (await unlessAborted(
+        signal,
+        this.#inOrder(key, 'read', (store) => store.get(key)),
+      )) ?? [];
+    const fault = faultOf(messages);
+    if (fault) throw storeFailed('read', `${fault}. Remove it with forget().`);
+    return messages.map(normalize);
+  }
+
+  async save(key: string, run: Account, messages: readonly Message[]): Promise<void> {
+    if (!this.#overtaken.has(run)) await this.#inOrder(key, 'write', (store) => store.set(key, messages));
+  }
+
+  leave(key: string, run: Account): void {
+    this.#turnstile.leave(key, run);
+  }
+
+  async forget(key: string): Promise<void> {
+    const holder = this.#turnstile.holder(key);
+    if (holder) this.#overtaken.add(holder);
+    await this.#inOrder(key, 'delete', (store) => store.delete(key));
+  }
+
+  /** A run may be cancelled while its write is under way, and the next must not read before that has landed. */
+  #inOrder<T>(
+    key: string,
+    action: string,
+    call: (store: ConversationStore) => T | PromiseLike<T>,
+  ): Promise<T> {
+    const result = Promise.resolve(this.#latest.get(key))
+      .then(() => pTimeout(Promise.resolve(call(this.#store)), { milliseconds: STORE_TIMEOUT }))
+      .catch((thrown: unknown) => {
+        const error = toError(thrown);
+        throw storeFailed(action, messageOf(error), error);
+      });
+    const over: Promise<void> = result.then(ignore, ignore).then(() => {
+      if (this.#latest.get(key) === over) this.#latest.delete(key);
+    });
+    this.#latest.set(key, over);
+    return result;
+  }
+}

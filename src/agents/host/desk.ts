@@ -1,0 +1,89 @@
+/**
+ * What the host keeps for each running agent: its account of tokens, and its turn at a conversation.
+ *
+ * A run holds both through `lease`, a child that never ends by itself. The runtime cancels a child when its
+ * parent's attempt ends, a kill included, so neither can be left behind.
+ */
+import { once } from 'node:events';
+import { deferred, type Deferred } from '../../../supervisor/deferred.js';
+import { defineTaskWith, storage } from '../../extension.js';
+import type { TaskContext } from '../../index.js';
+import { unlessAborted } from '../abort.js';
+import type { Lineage } from '../events.js';
+import type { Message } from '../messages.js';
+import { noteUsage } from '../progress.js';
+import type { Usage } from '../types.js';
+import { Account } from './account.js';
+import { Conversations } from './conversations.js';
+
+export interface Terms {
+  readonly name: string;
+  readonly maxTokens: number;
+  /** Undefined if the run uses no stored conversation. */
+  readonly key: string | undefined;
+}
+
+export type Errand =
+  | { readonly type: 'begin' | 'check' }
+  | { readonly type: 'charge'; readonly usage: Usage }
+  | { readonly type: 'finish'; readonly messages: readonly Message[] };
+
+interface Seat {
+  readonly account: Account;
+  readonly key: string | undefined;
+}
+
+type Reservation = Deferred<Seat> & { seat?: Seat };
+
+const KEY = Symbol.for('overtree.agentRuns');
+
+/** By the id of the agent's execution. An errand may start before the lease does, and then waits for it. */
+function seatsOf(ctx: TaskContext): Map<string | undefined, Reservation> {
+  return storage(ctx, KEY, () => new Map<string | undefined, Reservation>());
+}
+
+function reserve(ctx: TaskContext): Reservation {
+  const seats = seatsOf(ctx);
+  const run = ctx.execution.parentId;
+  if (!seats.has(run)) {
+    seats.set(run, deferred());
+    ctx.signal.addEventListener('abort', () => seats.delete(run));
+  }
+  return seats.get(run)!;
+}
+
+const onHost = defineTaskWith({ hidden: true });
+
+export const lease = onHost({
+  name: 'agent lease',
+  module: import.meta.url,
+  isolation: 'inline',
+  async run({ name, maxTokens, key }: Terms, ctx) {
+    const parent = seatsOf(ctx).get((ctx.metadata as Lineage).agentRun)?.seat?.account;
+    const account = new Account(name, maxTokens, parent, (usage) => noteUsage(ctx, usage));
+    noteUsage(ctx, account.usage);
+    const reservation = reserve(ctx);
+    reservation.resolve((reservation.seat = { account, key }));
+    await once(ctx.signal, 'abort');
+    seatsOf(ctx).delete(ctx.execution.parentId);
+    if (key !== undefined) Conversations.of(ctx).leave(key, account);
+  },
+});
+
+export const errand = onHost({
+  name: 'agent errand',
+  module: import.meta.url,
+  isolation: 'inline',
+  async run(request: Errand, ctx): Promise<{ usage: Usage; messages?: Message[] }> {
+    const { account, key } = await unlessAborted(ctx.signal, reserve(ctx).promise);
+    // If the run has ended meanwhile, so has its lease, and nothing would give up a turn taken now.
+    ctx.throwIfCancelled();
+    let messages: Message[] | undefined;
+    if (request.type === 'check') account.check();
+    else if (request.type === 'charge') account.charge(request.usage);
+    else if (key === undefined) return { usage: account.usage };
+    else if (request.type === 'finish') await Conversations.of(ctx).save(key, account, request.messages);
+    else messages = await Conversations.of(ctx).enter(key, account, ctx.signal);
+    return { usage: account.usage, messages };
+  },
+});

@@ -1,0 +1,54 @@
+import type { TaskContext } from '../../index.js';
+import type { Blueprint } from '../blueprint.js';
+import type { Message } from '../messages.js';
+import { noteUsage } from '../progress.js';
+import { attemptSpan, usageAttributes } from '../spans.js';
+import type { AgentInput, Usage } from '../types.js';
+import { conversationKey } from './conversations.js';
+import { errand, lease, type Errand, type Terms } from './desk.js';
+
+/** One run's dealings with the host, from wherever it runs. */
+export class HostLink {
+  readonly #terms: Terms;
+  readonly #span = attemptSpan();
+
+  constructor(
+    private readonly ctx: TaskContext,
+    { name, maxTokens, memory }: Blueprint,
+    { session, messages }: AgentInput,
+  ) {
+    const remembers = memory !== 'none' && messages === undefined;
+    const key = remembers ? conversationKey(name, memory === 'session' ? session : undefined) : undefined;
+    this.#terms = { name, maxTokens, key };
+  }
+
+  /** Opens the run's account, waits for its turn, and gives what the agent remembers. */
+  async begin(): Promise<Message[]> {
+    const held = this.ctx.spawn(lease, this.#terms);
+    // The lease settles first only if it was refused.
+    const answer = await Promise.race([this.#ask({ type: 'begin' }), held.result]);
+    return answer?.messages ?? [];
+  }
+
+  /** Throws `ERR_AGENT_STOPPED` if this agent's budget, or that of one above it, is spent. */
+  async checkBudget(): Promise<void> {
+    await this.#ask({ type: 'check' });
+  }
+
+  async charge(usage: Usage): Promise<void> {
+    await this.#ask({ type: 'charge', usage });
+  }
+
+  /** Stores the conversation, if the agent keeps one, and gives the final usage. */
+  async finish(messages: readonly Message[]): Promise<Usage> {
+    return (await this.#ask({ type: 'finish', messages: this.#terms.key === undefined ? [] : messages }))
+      .usage;
+  }
+
+  async #ask(request: Errand): Promise<{ usage: Usage; messages?: Message[] }> {
+    const answer = await this.ctx.run(errand, request);
+    noteUsage(this.ctx, answer.usage);
+    this.#span?.setAttributes(usageAttributes(answer.usage));
+    return answer;
+  }
+}

@@ -1,0 +1,30 @@
+import type { Agent, RequestInit } from 'undici';
+
+export interface HttpTimeouts {
+  readonly connectTimeout: number;
+  /** The longest silence: before the headers, and between two pieces of the body. */
+  readonly idleTimeout: number;
+}
+
+/** Shared, so that a model made anew for each run reuses connections. Idle ones keep no thread alive. */
+const dispatchers = new Map<string, Agent>();
+const MOST_DISPATCHERS = 16;
+
+/** A `fetch` over undici that keeps to `timeouts`. */
+export async function fetchWithin({ connectTimeout, idleTimeout }: HttpTimeouts): Promise<typeof fetch> {
+  const undici = await import('undici');
+  const key = `${connectTimeout}/${idleTimeout}`;
+  const ms = (timeout: number): number => (timeout === Infinity ? 0 : Math.ceil(timeout));
+  const dispatcher =
+    dispatchers.get(key) ??
+    new undici.Agent({
+      connectTimeout: ms(connectTimeout),
+      headersTimeout: ms(idleTimeout),
+      bodyTimeout: ms(idleTimeout),
+    });
+  if (dispatchers.size < MOST_DISPATCHERS) dispatchers.set(key, dispatcher);
+  // Following a redirect would carry headers such as `x-api-key` to another host.
+  const send = (url: string, init?: RequestInit): unknown =>
+    undici.fetch(url, { ...init, dispatcher, redirect: 'manual' });
+  return send as typeof fetch;
+}

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffDelay } from '../../../supervisor/backoff.js';
+import { SupervisorError } from '../../../supervisor/errors.js';
+import type { TaskContext } from '../../index.js';
+import { unlessAborted } from '../abort.js';
+import type { Blueprint } from '../blueprint.js';
+import type { HostLink } from '../host/link.js';
+import { estimateTokens, type Message } from '../messages.js';
+import { inSpan, modelAttributes, usageAttributes } from '../spans.js';
+import { ModelFailure, modelCallFailed, toFailure } from './failure.js';
+import type { LanguageModel, ToolDescription } from './model.js';
+import { secretsOf } from './providers.js';
+import { readReply, type Reply, type TextListener } from './reply.js';
+
+interface Request {
+  readonly system: string;
+  readonly messages: readonly Message[];
+  readonly tools: readonly ToolDescription[];
+}
+
+const BACKOFF = { initial: 500, max: 30_000, factor: 2, jitter: 0.2 };
+/** A server that asks for a longer wait than this is out of quota, not busy. */
+const LONGEST_WAIT = 5 * 60_000;
+
+/** One run's calls of its model: budgeted, retried and traced. */
+export class Chat {
+  constructor(
+    readonly model: LanguageModel,
+    private readonly agent: Blueprint,
+    private readonly host: HostLink,
+    private readonly ctx: TaskContext,
+  ) {}
+
+  async ask(request: Request, onText?: TextListener): Promise<Reply> {
+    const { agent, model, ctx } = this;
+    for (let tries = 1; ; tries++) {
+      await this.host.checkBudget();
+      try {
+        return await this.#askOnce(request, onText);
+      } catch (error) {
+        if (!(error instanceof ModelFailure)) throw error;
+        const wait = error.http.retryAfterMs ?? backoffDelay(BACKOFF, tries);
+        if (!error.transient || tries > agent.maxRetries || wait > LONGEST_WAIT)
+          throw modelCallFailed(agent.name, model, error, tries);
+        ctx.log.warn(
+          `Model "${model.modelId}" will be asked again in ${Math.round(wait)} ms: ${error.message}`,
+        );
+        await sleep(wait, undefined, { signal: ctx.signal });
+      }
+    }
+  }
+
+  async #askOnce(request: Request, onText?: TextListener): Promise<Reply> {
+    const { model } = this;
+    const [reply, usage] = await inSpan('chat', model.modelId, modelAttributes(model), async (span) => {
+      const reply = await this.#stream(request, onText);
+      // A server that reports nothing must not make the budget endless.
+      const usage = {
+        inputTokens: counted(reply.usage.inputTokens) ?? estimateTokens(request),
+        outputTokens: counted(reply.usage.outputTokens) ?? estimateTokens(reply.content),
+      };
+      span?.setAttributes({
+        ...usageAttributes(usage),
+        'gen_ai.response.finish_reasons': [reply.finishReason],
+      });
+      return [reply, usage] as const;
+    });
+    await this.host.charge(usage);
+    if (reply.finishReason === 'content-filter')
+      throw new ModelFailure('refused', 'it refused, or its reply was filtered.');
+    return reply;
+  }
+
+  async #stream({ system, messages, tools }: Request, onText?: TextListener): Promise<Reply> {
+    const { signal } = this.ctx;
+    const options = {
+      ...this.agent.settings,
+      prompt: [{ role: 'system', content: system }, ...messages],
+      ...(tools.length > 0 && { tools }),
+      abortSignal: signal,
+    };
+    let streaming = false;
+    try {
+      const { stream } = await unlessAborted(signal, this.model.doStream(options as never));
+      streaming = true;
+      return await readReply(stream, signal, onText);
+    } catch (thrown) {
+      signal.throwIfAborted();
+      throw thrown instanceof SupervisorError ? thrown : toFailure(thrown, streaming, secretsOf(this.model));
+    }
+  }
+}
+
+function counted(tokens: number | undefined): number | undefined {
+  return Number.isFinite(tokens) && tokens! > 0 ? tokens : undefined;
+}

@@ -1,0 +1,93 @@
+/** What can go wrong with a model call. A provider's own errors hold requests and responses, so none is passed on. */
+import { messageOf, show, SupervisorError } from '../../../supervisor/errors.js';
+import { redact } from '../secrets.js';
+import type { LanguageModel } from './model.js';
+
+type Reason = 'status' | 'connection' | 'stalled' | 'stream' | 'length' | 'refused' | 'provider';
+
+const LONGEST_MESSAGE = 1000;
+
+export class ModelFailure extends Error {
+  constructor(
+    readonly reason: Reason,
+    message: string,
+    readonly http: { readonly statusCode?: number; readonly retryAfterMs?: number } = {},
+  ) {
+    super(message);
+  }
+
+  /** Whether the same request may well succeed later. */
+  get transient(): boolean {
+    const { statusCode = 0 } = this.http;
+    return this.reason === 'connection' || statusCode === 408 || statusCode === 429 || statusCode >= 500;
+  }
+}
+
+/** The fields of the AI SDK's `APICallError`, and of the errors of Node and undici below it. */
+interface Thrown {
+  message?: unknown;
+  code?: unknown;
+  cause?: unknown;
+  statusCode?: unknown;
+  isRetryable?: unknown;
+  responseHeaders?: Record<string, string>;
+}
+
+/** @param streaming Whether the reply had begun. */
+export function toFailure(
+  thrown: unknown,
+  streaming: boolean,
+  secrets?: readonly (string | undefined)[],
+): ModelFailure {
+  if (thrown instanceof ModelFailure) return thrown;
+  const chain: Thrown[] = [];
+  for (let link = thrown; typeof link === 'object' && link && chain.length < 8; link = (link as Thrown).cause)
+    chain.push(link);
+  const clean = (text: string): string => redact(text, secrets).slice(0, LONGEST_MESSAGE);
+  const { message, statusCode, isRetryable, responseHeaders } = chain[0] ?? {};
+  // `show` shortens long strings, after which a key in one could not be found.
+  const said = clean(
+    typeof thrown === 'string'
+      ? thrown
+      : message === undefined
+        ? (JSON.stringify(thrown) ?? show(thrown))
+        : messageOf({ message }),
+  );
+
+  if (chain.some(({ code }) => code === 'UND_ERR_HEADERS_TIMEOUT' || code === 'UND_ERR_BODY_TIMEOUT'))
+    return new ModelFailure(
+      'stalled',
+      'the server went silent. Raise the model\'s "idleTimeout" if it is only slow.',
+    );
+  if (streaming || (typeof statusCode === 'number' && statusCode < 300))
+    return new ModelFailure('stream', `the stream broke off: ${said}`);
+  if (typeof statusCode === 'number')
+    return new ModelFailure('status', `HTTP ${statusCode}: ${said}`, {
+      statusCode,
+      retryAfterMs: retryAfter(responseHeaders),
+    });
+  return new ModelFailure(isRetryable === true ? 'connection' : 'provider', said);
+}
+
+/** `retry-after` is in seconds, or a date. */
+function retryAfter(headers: Record<string, string> = {}): number | undefined {
+  const { 'retry-after-ms': exact = '', 'retry-after': given = '' } = headers;
+  const isNumber = (text: string): boolean => /^\d+(\.\d+)?$/.test(text);
+  const ms = isNumber(exact)
+    ? Number(exact)
+    : isNumber(given)
+      ? Number(given) * 1000
+      : Date.parse(given) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}
+
+export function modelCallFailed(
+  task: string,
+  model: LanguageModel,
+  failure: ModelFailure,
+  tries = 1,
+): SupervisorError {
+  const { reason, message, http } = failure;
+  const what = `Agent "${task}" got no answer from model "${model.modelId}"${tries > 1 ? ` in ${tries} tries` : ''}`;
+  return new SupervisorError('ERR_MODEL_CALL', `${what}: ${message}`, { task, reason, ...http });
+}

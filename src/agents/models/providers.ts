@@ -1,0 +1,117 @@
+import { positiveDuration, type Duration } from '../../../supervisor/duration.js';
+import { isRecord, misuse, parseOptions, text } from '../../../supervisor/options.js';
+import { importPeer } from '../../peer.js';
+import { fetchWithin } from '../http.js';
+import { headerValue, httpUrl, secretRecord } from '../secrets.js';
+import type { LanguageModel } from './model.js';
+
+interface ProviderOptions {
+  /** The server's name for the model. */
+  model: string;
+  /** Sent with every request. Their values are kept as secret as the key. */
+  headers?: Record<string, string | undefined>;
+  /** Default `'10s'`. */
+  connectTimeout?: Duration;
+  /** The longest that the server may stay silent, before or during a reply. Default `'2m'`. */
+  idleTimeout?: Duration;
+}
+
+export interface OpenAICompatibleOptions extends ProviderOptions {
+  /** What comes before `/chat/completions`, such as `http://localhost:11434/v1`. */
+  baseURL: string | URL;
+  /** Default: none. */
+  apiKey?: string;
+}
+
+export interface AnthropicOptions extends ProviderOptions {
+  /** What comes before `/messages`. Default: `ANTHROPIC_BASE_URL`, or else Anthropic's API. */
+  baseURL?: string | URL;
+  /** Default: `ANTHROPIC_API_KEY`. */
+  apiKey?: string;
+}
+
+const RULES = {
+  model: text,
+  baseURL: httpUrl,
+  apiKey: headerValue,
+  headers: secretRecord(headerValue),
+  connectTimeout: positiveDuration,
+  idleTimeout: positiveDuration,
+};
+
+type Connection = Pick<AnthropicOptions, 'apiKey'> & {
+  baseURL?: string;
+  headers: Record<string, string>;
+  fetch: typeof fetch;
+};
+
+/** Out of the model itself, so that printing one shows no key. */
+const secrets = new WeakMap<LanguageModel, (string | undefined)[]>();
+
+/** What to remove from the errors of `model`. */
+export function secretsOf(model: LanguageModel): (string | undefined)[] | undefined {
+  return secrets.get(model);
+}
+
+/** A model on any server that speaks OpenAI's chat completions. Needs `@ai-sdk/openai-compatible`. */
+export function openaiCompatible(options: OpenAICompatibleOptions): LanguageModel {
+  const settings = parse(options);
+  const baseURL = httpUrl(settings.baseURL, 'baseURL');
+  return lazyModel('openai-compatible', settings, async (connection) => {
+    const peers = ['@ai-sdk/openai-compatible@2'];
+    const sdk = await importPeer('openaiCompatible()', peers, () => import('@ai-sdk/openai-compatible'));
+    return sdk.createOpenAICompatible({
+      ...connection,
+      baseURL,
+      name: 'openaiCompatible',
+      includeUsage: true,
+    })(settings.model);
+  });
+}
+
+/** A model on Anthropic's Messages API. Needs `@ai-sdk/anthropic`. */
+export function anthropic(options: AnthropicOptions): LanguageModel {
+  const settings = parse(options);
+  const { ANTHROPIC_API_KEY: key, ANTHROPIC_BASE_URL: url } = process.env;
+  if (key) settings.apiKey ??= headerValue(key, 'ANTHROPIC_API_KEY');
+  if (url) settings.baseURL ??= httpUrl(url, 'ANTHROPIC_BASE_URL');
+  return lazyModel('anthropic', settings, async (connection) => {
+    if (connection.apiKey === undefined)
+      throw misuse('anthropic() needs "apiKey", or ANTHROPIC_API_KEY in the environment.');
+    const sdk = await importPeer('anthropic()', ['@ai-sdk/anthropic@3'], () => import('@ai-sdk/anthropic'));
+    return sdk.createAnthropic(connection)(settings.model);
+  });
+}
+
+function parse(options: unknown) {
+  if (!isRecord(options)) throw misuse('Expected options such as { baseURL, apiKey, model }.');
+  const {
+    model,
+    headers = {},
+    connectTimeout = 10_000,
+    idleTimeout = 120_000,
+    ...rest
+  } = parseOptions(RULES, options);
+  return { model: text(model, 'model'), headers, connectTimeout, idleTimeout, ...rest };
+}
+
+/** The provider's package is loaded by the first call, so a thread that only passes the agent on never pays for it. */
+function lazyModel(
+  provider: string,
+  settings: ReturnType<typeof parse>,
+  load: (connection: Connection) => Promise<LanguageModel>,
+): LanguageModel {
+  const { baseURL, apiKey, headers } = settings;
+  let loaded: LanguageModel | undefined;
+  const model: LanguageModel = Object.freeze({
+    specificationVersion: 'v3',
+    provider,
+    modelId: settings.model,
+    async doStream(options: never) {
+      loaded ??= await load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings) });
+      return loaded.doStream(options);
+    },
+  });
+  secrets.set(model, [apiKey, ...Object.values(headers)]);
+  return model;
+}

@@ -1,0 +1,131 @@
+/** Gathers a model's stream into one reply. */
+import { randomUUID } from 'node:crypto';
+import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from '@ai-sdk/provider';
+import { ignore } from '../../../supervisor/deferred.js';
+import { isRecord } from '../../../supervisor/options.js';
+import type { AssistantPart, ReasoningPart, TextPart, ToolCallPart } from '../messages.js';
+import type { Usage } from '../types.js';
+import { ModelFailure } from './failure.js';
+
+export interface RequestedCall extends ToolCallPart {
+  /** Why it cannot be made. */
+  readonly fault?: string;
+}
+
+export interface Reply {
+  readonly content: AssistantPart[];
+  readonly text: string;
+  readonly calls: readonly RequestedCall[];
+  readonly finishReason: string;
+  /** As far as the provider reported it. */
+  readonly usage: Partial<Usage>;
+}
+
+/** `text` is all of the reply's text so far, `delta` included. */
+export type TextListener = (delta: string, text: string) => void;
+
+const LONGEST_REPLY = 4_000_000;
+
+/** Throws unless the stream ends properly. However it ends, the stream is closed. */
+export async function readReply(
+  stream: ReadableStream<unknown>,
+  signal: AbortSignal,
+  onText?: TextListener,
+): Promise<Reply> {
+  const reader = (stream as ReadableStream<LanguageModelV3StreamPart>).getReader();
+  const close = (): void => void reader.cancel().catch(ignore);
+  const draft = new Draft(onText);
+  signal.addEventListener('abort', close);
+  try {
+    signal.throwIfAborted();
+    for (let next = await reader.read(); !next.done; next = await reader.read()) draft.add(next.value);
+    return draft.finished();
+  } finally {
+    signal.removeEventListener('abort', close);
+    close();
+  }
+}
+
+class Draft {
+  readonly #content: AssistantPart[] = [];
+  readonly #open = new Map<string, TextPart | ReasoningPart>();
+  readonly #calls = new Map<string, RequestedCall>();
+  #text = '';
+  #size = 0;
+  #finish: (LanguageModelV3StreamPart & { type: 'finish' }) | undefined;
+
+  constructor(private readonly onText: TextListener | undefined) {}
+
+  add(part: LanguageModelV3StreamPart): void {
+    this.#size += 1 + ('delta' in part ? part.delta.length : 0);
+    if (this.#size > LONGEST_REPLY)
+      throw new ModelFailure('length', `the reply is over ${LONGEST_REPLY} characters.`);
+    switch (part.type) {
+      case 'text-start':
+      case 'text-delta':
+      case 'text-end':
+        return this.#write('text', part);
+      case 'reasoning-start':
+      case 'reasoning-delta':
+      case 'reasoning-end':
+        return this.#write('reasoning', part);
+      case 'tool-call':
+        return part.providerExecuted ? undefined : this.#call(part);
+      case 'finish':
+        return void (this.#finish = part);
+      case 'error':
+        throw part.error;
+    }
+  }
+
+  finished(): Reply {
+    if (!this.#finish || this.#finish.finishReason.unified === 'error')
+      throw new ModelFailure('stream', 'the stream ended before the reply was complete.');
+    const { finishReason, usage } = this.#finish;
+    return {
+      content: this.#content.filter((part) => part.type !== 'text' || part.text.trim() !== ''),
+      text: this.#text,
+      calls: [...this.#calls.values()],
+      finishReason: finishReason.unified,
+      usage: { inputTokens: usage.inputTokens.total, outputTokens: usage.outputTokens.total },
+    };
+  }
+
+  #write(
+    type: 'text' | 'reasoning',
+    piece: { type: string; id: string; delta?: string; providerMetadata?: object },
+  ): void {
+    const key = `${type}:${piece.id}`;
+    const part: TextPart | ReasoningPart = this.#open.get(key) ?? { type, text: '' };
+    if (!this.#open.has(key)) this.#content.push(part);
+    // Some providers use an id again, for a later part.
+    if (piece.type.endsWith('-end')) this.#open.delete(key);
+    else this.#open.set(key, part);
+    if (piece.providerMetadata) part.providerOptions = { ...part.providerOptions, ...piece.providerMetadata };
+    if (!piece.delta) return;
+    part.text += piece.delta;
+    if (type !== 'text') return;
+    this.#text += piece.delta;
+    this.onText?.(piece.delta, this.#text);
+  }
+
+  #call({ toolCallId: id, toolName, input: json, providerMetadata }: LanguageModelV3ToolCall): void {
+    // Results are matched by id, and some servers leave it blank or give every call the same one.
+    const toolCallId = id && !this.#calls.has(id) ? id : `call_${randomUUID().replaceAll('-', '')}`;
+    const input = parseArguments(json);
+    const part: ToolCallPart = { type: 'tool-call', toolCallId, toolName, input: input ?? {} };
+    if (providerMetadata) part.providerOptions = providerMetadata;
+    this.#content.push(part);
+    const fault = `The arguments are not a JSON object: ${json.slice(0, 200)}`;
+    this.#calls.set(toolCallId, input ? part : { ...part, fault });
+  }
+}
+
+function parseArguments(json: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(json.trim() || '{}');
+    return isRecord(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
