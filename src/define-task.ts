@@ -3,6 +3,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import {
   anything,
+  boolean,
   callback,
   invalidOption,
   misuse,
@@ -52,6 +53,8 @@ export interface TaskOptions<
   /** `import.meta.url` or `__filename`, with the task exported from that file. Without it the task cannot leave its thread. */
   module?: string | URL;
   description?: string;
+  /** As an agent's tool, it runs only if the agent's `approve` function allows the call. */
+  requiresApproval?: boolean;
   /** Any Standard Schema. It is checked where the task runs. */
   input?: In;
   output?: Out;
@@ -82,6 +85,7 @@ const RULES = {
   name: text,
   module: anything,
   description: text,
+  requiresApproval: boolean,
   input: schema,
   output: schema,
   setup: callback<Body['setup']>(),
@@ -95,16 +99,16 @@ export function defineTask<
   Resource = undefined,
   In extends StandardSchemaV1 | undefined = undefined,
   Out extends StandardSchemaV1 | undefined = undefined,
->(options: TaskOptions<Input, Output, Resource, In, Out>): Task<Raw<In, Input>, Parsed<Out, Output>> {
+>(
+  options: TaskOptions<Input, Output, Resource, In, Out>,
+): Task<Raw<In, Input>, Parsed<Out, Awaited<Output>>> {
   return makeTask(options, {});
 }
 
 /** `defineTask`, with what only the runtime's own tasks may ask for. */
 export function makeTask(options: object, traits: Traits): never {
-  const { name, module, description, input, output, setup, teardown, run, ...policy } = parseOptions(
-    RULES,
-    options,
-  );
+  const { name, module, description, requiresApproval, input, output, setup, teardown, run, ...policy } =
+    parseOptions(RULES, options);
   const address = addressOf(
     text(name, 'name'),
     'module' in Object(options) ? moduleUrl(module, 'module') : undefined,
@@ -113,7 +117,7 @@ export function makeTask(options: object, traits: Traits): never {
   const definition = { address, policy, traits, body };
   checkPlacement(definition, {});
   if (address.module !== undefined) definedHere.set(address.key, new WeakRef(body));
-  return branded(definition, { description, input, output });
+  return branded(definition, { description, requiresApproval, input, output });
 }
 
 /** Makes a task of a function that a file exports. The host never imports the file. */

@@ -28,7 +28,7 @@ export type TreeEvent =
 export interface Environment {
   readonly clock: Clock;
   emit(event: TreeEvent): void;
-  /** A supervisor has finished a step, so a child's fate may be known. */
+  /** A supervisor has become busy or finished a step, so a child's fate may be known. */
   changed(): void;
   /** A child could not be killed. It is still there until `gone` resolves. */
   abandon(path: string, gone: Promise<void>): void;

@@ -1,4 +1,5 @@
 import type { Child, ChildInfo } from './child.js';
+import { messageOf } from './errors.js';
 import { invalidOption, isRecord, misuse } from './options.js';
 import { notRunning, supervisorDown } from './refusals.js';
 import { joinPath, planChild, type LeafKind } from './spec.js';
@@ -76,7 +77,7 @@ export class Directory {
       const subtree = subtreeOf(child);
       return {
         ...child.info,
-        ...(child.error && { error: child.error.message }),
+        ...(child.error && { error: messageOf(child.error).slice(0, 500) }),
         ...(child.plan.kind === 'supervisor' && { children: subtree ? this.snapshot(subtree) : [] }),
       };
     });

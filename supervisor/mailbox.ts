@@ -10,6 +10,7 @@ export class Mailbox {
   #pending = 0;
   #posted = 0;
 
+  /** @param onProgress Called when it becomes busy, and after each job. */
   constructor(private readonly onProgress: () => void) {}
 
   get busy(): boolean {
@@ -17,7 +18,7 @@ export class Mailbox {
   }
 
   post<T>(job: () => T | Promise<T>): Promise<T> {
-    this.#pending++;
+    if (this.#pending++ === 0) this.onProgress();
     const turn = ++this.#posted % MESSAGES_PER_TURN === 0 ? this.#tail.then(() => nextTurn()) : this.#tail;
     const result = turn.then(job).finally(() => {
       this.#pending--;

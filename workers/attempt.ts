@@ -1,3 +1,4 @@
+import type { Span } from '@opentelemetry/api';
 import { now, startTimer } from '../supervisor/clock.js';
 import type { Uplink } from './context.js';
 import type { FailureStatus, Place, Status } from './execution.js';
@@ -25,7 +26,10 @@ export interface Job extends Uplink {
   readonly packed: Packed;
   /** Whether a worker can work out everything about it from its number. */
   readonly plain: boolean;
+  /** What the attempt's own spans go under. */
   readonly span: SpanRef | null;
+  /** The attempt's span, until it ends. */
+  readonly openSpan: Span | undefined;
 
   /** Calls `work` in the caller's asynchronous context, under the attempt's span. */
   enter(work: () => void): void;

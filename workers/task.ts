@@ -9,6 +9,7 @@ import { singleton } from './singleton.js';
 export interface Task<in Input = never, out Output = unknown> {
   readonly name: string;
   readonly description?: string;
+  readonly requiresApproval?: boolean;
   readonly input?: StandardSchemaV1;
   readonly output?: StandardSchemaV1;
   /** Carries the types. It has no value. */

@@ -5,7 +5,7 @@ import { NO_METADATA, type FailureStatus, type Outcome, type Status } from '../.
 import { cancelled, timedOut } from '../../workers/failures.js';
 import type { CallPolicy } from '../../workers/policy.js';
 import { follow, unfollow } from '../../workers/signals.js';
-import { isTracing, underSpan, type SpanRef } from '../../workers/spans.js';
+import { isTracing } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
 import { BY_THREAD_COPY, packAs, Sealed, unseal, type Packed } from '../../workers/wire/values.js';
 import type { Breaker } from './breaker.js';
@@ -49,7 +49,6 @@ export class Call extends TaskNode implements Job, Control {
   #signal: AbortSignal | undefined;
   #deadline: NodeJS.Timeout | undefined;
   #retrier: Retrier | undefined;
-  #trace: Trace | undefined;
   #inbox: Inbox | undefined;
   /** Set while it is being stopped from outside, which no retry follows. */
   #doomed = false;
@@ -104,13 +103,13 @@ export class Call extends TaskNode implements Job, Control {
     this.#siblings.append(this);
     if (this.#signal) follow(this.#signal, this);
     this.#deadline = startTimer(route.deadline, () => this.#deadlinePassed());
-    if (isTracing()) this.#trace = new Trace(origin?.span, parent && parent.#trace);
+    if (isTracing()) this.trace = new Trace(origin?.span, parent?.trace);
     this.tryOnce();
   }
 
   tryOnce(): void {
     this.births = 0;
-    this.#trace?.begin(this);
+    this.trace?.begin(this);
     this.route.executor.submit((this.current = new Attempt(this)));
   }
 
@@ -176,11 +175,7 @@ export class Call extends TaskNode implements Job, Control {
   }
 
   get plain(): boolean {
-    return !this.origin && this.attempt === 1 && this.metadata === NO_METADATA && !this.#trace;
-  }
-
-  get span(): SpanRef | null {
-    return this.#trace?.ref ?? null;
+    return !this.origin && this.attempt === 1 && this.metadata === NO_METADATA && !this.trace;
   }
 
   /** Whether the classifier could send it to a thread. */
@@ -193,11 +188,6 @@ export class Call extends TaskNode implements Job, Control {
     return !this.current && !this.children?.first;
   }
 
-  enter(work: () => void): void {
-    const span = this.#trace && (this.#trace.span ?? this.#trace.ref);
-    this.caller.runInAsyncScope(span ? () => underSpan(span, work) : work);
-  }
-
   attemptStarted({ startedAt }: Attempt): void {
     const waitMs = startedAt - this.submittedAt;
     if (waitMs > this.route.deadline) return this.#expire();
@@ -206,7 +196,7 @@ export class Call extends TaskNode implements Job, Control {
     counts.queued--;
     counts.running++;
     if (this.#made++ === 0) this.#tally.waitMs.add(waitMs);
-    this.#trace?.started(waitMs);
+    this.trace?.started(waitMs);
     this.#siblings!.moveToFront(this);
     this.observer.started?.();
     if (this.wants('task.start'))
@@ -226,7 +216,7 @@ export class Call extends TaskNode implements Job, Control {
     const last = !error || final || this.#doomed || !retry || this.attempt >= retry.attempts;
     this.#inbox?.dropReaders();
     if (this.children?.first) this.#cancelChildren(error);
-    this.#trace?.end(status, error);
+    this.trace?.end(status, error);
     if (last || this.state === 'settled') return this.settle(status, value);
 
     const { counts } = this.#tally;

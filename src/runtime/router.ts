@@ -134,10 +134,10 @@ export class Router {
   }
 
   /** On a cluster's node, the pool that sent a task there means nothing. */
-  #ownPlacement({ policy }: Definition, { adopted }: Origin): Policy | undefined {
+  #ownPlacement({ policy }: Definition, { adopted, parent }: Origin): Policy | undefined {
     const { pools } = this.runtime;
     const foreign =
-      adopted &&
+      (adopted ?? parent?.root.origin?.adopted) &&
       policy.pool !== undefined &&
       (!pools.has(policy.pool) || pools.get(policy.pool).isolation === 'remote');
     return foreign ? undefined : placementOf(policy);

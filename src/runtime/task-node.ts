@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import type { Span } from '@opentelemetry/api';
 import {
   childId,
   NO_METADATA,
@@ -12,12 +13,14 @@ import type { Control, Observer } from '../../workers/dispatch.js';
 import type { CallPolicy } from '../../workers/policy.js';
 import type { ChildRequest } from '../../workers/wire/protocol.js';
 import type { LogRecord } from '../../workers/log.js';
+import { underSpan, type SpanRef } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
 import type { Call } from './call.js';
 import { RUNTIME } from './keys.js';
 import type { LinkedList } from './linked-list.js';
 import type { Origin } from './origin.js';
 import type { Runtime } from './runtime.js';
+import type { Trace } from './tracing.js';
 
 type Particulars<Event> = Event extends unknown ? Omit<Event, 'at' | 'execution' | 'metadata'> : never;
 
@@ -39,6 +42,7 @@ export class TaskNode {
   protected readonly caller = new AsyncResource('overtree.call');
   /** To be copied onto whichever error ends the call. */
   protected annotations: object | undefined;
+  protected trace: Trace | undefined;
   #id: string | undefined;
   #execution: Execution | undefined;
 
@@ -79,6 +83,19 @@ export class TaskNode {
     return (this.#execution ??= parent
       ? { id, name, parentId: parent.id, chain: [...parent.execution.chain, name], depth }
       : topLevelExecution(id, name));
+  }
+
+  get span(): SpanRef | null {
+    return this.trace?.ref ?? null;
+  }
+
+  get openSpan(): Span | undefined {
+    return this.trace?.span;
+  }
+
+  enter(work: () => void): void {
+    const span = this.trace && (this.trace.span ?? this.trace.ref);
+    this.caller.runInAsyncScope(span ? () => underSpan(span, work) : work);
   }
 
   /** Whether an event of this type would be heard. */
@@ -138,6 +155,7 @@ export class TaskNode {
   }
 
   annotate(fields: object): void {
+    if (this.task.traits.hidden) return this.parent?.annotate(fields);
     this.annotations = { ...this.annotations, ...fields };
     this.observer.annotated?.(fields);
   }

@@ -69,7 +69,7 @@ function describeWorker(worker: Worker): WorkerHealth {
     state: stateOf(worker),
     spare: worker.pool.spares.has(worker),
     tasks,
-    completed: workload.completed,
+    completed: activity?.spells ?? workload.completed,
     memoryMb: Math.round(10 * (link.measure() ?? worker.memoryMb)) / 10,
     utilization: Math.round(1000 * (activity ?? worker.utilization).value) / 1000,
   };

@@ -47,7 +47,7 @@ export class Reports {
       case ToHost.Log:
         return (worker.workload.held.get(ticket)?.job ?? worker.pool.host).log(unpack(body) as LogRecord);
       case ToHost.Span:
-        return this.#spans.apply(unpack(body) as SpanChange);
+        return this.#spans.apply(unpack(body) as SpanChange, worker.workload.held.get(ticket));
       default:
         return this.#requests.handle(frame);
     }

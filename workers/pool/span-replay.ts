@@ -1,4 +1,5 @@
 import type { Span } from '@opentelemetry/api';
+import type { Attempt } from '../attempt.js';
 import { otel, spanRef, type SpanChange, type SpanRef } from '../spans.js';
 
 /** Open spans per worker. A further one is dropped. */
@@ -17,9 +18,10 @@ export class SpanReplay {
     return this.#real.get(span.spanId) ?? span;
   }
 
-  apply(change: SpanChange): void {
+  /** `attempt` is given for a change to its own span, which is for the host alone to end. */
+  apply(change: SpanChange, attempt: Attempt | undefined): void {
     if (change.op === 'start') return this.#start(change);
-    const span = this.#open.get(change.spanId);
+    const span = attempt?.live && change.op !== 'end' ? attempt.job.openSpan : this.#open.get(change.spanId);
     if (change.op === 'end') this.#open.delete(change.spanId);
     if (span) Reflect.apply(Reflect.get(span, change.op), span, change.args);
   }

@@ -62,7 +62,10 @@ export class Scope implements Uplink, Finisher {
   start(task: Prepared, input: unknown, at: number): void {
     this.#began = at;
     const span = this.brief?.span;
-    if (span) underSpan(span, () => runTask(task, input, this.context, this));
+    if (span)
+      underSpan(this.server.mirrorSpan?.(span, this.ticket) ?? span, () =>
+        runTask(task, input, this.context, this),
+      );
     else runTask(task, input, this.context, this);
   }
 

@@ -1,3 +1,4 @@
+import type { Span } from '@opentelemetry/api';
 import { now } from '../../supervisor/clock.js';
 import { toError } from '../../supervisor/errors.js';
 import { importModule } from '../loader.js';
@@ -5,6 +6,7 @@ import type { LogRecord } from '../log.js';
 import { Resources, type Prepared } from '../resources.js';
 import { Ending } from '../runner.js';
 import { TimeSlice } from '../slice.js';
+import type { SpanRef } from '../spans.js';
 import type { Address } from '../task.js';
 import { thisThread } from '../this-thread.js';
 import type { Frame, FrameWriter } from '../wire/frames.js';
@@ -42,6 +44,8 @@ export class Server {
   readonly loading = new Set<(error: Error) => void>();
   /** Set once it is unfit to start another ticket. The host takes them back. */
   tainted = false;
+  /** Stands in for an attempt's span, which is the host's. Set if this worker forwards spans. */
+  mirrorSpan: ((span: SpanRef, ticket: number) => Span) | undefined;
   readonly #tasks = new Map<number, Prepared>();
   readonly #slice = new TimeSlice(() => this.work());
   readonly #exit: (code: number) => never;
@@ -159,7 +163,7 @@ export class Server {
     let fail!: (error: Error) => void;
     const failed = new Promise<never>((_, reject) => (fail = reject));
     const load = async (): Promise<Prepared> => {
-      if (tracing) (await import('./tracing.js')).forwardSpans(this);
+      if (tracing) this.mirrorSpan = (await import('./tracing.js')).forwardSpans(this);
       await importModule(address.module!);
       result = LoadResult.Failed;
       return this.resources.prepare({ address, body: undefined });

@@ -9,12 +9,16 @@ import type { Server } from './server.js';
 
 type Send = (change: SpanChange) => void;
 
-/** Does nothing if a preload of the user's has given this worker a provider. */
-export function forwardSpans(server: Server): void {
-  if (isTracing()) return;
-  const send: Send = (change) => server.post(ToHost.Span, 0, 0, 0, pack(change, LENIENTLY));
+/** Returns the server's `mirrorSpan`. Does nothing if this worker has a provider already, such as a preload's. */
+export function forwardSpans(server: Server): Server['mirrorSpan'] {
+  if (isTracing()) return server.mirrorSpan;
+  const sender =
+    (ticket: number): Send =>
+    (change) =>
+      server.post(ToHost.Span, ticket, 0, 0, pack(change, LENIENTLY));
   otel().context.setGlobalContextManager(contextManager());
-  otel().trace.setGlobalTracerProvider({ getTracer: (name, version) => tracer([name, version], send) });
+  otel().trace.setGlobalTracerProvider({ getTracer: (name, version) => tracer([name, version], sender(0)) });
+  return (span, ticket) => forwardedSpan(span, sender(ticket));
 }
 
 function contextManager(): Api.ContextManager {

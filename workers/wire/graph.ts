@@ -23,6 +23,8 @@ export interface Crossing {
   readonly threads: boolean;
   /** Whether `transfer()` is honoured. */
   readonly move: boolean;
+  /** To another machine: a value that `transfer()` has marked is refused, not copied. */
+  readonly remote?: boolean;
   /** Leave out what cannot cross instead of refusing the value. */
   readonly lenient?: boolean;
 }
@@ -58,6 +60,9 @@ export class GraphBuilder {
     if (this.#copies.has(value)) return this.#copies.get(value);
 
     const moved = takeTransferList(value);
+    if (moved && this.crossing.remote) {
+      throw new Uncloneable('marked with transfer(), and memory cannot move to another machine');
+    }
     if (moved?.length && this.crossing.threads && this.crossing.move) {
       this.transferList.push(...moved.filter((item) => !this.transferList.includes(item)));
       this.native = true;

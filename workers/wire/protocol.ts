@@ -56,7 +56,7 @@ export const enum ToHost {
   Pong,
   /** ticket; body: `LogRecord`. */
   Log,
-  /** body: `SpanChange`. */
+  /** ticket, if the span is that attempt's own; body: `SpanChange`. */
   Span,
 
   // What a running task asks of the host. All carry its ticket, and `a` numbers those that get an answer.
