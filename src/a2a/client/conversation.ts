@@ -1,0 +1,132 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Role, SendMessageRequest } from '@a2a-js/sdk';
+import type { Client } from '@a2a-js/sdk/client';
+import { TaskNotCancelableError, TaskNotFoundError } from '@a2a-js/sdk/errors';
+import { backoffDelay, type Backoff } from '../../../supervisor/backoff.js';
+import { ignore } from '../../../supervisor/deferred.js';
+import { formatDuration } from '../../../supervisor/duration.js';
+import { settlesWithin } from '../../../supervisor/wait.js';
+import type { AgentEvents, Lineage } from '../../agents/events.js';
+import type { TaskContext } from '../../index.js';
+import { isFinal, textMessage } from '../protocol.js';
+import { connect } from './connect.js';
+import { diagnose, remoteError, Trouble } from './failures.js';
+import { Line } from './line.js';
+import { RemoteTask } from './remote-task.js';
+import type { Remote, RemoteAnswer, RemoteInput } from './shapes.js';
+
+const POLLING: Backoff = { initial: 50, max: 2000, factor: 1.5, jitter: 0.2 };
+/** How many polls in a row may go unanswered. */
+const MOST_MISSES = 5;
+
+/**
+ * One query to a remote agent. However it ends, it leaves no task working there, if the server lets us help it.
+ *
+ * Hanging up does not stop an A2A task: only `CancelTask` does, and that needs the id. So the message is sent in
+ * a way that returns the id first, and no request is aborted until the cancel has been answered.
+ */
+export class Conversation {
+  readonly #line: Line;
+  readonly #task: RemoteTask;
+  /** Set as the message goes out. Until then there is nothing to cancel. */
+  #client: Client | undefined;
+
+  constructor(
+    private readonly remote: Remote,
+    private readonly ctx: TaskContext,
+  ) {
+    this.#line = new Line(remote);
+    // The context is that of a hidden task, which speaks for its parent.
+    const source = { run: ctx.execution.parentId!, parentToolCallId: (ctx.metadata as Lineage).toolCallId };
+    this.#task = new RemoteTask((delta) =>
+      ctx.emit('agent.text', { ...source, delta } satisfies AgentEvents['agent.text']),
+    );
+  }
+
+  async ask(input: RemoteInput): Promise<RemoteAnswer> {
+    const { signal } = this.ctx;
+    signal.throwIfAborted();
+    const following = this.#follow(input);
+    try {
+      await Promise.race([following, once(signal, 'abort')]);
+      signal.throwIfAborted();
+      return this.#task.answer();
+    } catch (thrown) {
+      await this.#withdraw(following);
+      throw signal.aborted ? signal.reason : remoteError(this.remote, thrown, this.#task.id);
+    } finally {
+      await this.#line.close();
+    }
+  }
+
+  /** Sends the message, and keeps `#task` up to date until it is decided. */
+  async #follow({ query, session = '' }: RemoteInput): Promise<void> {
+    const { client, streaming } = await connect(this.remote.url, this.#line);
+    this.ctx.throwIfCancelled();
+    this.#client = client;
+    const request = {
+      ...SendMessageRequest.fromJSON({ configuration: { returnImmediately: !streaming } }),
+      message: textMessage(Role.ROLE_USER, query, { contextId: session }),
+    };
+    if (streaming) await this.#stream(client, request);
+    else this.#task.replace(await client.sendMessage(request));
+    await this.#poll(client);
+  }
+
+  async #stream(client: Client, request: SendMessageRequest): Promise<void> {
+    try {
+      for await (const event of client.sendMessageStream(request)) {
+        this.#task.apply(event);
+        if (this.#task.decided) return;
+      }
+    } catch (thrown) {
+      // A stream that breaks or falls silent says nothing of its task. Polling finds out.
+      if (this.#task.id === undefined || diagnose(this.remote, thrown).reason === 'too_large') throw thrown;
+    }
+  }
+
+  async #poll(client: Client): Promise<void> {
+    const task = this.#task;
+    for (let polls = 1, misses = 0; !task.decided; polls++) {
+      if (task.id === undefined) throw new Trouble('protocol', 'sent neither a task nor a message.');
+      await sleep(backoffDelay(POLLING, polls), undefined, { signal: this.ctx.signal });
+      try {
+        task.replace(await client.getTask({ tenant: '', id: task.id }));
+        misses = 0;
+      } catch (thrown) {
+        if (diagnose(this.remote, thrown).reason !== 'unreachable' || ++misses === MOST_MISSES) throw thrown;
+      }
+    }
+  }
+
+  /** Cancels the remote task within `cancelTimeout`, or logs why it could not. */
+  async #withdraw(following: Promise<void>): Promise<void> {
+    if (!this.#client) return;
+    const { remote, ctx } = this;
+    const cancelling = this.#cancel(this.#client, following);
+    try {
+      if (await settlesWithin(cancelling, remote.cancelTimeout)) return await cancelling;
+      throw new Trouble(
+        'idle',
+        `did not answer within its "cancelTimeout" of ${formatDuration(remote.cancelTimeout)}.`,
+      );
+    } catch (thrown) {
+      const err = remoteError(remote, thrown, this.#task.id);
+      ctx.log.warn(
+        { err },
+        `The task of remote agent "${remote.name}" could not be cancelled, and may still be running.`,
+      );
+    }
+  }
+
+  async #cancel(client: Client, following: Promise<void>): Promise<void> {
+    const task = this.#task;
+    await Promise.race([task.named, following.catch(ignore)]);
+    if (task.id === undefined || isFinal(task.state)) return;
+    await client.cancelTask({ tenant: '', id: task.id, metadata: undefined }).catch((error: unknown) => {
+      // Either way it is not running.
+      if (!(error instanceof TaskNotCancelableError || error instanceof TaskNotFoundError)) throw error;
+    });
+  }
+}

@@ -1,0 +1,32 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isRecord } from '../../../supervisor/options.js';
+import { standardSchema } from '../../agents/schema.js';
+import type { RemoteInput } from './shapes.js';
+
+/** What a model is shown. The session is not for it to choose. */
+const AS_A_TOOL = {
+  type: 'object',
+  properties: {
+    query: { type: 'string', description: 'What the agent should do, with all that it needs to know.' },
+  },
+  required: ['query'],
+  additionalProperties: false,
+};
+
+/** Other fields are ignored, as an agent passes its `vars` to every sub-agent. */
+function validate(value: unknown): StandardSchemaV1.Result<RemoteInput> {
+  if (!isRecord(value)) return { issues: [{ message: 'must be an object, such as { query: "..." }' }] };
+  const { query, session } = value;
+  const blank = (key: string) => ({
+    issues: [{ path: [key], message: 'must be a string that is not blank' }],
+  });
+  if (!isText(query)) return blank('query');
+  if (session !== undefined && !isText(session)) return blank('session');
+  return { value: { query, session } };
+}
+
+function isText(value: unknown): value is string {
+  return typeof value === 'string' && value.trim() !== '';
+}
+
+export const INPUT = standardSchema<RemoteInput>(AS_A_TOOL, validate);

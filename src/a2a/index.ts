@@ -1,0 +1,4 @@
+export { remoteAgent, type RemoteAgentOptions } from './remote-agent.js';
+export { serveAgent, type AgentServer, type ServeAgentOptions } from './serve-agent.js';
+
+export type { RemoteAnswer, RemoteFile, RemoteInput } from './client/shapes.js';

@@ -1,0 +1,91 @@
+import { positiveDuration, type Duration } from '../../supervisor/duration.js';
+import { anything, integer, list, parseOptions, text } from '../../supervisor/options.js';
+import { STAND_IN } from '../agents/brand.js';
+import { bearerToken } from '../http-guard.js';
+import { defineTask, type BreakerOptions, type PolicyOptions, type Task } from '../index.js';
+import { httpUrl } from './address.js';
+import { INPUT } from './client/input.js';
+import { askOnHost } from './client/on-host.js';
+import type { Remote, RemoteAnswer, RemoteInput } from './client/shapes.js';
+
+export interface RemoteAgentOptions extends PolicyOptions<RemoteInput> {
+  name: string;
+  /** What it is for. A model reads this when it is a tool. */
+  description: string;
+  /** The address under which its card is published, or that of the card itself if it ends in `.json`. */
+  url: string | URL;
+  /** A bearer token. It goes only to the origin of `url`, and to `trustedOrigins`. */
+  token?: string;
+  /** Other origins that may have the token, if the card or a redirect leads there. Default: none. */
+  trustedOrigins?: readonly (string | URL)[];
+  /** Default `'10m'`. */
+  timeout?: Duration;
+  /** Default `'10s'`. */
+  connectTimeout?: Duration;
+  /** How long a response may be silent. A stream that is silent for longer gives way to polling. Default `'2m'`. */
+  idleTimeout?: Duration;
+  /** How long to try to cancel the remote task. The caller of a cancelled call does not wait. Default `'5s'`. */
+  cancelTimeout?: Duration;
+  /** Of one response, or one whole stream. Default 32 MiB. */
+  maxResponseBytes?: number;
+  /** As for any task. */
+  module?: string | URL;
+  breaker?: BreakerOptions;
+}
+
+/** `defineTask` checks these. */
+const TASK_KEYS = 'module isolation pool hints timeout deadline grace retry breaker priority'.split(' ');
+
+const RULES = {
+  ...(Object.fromEntries(TASK_KEYS.map((key) => [key, anything])) as object),
+  name: text,
+  description: text,
+  url: httpUrl,
+  token: bearerToken,
+  trustedOrigins: (value: unknown, name: string) =>
+    list(value, name).map((url) => new URL(httpUrl(url, name)).origin),
+  connectTimeout: positiveDuration,
+  idleTimeout: positiveDuration,
+  cancelTimeout: positiveDuration,
+  maxResponseBytes: integer(1),
+};
+
+/** After its `cancelTimeout` a conversation has only to close its sockets. */
+const CLOSING_MS = 1000;
+
+/** An agent that another server runs, as a task. However the call ends early, the remote task is cancelled. */
+export function remoteAgent(options: RemoteAgentOptions): Task<RemoteInput, RemoteAnswer> {
+  const {
+    name,
+    description,
+    url,
+    token,
+    trustedOrigins = [],
+    connectTimeout = 10_000,
+    idleTimeout = 120_000,
+    cancelTimeout = 5000,
+    maxResponseBytes = 32 * 2 ** 20,
+    ...policy
+  } = parseOptions(RULES, options);
+  const remote: Remote = {
+    name: text(name, 'name'),
+    url: httpUrl(url, 'url'),
+    token,
+    trustedOrigins,
+    connectTimeout,
+    idleTimeout,
+    cancelTimeout,
+    maxResponseBytes,
+  };
+  const task = defineTask({
+    name: remote.name,
+    description: text(description, 'description'),
+    timeout: '10m',
+    // It only waits, so its timeout is no reason to give it a thread.
+    hints: { cpuMs: 0 },
+    ...policy,
+    input: INPUT,
+    run: (input, ctx) => ctx.run(askOnHost, { remote, input }, { grace: cancelTimeout + CLOSING_MS }),
+  });
+  return Object.freeze({ ...task, [STAND_IN]: true });
+}

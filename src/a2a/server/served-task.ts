@@ -1,0 +1,145 @@
+import { randomUUID } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
+import { Artifact, Message, Role, TaskState } from '@a2a-js/sdk';
+import type { StreamResponse, Task, TaskStatus } from '@a2a-js/sdk';
+import { deferred } from '../../../supervisor/deferred.js';
+import { isFinal, textMessage } from '../protocol.js';
+
+/** How a task ended. `outputs` is JSON. */
+export type Ending =
+  | { readonly state: TaskState.TASK_STATE_COMPLETED; readonly text: string; readonly outputs?: string }
+  | {
+      readonly state:
+        TaskState.TASK_STATE_FAILED | TaskState.TASK_STATE_CANCELED | TaskState.TASK_STATE_REJECTED;
+      readonly why: string;
+      readonly code?: string;
+    };
+
+/** A task at one moment. Its text is the first `count` of `pieces`, a list that later moments may add to. */
+interface Moment {
+  readonly status: TaskStatus;
+  readonly pieces: string[];
+  readonly count: number;
+  readonly outputs?: string;
+}
+
+/**
+ * One A2A task, as its clients see it. Once its state is final nothing changes it.
+ *
+ * No events are queued. A stream remembers the last moment that it sent, and next sends the difference from the
+ * present one. So a slow client costs no memory and loses no text: its pieces are only larger.
+ */
+export class ServedTask {
+  readonly id = randomUUID();
+  readonly contextId: string;
+  /** As JSON, which takes the room that it is counted for. Parsed, it might take twenty times that. */
+  readonly #message: string;
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  readonly #finished = deferred();
+  #now: Moment = { status: statusOf(TaskState.TASK_STATE_SUBMITTED), pieces: [], count: 0 };
+
+  constructor(message: Message) {
+    this.contextId = message.contextId || randomUUID();
+    this.#message = JSON.stringify(Message.toJSON({ ...message, ...this.#ids }));
+  }
+
+  get state(): TaskState {
+    return this.#now.status.state;
+  }
+
+  get finished(): Promise<void> {
+    return this.#finished.promise;
+  }
+
+  get bytes(): number {
+    const { pieces, outputs = '' } = this.#now;
+    return [this.#message, outputs, ...pieces].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  }
+
+  /** An attempt has begun. What an earlier one wrote is void, and as A2A cannot remove an artifact, it is emptied. */
+  begin(): void {
+    const pieces = this.#now.count > 0 ? [''] : [];
+    this.#become({ status: statusOf(TaskState.TASK_STATE_WORKING), pieces, count: pieces.length });
+  }
+
+  write(piece: string): void {
+    if (!isFinal(this.state)) this.#become({ ...this.#now, count: this.#now.pieces.push(piece) });
+  }
+
+  end(ending: Ending): void {
+    if (ending.state === TaskState.TASK_STATE_COMPLETED) {
+      const { state, text, outputs } = ending;
+      return this.#become({ status: statusOf(state), pieces: [text], count: 1, outputs });
+    }
+    const { state, why, code } = ending;
+    const message = textMessage(Role.ROLE_AGENT, why, {
+      ...this.#ids,
+      metadata: code ? { code } : undefined,
+    });
+    this.#become({ ...this.#now, status: statusOf(state, message) });
+  }
+
+  snapshot(historyLength?: number): Task {
+    const { status, pieces, count, outputs } = this.#now;
+    return {
+      id: this.id,
+      contextId: this.contextId,
+      status,
+      artifacts: [...(count > 0 ? [answerOf(pieces)] : []), ...(outputs ? [outputsOf(outputs)] : [])],
+      history: historyLength === 0 ? [] : [Message.fromJSON(JSON.parse(this.#message))],
+      metadata: undefined,
+    };
+  }
+
+  /** A snapshot, then updates up to the final status. Throws if `signal` is aborted while it waits. */
+  async *watch(signal: AbortSignal, historyLength?: number): AsyncGenerator<StreamResponse, void, undefined> {
+    let sent = this.#now;
+    yield { payload: { $case: 'task', value: this.snapshot(historyLength) } };
+    while (!isFinal(sent.status.state)) {
+      if (sent === this.#now) await once(this.#changes, 'change', { signal });
+      yield* this.#difference(sent, (sent = this.#now));
+    }
+  }
+
+  *#difference(from: Moment, to: Moment): Generator<StreamResponse> {
+    const about = { ...this.#ids, metadata: undefined };
+    const final = isFinal(to.status.state);
+    const status = { payload: { $case: 'statusUpdate', value: { ...about, status: to.status } } } as const;
+    const chunk = (artifact: Artifact, append: boolean): StreamResponse => ({
+      payload: { $case: 'artifactUpdate', value: { ...about, artifact, append, lastChunk: final } },
+    });
+
+    if (!final && to.status !== from.status) yield status;
+    const known = to.pieces === from.pieces ? from.count : 0;
+    if (to.count > known) yield chunk(answerOf(to.pieces.slice(known, to.count)), known > 0);
+    if (to.outputs) yield chunk(outputsOf(to.outputs), false);
+    if (final) yield status;
+  }
+
+  get #ids(): { taskId: string; contextId: string } {
+    return { taskId: this.id, contextId: this.contextId };
+  }
+
+  #become(moment: Moment): void {
+    if (isFinal(this.state)) return;
+    this.#now = moment;
+    this.#changes.emit('change');
+    if (isFinal(this.state)) this.#finished.resolve();
+  }
+}
+
+function statusOf(state: TaskState, message?: Message): TaskStatus {
+  return { state, message, timestamp: new Date().toISOString() };
+}
+
+function answerOf(pieces: readonly string[]): Artifact {
+  return artifactOf('answer', { text: pieces.join(''), mediaType: 'text/plain' });
+}
+
+function outputsOf(json: string): Artifact {
+  return artifactOf('outputs', { data: JSON.parse(json) as unknown, mediaType: 'application/json' });
+}
+
+function artifactOf(name: string, part: object): Artifact {
+  return Artifact.fromJSON({ artifactId: name, name, parts: [part] });
+}
