@@ -49,13 +49,13 @@ export function summary(health: Health, before?: Health): Line[] {
   const { name, status, uptimeMs, tasks, reasons } = health;
   const perSecond = rate(health, before);
   const figures = [
+    ...(perSecond === undefined ? [] : [`${perSecond}/s`]),
     `${count(tasks.running)} running`,
     `${count(tasks.queued)} queued`,
     `${count(tasks.ok)} ok`,
     `${count(failed(tasks))} failed`,
     `${count(tasks.cancelled)} cancelled`,
     `${count(tasks.retried)} retried`,
-    ...(perSecond === undefined ? [] : [`${perSecond}/s`]),
   ];
   return [
     [[name, 'bold'], ' is ', toned(status), [`, up ${time(uptimeMs)}`, 'dim']],

@@ -97,7 +97,7 @@ function pathWithin(request: IncomingMessage, prefix: string | undefined): strin
   const mount =
     prefix ?? baseUrl ?? /^(.*?)(\/(livez|readyz|health|metrics|events)\/|\/[^/]*)?$/.exec(path)?.[1];
   if (mount === undefined || !path.startsWith(mount)) return undefined;
-  return path.slice(mount.length).replace(/\/$/, '') || '/';
+  return path.slice(mount.length).replace(/(?<=\w)\/$/, '') || '/';
 }
 
 function refusal(request: IncomingMessage, { token, localOnly }: Settings): Reply | undefined {

@@ -1,0 +1,92 @@
+import t from 'tap';
+import { monitorHandler } from 'overtree/monitor';
+import {
+  CLI,
+  cli,
+  degrade,
+  inline,
+  monitored,
+  serve,
+  slowToReturn,
+  TOKEN,
+} from '../../fixtures/monitor/support.js';
+import { start, startNode } from '../../support/index.js';
+
+const health = (args, env) => cli(['health', '--timeout', '1m', ...args], env);
+
+t.test('the exit code follows the status, and is 3 once the monitor has gone', async (t) => {
+  const { sup, url, close } = await monitored(t, { name: 'shop', children: [slowToReturn('db')] });
+  await sup.run(inline('ping'));
+  t.match(await health([url]), { code: 0, stdout: /^shop is ok, up .*\nTasks: 0 running, 0 queued, 1 ok/ });
+  await degrade(sup, 'db', 'lost');
+  t.match(await health([url]), { code: 1, stdout: /is degraded.*! Child "db" is restarting: lost/s });
+
+  const unread = startNode(t, [CLI, 'health', url, '--timeout', '1m']);
+  unread.child.stdout.destroy();
+  t.has(await unread.closed, { code: 1, stderr: '' }, 'also when nobody reads the output');
+
+  await sup.stop();
+  t.match(await health([url]), { code: 2, stdout: /is down.*has stopped/s });
+  await close();
+  t.match(await health([url, '--json']), { code: 3, stdout: /^$/, stderr: /Cannot reach .*ECONNREFUSED/ });
+});
+
+t.test(
+  'nothing from the server reaches the terminal as a command, and --json loses none of it',
+  async (t) => {
+    const name = 'a\x1b[2J\x9b0m\u202e\nb';
+    const { sup, url } = await monitored(t, { name, children: [slowToReturn('db')] });
+    await degrade(sup, 'db', name);
+    const [plain, json] = await Promise.all([health([url]), health([url, '--json'])]);
+    t.match(plain.stdout, 'a\\u001b[2J\\u009b0m\\u202e b is degraded');
+    t.match(plain.stdout + json.stdout, /^[\n -~]+$/);
+    t.equal(json.code, 1);
+    t.has(JSON.parse(json.stdout), { name, status: 'degraded', tree: [{ id: 'db', error: name }] });
+  },
+);
+
+t.test('the token comes from --token, or else from OVERTREE_TOKEN', async (t) => {
+  const { url } = await monitored(t, {}, { token: TOKEN });
+  t.equal((await health([url, '--token', TOKEN], { OVERTREE_TOKEN: 'wrong' })).code, 0);
+  t.equal((await health([url], { OVERTREE_TOKEN: `${TOKEN}\n` })).code, 0);
+  t.match(await health([url], { OVERTREE_TOKEN: '' }), { code: 3, stderr: /needs a token/ });
+  t.match(await health([url, '--token', 'wrong']), { code: 3, stderr: /refused the token/ });
+});
+
+t.test("the URL may be the monitor's or its /health, with or without a scheme", async (t) => {
+  const { url } = await serve(t, monitorHandler(await start(t), { prefix: '/ops' }));
+  for (const address of [`${url}/ops`, `${url}/ops/#top`, `${url.slice('http://'.length)}/ops/health`])
+    t.equal((await health([address])).code, 0, address);
+  t.match(await health([url]), { code: 3, stderr: /answered 404.*Check the URL/ });
+});
+
+t.test('what is not a monitor is never taken for a healthy one', async (t) => {
+  const asked = [];
+  const answers = {
+    '/page/health': (response) => response.end('<h1>ok</h1>'),
+    '/other/health': (response) => response.end('{"status":"ok"}'),
+    '/moved/health': (response) => response.writeHead(302, { location: '/elsewhere' }).end(),
+  };
+  const { url } = await serve(
+    t,
+    (request, response) => (asked.push(request.url), answers[request.url]?.(response)),
+  );
+  for (const path of Object.keys(answers))
+    t.match(await health([url + path]), { code: 3, stderr: /not with a supervisor's health/ }, path);
+  t.strictSame(asked, Object.keys(answers), 'a redirect is not followed');
+  t.match(await health([`${url}/silent`, '--timeout', '50ms']), { code: 3, stderr: /no answer within 50ms/ });
+});
+
+t.test('a bad URL, token or time is a usage error that repeats no secret', async (t) => {
+  const { url } = await monitored(t);
+  for (const [args, stderr] of [
+    [[url.replace('http', 'ftp')], /http or https/],
+    [[url.replace('//', '//me:hunter2@')], /Use --token/],
+    [[url, '--token', 'hunter2 x'], /no spaces/],
+    [[url, '--timeout', '5'], /with its unit/],
+  ]) {
+    const result = await health(args);
+    t.match(result, { code: 64, stderr });
+    t.notMatch(result.stderr, 'hunter2');
+  }
+});
