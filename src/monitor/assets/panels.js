@@ -171,10 +171,13 @@ function tasks({ tasks, breakers }, sample, selected) {
 }
 
 function failures({ failures, tasks }) {
-  // One fault that keeps happening should not push the others out of sight.
+  // One fault that keeps happening should not push the others out of sight. Its worker differs each time.
   const groups = new Map();
   for (const failure of failures) {
-    const key = JSON.stringify([failure.name, failure.messages]);
+    const key = JSON.stringify([
+      failure.name,
+      failure.messages.join().replace(/(?<=process |thread )\d+/g, ''),
+    ]);
     groups.set(key, { ...(groups.get(key) ?? failure), times: (groups.get(key)?.times ?? 0) + 1 });
   }
   const items = [...groups.values()].map(({ at, id, name, status, code, messages, times }) =>
