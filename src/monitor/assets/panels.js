@@ -122,7 +122,7 @@ function running({ running, tasks, abandoned }) {
       h('span.muted.fill', isolation),
       attempt > 1 && pill(`attempt ${attempt}`, 'warn'),
       status !== 'running' && pill(status),
-      h('span.state', duration(ageMs)),
+      h('span.state', { title: 'Since it was submitted or abandoned' }, duration(ageMs)),
     );
   const lost = abandoned.map(({ id, name, forMs }) => ({ id, name, status: 'abandoned', ageMs: forMs }));
   const isTree = ({ children }) => Number(children.length > 0);
