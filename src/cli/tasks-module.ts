@@ -16,10 +16,7 @@ export async function importTasks(path: string): Promise<Task[]> {
     throw new Error(`The task module ${file} would not load: ${messageOf(toError(cause))}`, { cause });
   });
   // The exports of a CommonJS module arrive under `default`.
-  const values = [
-    ...Object.values(exports),
-    ...Object.values(Object(exports.default) as object),
-  ] as unknown[];
+  const values = [exports, Object(exports.default) as typeof exports].flatMap((from) => Object.values(from));
   const tasks = [...new Set(values.filter(isTask))];
   if (tasks.length === 0)
     throw new Error(`${file} exports no task. Export the results of defineTask() from it.`);

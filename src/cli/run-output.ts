@@ -1,0 +1,34 @@
+import { importYaml } from '../workflow/peers.js';
+import { printable } from './command.js';
+
+/** The final state as text that parses back to the same value, and in which a terminal finds nothing to obey. */
+export async function formatState(state: object, asJson: boolean): Promise<string> {
+  const text = asJson ? `${JSON.stringify(state, undefined, 2)}\n` : await toYaml(state);
+  return printable(text, { multiline: true });
+}
+
+async function toYaml(state: object): Promise<string> {
+  const yaml = await importYaml();
+  // Text such as "no" is quoted, so that readers of the older YAML agree.
+  const document = new yaml.Document(state, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
+  yaml.visit(document, {
+    Scalar(_, node) {
+      // An escape such as \u001b means what it should only between double quotes.
+      if (typeof node.value === 'string' && printable(node.value, { multiline: true }) !== node.value) node.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
+}
+
+/** Sends what tasks print to `write`, so that standard output holds the state alone. Returns the way to print that. */
+export function divertOutput(write: (text: string) => void): (text: string) => void {
+  const { stdout } = process;
+  const original = stdout.write.bind(stdout);
+  const decoder = new TextDecoder();
+  stdout.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
+    write(typeof chunk === 'string' ? chunk : decoder.decode(chunk, { stream: true }));
+    // Whoever waits for this write is told when the real stream has drained.
+    return original('', rest.findLast((argument) => typeof argument === 'function') as (() => void) | undefined);
+  };
+  return (text) => void original(text);
+}

@@ -1,0 +1,84 @@
+import { messageOf, show } from '../../supervisor/errors.js';
+import type { Handle, Logger, SupervisorEvent } from '../index.js';
+import { workflowProgress, type FanOutProgress, type ItemEvent } from '../workflow/index.js';
+import { printable } from './command.js';
+
+const REDRAW_MS = 100;
+const BAR_WIDTH = 20;
+const CLEAR_LINE = '\r\x1b[2K';
+
+/** What `overtree run` says on standard error: messages and failures, and on a terminal a line of progress. */
+export class Reporter {
+  /** Items that have ended, nested ones included. */
+  readonly items = { ended: 0, failed: 0 };
+  readonly #out = process.stderr;
+  #timer: NodeJS.Timeout | undefined;
+  #drawn = false;
+  /** A task has printed part of a line, which drawing would erase. */
+  #midLine = false;
+
+  /** Shows the tasks' own warnings and errors. What the runtime has to say comes back as a failure. */
+  readonly logger: Logger = {
+    debug() {},
+    info() {},
+    warn: (fields, message) => this.#logged(fields, message),
+    error: (fields, message) => this.#logged(fields, message),
+  };
+
+  write(text: string): void {
+    if (text === '') return;
+    this.#erase();
+    this.#out.write(text);
+    this.#midLine = !text.endsWith('\n');
+  }
+
+  say(line: string): void {
+    this.write(`${printable(line, { multiline: true })}\n`);
+  }
+
+  hear({ name, data }: SupervisorEvent & { type: 'task.event' }): void {
+    if (name === 'workflow.message') this.say((data as { message: string }).message);
+    if (name !== 'workflow.item') return;
+    const { step, index, item, status, error } = data as ItemEvent;
+    if (status === 'running') return;
+    this.items.ended++;
+    if (!error) return;
+    this.items.failed++;
+    this.say(`${step}[${index}] ${show(item)}: ${status}: ${messageOf(error)}`);
+  }
+
+  /** Draws the progress of a call until `stop`. */
+  follow(handle: Handle): void {
+    if (!this.#out.isTTY || process.env.TERM === 'dumb') return;
+    this.#timer = setInterval(() => this.#draw(workflowProgress(handle)[0]), REDRAW_MS);
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+    this.#erase();
+  }
+
+  #logged({ event }: { event?: unknown }, message: string): void {
+    if (event !== 'task.end' && event !== 'task.blocking' && event !== 'worker.exit') this.say(message);
+  }
+
+  #draw(progress: FanOutProgress | undefined): void {
+    if (!progress || this.#midLine) return this.#erase();
+    // With wrapping off, a line that is too long stays one line, and can be erased.
+    this.#out.write(`${CLEAR_LINE}\x1b[?7l${describe(progress)}\x1b[?7h`);
+    this.#drawn = true;
+  }
+
+  #erase(): void {
+    if (this.#drawn) this.#out.write(CLEAR_LINE);
+    this.#drawn = false;
+  }
+}
+
+function describe({ step, statuses }: FanOutProgress): string {
+  const count = (status: string): number => statuses.reduce((sum, each) => sum + Number(each === status), 0);
+  const running = count('running');
+  const ended = statuses.length - running - count('pending');
+  const bar = '#'.repeat((BAR_WIDTH * ended) / (statuses.length || 1)).padEnd(BAR_WIDTH, '-');
+  return `${printable(step)} [${bar}] ${ended}/${statuses.length}, ${running} running, ${ended - count('ok')} failed`;
+}

@@ -1,0 +1,102 @@
+// This file runs inside QuickJS, once for each engine. Its value is the function that sets the engine up.
+// expressions/loans.ts describes the form in which values arrive.
+(function setUp(fetchEntries) {
+  'use strict';
+  const { defineProperty, getPrototypeOf, hasOwn } = Object;
+  const MOST_COMPILED = 1000;
+  const compiled = new Map();
+
+  const put = (target, key, value) =>
+    defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+
+  const unwrap = ({ value, loan, length }) => (loan === undefined ? value : borrow(loan, length));
+
+  /** A private copy of one of the host's values, which is filled in as it is read. */
+  function borrow(loan, length) {
+    let complete = false;
+    const entries = (key) => JSON.parse(fetchEntries(JSON.stringify([loan, key])));
+    const loadOne = (copy, key) => {
+      if (complete || typeof key === 'symbol' || hasOwn(copy, key)) return copy;
+      for (const [name, wrapped] of entries(key)) if (!hasOwn(copy, name)) put(copy, name, unwrap(wrapped));
+      return copy;
+    };
+    const loadAll = (copy) => {
+      if (complete) return copy;
+      complete = true;
+      for (const [name, wrapped] of entries(null)) {
+        const value = hasOwn(copy, name) ? copy[name] : unwrap(wrapped);
+        // Fields that were read early must take their place in the order.
+        if (length === undefined) delete copy[name];
+        put(copy, name, value);
+      }
+      return copy;
+    };
+    return new Proxy(length === undefined ? {} : new Array(length), {
+      get: (copy, key) => loadOne(copy, key)[key],
+      has: (copy, key) => key in loadOne(copy, key),
+      getOwnPropertyDescriptor: (copy, key) => Reflect.getOwnPropertyDescriptor(loadOne(copy, key), key),
+      ownKeys: (copy) => Reflect.ownKeys(loadAll(copy)),
+      set: (copy, key, value) => Reflect.set(loadAll(copy), key, value),
+      defineProperty: (copy, key, field) => Reflect.defineProperty(loadAll(copy), key, field),
+      deleteProperty: (copy, key) => Reflect.deleteProperty(loadAll(copy), key),
+      preventExtensions: (copy) => Reflect.preventExtensions(loadAll(copy)),
+    });
+  }
+
+  /** Refuses what JSON would silently turn into null or {}. */
+  function onlyData(_key, value) {
+    const type = typeof value;
+    if (type === 'string' || type === 'boolean' || value === null || value === undefined) return value;
+    if (type === 'number' ? Number.isFinite(value) : Array.isArray(value)) return value;
+    const kind = Object.prototype.toString.call(value).slice('[object '.length, -1);
+    if (kind === 'Object') return value;
+    throw new TypeError(`it gives ${type === 'number' ? value : `a ${kind}`}, which is not JSON data`);
+  }
+
+  function compile(source) {
+    if (compiled.size >= MOST_COMPILED) compiled.clear();
+    compiled.set(source, new Function('inputs', 'loop', 'input', `'use strict'; return (${source}\n);`));
+    return compiled.get(source);
+  }
+
+  function evaluate(request) {
+    const { source, asTest, roots } = JSON.parse(request);
+    try {
+      const value = (compiled.get(source) ?? compile(source)).call(...roots.map(unwrap));
+      return JSON.stringify({ value: asTest ? Boolean(value) : value }, onlyData);
+    } catch (error) {
+      return JSON.stringify({ error: String(error) });
+    }
+  }
+
+  // Once a prototype is frozen, `counts.constructor = 1` on an ordinary object would throw. A setter mends that.
+  const reachable = new Set([globalThis]);
+  for (const key of Object.getOwnPropertyNames(Object.prototype)) {
+    if (key === '__proto__') continue;
+    const inherited = Object.prototype[key];
+    reachable.add(inherited);
+    defineProperty(Object.prototype, key, {
+      get: () => inherited,
+      set(value) {
+        put(this, key, value);
+      },
+    });
+  }
+
+  // Every expression shares this engine. With all that they can reach frozen, none can leave anything for another.
+  const unnamed = [function* () {}, async function () {}, async function* () {}, ''.matchAll(/./g)];
+  for (const iterable of [[], '', new Map(), new Set()]) unnamed.push(iterable[Symbol.iterator]());
+  unnamed.push([].values().map?.(String), globalThis.Iterator?.from({ next() {} }));
+  for (const value of unnamed) reachable.add(value);
+  for (const value of reachable) {
+    if (Object(value) !== value) continue;
+    reachable.add(getPrototypeOf(Object.freeze(value)));
+    for (const key of Reflect.ownKeys(value)) {
+      const field = Reflect.getOwnPropertyDescriptor(value, key);
+      reachable.add(field.value).add(field.get).add(field.set);
+    }
+  }
+  reachable.clear();
+
+  return evaluate;
+});

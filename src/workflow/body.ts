@@ -1,0 +1,82 @@
+import type { TaskContext } from '../index.js';
+import { compileComputed, type ComputedFields } from './computed.js';
+import { toData, type Fields } from './data.js';
+import { locate } from './errors.js';
+import type { ExpressionReader } from './expressions/reader.js';
+import { Templates } from './expressions/template.js';
+import type { SubAgentTaskSpec } from './file/format.js';
+import type { Site } from './file/site.js';
+import { Inputs } from './inputs.js';
+import { firstKey, readPath, type Path } from './path.js';
+import { State } from './state.js';
+import { compileSteps, located, targetsOf } from './steps/sequence.js';
+import type { Library, Step, Surroundings } from './steps/step.js';
+
+/** What a prompt-based task adds to its state. */
+const ANSWER = ['text', 'outputs'] as const;
+
+/** A workflow, or one of its sub-agent tasks: inputs, a state, and what to do. */
+export class Body {
+  readonly inputs: Inputs;
+  #computed!: ComputedFields;
+  #work!: Step;
+
+  constructor(
+    readonly name: string,
+    private readonly spec: SubAgentTaskSpec,
+    private readonly site: Site,
+  ) {
+    this.inputs = new Inputs(spec.inputs ?? {}, site.at('inputs'));
+  }
+
+  /**
+   * Apart from construction, as bodies name each other. Unless the file `isWhole`, what declares a field may
+   * be among the parts that failed validation, so the names of fields go unchecked.
+   */
+  compile(reader: ExpressionReader, library: Library, isWhole: boolean): void {
+    const { spec, site } = this;
+    const computed = spec.state_schema?.computed ?? {};
+    const computedSite = site.at('state_schema').at('computed');
+    const given = [...Object.keys(spec.default_state ?? {}), ...(spec.prompt_template === undefined ? [] : ANSWER)];
+    for (const name of given.filter((key) => Object.hasOwn(computed, key)))
+      computedSite.at(name).key.report(`"${name}" is already a field of the state. Give the computed one another name.`);
+
+    const fields = [...new Set([...given, ...targetsOf(spec.steps).map(firstKey), ...Object.keys(computed)])];
+    const templates = new Templates(reader, { inputs: isWhole ? this.inputs.names : 'any', this: isWhole ? fields : 'any' });
+    const target = (text: string | undefined, at: Site): Path | undefined => {
+      const path = text === undefined ? undefined : readPath(text, at);
+      if (path?.root === 'inputs') return at.report('Inputs cannot be changed. Write to a field of the state.');
+      if (path && Object.hasOwn(computed, path.keys[0]))
+        return at.report(`"${path.keys[0]}" is computed, so it cannot be set. Change what it follows from.`);
+      return path;
+    };
+
+    const around = { library, templates, target };
+    this.#computed = compileComputed(computed, computedSite, templates);
+    this.#work = compileSteps(spec.steps ?? [], site.at('steps'), around);
+    if (spec.prompt_template !== undefined) this.#work = this.#compilePrompt(spec.prompt_template, around);
+  }
+
+  /** Runs it on a new state, and gives the final one with its computed fields. `inputs` have been checked. */
+  async run(inputs: Fields, ctx: TaskContext): Promise<Fields> {
+    const state = new State(this.spec.default_state ?? {}, this.#computed, inputs);
+    await this.#work({ ctx, inputs, state });
+    try {
+      // A computed field may be another name for a part of the state, or of the inputs.
+      return toData(await state.view(), 'this') as Fields;
+    } catch (error) {
+      throw locate(error, this.site.position);
+    }
+  }
+
+  #compilePrompt(template: string, around: Omit<Surroundings, 'steps'>): Step {
+    const site = this.site.at('prompt_template');
+    const prompt = around.templates.text(template, site);
+    const ask = around.library.prompts.compile(`${this.name}_agent`, this.spec, this.site, around);
+    return located(async (frame) => {
+      // The item's timeout is the one that counts, even if it is longer than an agent's default.
+      const answer = await ask(frame, await prompt(frame), { timeout: Infinity });
+      for (const key of ANSWER) frame.state.update({ root: 'this', keys: [key] }, answer[key]);
+    }, site);
+  }
+}

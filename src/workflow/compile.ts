@@ -1,0 +1,60 @@
+import { suggest } from '../../supervisor/options.js';
+import type { Task } from '../index.js';
+import { Body } from './body.js';
+import { ExpressionReader } from './expressions/reader.js';
+import { withEngine, withSandbox } from './expressions/sandbox.js';
+import { parse } from './file/parse.js';
+import type { Site } from './file/site.js';
+import { readSource } from './file/source.js';
+import { validate } from './file/validate.js';
+import { LIMITS } from './limits.js';
+import { Prompts, type ModelSource } from './prompts.js';
+import type { Library } from './steps/step.js';
+
+export interface Compiled {
+  readonly body: Body;
+  readonly description: string | undefined;
+}
+
+/** Reads a file and checks all of it. Rejects with `ERR_INVALID_WORKFLOW`, which lists every problem found. */
+export async function compileFile(file: string, task: Library['task'], model: ModelSource): Promise<Compiled> {
+  const source = await readSource(file, LIMITS.fileBytes);
+  const { value, site } = await parse(source);
+  const spec = validate(value, site);
+  const isWhole = source.isSound;
+
+  const body = new Body(spec.name ?? '', spec, site);
+  const entries = Object.entries(spec.sub_agent_tasks ?? {});
+  const subAgentTasks = new Map(
+    entries.map(([name, entry]) => {
+      const at = site.at('sub_agent_tasks').at(name);
+      if (name.trim() === '') at.key.report('A sub-agent task needs a name that is not blank.');
+      return [name, entry && new Body(name, entry, at)];
+    }),
+  );
+  const library: Library = {
+    task,
+    prompts: new Prompts(model),
+    subAgentTask: (name, at) =>
+      subAgentTasks.has(name)
+        ? subAgentTasks.get(name)
+        : at.report(`There is no "${name}" in sub_agent_tasks. ${suggest(name, [...subAgentTasks.keys()])}`),
+  };
+
+  await withSandbox(() =>
+    withEngine((engine) => {
+      const reader = new ExpressionReader(engine);
+      for (const each of [...subAgentTasks.values(), body]) each?.compile(reader, library, isWhole);
+    }),
+  );
+  await library.prompts.check();
+  source.assertSound();
+  return { body, description: spec.description };
+}
+
+/** Looks tasks up by name. `howToGive` ends the message when there are none. */
+export function taskFinder(tasks: readonly Task[], howToGive: string): Library['task'] {
+  const byName = new Map(tasks.map((task) => [task.name, task as Task<unknown>]));
+  const hint = (name: string): string => (byName.size > 0 ? suggest(name, [...byName.keys()]) : howToGive);
+  return (name: string, site: Site) => byName.get(name) ?? site.report(`There is no task "${name}". ${hint(name)}`);
+}

@@ -1,0 +1,150 @@
+import { readFile } from 'node:fs/promises';
+import { createContext, Script } from 'node:vm';
+import type { QuickJSContext, QuickJSHandle, QuickJSSyncVariant } from 'quickjs-emscripten-core';
+import { formatDuration } from '../../../supervisor/duration.js';
+import { messageOf, toError } from '../../../supervisor/errors.js';
+import type { Data } from '../data.js';
+import { Fault } from '../errors.js';
+import { LIMITS, MIB } from '../limits.js';
+import { importWorkflowPeer } from '../peers.js';
+import { Loans } from './loans.js';
+
+declare const WebAssembly: {
+  Memory: new (pages: { initial: number; maximum: number }) => { grow(pages: number): number };
+};
+
+const PAGE_BYTES = 64 * 1024;
+/** What the QuickJS build asks for at the start. */
+const INITIAL_BYTES = 16 * MIB;
+const STACK_BYTES = 128 * 1024;
+
+/** Without a call, an object literal or an assignment, an expression has no way to loop. */
+const MAY_LOOP = /[({`]|[^=!<>]=[^=]/;
+
+export interface Request {
+  readonly source: string;
+  /** Give only whether the value is truthy. */
+  readonly asTest: boolean;
+  readonly roots: readonly [self: unknown, inputs: unknown, loop: unknown, input: unknown];
+}
+
+/**
+ * One QuickJS instance, in a memory of its own. It is never disposed of piece by piece: dropping it frees
+ * everything, whatever state it is in. Once it is `broken` it must not be used again.
+ */
+export class Engine {
+  broken: 'memory' | 'otherwise' | undefined;
+  /** How many evaluations it has begun. */
+  uses = 0;
+  readonly #context: QuickJSContext;
+  readonly #evaluate: QuickJSHandle;
+  #loans = new Loans();
+
+  static async start(): Promise<Engine> {
+    const core = await importWorkflowPeer(() => import('quickjs-emscripten-core'));
+    const build = await importWorkflowPeer(() => import('@jitl/quickjs-wasmfile-release-sync'));
+    const guest = await readFile(new URL('../assets/guest.js', import.meta.url), 'utf8');
+    const memory = cappedMemory();
+    const variant = core.newVariant(build.default as unknown as QuickJSSyncVariant, { wasmMemory: memory });
+    return new Engine((await core.newQuickJSWASMModuleFromVariant(variant)).newContext(), memory, guest);
+  }
+
+  private constructor(
+    context: QuickJSContext,
+    private readonly memory: { readonly exhausted: boolean },
+    guest: string,
+  ) {
+    context.runtime.setMaxStackSize(STACK_BYTES);
+    const fetchEntries = context.newFunction('fetchEntries', (request) => {
+      const [loan, key] = JSON.parse(context.getString(request)) as [number, string | null];
+      return context.newString(JSON.stringify(this.#loans.entries(loan, key)));
+    });
+    this.#context = context;
+    this.#evaluate = context.callFunction(context.evalCode(guest).unwrap(), context.undefined, fetchEntries).unwrap();
+  }
+
+  /** Why `code` does not compile, if it does not. Nothing is run. */
+  syntaxError(code: string): string | undefined {
+    const context = this.#context;
+    const result = this.#guarded(() => context.evalCode(code, 'expression', { compileOnly: true, strict: true, type: 'global' }));
+    const reason = result.error && (context.dump(result.error) as Error).message;
+    result.dispose();
+    return reason;
+  }
+
+  isGlobal(name: string): boolean {
+    const context = this.#context;
+    return context.getProp(context.global, name).consume((value) => context.typeof(value) !== 'undefined');
+  }
+
+  /** Throws a `Fault` if the expression does, or passes a limit. */
+  evaluate({ source, asTest, roots }: Request): Data | undefined {
+    const context = this.#context;
+    const request = JSON.stringify({ source, asTest, roots: roots.map((root) => this.#loans.wrap(root)) });
+    const call = (): string =>
+      context
+        .newString(request)
+        .consume((argument) => context.callFunction(this.#evaluate, context.undefined, argument).unwrap())
+        .consume((answer) => context.getString(answer));
+    this.uses++;
+    const answer = this.#guarded(MAY_LOOP.test(source) ? () => withDeadline(call) : call);
+    if (context.runtime.hasPendingJob()) {
+      this.broken = 'otherwise';
+      throw new Fault('An expression cannot use promises. Move the work to a task.');
+    }
+    const { value, error } = JSON.parse(answer) as { value?: Data; error?: string };
+    if (error !== undefined) throw new Fault(`${error.slice(0, 500)}.`);
+    return value;
+  }
+
+  #guarded<T>(work: () => T): T {
+    let failure: Error & { code?: string };
+    try {
+      const result = work();
+      // An expression can catch the error, but the engine is not to be trusted after it.
+      if (!this.memory.exhausted) return result;
+      failure = new Error('out of memory');
+    } catch (thrown) {
+      failure = toError(thrown);
+    } finally {
+      this.#loans = new Loans();
+    }
+    this.broken = this.memory.exhausted ? 'memory' : 'otherwise';
+    const passed = (limit: string): Fault => new Fault(`It passed the limit of ${limit}. Move the work to a task.`, 'ERR_LIMIT');
+    if (this.memory.exhausted) throw passed(`${LIMITS.sandboxBytes / MIB} MiB of memory`);
+    if (failure.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw passed(formatDuration(LIMITS.expressionMs));
+    throw new Fault(`The sandbox gave up: ${messageOf(failure)}. Simplify the expression.`, 'ERR_LIMIT');
+  }
+}
+
+/** QuickJS's own memory limit does not hold in this build. The maximum of a WebAssembly memory does. */
+function cappedMemory(): { exhausted: boolean } {
+  class CappedMemory extends WebAssembly.Memory {
+    exhausted = false;
+
+    override grow(pages: number): number {
+      // Refused a generous amount, the allocator asks for less, so it is the last answer that counts.
+      this.exhausted = true;
+      const before = super.grow(pages);
+      this.exhausted = false;
+      return before;
+    }
+  }
+  return new CappedMemory({ initial: INITIAL_BYTES / PAGE_BYTES, maximum: LIMITS.sandboxBytes / PAGE_BYTES });
+}
+
+let watched: { script: Script; globals: { work?: () => unknown } } | undefined;
+
+/**
+ * QuickJS looks at its own deadline only between instructions, so a built-in such as
+ * `Array(4e9).includes(1)` outruns it. V8's watchdog stops WebAssembly anywhere.
+ */
+function withDeadline<T>(work: () => T): T {
+  const { script, globals } = (watched ??= { script: new Script('work()'), globals: createContext() });
+  globals.work = work;
+  try {
+    return script.runInContext(globals, { timeout: LIMITS.expressionMs }) as T;
+  } finally {
+    globals.work = undefined;
+  }
+}

@@ -1,0 +1,64 @@
+import { own, type Data, type Fields } from '../data.js';
+import { locate, type Position } from '../errors.js';
+import { evaluate } from './sandbox.js';
+
+/** What an expression can see. */
+export interface Scope {
+  readonly inputs: Fields;
+  readonly loop?: Fields;
+  readonly input?: Data | (Data | undefined)[];
+  /** Gives `this`, with at least the named fields; all of them if none are named. */
+  readonly state?: { view(names?: readonly string[]): Promise<Fields> };
+}
+
+const PLAIN_PATH = /^(this|inputs|loop|input)(\.[A-Za-z_$][\w$]*)*$/;
+
+/** One JavaScript expression that is known to compile. */
+export class Expression {
+  /** Set if it does nothing but read fields, as most do. */
+  readonly #path: string[] | undefined;
+  /** The fields of `this` that it may read; undefined if it may read any. */
+  readonly #fields: string[] | undefined;
+
+  constructor(
+    readonly source: string,
+    readonly position: Position,
+  ) {
+    this.#path = PLAIN_PATH.test(source) ? source.split('.') : undefined;
+    const fields = [...source.matchAll(/\bthis\b(?:\??\.([\p{ID_Continue}$]+))?/gu)].map(([, field]) => field);
+    const named = fields.filter((field): field is string => field !== undefined && !(field in Object.prototype));
+    this.#fields = named.length === fields.length ? named : undefined;
+  }
+
+  /** The value may be shared with the scope, so copy it before it is kept or handed out. */
+  value(scope: Scope): Promise<Data | undefined> {
+    return this.#evaluate(scope, false);
+  }
+
+  async holds(scope: Scope): Promise<boolean> {
+    return Boolean(await this.#evaluate(scope, true));
+  }
+
+  /** Gives a `Fault` this expression's position. */
+  blame(error: unknown): unknown {
+    return locate(error, this.position, `In {{ ${abbreviate(this.source)} }}: `);
+  }
+
+  async #evaluate({ state, inputs, loop, input }: Scope, asTest: boolean): Promise<Data | undefined> {
+    const { source } = this;
+    const self = await state?.view(this.#fields);
+    const found = this.#path?.reduce<unknown>(own, { this: self, inputs, loop, input });
+    if (found !== undefined) return found as Data;
+
+    const ifNamed = (name: string, root: unknown): unknown => (source.includes(name) ? root : undefined);
+    const roots = [self, ifNamed('inputs', inputs), ifNamed('loop', loop), input] as const;
+    return evaluate({ source, asTest, roots }).catch((error: unknown) => {
+      throw this.blame(error);
+    });
+  }
+}
+
+export function abbreviate(source: string): string {
+  const line = source.trim().replace(/\s+/g, ' ');
+  return line.length > 60 ? `${line.slice(0, 59)}…` : line;
+}

@@ -1,0 +1,43 @@
+/** Evaluations are synchronous and leave nothing behind, so all the runs in progress share one engine. */
+import type { Data } from '../data.js';
+import { Engine, type Request } from './engine.js';
+
+let users = 0;
+let current: Promise<Engine> | undefined;
+
+/** Keeps the engine, once one has been started, until `work` and all other such work has ended. */
+export async function withSandbox<T>(work: () => Promise<T>): Promise<T> {
+  users++;
+  try {
+    return await work();
+  } finally {
+    if (--users === 0) current = undefined;
+  }
+}
+
+/** Calls `use` with an engine that is in working order. Call it within `withSandbox`. */
+export async function withEngine<T>(use: (engine: Engine) => T): Promise<T> {
+  for (;;) {
+    const starting = (current ??= Engine.start());
+    const discard = (): void => void (current === starting && (current = undefined));
+    const engine = await starting.catch((error: unknown) => {
+      discard();
+      throw error;
+    });
+    if (!engine.broken) return use(engine);
+    discard();
+  }
+}
+
+export async function evaluate(request: Request): Promise<Data | undefined> {
+  const attempt = await withEngine((engine) => {
+    try {
+      return { value: engine.evaluate(request) };
+    } catch (error) {
+      if (engine.broken !== 'memory' || engine.uses === 1) throw error;
+      return undefined;
+    }
+  });
+  // What filled the memory may have been the garbage of other expressions. Alone, it can blame only itself.
+  return attempt ? attempt.value : (await Engine.start()).evaluate(request);
+}

@@ -1,0 +1,48 @@
+/** What can be known of an expression without running it. QuickJS exposes no syntax tree, so its compiler is asked. */
+import type { Engine } from './engine.js';
+
+const WORD = String.raw`[\p{ID_Start}$_][\p{ID_Continue}$]*`;
+/** A word that does not follow a dot, unless that is a spread, and the field read from it, if any. */
+const NAME = new RegExp(String.raw`(?<![\p{ID_Continue}$]|(?<!\.\.)\.)(${WORD})(?:\??\.(${WORD}))?`, 'gu');
+/** Each costs a few compilations. Past this many, a mistake shows when the expression runs. */
+const MOST_EXAMINED = 40;
+
+/** A variable that an expression reads and does not declare, such as `inputs` in `inputs.file`. */
+export interface Reference {
+  readonly name: string;
+  readonly field: string | undefined;
+  /** As it is written. */
+  readonly text: string;
+}
+
+/** Why `source` is not one expression, if it is not. */
+export function syntaxError(engine: Engine, source: string): string | undefined {
+  // `a), (b` would pass inside one kind of bracket, but not inside both.
+  return compile(engine, source) ?? engine.syntaxError(`(function () { return [${source}\n]; })`);
+}
+
+/** The references in a valid expression, among those that `isSuspect`. It may miss one, but never invents one. */
+export function references(engine: Engine, source: string, isSuspect: (reference: Reference) => boolean): Reference[] {
+  const compiles = (code: string): boolean => compile(engine, code) === undefined;
+  const found = new Map<string, Reference>();
+  let examined = 0;
+  for (const match of source.matchAll(NAME)) {
+    const [text, name, field] = match as unknown as [string, string, string | undefined];
+    const reference = { name, field, text };
+    if (found.has(text) || !isSuspect(reference)) continue;
+    if (++examined > MOST_EXAMINED) break;
+
+    const [before, after] = [source.slice(0, match.index), source.slice(match.index + name.length)];
+    // A keyword is at home in a string, a comment or a key, but cannot stand for a variable.
+    if (/typeof[\s(]+$/.test(before) || compiles(`${before}else${after}`)) continue;
+    // Strict code may read `eval` but not declare it.
+    const renamed = source.replace(NAME, (all, word: string) => (word === name ? `eval${all.slice(word.length)}` : all));
+    const isFree = name === 'this' ? !/\b(function|class)\b/.test(source) : compiles(`(${name}) => 0`) && compiles(renamed);
+    if (isFree) found.set(text, reference);
+  }
+  return [...found.values()];
+}
+
+function compile(engine: Engine, source: string): string | undefined {
+  return engine.syntaxError(`(function () { return (${source}\n); })`);
+}

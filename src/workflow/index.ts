@@ -1,0 +1,3 @@
+export { loadWorkflow, type WorkflowOptions } from './load.js';
+export { workflowProgress, type FanOutProgress, type ItemEvent, type ItemStatus } from './progress.js';
+export type { WorkflowProblem } from './errors.js';

@@ -1,0 +1,56 @@
+import { fileURLToPath } from 'node:url';
+import { invalidOption, list, misuse, parseOptions, rule, type Rule } from '../../supervisor/options.js';
+import { languageModel, type LanguageModel } from '../agents/models/model.js';
+import { defineTaskWith, isTask } from '../extension.js';
+import type { Task } from '../index.js';
+import { compileFile, taskFinder, type Compiled } from './compile.js';
+import { toData } from './data.js';
+import { withSandbox } from './expressions/sandbox.js';
+import { standardSchema } from './inputs.js';
+
+export interface WorkflowOptions {
+  /** The tasks and agents that steps may name. Default: none. */
+  tasks?: readonly Task[];
+  /** Needed if the file has a `prompt_template` or an `agent_prompt`. */
+  model?: LanguageModel;
+}
+
+const tasks: Rule<Task[]> = (value, name) => {
+  const names = new Set<string>();
+  return list(value, name).map((task, index) => {
+    if (!isTask(task)) throw invalidOption(`${name}[${index}]`, 'a task or an agent', task);
+    if (names.has(task.name)) throw misuse(`Option "${name}" has two tasks named "${task.name}". Rename one.`);
+    names.add(task.name);
+    return task;
+  });
+};
+
+const path = rule<string | URL>('a path or a file URL', (value) =>
+  value instanceof URL ? value.protocol === 'file:' : typeof value === 'string' && value !== '',
+);
+
+/**
+ * Reads a YAML or JSON workflow and gives a task. Its input is the file's `inputs`, and its result the final
+ * state with its computed fields. Rejects with `ERR_INVALID_WORKFLOW` if anything is wrong with the file.
+ */
+export async function loadWorkflow<
+  Input extends object | undefined = Record<string, unknown> | undefined,
+  State extends object = Record<string, unknown>,
+>(file: string | URL, options?: WorkflowOptions): Promise<Task<Input, State>> {
+  const given = parseOptions({ tasks, model: languageModel }, options);
+  const task = taskFinder(given.tasks ?? [], 'Pass it to loadWorkflow() in "tasks".');
+  const name = String(path(file, 'file')).startsWith('file:') ? fileURLToPath(file) : (file as string);
+  const compiled = await compileFile(name, task, { model: given.model, howToGive: 'Pass "model" to loadWorkflow().' });
+  return defineWorkflow(compiled) as Task<unknown, never>;
+}
+
+export function defineWorkflow({ body, description }: Compiled): Task<unknown, object> {
+  const attributes = { 'gen_ai.operation.name': 'invoke_workflow', 'gen_ai.workflow.name': body.name };
+  return defineTaskWith({ span: { name: `invoke_workflow ${body.name}`, attributes } })({
+    name: body.name,
+    description,
+    // A copy, as the caller is free to change its own.
+    input: standardSchema((given: unknown) => body.inputs.check(toData(given, 'input')), body.inputs.jsonSchema),
+    run: (inputs, ctx) => withSandbox(() => body.run(inputs, ctx)),
+  });
+}

@@ -1,0 +1,77 @@
+import { messageOf, toError } from '../../supervisor/errors.js';
+import type * as Agents from '../agents/index.js';
+import type { CallOptions } from '../index.js';
+import { toData, type Fields } from './data.js';
+import type { AgentSpec } from './file/format.js';
+import type { Site } from './file/site.js';
+import { mismatch, standardSchema } from './inputs.js';
+import type { Frame, Surroundings } from './steps/step.js';
+
+/** What is kept of an agent's result: nothing that differs between two runs with the same answer. */
+export type Answer = Pick<Agents.AgentResult, 'text' | 'outputs'>;
+
+export type Ask = (frame: Frame, query: string, options: CallOptions) => Promise<Answer>;
+
+/** Where the model comes from. `howToGive` ends the message if it is missing; without either, a file is only checked. */
+export interface ModelSource {
+  readonly model?: Agents.LanguageModel;
+  readonly howToGive?: string;
+}
+
+/** The agents of one file. `overtree/agents` is loaded only if there are any. */
+export class Prompts {
+  readonly #agents: { site: Site; define: () => unknown }[] = [];
+  #defineAgent!: typeof Agents.defineAgent;
+
+  constructor(private readonly source: ModelSource) {}
+
+  compile(name: string, spec: AgentSpec, site: Site, { library, templates }: Omit<Surroundings, 'steps'>): Ask {
+    const instructions = templates.text(spec.instructions ?? '', site.at('instructions'));
+    const vars = templates.value(spec.vars ?? {}, site.at('vars'));
+    const options = {
+      name,
+      model: () => this.source.model!,
+      tools: (spec.tools ?? []).flatMap((tool, index) => (tool && library.task(tool, site.at('tools').at(index))) || []),
+      outputs: outputsOf(spec),
+      maxTurns: spec.max_turns,
+      maxTokens: spec.max_tokens,
+    };
+    // As a function, the text is not searched for {{names}} a second time.
+    const define = (text = ''): Agents.Agent => this.#defineAgent({ ...options, instructions: () => text });
+    this.#agents.push({ site, define });
+
+    return async (frame, query, callOptions) => {
+      const input = { query, vars: toData(await vars(frame), 'vars') as Fields };
+      const { text, outputs } = await frame.ctx.run(define(await instructions(frame)), input, callOptions);
+      return { text, outputs };
+    };
+  }
+
+  /** Reports whatever would keep an agent from running. Call it once all have been compiled. */
+  async check(): Promise<void> {
+    const { model, howToGive } = this.source;
+    const [first] = this.#agents;
+    if (!first) return;
+    if (!model && howToGive) first.site.key.report(`This prompt needs a language model. ${howToGive}`);
+    this.#defineAgent = (await import('../agents/index.js')).defineAgent;
+    for (const { site, define } of this.#agents) {
+      try {
+        define();
+      } catch (error) {
+        site.at('tools').report(messageOf(toError(error)));
+      }
+    }
+  }
+}
+
+function outputsOf({ outputs = {} }: AgentSpec): Agents.Outputs {
+  const entries = Object.entries(outputs).map(([name, output = name]) => {
+    if (typeof output === 'string') return [name, output] as const;
+    const check = (value: unknown) => {
+      const message = mismatch(output.type, value);
+      return message ? { issues: [{ message }] } : { value };
+    };
+    return [name, standardSchema(check, output)] as const;
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,115 @@
+import { isRecord } from '../../supervisor/options.js';
+import type { Computed, ComputedFields } from './computed.js';
+import { formatPath, own, put, sizeOf, toData, tooLarge, typeOf, withArticle, type Data, type Fields } from './data.js';
+import { Fault } from './errors.js';
+import type { Operation } from './file/format.js';
+import { LIMITS } from './limits.js';
+import { pace } from './pace.js';
+import type { Path } from './path.js';
+
+/**
+ * The state of one run or one item. It copies whatever it is given, so it can change its own data in place.
+ * A computed field is evaluated when it is asked for, and kept until something that it follows from changes.
+ */
+export class State {
+  readonly #fields: Fields;
+  readonly #fresh = new Map<string, Data>();
+  #bytes: number;
+
+  constructor(
+    initial: Fields,
+    private readonly computed: ComputedFields,
+    private readonly inputs: Fields,
+  ) {
+    this.#fields = toData(initial, 'default_state') as Fields;
+    this.#bytes = sizeOf(this.#fields);
+  }
+
+  /** The named fields, or all, computed ones included. Their values are the state's own: do not change them. */
+  async view(names: readonly string[] = [...Object.keys(this.#fields), ...this.computed.keys()]): Promise<Fields> {
+    for (const field of this.#stale(names)) this.#fresh.set(field.name, await this.#compute(field));
+    const view: Fields = {};
+    for (const name of names) if (this.#field(name) !== undefined) put(view, name, this.#field(name));
+    return view;
+  }
+
+  update({ keys }: Path, given: unknown, operation: Operation = 'set'): void {
+    const name = formatPath('this', keys);
+    const value = toData(given, name);
+    const container = this.#containerOf(keys);
+    const key = keys.at(-1)!;
+    const expect = <T>(type: string, found: Data, what: string): T => {
+      if (typeOf(found) === type) return found as T;
+      throw new Fault(`"${operation}" needs ${withArticle(type)}, and ${what} is ${withArticle(typeOf(found))}.`);
+    };
+    const current = <T extends Data>(empty: T): T =>
+      expect(typeOf(empty), own(container, key) ?? this.#put(container, key, empty), name);
+
+    if (operation === 'set') {
+      this.#put(container, key, value);
+    } else if (operation === 'append') {
+      const list = current<Data[]>([]);
+      this.#put(list, list.length, value);
+    } else if (operation === 'merge') {
+      const target = current<Fields>({});
+      for (const entry of Object.entries(expect<Fields>('object', value, 'the value'))) this.#put(target, ...entry);
+    } else {
+      this.#put(container, key, toData(current<number>(0) + expect<number>('number', value, 'the value'), name));
+    }
+    this.#changed(keys[0]);
+  }
+
+  #field(name: string): Data | undefined {
+    return this.computed.has(name) ? this.#fresh.get(name) : own(this.#fields, name);
+  }
+
+  /** The computed fields that must be evaluated before `names` can be read, in order. */
+  #stale(names: readonly string[]): Computed[] {
+    const isStale = (name: string): boolean => this.computed.has(name) && !this.#fresh.has(name);
+    const wanted = new Set(names.filter(isStale));
+    for (const name of wanted) for (const need of this.computed.get(name)!.needs) if (isStale(need)) wanted.add(need);
+    return wanted.size === 0 ? [] : [...this.computed.values()].filter(({ name }) => wanted.has(name));
+  }
+
+  async #compute({ from, transform }: Computed): Promise<Data> {
+    const { inputs } = this;
+    const read = ({ root, keys: [first, ...rest] }: Path): Data | undefined =>
+      rest.reduce(own, root === 'this' ? this.#field(first) : own(inputs, first));
+    const input = Array.isArray(from) ? from.map((path) => read(path) ?? null) : read(from);
+    await pace();
+    return (transform ? await transform.value({ inputs, input }) : input) ?? null;
+  }
+
+  #changed(field: string): void {
+    if (this.#fresh.size === 0) return;
+    const changed = new Set([field]);
+    for (const { name, needs } of this.computed.values()) {
+      if (!needs.some((need) => changed.has(need))) continue;
+      changed.add(name);
+      this.#fresh.delete(name);
+    }
+  }
+
+  /** What holds the path's last key. Whatever is missing on the way is made. */
+  #containerOf(keys: Path['keys']): Fields | Data[] {
+    let container: Data = this.#fields;
+    for (const [depth, key] of keys.entries()) {
+      const fits = typeof key === 'number' ? Array.isArray(container) && key <= container.length : isRecord(container);
+      if (!fits) {
+        const found = Array.isArray(container) ? `an array of ${container.length}` : withArticle(typeOf(container));
+        throw new Fault(`${formatPath('this', keys)} cannot be set: ${formatPath('this', keys.slice(0, depth))} is ${found}.`);
+      }
+      const next = keys[depth + 1];
+      if (next !== undefined) container = own(container, key) ?? this.#put(container as Fields, key, typeof next === 'number' ? [] : {});
+    }
+    return container as Fields | Data[];
+  }
+
+  #put(container: object, key: string | number, value: Data): Data {
+    const old = own(container, key);
+    this.#bytes += sizeOf(value) - sizeOf(old) + (old === undefined && typeof key === 'string' ? key.length : 0);
+    if (this.#bytes > LIMITS.stateBytes) throw tooLarge('The state');
+    put(container, key, value);
+    return value;
+  }
+}

@@ -1,0 +1,32 @@
+/** What the three loops share. */
+import { show } from '../../../supervisor/errors.js';
+import type { Data, Fields } from '../data.js';
+import { Fault } from '../errors.js';
+import type { Scope } from '../expressions/expression.js';
+import type { Template, Templates } from '../expressions/template.js';
+import type { Site } from '../file/site.js';
+import { LIMITS } from '../limits.js';
+import type { Frame } from './step.js';
+
+export const ITEM_FIELDS = ['item', 'index', 'total'];
+
+/** The fields of `loop` in a new loop. Inside another, `parent` is the outer one's. */
+export function loopFields(outside: Templates, fields: readonly string[]): readonly string[] {
+  return outside.vocabulary.loop ? [...fields, 'parent'] : fields;
+}
+
+export function enterLoop(frame: Frame, loop: Fields): Frame {
+  return { ...frame, loop: frame.loop ? { ...loop, parent: frame.loop } : loop };
+}
+
+export function compileItems(items: string | Data[], site: Site, templates: Templates): Template<Data[]> {
+  if (typeof items !== 'string') return templates.value(items, site) as Template<Data[]>;
+  const expression = templates.expression(items, site);
+  return async (scope: Scope) => {
+    const list = await expression.value(scope);
+    if (!Array.isArray(list)) throw expression.blame(new Fault(`The items must be an array; got ${show(list)}.`));
+    if (list.length <= LIMITS.iterations) return list;
+    const message = `${list.length} items are over the limit of ${LIMITS.iterations}. Group them.`;
+    throw expression.blame(new Fault(message, 'ERR_LIMIT'));
+  };
+}

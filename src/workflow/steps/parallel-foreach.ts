@@ -1,0 +1,74 @@
+import { suggest } from '../../../supervisor/options.js';
+import { defineTask } from '../../define-task.js';
+import type { Body } from '../body.js';
+import { errorData, type Fields } from '../data.js';
+import type { Site } from '../file/site.js';
+import { mismatch, standardSchema } from '../inputs.js';
+import { DEFAULTS } from '../limits.js';
+import { showing, type ItemEvent, type ItemStatus } from '../progress.js';
+import { compileItems, enterLoop, ITEM_FIELDS, loopFields } from './loop.js';
+import { timeoutOf, type StepCompiler } from './step.js';
+
+/**
+ * Each item is a child task, so the runtime does the limiting, timing and cancelling. The parent does nothing
+ * until the last item has settled, and items only read their inputs, so those are shared and never copied.
+ */
+export const parallelForeach: StepCompiler<'parallel_foreach'> = (spec, site, { library, templates, target }) => {
+  const items = compileItems(spec.items, site.at('items'), templates);
+  const body = library.subAgentTask(spec.sub_agent_task, site.at('sub_agent_task'))!;
+  const inputs = templates.with({ loop: loopFields(templates, ITEM_FIELDS) }).value(spec.inputs, site.at('inputs'));
+  if (body) checkInputs(spec.inputs ?? {}, body, site.at('inputs'));
+  const store = target(spec.store, site.at('store'));
+  const step = spec.id ?? spec.sub_agent_task;
+  const options = {
+    concurrency: spec.max_parallel ?? DEFAULTS.maxParallel,
+    // In order, one slow item would hold back those far behind it.
+    ordered: false,
+    ...timeoutOf(spec.timeout_seconds ?? DEFAULTS.timeoutSeconds),
+  };
+
+  return async (frame) => {
+    const { ctx } = frame;
+    const list = await items(frame);
+    const total = list.length;
+    const statuses = new Array<ItemStatus>(total).fill('pending');
+    const results = new Array<Fields>(store ? total : 0);
+    const report = (index: number, status: ItemEvent['status'], error?: Error): void => {
+      statuses[index] = status;
+      const event: ItemEvent = { step, index, total, item: list[index], status, ...(error && { error }) };
+      ctx.emit('workflow.item', event);
+    };
+
+    const itemTask = defineTask({
+      name: spec.sub_agent_task,
+      input: standardSchema(async (index: number) => {
+        report(index, 'running');
+        return body.inputs.check(await inputs(enterLoop(frame, { item: list[index]!, index, total })));
+      }, {}),
+      run: (given, itemCtx) => body.run(given, itemCtx),
+    });
+
+    await showing({ executionId: ctx.execution.id, step, statuses }, async () => {
+      for await (const { index, status, value, error } of ctx.map(itemTask, list.keys(), options)) {
+        report(index, status, error);
+        if (store) results[index] = { index, item: list[index]!, status, ...(error ? { error: errorData(error) } : { value }) };
+      }
+    });
+    // A map that is cancelled ends early, and does not throw.
+    ctx.throwIfCancelled();
+    if (store) frame.state.update(store, results);
+  };
+};
+
+/** The names are known before anything runs, and so is the type of whatever is not a template. */
+function checkInputs(given: Fields, { name, inputs }: Body, site: Site): void {
+  for (const [key, value] of Object.entries(given)) {
+    const type = inputs.specs.get(key)?.type;
+    const isKnownNow = value !== null && !(typeof value === 'string' && value.includes('{{'));
+    const complaint = type && isKnownNow && mismatch(type, value);
+    if (complaint) site.at(key).report(`The input "${key}" of "${name}" ${complaint}.`);
+    if (!inputs.names.includes(key)) site.at(key).key.report(`"${name}" has no input "${key}". ${suggest(key, inputs.names)}`);
+  }
+  for (const key of inputs.required.filter((required) => !Object.hasOwn(given, required)))
+    site.key.report(`"${name}" requires the input "${key}". Add it under "inputs", such as ${key}: "{{ loop.item }}".`);
+}
