@@ -16,11 +16,11 @@ export interface WorkflowOptions {
 }
 
 const tasks: Rule<Task[]> = (value, name) => {
-  const names = new Set<string>();
+  const byName = new Map<string, Task>();
   return list(value, name).map((task, index) => {
     if (!isTask(task)) throw invalidOption(`${name}[${index}]`, 'a task or an agent', task);
-    if (names.has(task.name)) throw misuse(`Option "${name}" has two tasks named "${task.name}". Rename one.`);
-    names.add(task.name);
+    if ((byName.get(task.name) ?? task) !== task) throw misuse(`Option "${name}" has two tasks named "${task.name}". Rename one.`);
+    byName.set(task.name, task);
     return task;
   });
 };
