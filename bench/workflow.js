@@ -48,7 +48,9 @@ const LOADS = {
 };
 
 async function measure(file, count) {
-  const workflow = await loadWorkflow(file, { tasks: [defineTask({ name: 'measure', run: (name) => name.length })] });
+  const workflow = await loadWorkflow(file, {
+    tasks: [defineTask({ name: 'measure', run: (name) => name.length })],
+  });
   const sup = await createSupervisor({ logger: false });
   const files = (length) => ({ files: Array.from({ length }, (_, index) => `src/file-${index}.js`) });
   await sup.run(workflow, files(200));
@@ -77,12 +79,16 @@ function compare(folder, small, large) {
     const [few, many] = [small, large].map((count) => {
       const { ms, peakMb, heapMb } = medians(file, count);
       const memory = `peak ${peakMb.toFixed(0)} MB, heap afterwards ${heapMb.toFixed(1)} MB`;
-      console.log(`${name}, ${count} items: ${ms.toFixed(0)} ms (${((ms / count) * 1000).toFixed(0)} µs each), ${memory}`);
+      console.log(
+        `${name}, ${count} items: ${ms.toFixed(0)} ms (${((ms / count) * 1000).toFixed(0)} µs each), ${memory}`,
+      );
       return { ms, peakMb, heapMb };
     });
     const growth = Object.keys(few).map((key) => many[key] / few[key]);
     const [time, peak, heap] = growth.map((ratio) => `${ratio.toFixed(1)}×`);
-    console.log(`  ${large / small}× the items: ${time} the time, ${peak} the peak memory, ${heap} the heap\n`);
+    console.log(
+      `  ${large / small}× the items: ${time} the time, ${peak} the peak memory, ${heap} the heap\n`,
+    );
     if (growth.some((ratio) => ratio > (large / small) * TOLERANCE)) process.exitCode = 1;
   }
 }

@@ -17,7 +17,9 @@ sup.on('task.event', ({ name, data }) => {
 try {
   const { summary } = await sup.run(audit, { folder });
   for (const problem of summary.problems) console.log(`  ${problem}`);
-  console.log(`${summary.clean} of ${summary.files} files are clean; ${summary.unreadable.length} could not be checked.`);
+  console.log(
+    `${summary.clean} of ${summary.files} files are clean; ${summary.unreadable.length} could not be checked.`,
+  );
 } finally {
   await sup.stop();
 }

@@ -14,7 +14,8 @@ async function toYaml(state: object): Promise<string> {
   yaml.visit(document, {
     Scalar(_, node) {
       // An escape such as \u001b means what it should only between double quotes.
-      if (typeof node.value === 'string' && printable(node.value, { multiline: true }) !== node.value) node.type = 'QUOTE_DOUBLE';
+      if (typeof node.value === 'string' && printable(node.value, { multiline: true }) !== node.value)
+        node.type = 'QUOTE_DOUBLE';
     },
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
@@ -28,7 +29,10 @@ export function divertOutput(write: (text: string) => void): (text: string) => v
   stdout.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
     write(typeof chunk === 'string' ? chunk : decoder.decode(chunk, { stream: true }));
     // Whoever waits for this write is told when the real stream has drained.
-    return original('', rest.findLast((argument) => typeof argument === 'function') as (() => void) | undefined);
+    return original(
+      '',
+      rest.findLast((argument) => typeof argument === 'function') as (() => void) | undefined,
+    );
   };
   return (text) => void original(text);
 }

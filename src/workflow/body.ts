@@ -37,15 +37,24 @@ export class Body {
     const { spec, site } = this;
     const computed = spec.state_schema?.computed ?? {};
     const computedSite = site.at('state_schema').at('computed');
-    const given = [...Object.keys(spec.default_state ?? {}), ...(spec.prompt_template === undefined ? [] : ANSWER)];
+    const given = [
+      ...Object.keys(spec.default_state ?? {}),
+      ...(spec.prompt_template === undefined ? [] : ANSWER),
+    ];
     for (const name of given.filter((key) => Object.hasOwn(computed, key)))
-      computedSite.at(name).key.report(`"${name}" is already a field of the state. Give the computed one another name.`);
+      computedSite
+        .at(name)
+        .key.report(`"${name}" is already a field of the state. Give the computed one another name.`);
 
     const fields = [...new Set([...given, ...targetsOf(spec.steps).map(firstKey), ...Object.keys(computed)])];
-    const templates = new Templates(reader, { inputs: isWhole ? this.inputs.names : 'any', this: isWhole ? fields : 'any' });
+    const templates = new Templates(reader, {
+      inputs: isWhole ? this.inputs.names : 'any',
+      this: isWhole ? fields : 'any',
+    });
     const target = (text: string | undefined, at: Site): Path | undefined => {
       const path = text === undefined ? undefined : readPath(text, at);
-      if (path?.root === 'inputs') return at.report('Inputs cannot be changed. Write to a field of the state.');
+      if (path?.root === 'inputs')
+        return at.report('Inputs cannot be changed. Write to a field of the state.');
       if (path && Object.hasOwn(computed, path.keys[0]))
         return at.report(`"${path.keys[0]}" is computed, so it cannot be set. Change what it follows from.`);
       return path;

@@ -17,7 +17,11 @@ export interface Compiled {
 }
 
 /** Reads a file and checks all of it. Rejects with `ERR_INVALID_WORKFLOW`, which lists every problem found. */
-export async function compileFile(file: string, task: Library['task'], model: ModelSource): Promise<Compiled> {
+export async function compileFile(
+  file: string,
+  task: Library['task'],
+  model: ModelSource,
+): Promise<Compiled> {
   const source = await readSource(file, LIMITS.fileBytes);
   const { value, site } = await parse(source);
   const spec = validate(value, site);
@@ -41,12 +45,10 @@ export async function compileFile(file: string, task: Library['task'], model: Mo
         : at.report(`There is no "${name}" in sub_agent_tasks. ${suggest(name, [...subAgentTasks.keys()])}`),
   };
 
-  await withSandbox(() =>
-    withEngine((engine) => {
-      const reader = new ExpressionReader(engine);
-      for (const each of [...subAgentTasks.values(), body]) each?.compile(reader, library, isWhole);
-    }),
-  );
+  const compileAll = (reader: ExpressionReader): void => {
+    for (const each of [...subAgentTasks.values(), body]) each?.compile(reader, library, isWhole);
+  };
+  await withSandbox(() => withEngine((engine) => ExpressionReader.using(engine, compileAll)));
   await library.prompts.check();
   source.assertSound();
   return { body, description: spec.description };
@@ -56,5 +58,6 @@ export async function compileFile(file: string, task: Library['task'], model: Mo
 export function taskFinder(tasks: readonly Task[], howToGive: string): Library['task'] {
   const byName = new Map(tasks.map((task) => [task.name, task as Task<unknown>]));
   const hint = (name: string): string => (byName.size > 0 ? suggest(name, [...byName.keys()]) : howToGive);
-  return (name: string, site: Site) => byName.get(name) ?? site.report(`There is no task "${name}". ${hint(name)}`);
+  return (name: string, site: Site) =>
+    byName.get(name) ?? site.report(`There is no task "${name}". ${hint(name)}`);
 }

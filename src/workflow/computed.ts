@@ -16,7 +16,11 @@ export interface Computed {
 /** Each field comes after the computed fields that it needs. */
 export type ComputedFields = ReadonlyMap<string, Computed>;
 
-export function compileComputed(specs: Named<ComputedSpec>, site: Site, templates: Templates): ComputedFields {
+export function compileComputed(
+  specs: Named<ComputedSpec>,
+  site: Site,
+  templates: Templates,
+): ComputedFields {
   const inTransform = templates.without('this').with({ input: 'any' });
   const source = (text: string | undefined, at: Site): Path[] => {
     const path = text === undefined ? undefined : readPath(text, at);
@@ -31,11 +35,14 @@ export function compileComputed(specs: Named<ComputedSpec>, site: Site, template
     if (!spec) continue;
     const at = site.at(name);
     const isList = Array.isArray(spec.from);
-    const paths = [spec.from].flat().flatMap((text, i) => source(text, isList ? at.at('from').at(i) : at.at('from')));
+    const paths = [spec.from]
+      .flat()
+      .flatMap((text, i) => source(text, isList ? at.at('from').at(i) : at.at('from')));
     fields.set(name, {
       name,
       from: isList ? paths : paths[0]!,
-      transform: spec.transform === undefined ? undefined : inTransform.expression(spec.transform, at.at('transform')),
+      transform:
+        spec.transform === undefined ? undefined : inTransform.expression(spec.transform, at.at('transform')),
       needs: paths.filter(({ root }) => root === 'this').map(({ keys }) => keys[0]),
     });
   }
@@ -50,7 +57,7 @@ function inOrder(fields: ComputedFields, site: Site): ComputedFields {
     if (entered.has(start.name)) continue;
     entered.add(start.name);
     const stack = [{ field: start, next: 0 }];
-    for (let top; (top = stack.at(-1)); ) {
+    for (let top; (top = stack.at(-1));) {
       const name = top.field.needs[top.next++];
       if (name === undefined) ordered.set(top.field.name, stack.pop()!.field);
       else if (!fields.has(name) || ordered.has(name)) continue;
@@ -60,7 +67,9 @@ function inOrder(fields: ComputedFields, site: Site): ComputedFields {
       } else {
         const names = stack.map(({ field }) => field.name);
         const cycle = [...names.slice(names.indexOf(name)), name].join(' → ');
-        site.at(name).key.report(`Computed fields form a cycle: ${cycle}. Make one of them follow from plain state.`);
+        site
+          .at(name)
+          .key.report(`Computed fields form a cycle: ${cycle}. Make one of them follow from plain state.`);
       }
     }
   }

@@ -21,7 +21,9 @@ export class Inputs {
       this.specs.set(name, spec);
       // `default: null` on an input that says it is optional is a common way to write "none".
       if (spec.default === undefined || (spec.default === null && !spec.required)) continue;
-      const complaint = spec.required ? 'would never be used, as the input is required' : mismatch(spec.type, spec.default);
+      const complaint = spec.required
+        ? 'would never be used, as the input is required'
+        : mismatch(spec.type, spec.default);
       if (complaint) site.at(name).at('default').report(`The default of "${name}" ${complaint}.`);
     }
   }
@@ -41,7 +43,9 @@ export class Inputs {
     for (const [name, spec] of this.specs) {
       const field = own(given, name) ?? spec.default;
       const isMissing = field === undefined || field === null;
-      const message = isMissing ? isRequired(spec) && `is required: give ${withArticle(spec.type)}` : mismatch(spec.type, field);
+      const message = isMissing
+        ? isRequired(spec) && `is required: give ${withArticle(spec.type)}`
+        : mismatch(spec.type, field);
       if (message) issues.push({ path: [name], message });
       else if (field !== undefined) put(value, name, field);
     }
@@ -49,8 +53,15 @@ export class Inputs {
   }
 
   get jsonSchema(): Record<string, unknown> {
-    const properties = [...this.specs].map(([name, { required: _, ...rest }]) => [name, structuredClone(rest)] as const);
-    return { type: 'object', properties: Object.fromEntries(properties), required: this.required, additionalProperties: false };
+    const properties = [...this.specs].map(
+      ([name, { required: _, ...rest }]) => [name, structuredClone(rest)] as const,
+    );
+    return {
+      type: 'object',
+      properties: Object.fromEntries(properties),
+      required: this.required,
+      additionalProperties: false,
+    };
   }
 }
 

@@ -19,7 +19,8 @@ const tasks: Rule<Task[]> = (value, name) => {
   const byName = new Map<string, Task>();
   return list(value, name).map((task, index) => {
     if (!isTask(task)) throw invalidOption(`${name}[${index}]`, 'a task or an agent', task);
-    if ((byName.get(task.name) ?? task) !== task) throw misuse(`Option "${name}" has two tasks named "${task.name}". Rename one.`);
+    if ((byName.get(task.name) ?? task) !== task)
+      throw misuse(`Option "${name}" has two tasks named "${task.name}". Rename one.`);
     byName.set(task.name, task);
     return task;
   });
@@ -40,7 +41,10 @@ export async function loadWorkflow<
   const given = parseOptions({ tasks, model: languageModel }, options);
   const task = taskFinder(given.tasks ?? [], 'Pass it to loadWorkflow() in "tasks".');
   const name = String(path(file, 'file')).startsWith('file:') ? fileURLToPath(file) : (file as string);
-  const compiled = await compileFile(name, task, { model: given.model, howToGive: 'Pass "model" to loadWorkflow().' });
+  const compiled = await compileFile(name, task, {
+    model: given.model,
+    howToGive: 'Pass "model" to loadWorkflow().',
+  });
   return defineWorkflow(compiled) as Task<unknown, never>;
 }
 
@@ -50,7 +54,10 @@ export function defineWorkflow({ body, description }: Compiled): Task<unknown, o
     name: body.name,
     description,
     // A copy, as the caller is free to change its own.
-    input: standardSchema((given: unknown) => body.inputs.check(toData(given, 'input')), body.inputs.jsonSchema),
+    input: standardSchema(
+      (given: unknown) => body.inputs.check(toData(given, 'input')),
+      body.inputs.jsonSchema,
+    ),
     run: (inputs, ctx) => withSandbox(() => body.run(inputs, ctx)),
   });
 }

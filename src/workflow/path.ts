@@ -15,11 +15,15 @@ const UNSAFE = ['__proto__', 'prototype', 'constructor'];
 
 /** Parses a path, or reports why it is none. One that names no root is in `this`. */
 export function readPath(text: string, site: Site): Path | undefined {
-  const names = PATH.test(text) ? [...text.matchAll(KEY)].map(([name, index]) => (index ? Number(index) : name)) : [];
+  const names = PATH.test(text)
+    ? [...text.matchAll(KEY)].map(([name, index]) => (index ? Number(index) : name))
+    : [];
   const root = names[0] === 'this' || names[0] === 'inputs' ? (names.shift() as Path['root']) : 'this';
   const [first, ...rest] = names;
   if (typeof first !== 'string' || names.length > LIMITS.depth) {
-    const fix = text.includes('{{') ? 'It cannot be a template.' : 'Write names with dots between, as in report.files[0].';
+    const fix = text.includes('{{')
+      ? 'It cannot be a template.'
+      : 'Write names with dots between, as in report.files[0].';
     return site.report(`${JSON.stringify(text)} is not a path to a field. ${fix}`);
   }
   const unsafe = UNSAFE.find((name) => names.includes(name));

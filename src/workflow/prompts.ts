@@ -25,13 +25,20 @@ export class Prompts {
 
   constructor(private readonly source: ModelSource) {}
 
-  compile(name: string, spec: AgentSpec, site: Site, { library, templates }: Omit<Surroundings, 'steps'>): Ask {
+  compile(
+    name: string,
+    spec: AgentSpec,
+    site: Site,
+    { library, templates }: Omit<Surroundings, 'steps'>,
+  ): Ask {
     const instructions = templates.text(spec.instructions ?? '', site.at('instructions'));
     const vars = templates.value(spec.vars ?? {}, site.at('vars'));
     const options = {
       name,
       model: () => this.source.model!,
-      tools: (spec.tools ?? []).flatMap((tool, index) => (tool && library.task(tool, site.at('tools').at(index))) || []),
+      tools: (spec.tools ?? []).flatMap(
+        (tool, index) => (tool && library.task(tool, site.at('tools').at(index))) || [],
+      ),
       outputs: outputsOf(spec),
       maxTurns: spec.max_turns,
       maxTokens: spec.max_tokens,
@@ -73,5 +80,5 @@ function outputsOf({ outputs = {} }: AgentSpec): Agents.Outputs {
     };
     return [name, standardSchema(check, output)] as const;
   });
-  return Object.fromEntries(entries);
+  return Object.fromEntries<Agents.Outputs[string]>(entries);
 }

@@ -1,6 +1,17 @@
 import { isRecord } from '../../supervisor/options.js';
 import type { Computed, ComputedFields } from './computed.js';
-import { formatPath, own, put, sizeOf, toData, tooLarge, typeOf, withArticle, type Data, type Fields } from './data.js';
+import {
+  formatPath,
+  own,
+  put,
+  sizeOf,
+  toData,
+  tooLarge,
+  typeOf,
+  withArticle,
+  type Data,
+  type Fields,
+} from './data.js';
 import { Fault } from './errors.js';
 import type { Operation } from './file/format.js';
 import { LIMITS } from './limits.js';
@@ -26,7 +37,9 @@ export class State {
   }
 
   /** The named fields, or all, computed ones included. Their values are the state's own: do not change them. */
-  async view(names: readonly string[] = [...Object.keys(this.#fields), ...this.computed.keys()]): Promise<Fields> {
+  async view(
+    names: readonly string[] = [...Object.keys(this.#fields), ...this.computed.keys()],
+  ): Promise<Fields> {
     for (const field of this.#stale(names)) this.#fresh.set(field.name, await this.#compute(field));
     const view: Fields = {};
     for (const name of names) if (this.#field(name) !== undefined) put(view, name, this.#field(name));
@@ -40,7 +53,9 @@ export class State {
     const key = keys.at(-1)!;
     const expect = <T>(type: string, found: Data, what: string): T => {
       if (typeOf(found) === type) return found as T;
-      throw new Fault(`"${operation}" needs ${withArticle(type)}, and ${what} is ${withArticle(typeOf(found))}.`);
+      throw new Fault(
+        `"${operation}" needs ${withArticle(type)}, and ${what} is ${withArticle(typeOf(found))}.`,
+      );
     };
     const current = <T extends Data>(empty: T): T =>
       expect(typeOf(empty), own(container, key) ?? this.#put(container, key, empty), name);
@@ -52,9 +67,14 @@ export class State {
       this.#put(list, list.length, value);
     } else if (operation === 'merge') {
       const target = current<Fields>({});
-      for (const entry of Object.entries(expect<Fields>('object', value, 'the value'))) this.#put(target, ...entry);
+      for (const entry of Object.entries(expect<Fields>('object', value, 'the value')))
+        this.#put(target, ...entry);
     } else {
-      this.#put(container, key, toData(current<number>(0) + expect<number>('number', value, 'the value'), name));
+      this.#put(
+        container,
+        key,
+        toData(current<number>(0) + expect<number>('number', value, 'the value'), name),
+      );
     }
     this.#changed(keys[0]);
   }
@@ -67,7 +87,8 @@ export class State {
   #stale(names: readonly string[]): Computed[] {
     const isStale = (name: string): boolean => this.computed.has(name) && !this.#fresh.has(name);
     const wanted = new Set(names.filter(isStale));
-    for (const name of wanted) for (const need of this.computed.get(name)!.needs) if (isStale(need)) wanted.add(need);
+    for (const name of wanted)
+      for (const need of this.computed.get(name)!.needs) if (isStale(need)) wanted.add(need);
     return wanted.size === 0 ? [] : [...this.computed.values()].filter(({ name }) => wanted.has(name));
   }
 
@@ -94,20 +115,28 @@ export class State {
   #containerOf(keys: Path['keys']): Fields | Data[] {
     let container: Data = this.#fields;
     for (const [depth, key] of keys.entries()) {
-      const fits = typeof key === 'number' ? Array.isArray(container) && key <= container.length : isRecord(container);
+      const fits =
+        typeof key === 'number' ? Array.isArray(container) && key <= container.length : isRecord(container);
       if (!fits) {
-        const found = Array.isArray(container) ? `an array of ${container.length}` : withArticle(typeOf(container));
-        throw new Fault(`${formatPath('this', keys)} cannot be set: ${formatPath('this', keys.slice(0, depth))} is ${found}.`);
+        const found = Array.isArray(container)
+          ? `an array of ${container.length}`
+          : withArticle(typeOf(container));
+        throw new Fault(
+          `${formatPath('this', keys)} cannot be set: ${formatPath('this', keys.slice(0, depth))} is ${found}.`,
+        );
       }
       const next = keys[depth + 1];
-      if (next !== undefined) container = own(container, key) ?? this.#put(container as Fields, key, typeof next === 'number' ? [] : {});
+      if (next !== undefined)
+        container =
+          own(container, key) ?? this.#put(container as Fields, key, typeof next === 'number' ? [] : {});
     }
     return container as Fields | Data[];
   }
 
   #put(container: object, key: string | number, value: Data): Data {
     const old = own(container, key);
-    this.#bytes += sizeOf(value) - sizeOf(old) + (old === undefined && typeof key === 'string' ? key.length : 0);
+    this.#bytes +=
+      sizeOf(value) - sizeOf(old) + (old === undefined && typeof key === 'string' ? key.length : 0);
     if (this.#bytes > LIMITS.stateBytes) throw tooLarge('The state');
     put(container, key, value);
     return value;

@@ -1,3 +1,4 @@
+import { SupervisorError } from '../../index.js';
 import { compileFile, taskFinder } from '../../workflow/compile.js';
 import { parseCommandLine, printable } from '../command.js';
 import { importTasks } from '../tasks-module.js';
@@ -19,8 +20,16 @@ export async function run(args: string[]): Promise<number> {
       ? (name: string) => void unchecked.add(name)
       : taskFinder(await importTasks(flags.tasks), '');
 
-  await compileFile(file, findTask, {});
-  const caveat = unchecked.size > 0 ? ` Add --tasks MODULE to check that these exist: ${[...unchecked].join(', ')}.` : '';
+  try {
+    await compileFile(file, findTask, {});
+  } catch (error) {
+    if (!(error instanceof SupervisorError && error.code === 'ERR_INVALID_WORKFLOW')) throw error;
+    // With nothing before the position, an editor can read every line.
+    console.error(printable(error.message, { multiline: true }));
+    return 1;
+  }
+  const caveat =
+    unchecked.size > 0 ? ` Add --tasks MODULE to check that these exist: ${[...unchecked].join(', ')}.` : '';
   console.log(printable(`${file} is a valid workflow.${caveat}`));
   return 0;
 }

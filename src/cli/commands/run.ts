@@ -45,7 +45,10 @@ export async function run(args: string[]): Promise<number> {
   const model = await connect(flags['model-url'], flags.model);
   const tasks = flags.tasks === undefined ? [] : await importTasks(flags.tasks);
   const findTask = taskFinder(tasks, 'Add --tasks MODULE, a file that exports it.');
-  const compiled = await compileFile(operands[0], findTask, { model, howToGive: 'Add --model-url URL --model NAME.' });
+  const compiled = await compileFile(operands[0], findTask, {
+    model,
+    howToGive: 'Add --model-url URL --model NAME.',
+  });
   const input = await gatherInputs(compiled.body.inputs, flags.inputs, flags.input ?? []);
 
   const { outcome, signal } = await execute(defineWorkflow(compiled), input, flags.serial, reporter);
@@ -62,13 +65,20 @@ export async function run(args: string[]): Promise<number> {
   // A task's own error does not say which step called it.
   const { step } = outcome.error as { step?: string };
   const message = messageOf(outcome.error);
-  throw new Error(step === undefined || message.startsWith(`${operands[0]}:`) ? message : `${step}: ${message}`);
+  throw new Error(
+    step === undefined || message.startsWith(`${operands[0]}:`) ? message : `${step}: ${message}`,
+  );
 }
 
-async function connect(baseURL: string | undefined, model: string | undefined): Promise<LanguageModel | undefined> {
+async function connect(
+  baseURL: string | undefined,
+  model: string | undefined,
+): Promise<LanguageModel | undefined> {
   if (baseURL === undefined && model === undefined) return undefined;
-  if (baseURL === undefined || model === undefined) throw new UsageError('--model-url and --model go together.');
-  if (!/^https?:\/\//i.test(baseURL)) throw new UsageError('--model-url must start with http:// or https://.');
+  if (baseURL === undefined || model === undefined)
+    throw new UsageError('--model-url and --model go together.');
+  if (!/^https?:\/\//i.test(baseURL))
+    throw new UsageError('--model-url must start with http:// or https://.');
   const { openaiCompatible } = await import('../../agents/index.js');
   return openaiCompatible({ baseURL, model, apiKey: process.env.OVERTREE_API_KEY || undefined });
 }

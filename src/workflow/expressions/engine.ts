@@ -1,21 +1,14 @@
-import { readFile } from 'node:fs/promises';
 import { createContext, Script } from 'node:vm';
-import type { QuickJSContext, QuickJSHandle, QuickJSSyncVariant } from 'quickjs-emscripten-core';
+import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { formatDuration } from '../../../supervisor/duration.js';
 import { messageOf, toError } from '../../../supervisor/errors.js';
 import type { Data } from '../data.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
-import { importWorkflowPeer } from '../peers.js';
+import { pace } from '../pace.js';
+import { instantiate } from './instance.js';
 import { Loans } from './loans.js';
 
-declare const WebAssembly: {
-  Memory: new (pages: { initial: number; maximum: number }) => { grow(pages: number): number };
-};
-
-const PAGE_BYTES = 64 * 1024;
-/** What the QuickJS build asks for at the start. */
-const INITIAL_BYTES = 16 * MIB;
 const STACK_BYTES = 128 * 1024;
 
 /** Without a call, an object literal or an assignment, an expression has no way to loop. */
@@ -41,12 +34,12 @@ export class Engine {
   #loans = new Loans();
 
   static async start(): Promise<Engine> {
-    const core = await importWorkflowPeer(() => import('quickjs-emscripten-core'));
-    const build = await importWorkflowPeer(() => import('@jitl/quickjs-wasmfile-release-sync'));
-    const guest = await readFile(new URL('../assets/guest.js', import.meta.url), 'utf8');
-    const memory = cappedMemory();
-    const variant = core.newVariant(build.default as unknown as QuickJSSyncVariant, { wasmMemory: memory });
-    return new Engine((await core.newQuickJSWASMModuleFromVariant(variant)).newContext(), memory, guest);
+    const { quickjs, memory, guest } = await instantiate();
+    // Each part takes a few milliseconds.
+    await pace();
+    const context = quickjs.newContext();
+    await pace();
+    return new Engine(context, memory, guest);
   }
 
   private constructor(
@@ -60,13 +53,17 @@ export class Engine {
       return context.newString(JSON.stringify(this.#loans.entries(loan, key)));
     });
     this.#context = context;
-    this.#evaluate = context.callFunction(context.evalCode(guest).unwrap(), context.undefined, fetchEntries).unwrap();
+    this.#evaluate = context
+      .callFunction(context.evalCode(guest).unwrap(), context.undefined, fetchEntries)
+      .unwrap();
   }
 
   /** Why `code` does not compile, if it does not. Nothing is run. */
   syntaxError(code: string): string | undefined {
     const context = this.#context;
-    const result = this.#guarded(() => context.evalCode(code, 'expression', { compileOnly: true, strict: true, type: 'global' }));
+    const result = this.#guarded(() =>
+      context.evalCode(code, 'expression', { compileOnly: true, strict: true, type: 'global' }),
+    );
     const reason = result.error && (context.dump(result.error) as Error).message;
     result.dispose();
     return reason;
@@ -110,27 +107,12 @@ export class Engine {
       this.#loans = new Loans();
     }
     this.broken = this.memory.exhausted ? 'memory' : 'otherwise';
-    const passed = (limit: string): Fault => new Fault(`It passed the limit of ${limit}. Move the work to a task.`, 'ERR_LIMIT');
+    const passed = (limit: string): Fault =>
+      new Fault(`It passed the limit of ${limit}. Move the work to a task.`, 'ERR_LIMIT');
     if (this.memory.exhausted) throw passed(`${LIMITS.sandboxBytes / MIB} MiB of memory`);
     if (failure.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw passed(formatDuration(LIMITS.expressionMs));
     throw new Fault(`The sandbox gave up: ${messageOf(failure)}. Simplify the expression.`, 'ERR_LIMIT');
   }
-}
-
-/** QuickJS's own memory limit does not hold in this build. The maximum of a WebAssembly memory does. */
-function cappedMemory(): { exhausted: boolean } {
-  class CappedMemory extends WebAssembly.Memory {
-    exhausted = false;
-
-    override grow(pages: number): number {
-      // Refused a generous amount, the allocator asks for less, so it is the last answer that counts.
-      this.exhausted = true;
-      const before = super.grow(pages);
-      this.exhausted = false;
-      return before;
-    }
-  }
-  return new CappedMemory({ initial: INITIAL_BYTES / PAGE_BYTES, maximum: LIMITS.sandboxBytes / PAGE_BYTES });
 }
 
 let watched: { script: Script; globals: { work?: () => unknown } } | undefined;

@@ -25,8 +25,12 @@ export class Expression {
     readonly position: Position,
   ) {
     this.#path = PLAIN_PATH.test(source) ? source.split('.') : undefined;
-    const fields = [...source.matchAll(/\bthis\b(?:\??\.([\p{ID_Continue}$]+))?/gu)].map(([, field]) => field);
-    const named = fields.filter((field): field is string => field !== undefined && !(field in Object.prototype));
+    const fields = [...source.matchAll(/\bthis\b(?:\??\.([\p{ID_Continue}$]+))?/gu)].map(
+      ([, field]) => field,
+    );
+    const named = fields.filter(
+      (field): field is string => field !== undefined && !(field in Object.prototype),
+    );
     this.#fields = named.length === fields.length ? named : undefined;
   }
 

@@ -22,7 +22,8 @@ export class Loans {
   /** The entry at `key` and, in an array, its neighbours. With no key, every entry. */
   entries(loan: number, key: string | null): [string | number, Wrapped][] {
     const container = this.#lent[loan]!;
-    const keys = key === null ? Object.keys(container) : own(container, key) === undefined ? [] : near(container, key);
+    const keys =
+      key === null ? Object.keys(container) : own(container, key) === undefined ? [] : near(container, key);
     return keys.map((name) => [name, this.wrap(own(container, name))]);
   }
 }

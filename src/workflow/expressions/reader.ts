@@ -7,7 +7,9 @@ import { abbreviate, Expression } from './expression.js';
 import { references, syntaxError, type Reference } from './syntax.js';
 
 /** The variables that exist at some place in a file, each with its fields, or `'any'` if they are not known. */
-export type Vocabulary = Readonly<Partial<Record<'this' | 'inputs' | 'loop' | 'input', readonly string[] | 'any'>>>;
+export type Vocabulary = Readonly<
+  Partial<Record<'this' | 'inputs' | 'loop' | 'input', readonly string[] | 'any'>>
+>;
 
 /** The `}}` that ends an expression is one of the first so many after its `{{`. */
 const MOST_CLOSERS = 50;
@@ -21,19 +23,31 @@ const OUT_OF_PLACE = new Map([
 export class ExpressionReader {
   #count = 0;
 
-  constructor(private readonly engine: Engine) {}
+  /** Lends `work` a reader. The compiled steps' closures go on holding it, so it lets go of the engine afterwards. */
+  static using(engine: Engine, work: (reader: ExpressionReader) => void): void {
+    const reader = new ExpressionReader(engine);
+    work(reader);
+    reader.engine = undefined as never;
+  }
+
+  private constructor(private engine: Engine) {}
 
   /** Splits a template into its text and its expressions. */
   template(text: string, site: Site, vocabulary: Vocabulary): (string | Expression)[] {
     const parts: (string | Expression)[] = [];
     let from = 0;
-    for (let open; (open = text.indexOf('{{', from)) >= 0; ) {
+    for (let open; (open = text.indexOf('{{', from)) >= 0;) {
       const close = this.#guarded(site, () => this.#findClose(text, open));
       if (close < 0) {
-        site.within(text.slice(open, open + 20)).report(`This "{{" has no "}}". For the braces themselves, write {{ '{{' }}.`);
+        site
+          .within(text.slice(open, open + 20))
+          .report(`This "{{" has no "}}". For the braces themselves, write {{ '{{' }}.`);
         break;
       }
-      parts.push(text.slice(from, open), this.#read(text.slice(open + 2, close), site.within(text.slice(open, close)), vocabulary));
+      parts.push(
+        text.slice(from, open),
+        this.#read(text.slice(open + 2, close), site.within(text.slice(open, close)), vocabulary),
+      );
       from = close + 2;
     }
     return [...parts, text.slice(from)].filter((part) => part !== '');
@@ -71,10 +85,14 @@ export class ExpressionReader {
   #check(source: string, site: Site, vocabulary: Vocabulary): void {
     if (source === '') return site.report('The expression is empty. Write one, such as {{ inputs.name }}.');
     if (source.length > LIMITS.expressionLength)
-      return site.report(`The expression is over the limit of ${LIMITS.expressionLength} characters. Move the work to a task.`);
+      return site.report(
+        `The expression is over the limit of ${LIMITS.expressionLength} characters. Move the work to a task.`,
+      );
     const reason = syntaxError(this.engine, source);
     if (reason) {
-      const fix = /[‘’“”]/.test(source) ? 'Use straight quotes.' : 'Write one JavaScript expression, with its brackets and quotes closed.';
+      const fix = /[‘’“”]/.test(source)
+        ? 'Use straight quotes.'
+        : 'Write one JavaScript expression, with its brackets and quotes closed.';
       return site.report(`Bad expression {{ ${abbreviate(source)} }}: ${reason}. ${fix}`);
     }
     const complain = (reference: Reference): string | undefined => this.#complain(reference, vocabulary);
@@ -85,11 +103,13 @@ export class ExpressionReader {
   #complain({ name, field }: Reference, vocabulary: Vocabulary): string | undefined {
     if (Object.hasOwn(vocabulary, name)) {
       const fields = vocabulary[name as keyof Vocabulary]!;
-      if (field === undefined || fields === 'any' || fields.includes(field) || field in Object.prototype) return undefined;
+      if (field === undefined || fields === 'any' || fields.includes(field) || field in Object.prototype)
+        return undefined;
       return `There is no "${name}.${field}". ${suggest(field, fields)}`;
     }
     if (name === 'undefined' || name === 'arguments' || this.engine.isGlobal(name)) return undefined;
-    const [owner] = Object.entries(vocabulary).find(([, fields]) => fields !== 'any' && fields.includes(name)) ?? [];
+    const [owner] =
+      Object.entries(vocabulary).find(([, fields]) => fields !== 'any' && fields.includes(name)) ?? [];
     const hint = owner ? `Did you mean "${owner}.${name}"?` : suggest(name, Object.keys(vocabulary));
     return OUT_OF_PLACE.get(name) ?? `"${name}" is not defined. ${hint}`;
   }

@@ -3,7 +3,7 @@ import type { Engine } from './engine.js';
 
 const WORD = String.raw`[\p{ID_Start}$_][\p{ID_Continue}$]*`;
 /** A word that does not follow a dot, unless that is a spread, and the field read from it, if any. */
-const NAME = new RegExp(String.raw`(?<![\p{ID_Continue}$]|(?<!\.\.)\.)(${WORD})(?:\??\.(${WORD}))?`, 'gu');
+const NAME = new RegExp(String.raw`(?<![\p{ID_Continue}$#]|(?<!\.\.)\.)(${WORD})(?:\??\.(${WORD}))?`, 'gu');
 /** Each costs a few compilations. Past this many, a mistake shows when the expression runs. */
 const MOST_EXAMINED = 40;
 
@@ -22,7 +22,11 @@ export function syntaxError(engine: Engine, source: string): string | undefined 
 }
 
 /** The references in a valid expression, among those that `isSuspect`. It may miss one, but never invents one. */
-export function references(engine: Engine, source: string, isSuspect: (reference: Reference) => boolean): Reference[] {
+export function references(
+  engine: Engine,
+  source: string,
+  isSuspect: (reference: Reference) => boolean,
+): Reference[] {
   const compiles = (code: string): boolean => compile(engine, code) === undefined;
   const found = new Map<string, Reference>();
   let examined = 0;
@@ -33,14 +37,24 @@ export function references(engine: Engine, source: string, isSuspect: (reference
     if (++examined > MOST_EXAMINED) break;
 
     const [before, after] = [source.slice(0, match.index), source.slice(match.index + name.length)];
-    // A keyword is at home in a string, a comment or a key, but cannot stand for a variable.
-    if (/typeof[\s(]+$/.test(before) || compiles(`${before}else${after}`)) continue;
-    // Strict code may read `eval` but not declare it.
-    const renamed = source.replace(NAME, (all, word: string) => (word === name ? `eval${all.slice(word.length)}` : all));
-    const isFree = name === 'this' ? !/\b(function|class)\b/.test(source) : compiles(`(${name}) => 0`) && compiles(renamed);
-    if (isFree) found.set(text, reference);
+    // A keyword would be at home in a string, a comment or a key. A field access would not be in a label.
+    const isVariable = !compiles(`${before}else${after}`) && compiles(`${before}eval.x${after}`);
+    if (isVariable && !/typeof[\s(]+$/.test(before) && !mayBeBound(name, source, compiles))
+      found.set(text, reference);
   }
   return [...found.values()];
+}
+
+/** Whether the expression itself may give `name` a meaning, or the language does. */
+function mayBeBound(name: string, source: string, compiles: (code: string) => boolean): boolean {
+  if (/\bclass\b/.test(source)) return true;
+  // A function or a method has a `this` of its own.
+  if (name === 'this') return /\)\s*\{/.test(source);
+  // Strict code may read `eval`, but not declare it.
+  const renamed = source.replace(NAME, (all, word: string) =>
+    word === name ? `eval${all.slice(word.length)}` : all,
+  );
+  return !compiles(`(${name}) => 0`) || !compiles(renamed);
 }
 
 function compile(engine: Engine, source: string): string | undefined {

@@ -74,6 +74,8 @@ async function join(parts: readonly (string | Expression)[], scope: Scope): Prom
 async function asText(expression: Expression, scope: Scope): Promise<string> {
   const value = await expression.value(scope);
   if (value === undefined)
-    throw expression.blame(new Fault(`It is undefined, which has no text. Give it a fallback, such as ?? ''.`));
+    throw expression.blame(
+      new Fault(`It is undefined, which has no text. Give it a fallback, such as ?? ''.`),
+    );
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

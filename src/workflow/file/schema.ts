@@ -25,44 +25,79 @@ export interface Schema {
   readonly oneOf?: readonly { readonly required: readonly [string] }[];
   /** A union, told apart by `type`. Editors give better help for this form than for `oneOf`. */
   readonly allOf?: readonly {
-    readonly if: { readonly properties: { readonly type: { readonly const: string } }; readonly required: ['type'] };
+    readonly if: {
+      readonly properties: { readonly type: { readonly const: string } };
+      readonly required: ['type'];
+    };
     readonly then: Schema;
   }[];
 }
 
 const text = (description: string): Schema => ({ description, type: 'string', pattern: '\\S' });
 const count = (description: string): Schema => ({ description, type: 'integer', minimum: 1 });
-const named = (description: string, each: Schema): Schema => ({ description, type: 'object', additionalProperties: each });
-const steps = (description: string): Schema => ({ description, type: 'array', items: { $ref: '#/definitions/step' } });
+const named = (description: string, each: Schema): Schema => ({
+  description,
+  type: 'object',
+  additionalProperties: each,
+});
+const steps = (description: string): Schema => ({
+  description,
+  type: 'array',
+  items: { $ref: '#/definitions/step' },
+});
 
 function fields(properties: Record<string, Schema>, ...required: string[]): Schema {
-  return { type: 'object', properties, ...(required.length > 0 && { required }), additionalProperties: false };
+  return {
+    type: 'object',
+    properties,
+    ...(required.length > 0 && { required }),
+    additionalProperties: false,
+  };
 }
 
 const note = text('For whoever reads the file.');
 const valueType: Schema = { description: 'The type of the value.', enum: VALUE_TYPES };
 const store = text('The state path, such as report.files, at which to keep the result.');
-const items: Schema = { description: 'A list, or an expression that gives one.', type: ['string', 'array'], pattern: '\\S' };
+const items: Schema = {
+  description: 'A list, or an expression that gives one.',
+  type: ['string', 'array'],
+  pattern: '\\S',
+};
 const condition: Schema = { description: 'An expression.', type: ['string', 'boolean'], pattern: '\\S' };
 /** The runtime's timers reach 24 days. */
-const seconds = (description: string): Schema => ({ description, type: 'number', minimum: 0.001, maximum: 24 * 86_400 });
+const seconds = (description: string): Schema => ({
+  description,
+  type: 'number',
+  minimum: 0.001,
+  maximum: 24 * 86_400,
+});
 
 const AGENT: Record<string, Schema> = {
   instructions: text("A template for the agent's system prompt."),
-  tools: { description: 'The tasks that the agent may call.', type: 'array', items: text('The name of a task.') },
+  tools: {
+    description: 'The tasks that the agent may call.',
+    type: 'array',
+    items: text('The name of a task.'),
+  },
   outputs: named('What the agent must report: for each name, a description, or a type and a description.', {
     ...fields({ type: valueType, description: text('Tells the model what to report.') }, 'type'),
     type: ['string', 'object'],
     pattern: '\\S',
   }),
-  vars: { description: 'Values for {{name}} in the instructions of agents among the tools. Any text is a template.', type: 'object' },
+  vars: {
+    description: 'Values for {{name}} in the instructions of agents among the tools. Any text is a template.',
+    type: 'object',
+  },
   max_turns: count('The most model calls that the agent may make.'),
   max_tokens: count('The most tokens that the agent and its sub-agents may use.'),
 };
 
 const BODY: Record<string, Schema> = {
   inputs: named('The inputs, by name.', { $ref: '#/definitions/input' }),
-  default_state: { description: 'What the state starts as. Each run and item has its own copy.', type: 'object' },
+  default_state: {
+    description: 'What the state starts as. Each run and item has its own copy.',
+    type: 'object',
+  },
   state_schema: fields({
     computed: named('Fields that follow from others, by name.', { $ref: '#/definitions/computed' }),
   }),
@@ -85,7 +120,10 @@ const STEPS: Record<keyof StepSpecs, [description: string, Record<string, Schema
     {
       items,
       sub_agent_task: text('The name of an entry in sub_agent_tasks.'),
-      inputs: { description: "Each item's inputs. Templates see the parent's state, and loop.", type: 'object' },
+      inputs: {
+        description: "Each item's inputs. Templates see the parent's state, and loop.",
+        type: 'object',
+      },
       max_parallel: { ...count('Items in progress at once.'), default: DEFAULTS.maxParallel },
       timeout_seconds: { ...seconds('For each item.'), default: DEFAULTS.timeoutSeconds },
       store,
@@ -185,7 +223,12 @@ export const DEFINITIONS: Record<string, Schema> = {
     allOf: Object.entries(STEPS).map(([type, [description, properties, ...required]]) => ({
       if: { properties: { type: { const: type } }, required: ['type'] },
       then: fields(
-        { type: { description }, id: text('Names the step in events and progress.'), description: note, ...properties },
+        {
+          type: { description },
+          id: text('Names the step in events and progress.'),
+          description: note,
+          ...properties,
+        },
         ...required,
       ),
     })),
@@ -199,9 +242,14 @@ export const WORKFLOW: Schema = {
       format_version: { description: 'The version of the file format.', enum: [FORMAT_VERSION], default: 1 },
       name: text("The name of the workflow's task."),
       description: text('What it does. With this, an agent can use the workflow as a tool.'),
-      version: { description: 'Your own version of the workflow. It is not read.', type: ['string', 'number'] },
+      version: {
+        description: 'Your own version of the workflow. It is not read.',
+        type: ['string', 'number'],
+      },
       ...BODY,
-      sub_agent_tasks: named('What parallel_foreach can run, by name.', { $ref: '#/definitions/sub_agent_task' }),
+      sub_agent_tasks: named('What parallel_foreach can run, by name.', {
+        $ref: '#/definitions/sub_agent_task',
+      }),
     },
     'name',
     'steps',

@@ -53,25 +53,41 @@ export class TreeReader {
     const read = this.#anchors.get(name);
     if (read === 'unfinished') this.source.refuse(start, `The alias *${name} is inside its own anchor.`);
     if (!read) {
-      const hint = this.#anchors.size > 0 ? suggest(name, [...this.#anchors.keys()]) : 'If it is text, quote it.';
+      const hint =
+        this.#anchors.size > 0 ? suggest(name, [...this.#anchors.keys()]) : 'If it is text, quote it.';
       this.source.refuse(start, `No anchor &${name} comes before this alias. ${hint}`);
     }
     if ((this.#aliasBytes += read.bytes) > LIMITS.aliasBytes)
-      this.source.refuse(start, `Aliases expand to more than the limit of ${LIMITS.aliasBytes / MIB} MiB. Use fewer.`);
+      this.source.refuse(
+        start,
+        `Aliases expand to more than the limit of ${LIMITS.aliasBytes / MIB} MiB. Use fewer.`,
+      );
     return read;
   }
 
   #scalar({ value, source: written }: Yaml.Scalar.Parsed, span: Span): Read {
     const isNumber = typeof value === 'bigint' || typeof value === 'number';
     if (isNumber && !(typeof value === 'bigint' ? Number.isSafeInteger : Number.isFinite)(Number(value)))
-      this.source.report(span.start, `The number ${written} cannot be held exactly. Put it in quotes, as text.`);
-    return { value: isNumber ? Number(value) : (value as Data), span, bytes: NODE_BYTES + written.length, depth: 0 };
+      this.source.report(
+        span.start,
+        `The number ${written} cannot be held exactly. Put it in quotes, as text.`,
+      );
+    return {
+      value: isNumber ? Number(value) : (value as Data),
+      span,
+      bytes: NODE_BYTES + written.length,
+      depth: 0,
+    };
   }
 
   #list(nodes: readonly Node[], span: Span): Read {
     const items = nodes.map((node) => this.read(node, span.start));
     const children = new Map(items.map((item, index) => [index, { ...item.span, key: undefined }]));
-    return container(items.map(({ value }) => value), { ...span, children }, items);
+    return container(
+      items.map(({ value }) => value),
+      { ...span, children },
+      items,
+    );
   }
 
   #map({ items }: Yaml.YAMLMap.Parsed, span: Span): Read {
@@ -89,7 +105,10 @@ export class TreeReader {
         this.#merge(part, at, fields, children);
       } else if (written.has(key)) {
         const { line } = this.source.position(written.get(key)!);
-        this.source.report(at, `The key ${JSON.stringify(key)} is already set on line ${line}. Remove or rename one.`);
+        this.source.report(
+          at,
+          `The key ${JSON.stringify(key)} is already set on line ${line}. Remove or rename one.`,
+        );
       } else {
         written.set(key, at);
         put(fields, key, part.value);

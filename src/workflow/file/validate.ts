@@ -15,7 +15,9 @@ export function validate(value: Data, site: Site): WorkflowSpec {
   const version = own(value, 'format_version');
   if (typeof version === 'number' && Number.isInteger(version) && version > FORMAT_VERSION) {
     const supported = `this release of overtree reads up to version ${FORMAT_VERSION}`;
-    site.at('format_version').refuse(`The file is in format version ${version}, and ${supported}. Upgrade overtree.`);
+    site
+      .at('format_version')
+      .refuse(`The file is in format version ${version}, and ${supported}. Upgrade overtree.`);
   }
   return checkFields(value, WORKFLOW, site).kept;
 }
@@ -35,7 +37,10 @@ function check(value: Data, schema: Schema, site: Site): unknown {
 }
 
 /** What is wrong with the value itself, apart from what it contains. */
-function complain(value: Data, { type = [], enum: choices, pattern, minimum, maximum }: Schema): string | undefined {
+function complain(
+  value: Data,
+  { type = [], enum: choices, pattern, minimum, maximum }: Schema,
+): string | undefined {
   if (choices && !choices.includes(value)) {
     const names = choices.map(String);
     return typeof value === 'string' && !names.includes(value)
@@ -43,7 +48,10 @@ function complain(value: Data, { type = [], enum: choices, pattern, minimum, max
       : `must be ${names.join(' or ')}; got ${show(value)}.`;
   }
   const types = [type].flat();
-  if (types.length > 0 && !types.some((name) => (name === 'integer' ? Number.isInteger(value) : name === typeOf(value)))) {
+  if (
+    types.length > 0 &&
+    !types.some((name) => (name === 'integer' ? Number.isInteger(value) : name === typeOf(value)))
+  ) {
     const got = value === null ? 'nothing' : show(value);
     return `must be ${types.map(withArticle).join(' or ')}; got ${got}.${fixForType(value, types)}`;
   }
@@ -82,14 +90,19 @@ function checkFields(value: Fields, schema: Schema, site: Site): { kept: object;
 
   for (const key of required.filter(isAbsent)) {
     const { type, description, enum: choices } = properties[key]!;
-    const hint = choices ? `One of: ${choices.join(', ')}.` : type === 'object' ? 'Write {} for none.' : description;
+    const hint = choices
+      ? `One of: ${choices.join(', ')}.`
+      : type === 'object'
+        ? 'Write {} for none.'
+        : description;
     site.key.report(`${site.label} needs "${key}". ${hint}`);
   }
   const rivals = oneOf.map((choice) => choice.required[0]);
   const [, second] = Object.keys(value).filter((key) => rivals.includes(key));
   const either = rivals.map((key) => `"${key}"`).join(' and ');
   if (second) site.at(second).key.report(`${site.label} has both ${either}. Keep one.`);
-  else if (rivals.length > 0 && rivals.every(isAbsent)) site.key.report(`${site.label} needs one of ${either}.`);
+  else if (rivals.length > 0 && rivals.every(isAbsent))
+    site.key.report(`${site.label} needs one of ${either}.`);
   for (const [key, [needed]] of Object.entries(dependencies)) {
     if (Object.hasOwn(value, key) && isAbsent(needed))
       site.at(key).key.report(`"${key}" goes with "${needed}". Among steps, set it on an agent_prompt step.`);
@@ -97,7 +110,10 @@ function checkFields(value: Fields, schema: Schema, site: Site): { kept: object;
   return { kept, complete: required.every((key) => own(kept, key) !== undefined) };
 }
 
-function ruleFor(key: string, { properties = {}, patternProperties = {}, additionalProperties = {} }: Schema): Schema | false {
+function ruleFor(
+  key: string,
+  { properties = {}, patternProperties = {}, additionalProperties = {} }: Schema,
+): Schema | false {
   if (Object.hasOwn(properties, key)) return properties[key]!;
   const matching = Object.entries(patternProperties).find(([pattern]) => new RegExp(pattern).test(key));
   return matching?.[1] ?? additionalProperties;

@@ -17,7 +17,8 @@ export const foreach: StepCompiler<'foreach'> = (spec, site, { templates, steps 
   return async (frame) => {
     // The body may change the very list that it walks.
     const list = toData(await items(frame), 'items') as Data[];
-    for (const [index, item] of list.entries()) await body(enterLoop(frame, { item, index, total: list.length }));
+    for (const [index, item] of list.entries())
+      await body(enterLoop(frame, { item, index, total: list.length }));
   };
 };
 
@@ -31,7 +32,8 @@ export const whileLoop: StepCompiler<'while_loop'> = (spec, site, { templates, s
     for (let index = 0; ; index++) {
       const pass = enterLoop(frame, { index });
       if (!(await condition.holds(pass))) return;
-      if (index === most) throw new Fault(`The condition still holds after ${most} passes. ${fix}`, 'ERR_LIMIT');
+      if (index === most)
+        throw new Fault(`The condition still holds after ${most} passes. ${fix}`, 'ERR_LIMIT');
       await body(pass);
     }
   };

@@ -24,7 +24,8 @@ export function compileItems(items: string | Data[], site: Site, templates: Temp
   const expression = templates.expression(items, site);
   return async (scope: Scope) => {
     const list = await expression.value(scope);
-    if (!Array.isArray(list)) throw expression.blame(new Fault(`The items must be an array; got ${show(list)}.`));
+    if (!Array.isArray(list))
+      throw expression.blame(new Fault(`The items must be an array; got ${show(list)}.`));
     if (list.length <= LIMITS.iterations) return list;
     const message = `${list.length} items are over the limit of ${LIMITS.iterations}. Group them.`;
     throw expression.blame(new Fault(message, 'ERR_LIMIT'));

@@ -13,10 +13,16 @@ import { timeoutOf, type StepCompiler } from './step.js';
  * Each item is a child task, so the runtime does the limiting, timing and cancelling. The parent does nothing
  * until the last item has settled, and items only read their inputs, so those are shared and never copied.
  */
-export const parallelForeach: StepCompiler<'parallel_foreach'> = (spec, site, { library, templates, target }) => {
+export const parallelForeach: StepCompiler<'parallel_foreach'> = (
+  spec,
+  site,
+  { library, templates, target },
+) => {
   const items = compileItems(spec.items, site.at('items'), templates);
   const body = library.subAgentTask(spec.sub_agent_task, site.at('sub_agent_task'))!;
-  const inputs = templates.with({ loop: loopFields(templates, ITEM_FIELDS) }).value(spec.inputs, site.at('inputs'));
+  const inputs = templates
+    .with({ loop: loopFields(templates, ITEM_FIELDS) })
+    .value(spec.inputs, site.at('inputs'));
   if (body) checkInputs(spec.inputs ?? {}, body, site.at('inputs'));
   const store = target(spec.store, site.at('store'));
   const step = spec.id ?? spec.sub_agent_task;
@@ -51,7 +57,13 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (spec, site, { 
     await showing({ executionId: ctx.execution.id, step, statuses }, async () => {
       for await (const { index, status, value, error } of ctx.map(itemTask, list.keys(), options)) {
         report(index, status, error);
-        if (store) results[index] = { index, item: list[index]!, status, ...(error ? { error: errorData(error) } : { value }) };
+        if (store)
+          results[index] = {
+            index,
+            item: list[index]!,
+            status,
+            ...(error ? { error: errorData(error) } : { value }),
+          };
       }
     });
     // A map that is cancelled ends early, and does not throw.
@@ -67,8 +79,11 @@ function checkInputs(given: Fields, { name, inputs }: Body, site: Site): void {
     const isKnownNow = value !== null && !(typeof value === 'string' && value.includes('{{'));
     const complaint = type && isKnownNow && mismatch(type, value);
     if (complaint) site.at(key).report(`The input "${key}" of "${name}" ${complaint}.`);
-    if (!inputs.names.includes(key)) site.at(key).key.report(`"${name}" has no input "${key}". ${suggest(key, inputs.names)}`);
+    if (!inputs.names.includes(key))
+      site.at(key).key.report(`"${name}" has no input "${key}". ${suggest(key, inputs.names)}`);
   }
   for (const key of inputs.required.filter((required) => !Object.hasOwn(given, required)))
-    site.key.report(`"${name}" requires the input "${key}". Add it under "inputs", such as ${key}: "{{ loop.item }}".`);
+    site.key.report(
+      `"${name}" requires the input "${key}". Add it under "inputs", such as ${key}: "{{ loop.item }}".`,
+    );
 }

@@ -28,7 +28,9 @@ export function compileSteps(specs: StepList, site: Site, given: Omit<Surroundin
   };
   const steps = specs.flatMap((spec, index) => {
     const at = site.at(index);
-    return spec ? [located((COMPILERS[spec.type] as StepCompiler<never>)(spec as never, at, around), at)] : [];
+    return spec
+      ? [located((COMPILERS[spec.type] as StepCompiler<never>)(spec as never, at, around), at)]
+      : [];
   });
   // Even an empty loop has to hear of a cancel.
   if (steps.length === 0) return located(async () => {}, site);
@@ -56,7 +58,10 @@ export function located(step: Step, { position }: Site): Step {
 export function targetsOf(specs: StepList = []): string[] {
   return specs.flatMap((spec) => {
     const { store, path, then, else: otherwise, steps } = (spec ?? {}) as AnyStep;
-    return [...[store ?? path ?? []].flat(), ...[then, otherwise, steps].flatMap((nested) => targetsOf(nested))];
+    return [
+      ...[store ?? path ?? []].flat(),
+      ...[then, otherwise, steps].flatMap((nested) => targetsOf(nested)),
+    ];
   });
 }
 

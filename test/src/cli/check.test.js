@@ -7,7 +7,10 @@ const check = (...args) => node(['dist/src/cli/main.js', 'check', ...args]);
 t.test('a valid file exits 0, needs no model, and says which task names it could not check', async (t) => {
   const file = fixture('every-field.yaml');
   const [alone, withTasks] = await Promise.all([check(file), check(file, '--tasks', fixture('tasks.js'))]);
-  t.match(alone, { code: 0, stdout: /is a valid workflow. Add --tasks MODULE to check that these exist: lint.\n$/ });
+  t.match(alone, {
+    code: 0,
+    stdout: /is a valid workflow. Add --tasks MODULE to check that these exist: lint.\n$/,
+  });
   t.strictSame(withTasks, { code: 0, stdout: `${file} is a valid workflow.\n`, stderr: '' });
 });
 
@@ -15,7 +18,10 @@ t.test('each problem is a line that starts with its position, and the exit code 
   const file = save(t, 'name: flow\nsteps:\n  - { type: task, task: lnit }\n"\\e[2J": 1\n');
   const { code, stdout, stderr } = await check(file, '--tasks', fixture('tasks.js'));
   t.strictSame([code, stdout], [1, '']);
-  t.match(stderr.split('\n'), [`${file}:3:25: There is no task "lnit". Did you mean "lint"?`, `${file}:4:1: Unknown key "\\u001b[2J"`]);
+  t.match(stderr.split('\n'), [
+    `${file}:3:25: There is no task "lnit". Did you mean "lint"?`,
+    `${file}:4:1: Unknown key "\\u001b[2J"`,
+  ]);
   t.ok(stderr.startsWith(file));
 });
 

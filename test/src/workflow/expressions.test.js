@@ -6,7 +6,8 @@ import { failure, start } from '../../support/index.js';
 import { call, fanOut, load, refused, run, set } from './support.js';
 
 const DATA = { inputs: { data: { type: 'object', default: {} } } };
-const template = async (t, text, data) => (await run(t, { ...DATA, steps: [set('out', text)] }, { data })).out;
+const template = async (t, text, data) =>
+  (await run(t, { ...DATA, steps: [set('out', text)] }, { data })).out;
 const evaluate = (t, source, data) => template(t, `{{ ${source} }}`, data);
 
 t.test('a template that is one whole expression keeps its type, and any other gives text', async (t) => {
@@ -26,22 +27,36 @@ t.test('a template that is one whole expression keeps its type, and any other gi
     ['{ not: a template }', '{ not: a template }'],
   ];
   const steps = cases.map(([text]) => set('all', text, 'append'));
-  t.strictSame((await run(t, { ...DATA, steps })).all, cases.map(([, value]) => value));
+  t.strictSame(
+    (await run(t, { ...DATA, steps })).all,
+    cases.map(([, value]) => value),
+  );
 });
 
 t.test('an expression that fails, or gives what is not data, is reported where it is written', async (t) => {
-  const text = 'name: flow\nsteps:\n  - type: user_message\n    message: |\n      Fine: {{ 1 }}\n      Not: {{ [].a.b }}\n';
+  const text =
+    'name: flow\nsteps:\n  - type: user_message\n    message: |\n      Fine: {{ 1 }}\n      Not: {{ [].a.b }}\n';
   t.match(await failure(run(t, text)), {
     code: 'ERR_WORKFLOW_STEP',
     line: 6,
     column: 15,
     message: /flow\.yaml:6:15: In \{\{ \[\]\.a\.b \}\}: TypeError: cannot read property 'b' of undefined/,
   });
-  t.match(await failure(template(t, 'Dear {{ inputs.data.name }}')), { message: /It is undefined.* fallback/ });
-  const cases = { '0 / 0': 'NaN', '[new Set([1])]': 'a Set', 'Math.max': 'a Function', '1n': 'a BigInt', '(async () => 1)()': 'a Promise' };
+  t.match(await failure(template(t, 'Dear {{ inputs.data.name }}')), {
+    message: /It is undefined.* fallback/,
+  });
+  const cases = {
+    '0 / 0': 'NaN',
+    '[new Set([1])]': 'a Set',
+    'Math.max': 'a Function',
+    '1n': 'a BigInt',
+    '(async () => 1)()': 'a Promise',
+  };
   for (const [source, what] of Object.entries(cases))
     t.match(await failure(evaluate(t, source)), { message: `it gives ${what}, which is not JSON data` });
-  t.match(await failure(evaluate(t, '(Promise.resolve().then(() => 1), 1)')), { message: /cannot use promises/ });
+  t.match(await failure(evaluate(t, '(Promise.resolve().then(() => 1), 1)')), {
+    message: /cannot use promises/,
+  });
 });
 
 t.test('a value that contains {{ }} is never evaluated', async (t) => {
@@ -50,7 +65,10 @@ t.test('a value that contains {{ }} is never evaluated', async (t) => {
     {
       default_state: { preset: text },
       state_schema: { computed: { copy: { from: 'inputs.item', transform: 'input' } } },
-      steps: [call('echo', '{{ inputs.item }}', 'echoed'), set('joined', '{{ this.echoed }} {{ this.copy }} {{ this.preset }}')],
+      steps: [
+        call('echo', '{{ inputs.item }}', 'echoed'),
+        set('joined', '{{ this.echoed }} {{ this.copy }} {{ this.preset }}'),
+      ],
     },
     {},
     { steps: [set('again', '{{ this.results[0].value.joined }}')] },
@@ -67,7 +85,10 @@ t.test('an expression sees nothing of Node', async (t) => {
     'typeof globalThis.setTimeout',
     "inputs.constructor.constructor('return typeof process')()",
   ];
-  t.strictSame(await evaluate(t, `[${probes}]`), probes.map(() => 'undefined'));
+  t.strictSame(
+    await evaluate(t, `[${probes}]`),
+    probes.map(() => 'undefined'),
+  );
   t.equal(await evaluate(t, 'inputs.__proto__ === Object.prototype'), true);
 });
 
@@ -94,29 +115,50 @@ t.test('an expression can leave nothing behind for another', async (t) => {
   t.strictSame(await evaluate(t, tally), { constructor: 1, valueOf: 1 }, 'ordinary objects take any key');
 });
 
-t.test('an expression is stopped at its deadline, its memory cap and its stack, and the next one works', async (t) => {
-  const cases = [
-    ['(() => { try { for (;;); } catch { return 1; } })()', 'ERR_LIMIT', /limit of 1s/],
-    ['Array(2 ** 32 - 1).includes(1)', 'ERR_LIMIT', /limit of 1s/],
-    ['new ArrayBuffer(1e8).byteLength', 'ERR_LIMIT', /limit of 64 MiB/],
-    ['(() => { try { for (const all = []; ; ) all.push(new ArrayBuffer(4e6)); } catch { return 1; } })()', 'ERR_LIMIT', /64 MiB/],
-    ['(function again() { return 1 + again(); })()', 'ERR_WORKFLOW_STEP', /stack overflow/],
-  ];
-  const choose = cases.map(([source], index) => `inputs.item === '${index}' ? ${source} : `).join('');
-  const flow = fanOut({ steps: [set('out', `{{ ${choose} inputs.item.length }}`)] });
-  const { results } = await run(t, flow, { items: [...cases.keys(), 'fine'].map(String) });
-  t.match(results, [...cases.map(([, code, message]) => ({ error: { code, message } })), { value: { out: 4 } }]);
-});
+t.test(
+  'an expression is stopped at its deadline, its memory cap and its stack, and the next one works',
+  async (t) => {
+    const cases = [
+      ['(() => { try { for (;;); } catch { return 1; } })()', 'ERR_LIMIT', /limit of 1s/],
+      ['Array(2 ** 32 - 1).includes(1)', 'ERR_LIMIT', /limit of 1s/],
+      ['new ArrayBuffer(1e8).byteLength', 'ERR_LIMIT', /limit of 64 MiB/],
+      [
+        '(() => { try { for (const all = []; ; ) all.push(new ArrayBuffer(4e6)); } catch { return 1; } })()',
+        'ERR_LIMIT',
+        /64 MiB/,
+      ],
+      ['(function again() { return 1 + again(); })()', 'ERR_WORKFLOW_STEP', /stack overflow/],
+    ];
+    const choose = cases.map(([source], index) => `inputs.item === '${index}' ? ${source} : `).join('');
+    const flow = fanOut({ steps: [set('out', `{{ ${choose} inputs.item.length }}`)] });
+    const { results } = await run(t, flow, { items: [...cases.keys(), 'fine'].map(String) });
+    t.match(results, [
+      ...cases.map(([, code, message]) => ({ error: { code, message } })),
+      { value: { out: 4 } },
+    ]);
+  },
+);
 
 t.test('the garbage of earlier expressions does not count against a later one', async (t) => {
   const cycle = '((a) => (a.self = a).bytes.byteLength)({ bytes: new ArrayBuffer(2e7) })';
-  const loop = { type: 'while_loop', condition: 'loop.index < 8', steps: [set('total', `{{ ${cycle} }}`, 'increment')] };
+  const loop = {
+    type: 'while_loop',
+    condition: 'loop.index < 8',
+    steps: [set('total', `{{ ${cycle} }}`, 'increment')],
+  };
   t.equal((await run(t, { steps: [loop] })).total, 16e7);
 });
 
 t.test('an expression pays only for what it reads, so the data may be larger than the sandbox', async (t) => {
   const data = { pages: new Array(100).fill('x'.repeat(1_000_000)), title: 'big' };
-  t.equal(await evaluate(t, '`${inputs.data.title} ${inputs.data.pages.length} ${inputs.data.pages[70].length}`', data), 'big 100 1000000');
+  t.equal(
+    await evaluate(
+      t,
+      '`${inputs.data.title} ${inputs.data.pages.length} ${inputs.data.pages[70].length}`',
+      data,
+    ),
+    'big 100 1000000',
+  );
   t.equal((await evaluate(t, 'inputs.data.pages', data)).length, 100);
 });
 
@@ -136,18 +178,32 @@ t.test('large values behave in an expression just as they do in Node', async (t)
   const [workflow, sup] = [await load(t, { ...DATA, steps }), await start(t)];
 
   const text = fc.string({ unit: 'binary', maxLength: 6 });
-  const value = fc.oneof(fc.integer(), text, fc.constantFrom(null, '\0\ud800', 'x'.repeat(3000)), fc.dictionary(text, fc.array(fc.boolean())));
+  const value = fc.oneof(
+    fc.integer(),
+    text,
+    fc.constantFrom(null, '\0\ud800', 'x'.repeat(3000)),
+    fc.dictionary(text, fc.array(fc.boolean())),
+  );
   const many = fc.array(value, { maxLength: 120, size: 'max' });
   const property = fc.asyncProperty(many, many, async (list, values) => {
-    const data = { list, map: Object.fromEntries(values.map((each, index) => [`k${(index * 7) % 120}`, each])) };
-    const expected = sources.map((source) => runInThisContext(`(inputs) => ${source}`)(structuredClone({ data })));
+    const data = {
+      list,
+      map: Object.fromEntries(values.map((each, index) => [`k${(index * 7) % 120}`, each])),
+    };
+    const expected = sources.map((source) =>
+      runInThisContext(`(inputs) => ${source}`)(structuredClone({ data })),
+    );
     return JSON.stringify((await sup.run(workflow, { data })).all) === JSON.stringify(expected);
   });
   await t.resolves(fc.assert(property, { seed: 6, numRuns: 15 }));
 });
 
 t.test('a name that cannot exist is refused at load, with the nearest one that does', async (t) => {
-  const using = (source) => ({ inputs: { file: { type: 'string' } }, default_state: { total: 0 }, steps: [set('out', `{{ ${source} }}`)] });
+  const using = (source) => ({
+    inputs: { file: { type: 'string' } },
+    default_state: { total: 0 },
+    steps: [set('out', `{{ ${source} }}`)],
+  });
   const cases = {
     'input.file': /"input" is not defined. Did you mean "inputs"\?/,
     '[...file]': /"file" is not defined. Did you mean "inputs.file"\?/,

@@ -19,41 +19,50 @@ const ENCODINGS = {
   'UTF-16LE with no BOM': (text) => Buffer.from(text, 'utf16le'),
 };
 
-t.test('a BOM, CRLF, UTF-16, comments, anchors, JSON and non-ASCII text give the same result as a clean file', async (t) => {
-  const sup = await start(t, { serial: true });
-  const expected = {
-    results: [{ index: 0, item: 'é.js', status: 'ok', value: { problems: [], clean: true } }],
-    note: 'Checked for Zoë 陳 🦊:\n1 files\n',
-  };
-  for (const name of ['audit.yaml', 'audit-anchors.yaml', 'audit.json']) {
-    for (const [how, encode] of Object.entries(ENCODINGS)) {
-      const workflow = await load(t, encode(read(name)), options);
-      t.strictSame(await sup.run(workflow, { files: ['é.js'] }), expected, `${name} with ${how}`);
+t.test(
+  'a BOM, CRLF, UTF-16, comments, anchors, JSON and non-ASCII text give the same result as a clean file',
+  async (t) => {
+    const sup = await start(t, { serial: true });
+    const expected = {
+      results: [{ index: 0, item: 'é.js', status: 'ok', value: { problems: [], clean: true } }],
+      note: 'Checked for Zoë 陳 🦊:\n1 files\n',
+    };
+    for (const name of ['audit.yaml', 'audit-anchors.yaml', 'audit.json']) {
+      for (const [how, encode] of Object.entries(ENCODINGS)) {
+        const workflow = await load(t, encode(read(name)), options);
+        t.strictSame(await sup.run(workflow, { files: ['é.js'] }), expected, `${name} with ${how}`);
+      }
     }
-  }
-});
+  },
+);
 
-t.test('duplicate and misspelt keys, unknown tasks and bad expressions are all reported at once, each in its place', async (t) => {
-  const text = read('audit.yaml')
-    .replace('task: lint', 'task: lnit')
-    .replace('max_parallel', 'max_paralel')
-    .replace('    store: results\n', '    store: results\n    store: again\n')
-    .replace('sub_agent_task: check', 'sub_agent_task: chek')
-    .replace('this.results.length', 'this.results.length +');
-  for (const encode of Object.values(ENCODINGS)) {
-    t.strictSame(await problems(t, encode(text), options), [
-      '15:29 There is no task "lnit". Did you mean "lint"?',
-      '19:21 There is no "chek" in sub_agent_tasks. Did you mean "check"?',
-      '21:5 Unknown key "max_paralel". Did you mean "max_parallel"?',
-      '24:5 The key "store" is already set on line 23. Remove or rename one.',
-      "29:10 Bad expression {{ this.results.length + }}: unexpected token in expression: ')'. Write one JavaScript expression, with its brackets and quotes closed.",
-    ]);
-  }
-  const file = save(t, text);
-  const error = await failure(loadWorkflow(file, options));
-  t.match(error, { name: 'SupervisorError', code: 'ERR_INVALID_WORKFLOW', file, line: 15, column: 29 });
-  t.equal(error.message.split('\n')[2], `${file}:21:5: Unknown key "max_paralel". Did you mean "max_parallel"?`);
-});
+t.test(
+  'duplicate and misspelt keys, unknown tasks and bad expressions are all reported at once, each in its place',
+  async (t) => {
+    const text = read('audit.yaml')
+      .replace('task: lint', 'task: lnit')
+      .replace('max_parallel', 'max_paralel')
+      .replace('    store: results\n', '    store: results\n    store: again\n')
+      .replace('sub_agent_task: check', 'sub_agent_task: chek')
+      .replace('this.results.length', 'this.results.length +');
+    for (const encode of Object.values(ENCODINGS)) {
+      t.strictSame(await problems(t, encode(text), options), [
+        '15:29 There is no task "lnit". Did you mean "lint"?',
+        '19:21 There is no "chek" in sub_agent_tasks. Did you mean "check"?',
+        '21:5 Unknown key "max_paralel". Did you mean "max_parallel"?',
+        '24:5 The key "store" is already set on line 23. Remove or rename one.',
+        "29:10 Bad expression {{ this.results.length + }}: unexpected token in expression: ')'. Write one JavaScript expression, with its brackets and quotes closed.",
+      ]);
+    }
+    const file = save(t, text);
+    const error = await failure(loadWorkflow(file, options));
+    t.match(error, { name: 'SupervisorError', code: 'ERR_INVALID_WORKFLOW', file, line: 15, column: 29 });
+    t.equal(
+      error.message.split('\n')[2],
+      `${file}:21:5: Unknown key "max_paralel". Did you mean "max_parallel"?`,
+    );
+  },
+);
 
 t.test('each common slip gets one message that says how to mend it', async (t) => {
   const step = (text) => `name: flow\nsteps:\n  - ${text}\n`;
@@ -64,11 +73,20 @@ t.test('each common slip gets one message that says how to mend it', async (t) =
     [step('{ type: user_message, message: {{ 1 }} }'), /^3:36 .* Put it in quotes/],
     [step('type: user_message\n    message: Note: this'), /^4:14 .* quote text that contains ": "/],
     [step('type: user_message\n    message: "C:\\data"'), /^4:17 .* Double the backslash/],
-    [step('type: user_message\n    message: 42'), /^4:14 "message" must be a string; got 42. Put it in quotes/],
+    [
+      step('type: user_message\n    message: 42'),
+      /^4:14 "message" must be a string; got 42. Put it in quotes/,
+    ],
     [step('type: user_message\n    mesage: hello'), /^4:5 Unknown key "mesage". Did you mean "message"/],
     [step('type: user_mesage'), /^3:11 "type" cannot be "user_mesage". Did you mean "user_message"/],
-    [step('tpye: user_message\n    message: hello'), /^3:5 Item 1 of "steps" needs "type". One of: task, parallel_foreach/],
-    [step('type: conditional\n    then: []\n    condition: !this.done'), /^5:16 .* starts with "!" .* put it in quotes/],
+    [
+      step('tpye: user_message\n    message: hello'),
+      /^3:5 Item 1 of "steps" needs "type". One of: task, parallel_foreach/,
+    ],
+    [
+      step('type: conditional\n    then: []\n    condition: !this.done'),
+      /^5:16 .* starts with "!" .* put it in quotes/,
+    ],
     [step('{ type: while_loop, condition: true, steps: [], max_iterations: "5" }'), /Remove the quotes/],
     [step('{ type: task, task: lint }'), /no task "lint". Pass it to loadWorkflow\(\) in "tasks"/],
     ['name: flow\nsteps:\n  type: task\n', /^3:3 "steps" must be an array.* Start each item with "- "/],
@@ -92,18 +110,31 @@ t.test('each common slip gets one message that says how to mend it', async (t) =
 
 t.test('text stays text, whichever YAML version the file names', async (t) => {
   const text = `%YAML 1.1\n---\n${withState('  country: no\n  day: 2024-01-02\n  time: 12:30\n  1.10: key\n  "<<": plain')}---\n`;
-  t.strictSame(await run(t, text), { country: 'no', day: '2024-01-02', time: '12:30', '1.10': 'key', '<<': 'plain' });
+  t.strictSame(await run(t, text), {
+    country: 'no',
+    day: '2024-01-02',
+    time: '12:30',
+    '1.10': 'key',
+    '<<': 'plain',
+  });
 });
 
 t.test('a file that cannot be read says why', async (t) => {
   const folder = tempDir(t);
-  t.match(await failure(loadWorkflow(`${folder}/none.yaml`)), { code: 'ERR_INVALID_WORKFLOW', message: /none\.yaml.* ENOENT/ });
+  t.match(await failure(loadWorkflow(`${folder}/none.yaml`)), {
+    code: 'ERR_INVALID_WORKFLOW',
+    message: /none\.yaml.* ENOENT/,
+  });
   t.match(await failure(loadWorkflow(folder)), { code: 'ERR_INVALID_WORKFLOW', message: /cannot be read/ });
 });
 
 t.test('format_version is 1 if absent, and a newer one is refused with no other complaint', async (t) => {
   t.strictSame(await run(t, { format_version: 1, version: 7 }), {});
-  await refused(t, { format_version: 2, steps: [{ type: 'teleport' }], novel: 1 }, /format version 2, .* up to version 1. Upgrade/);
+  await refused(
+    t,
+    { format_version: 2, steps: [{ type: 'teleport' }], novel: 1 },
+    /format version 2, .* up to version 1. Upgrade/,
+  );
   await refused(t, { format_version: 0 }, /"format_version" must be 1; got 0/);
 });
 
@@ -115,9 +146,20 @@ t.test('a file past a limit on size, nesting, aliases or expressions is refused'
   await refused(t, nested(101), /deeper than the limit of 100/);
   t.equal((await run(t, nested(100))).a.flat(Infinity)[0], 1);
 
-  const chain = (length, next) => withState(`  a0: &a0 x\n${Array.from({ length }, (_, i) => `  a${i + 1}: &a${i + 1} ${next(`*a${i}`)}`).join('\n')}`);
-  await refused(t, chain(30, (alias) => `[${Array(9).fill(alias)}]`), /Aliases expand to more than the limit of 1 MiB/);
-  await refused(t, chain(150, (alias) => `[${alias}]`), /deeper than the limit of 100/);
+  const chain = (length, next) =>
+    withState(
+      `  a0: &a0 x\n${Array.from({ length }, (_, i) => `  a${i + 1}: &a${i + 1} ${next(`*a${i}`)}`).join('\n')}`,
+    );
+  await refused(
+    t,
+    chain(30, (alias) => `[${Array(9).fill(alias)}]`),
+    /Aliases expand to more than the limit of 1 MiB/,
+  );
+  await refused(
+    t,
+    chain(150, (alias) => `[${alias}]`),
+    /deeper than the limit of 100/,
+  );
 
   await refused(t, { steps: [set('a', '{{1}}'.repeat(10_001))] }, /limit of 10000 expressions/);
   await refused(t, { steps: [set('a', `{{ ${'1+'.repeat(5000)}1 }}`)] }, /limit of 10000 characters/);

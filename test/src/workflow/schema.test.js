@@ -18,31 +18,50 @@ const SHIPPED = join(ROOT, 'src/workflow/assets/schema.json');
 const everyField = parseYaml(readFileSync(fixture('every-field.yaml'), 'utf8'));
 
 if (process.argv.includes('--update'))
-  writeFileSync(SHIPPED, await format(JSON.stringify(JSON_SCHEMA), { ...(await resolveConfig(SHIPPED)), parser: 'json' }));
+  writeFileSync(
+    SHIPPED,
+    await format(JSON.stringify(JSON_SCHEMA), { ...(await resolveConfig(SHIPPED)), parser: 'json' }),
+  );
 
 /** The path of every value within `value`. */
 function paths(value) {
   if (typeof value !== 'object' || value === null) return [];
-  return Object.entries(value).flatMap(([key, child]) => [[key], ...paths(child).map((rest) => [key, ...rest])]);
+  return Object.entries(value).flatMap(([key, child]) => [
+    [key],
+    ...paths(child).map((rest) => [key, ...rest]),
+  ]);
 }
 
-const fieldNames = new Set(paths(JSON_SCHEMA).filter((path) => path.at(-2) === 'properties').map((path) => path.at(-1)));
+const fieldNames = new Set(
+  paths(JSON_SCHEMA)
+    .filter((path) => path.at(-2) === 'properties')
+    .map((path) => path.at(-1)),
+);
 
 t.test('the shipped schema is current; to rewrite it, run this file with --update and build', async (t) => {
-  t.strictSame(createRequire(import.meta.url)('overtree/workflow/schema.json'), JSON.parse(JSON.stringify(JSON_SCHEMA)));
+  t.strictSame(
+    createRequire(import.meta.url)('overtree/workflow/schema.json'),
+    JSON.parse(JSON.stringify(JSON_SCHEMA)),
+  );
 });
 
 t.test('a file with every field of format version 1 loads', async (t) => {
   const { model } = await modelServer(t);
   t.equal((await loadWorkflow(fixture('every-field.yaml'), { tasks: [lint], model })).name, 'everything');
   const used = new Set(paths(everyField).map((path) => path.at(-1)));
-  t.strictSame([...fieldNames].filter((name) => !used.has(name)), []);
+  t.strictSame(
+    [...fieldNames].filter((name) => !used.has(name)),
+    [],
+  );
 });
 
 t.test('the manual documents every field and every step', async (t) => {
   const manual = readFileSync(join(ROOT, 'docs/workflows.md'), 'utf8');
   const names = [...fieldNames, ...JSON_SCHEMA.definitions.step.properties.type.enum];
-  t.strictSame(names.filter((name) => !manual.includes(`\`${name}\``)), []);
+  t.strictSame(
+    names.filter((name) => !manual.includes(`\`${name}\``)),
+    [],
+  );
 });
 
 t.test('ajv and the validator agree on every small change to that file', async (t) => {
@@ -56,7 +75,25 @@ t.test('ajv and the validator agree on every small change to that file', async (
     }
     return source.isSound;
   };
-  const values = [null, true, 0, 1, 1.5, -1, 2e9, '', ' ', 'text', 'task', 'set', [], [1], ['a'], {}, { type: 'string' }];
+  const values = [
+    null,
+    true,
+    0,
+    1,
+    1.5,
+    -1,
+    2e9,
+    '',
+    ' ',
+    'text',
+    'task',
+    'set',
+    [],
+    [1],
+    ['a'],
+    {},
+    { type: 'string' },
+  ];
   const changes = [
     (holder, key) => (Array.isArray(holder) ? holder.splice(key, 1) : delete holder[key]),
     ...values.map((value) => (holder, key) => (holder[key] = value)),
@@ -69,7 +106,10 @@ t.test('ajv and the validator agree on every small change to that file', async (
   const disputed = paths(everyField).flatMap((path) =>
     changes.flatMap((change, index) => {
       const file = structuredClone(everyField);
-      change(path.slice(0, -1).reduce((value, key) => value[key], file), path.at(-1));
+      change(
+        path.slice(0, -1).reduce((value, key) => value[key], file),
+        path.at(-1),
+      );
       verdicts[byAjv(file)]++;
       return byAjv(file) === byValidator(file) ? [] : [`${path.join('.')}, change ${index}`];
     }),

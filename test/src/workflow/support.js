@@ -12,7 +12,10 @@ export const fixture = (name) => join(ROOT, 'test/fixtures/workflow', name);
 export function save(t, content, name = 'flow.yaml') {
   const file = join(tempDir(t), name);
   const isRaw = typeof content === 'string' || Buffer.isBuffer(content);
-  writeFileSync(file, isRaw ? content : JSON.stringify({ name: 'flow', steps: [], ...content }, undefined, 2));
+  writeFileSync(
+    file,
+    isRaw ? content : JSON.stringify({ name: 'flow', steps: [], ...content }, undefined, 2),
+  );
   return file;
 }
 
