@@ -1,6 +1,6 @@
-import { record } from '../../supervisor/options.js';
+import { ignore } from '../../supervisor/deferred.js';
 import { defineTaskWith } from '../extension.js';
-import type { Hints } from '../index.js';
+import { defineTask, type Hints } from '../index.js';
 import { parseAgent, type Blueprint } from './blueprint.js';
 import { BLUEPRINT } from './brand.js';
 import { inputSchema } from './input.js';
@@ -18,7 +18,8 @@ export function defineAgent<Declared extends Outputs = Record<never, never>>(
   options: AgentOptions<Declared>,
 ): Agent<OutputValues<Declared>> {
   const [agent, { timeout = '10m', hints = {}, ...rest }] = parseAgent(options);
-  if (typeof hints !== 'function') record(hints, 'hints');
+  // Behind the function below, a mistake in them would not show until the first call.
+  defineTask<AgentInput>({ name: agent.name, hints, run: ignore });
   const task = defineTaskWith({ pool: POOL, span: agentSpan(agent.name) })({
     ...rest,
     name: agent.name,

@@ -1,5 +1,6 @@
 /** The errors of agents, worded in one place. */
 import { SupervisorError } from '../../supervisor/errors.js';
+import type { Budget } from './host/account.js';
 
 export function outOfTurns(task: string, maxTurns: number, missing: readonly string[]): SupervisorError {
   const short = missing.length > 0 ? `without reporting ${missing.join(', ')}` : 'without an answer';
@@ -8,14 +9,16 @@ export function outOfTurns(task: string, maxTurns: number, missing: readonly str
 }
 
 /** `owner` is the agent, or the one above it, whose budget is spent. */
-export function outOfTokens(
-  task: string,
-  owner: { name: string; spent: number; maxTokens: number },
-): SupervisorError {
+export function outOfTokens(task: string, owner: Budget): SupervisorError {
   const message =
     `Agent "${task}" is out of tokens: "${owner.name}" and the agents below it have used ${owner.spent} ` +
     `of ${owner.maxTokens}. Raise "maxTokens" of "${owner.name}" if it needs more.`;
   return new SupervisorError('ERR_AGENT_STOPPED', message, { task, reason: 'budget' });
+}
+
+/** A copy of a descendant's `ERR_LIMIT`, as each run's error carries that run's own partial result. */
+export function pastLimit({ message, task }: Error & { task?: string }): SupervisorError {
+  return new SupervisorError('ERR_LIMIT', message, { task });
 }
 
 export function deadlocked(task: string): SupervisorError {

@@ -56,6 +56,7 @@ export class Progress {
   }
 }
 
+/** Called on the host, by a run's lease: sub-agents go on spending while the run itself can report nothing. */
 export function noteUsage(ctx: TaskContext, agentUsage: Usage): void {
   annotate(ctx, { agentUsage } satisfies Annotations);
 }

@@ -7,6 +7,7 @@ import { unlessAborted } from './abort.js';
 import type { Blueprint } from './blueprint.js';
 import { isSubAgent } from './brand.js';
 import { announce, type Lineage } from './events.js';
+import { pastLimit } from './failures.js';
 import type { HostLink } from './host/link.js';
 import type { ToolResultPart } from './messages.js';
 import type { RequestedCall } from './models/reply.js';
@@ -53,7 +54,7 @@ async function answer(run: Run, call: RequestedCall): Promise<ToolResultPart> {
     ctx.throwIfCancelled();
     const error: Error & { code?: unknown } = toError(thrown);
     // Told of this, a model that always delegates would try again at every level, for turns to the power of depth.
-    if (error.code === 'ERR_LIMIT') throw error;
+    if (error.code === 'ERR_LIMIT') throw pastLimit(error);
     output = { type: 'error-text', value: clip(describeFailure(error)) };
   }
   if (!isOutput)

@@ -12,7 +12,7 @@ import {
 import { isTask } from '../extension.js';
 import type { Task, TaskContext } from '../index.js';
 import type { Blueprint } from './blueprint.js';
-import type { ToolDescription } from './models/model.js';
+import { toolNameOf, type ToolDescription } from './models/model.js';
 import { EMIT_VALUE } from './outputs.js';
 import { jsonSchemaOf, relocate } from './schema.js';
 import { isToolset, TOOLSET, type Toolset } from './toolset.js';
@@ -31,9 +31,6 @@ export interface ToolList {
 }
 
 type Owner = Pick<Blueprint, 'name' | 'approve'>;
-
-/** What every provider accepts. */
-const TOOL_NAME = /^[\w-]{1,64}$/;
 
 const ENTRY_RULES = {
   task: rule<Task>('a task', isTask),
@@ -87,9 +84,9 @@ function parseTool(entry: unknown, where: string): KnownTool {
   if (!isTask(entry) && !(isRecord(entry) && entry.task !== undefined))
     throw invalidOption(where, 'a task, an agent, mcpTools() or { task }', entry);
   const given = parseOptions(ENTRY_RULES, isTask(entry) ? { task: entry } : entry, where);
-  const task = given.task as Task<unknown> & { requiresApproval?: boolean };
+  const task = given.task as Task<unknown>;
   const { name = task.name, description = task.description } = given;
-  if (!TOOL_NAME.test(name))
+  if (name !== toolNameOf(name))
     throw misuse(
       `Tool name "${name}" must be 1 to 64 letters, digits, "_" or "-". Rename it with { task, name }.`,
     );

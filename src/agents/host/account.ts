@@ -1,5 +1,11 @@
-import { outOfTokens } from '../failures.js';
 import type { Usage } from '../types.js';
+
+export interface Budget {
+  /** Of the agent that set it. */
+  readonly name: string;
+  readonly spent: number;
+  readonly maxTokens: number;
+}
 
 /** The tokens spent by one run and all the runs below it. Each model call is charged once, where it was made. */
 export class Account {
@@ -33,9 +39,9 @@ export class Account {
     }
   }
 
-  /** Throws if this budget, or one above it, is spent. */
-  check(): void {
+  /** The nearest budget that is spent, this one or one above it. */
+  get exhausted(): Budget | undefined {
     const owner = this.lineage.find(({ spent, maxTokens }) => spent >= maxTokens);
-    if (owner) throw outOfTokens(this.name, owner);
+    return owner && { name: owner.name, spent: owner.spent, maxTokens: owner.maxTokens };
   }
 }

@@ -13,7 +13,7 @@ import type { Lineage } from '../events.js';
 import type { Message } from '../messages.js';
 import { noteUsage } from '../progress.js';
 import type { Usage } from '../types.js';
-import { Account } from './account.js';
+import { Account, type Budget } from './account.js';
 import { Conversations } from './conversations.js';
 
 export interface Terms {
@@ -27,6 +27,14 @@ export type Errand =
   | { readonly type: 'begin' | 'check' }
   | { readonly type: 'charge'; readonly usage: Usage }
   | { readonly type: 'finish'; readonly messages: readonly Message[] };
+
+/** The answer to every errand. */
+export interface Standing {
+  readonly usage: Usage;
+  readonly exhausted: Budget | undefined;
+  /** To `begin`: what the agent remembers. */
+  readonly messages: Message[] | undefined;
+}
 
 interface Seat {
   readonly account: Account;
@@ -74,16 +82,15 @@ export const errand = onHost({
   name: 'agent errand',
   module: import.meta.url,
   isolation: 'inline',
-  async run(request: Errand, ctx): Promise<{ usage: Usage; messages?: Message[] }> {
+  async run(request: Errand, ctx): Promise<Standing> {
     const { account, key } = await unlessAborted(ctx.signal, reserve(ctx).promise);
     // If the run has ended meanwhile, so has its lease, and nothing would give up a turn taken now.
     ctx.throwIfCancelled();
     let messages: Message[] | undefined;
-    if (request.type === 'check') account.check();
-    else if (request.type === 'charge') account.charge(request.usage);
-    else if (key === undefined) return { usage: account.usage };
-    else if (request.type === 'finish') await Conversations.of(ctx).save(key, account, request.messages);
-    else messages = await Conversations.of(ctx).enter(key, account, ctx.signal);
-    return { usage: account.usage, messages };
+    if (request.type === 'charge') account.charge(request.usage);
+    if (request.type === 'begin' && key)
+      messages = await Conversations.of(ctx).enter(key, account, ctx.signal);
+    if (request.type === 'finish' && key) await Conversations.of(ctx).save(key, account, request.messages);
+    return { usage: account.usage, exhausted: account.exhausted, messages };
   },
 });

@@ -1,11 +1,11 @@
 import type { TaskContext } from '../../index.js';
 import type { Blueprint } from '../blueprint.js';
+import { outOfTokens } from '../failures.js';
 import type { Message } from '../messages.js';
-import { noteUsage } from '../progress.js';
 import { attemptSpan, usageAttributes } from '../spans.js';
 import type { AgentInput, Usage } from '../types.js';
 import { conversationKey } from './conversations.js';
-import { errand, lease, type Errand, type Terms } from './desk.js';
+import { errand, lease, type Errand, type Standing, type Terms } from './desk.js';
 
 /** One run's dealings with the host, from wherever it runs. */
 export class HostLink {
@@ -32,7 +32,8 @@ export class HostLink {
 
   /** Throws `ERR_AGENT_STOPPED` if this agent's budget, or that of one above it, is spent. */
   async checkBudget(): Promise<void> {
-    await this.#ask({ type: 'check' });
+    const { exhausted } = await this.#ask({ type: 'check' });
+    if (exhausted) throw outOfTokens(this.#terms.name, exhausted);
   }
 
   async charge(usage: Usage): Promise<void> {
@@ -45,9 +46,8 @@ export class HostLink {
       .usage;
   }
 
-  async #ask(request: Errand): Promise<{ usage: Usage; messages?: Message[] }> {
+  async #ask(request: Errand): Promise<Standing> {
     const answer = await this.ctx.run(errand, request);
-    noteUsage(this.ctx, answer.usage);
     this.#span?.setAttributes(usageAttributes(answer.usage));
     return answer;
   }

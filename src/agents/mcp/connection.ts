@@ -2,6 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import type { Socket } from 'node:net';
 import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
 import { ignore } from '../../../supervisor/deferred.js';
+import { formatDuration } from '../../../supervisor/duration.js';
 import { importPeer } from '../../peer.js';
 import { fetchWithin } from '../http.js';
 import type { ServerAddress } from './servers.js';
@@ -55,7 +56,13 @@ export class Connection {
     this.#transport = transport;
     const client = new sdk.Client({ name: 'overtree', version: '1' });
     client.onclose = () => void this.close();
-    await client.connect(transport, { signal, timeout: Math.min(startTimeout, LONGEST_TIMER) });
+    try {
+      await client.connect(transport, { signal, timeout: Math.min(startTimeout, LONGEST_TIMER) });
+    } catch (cause) {
+      if ((cause as { code?: unknown }).code !== sdk.SdkErrorCode.RequestTimeout) throw cause;
+      const message = `it was not ready within ${formatDuration(startTimeout)}. Raise "startTimeout" if it needs longer.`;
+      throw new Error(message, { cause });
+    }
     unref(transport);
     return client;
   }

@@ -10,6 +10,7 @@ import {
   type Rule,
 } from '../../../supervisor/options.js';
 import { defineTask, type Task } from '../../index.js';
+import { toolNameOf } from '../models/model.js';
 import { standardSchema } from '../schema.js';
 import { headerValue, httpUrl, secretRecord, secretText } from '../secrets.js';
 import { TOOLSET, type Toolset } from '../toolset.js';
@@ -120,7 +121,7 @@ function taskOf(
 ): Task {
   return defineTask({
     // MCP allows dots and longer names. Providers do not.
-    name: (prefix + name).replace(/[^\w-]/g, '_').slice(0, 64),
+    name: toolNameOf(prefix + name),
     description: description?.trim() ? description : name,
     // The server checks the arguments, and its complaint goes back to the model.
     input: standardSchema<Record<string, unknown>>(inputSchema, (value) => ({

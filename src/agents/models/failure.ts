@@ -7,7 +7,10 @@ type Reason = 'status' | 'connection' | 'stalled' | 'stream' | 'length' | 'refus
 
 const LONGEST_MESSAGE = 1000;
 
+/** One failed try. If no retry mends it, `modelCallFailed` makes the run's error of it. */
 export class ModelFailure extends Error {
+  readonly code = 'ERR_MODEL_CALL';
+
   constructor(
     readonly reason: Reason,
     message: string,
@@ -73,11 +76,9 @@ export function toFailure(
 function retryAfter(headers: Record<string, string> = {}): number | undefined {
   const { 'retry-after-ms': exact = '', 'retry-after': given = '' } = headers;
   const isNumber = (text: string): boolean => /^\d+(\.\d+)?$/.test(text);
-  const ms = isNumber(exact)
-    ? Number(exact)
-    : isNumber(given)
-      ? Number(given) * 1000
-      : Date.parse(given) - Date.now();
+  // `Date.parse` makes a date of almost anything, so it is given only what starts with a day's name.
+  const date = /^[a-z]{3}/i.test(given) ? Date.parse(given) : NaN;
+  const ms = isNumber(exact) ? Number(exact) : isNumber(given) ? Number(given) * 1000 : date - Date.now();
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }
 
@@ -87,7 +88,7 @@ export function modelCallFailed(
   failure: ModelFailure,
   tries = 1,
 ): SupervisorError {
-  const { reason, message, http } = failure;
+  const { code, reason, message, http } = failure;
   const what = `Agent "${task}" got no answer from model "${model.modelId}"${tries > 1 ? ` in ${tries} tries` : ''}`;
-  return new SupervisorError('ERR_MODEL_CALL', `${what}: ${message}`, { task, reason, ...http });
+  return new SupervisorError(code, `${what}: ${message}`, { task, reason, ...http });
 }

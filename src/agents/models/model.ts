@@ -61,3 +61,8 @@ const SETTING_RULES = {
 
 export const modelSettings: Rule<ModelSettings> = (value, name) =>
   parseOptions(SETTING_RULES, value, name) as ModelSettings;
+
+/** `name` as every provider accepts it, for a tool or for a call of one in the conversation. */
+export function toolNameOf(name: string): string {
+  return name.replace(/[^\w-]/g, '_').slice(0, 64) || '_';
+}

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { positiveDuration, type Duration } from '../../../supervisor/duration.js';
 import { isRecord, misuse, parseOptions, text } from '../../../supervisor/options.js';
 import { importPeer } from '../../peer.js';
@@ -95,6 +96,9 @@ function parse(options: unknown) {
   return { model: text(model, 'model'), headers, connectTimeout, idleTimeout, ...rest };
 }
 
+/** Loading a package holds the event loop once, and the agent that came first should not be named as blocking it. */
+const outsideTasks = AsyncLocalStorage.snapshot();
+
 /** The provider's package is loaded by the first call, so a thread that only passes the agent on never pays for it. */
 function lazyModel(
   provider: string,
@@ -108,7 +112,9 @@ function lazyModel(
     provider,
     modelId: settings.model,
     async doStream(options: never) {
-      loaded ??= await load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings) });
+      loaded ??= await outsideTasks(async () =>
+        load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings) }),
+      );
       return loaded.doStream(options);
     },
   });

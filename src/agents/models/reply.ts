@@ -6,6 +6,7 @@ import { isRecord } from '../../../supervisor/options.js';
 import type { AssistantPart, ReasoningPart, TextPart, ToolCallPart } from '../messages.js';
 import type { Usage } from '../types.js';
 import { ModelFailure } from './failure.js';
+import { toolNameOf } from './model.js';
 
 export interface RequestedCall extends ToolCallPart {
   /** Why it cannot be made. */
@@ -113,7 +114,12 @@ class Draft {
     // Results are matched by id, and some servers leave it blank or give every call the same one.
     const toolCallId = id && !this.#calls.has(id) ? id : `call_${randomUUID().replaceAll('-', '')}`;
     const input = parseArguments(json);
-    const part: ToolCallPart = { type: 'tool-call', toolCallId, toolName, input: input ?? {} };
+    const part: ToolCallPart = {
+      type: 'tool-call',
+      toolCallId,
+      toolName: toolNameOf(toolName),
+      input: input ?? {},
+    };
     if (providerMetadata) part.providerOptions = providerMetadata;
     this.#content.push(part);
     const fault = `The arguments are not a JSON object: ${json.slice(0, 200)}`;
