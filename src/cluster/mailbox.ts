@@ -11,6 +11,7 @@ const KEEP_MS = 60_000;
 const BLOCK_SECONDS = ANSWER_MS / 2000;
 const LETTERS_PER_READ = 64;
 const PAUSE_MS = 100;
+const LINGER_MS = 8;
 
 /** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Link`. */
 export class Mailbox<Message> {
@@ -19,6 +20,9 @@ export class Mailbox<Message> {
   readonly #reader: Connection;
   readonly #due = new Set<Correspondent>();
   #sending: Promise<void> | undefined;
+  #lingering: NodeJS.Timeout | undefined;
+  /** Whether anything that is due may not linger. */
+  #urgent = false;
   #closed = false;
 
   constructor(
@@ -44,12 +48,19 @@ export class Mailbox<Message> {
   /** Has `link` write a letter soon. One round trip is under way at a time, so letters grow with the load. */
   readonly post = (link: Correspondent): void => {
     this.#due.add(link);
-    this.#sending ??= this.#send();
+    void this.flush();
   };
 
+  /** Like `post`, but waits a few milliseconds for more to share the letter. */
+  postLazily(link: Correspondent): void {
+    this.#due.add(link);
+    this.#lingering ??= setTimeout(() => void this.flush(), LINGER_MS);
+  }
+
   /** Resolves when what has been posted is in Redis, or lost. */
-  async flushed(): Promise<void> {
-    await this.#sending;
+  flush(): Promise<void> {
+    this.#urgent = true;
+    return (this.#sending ??= this.#send());
   }
 
   close(): void {
@@ -63,12 +74,15 @@ export class Mailbox<Message> {
   }
 
   async #send(): Promise<void> {
-    while (this.#due.size > 0) {
+    do {
       await nextTurn();
+      clearTimeout(this.#lingering);
+      this.#lingering = undefined;
+      this.#urgent = false;
       const letters = [...this.#due].map((link) => [this.#keyOf(link.peer), link.write()] as const);
       this.#due.clear();
-      await this.connection.ask((redis) => push(redis, letters)).catch(ignore);
-    }
+      if (letters.length > 0) await this.connection.ask((redis) => push(redis, letters)).catch(ignore);
+    } while (this.#urgent);
     this.#sending = undefined;
   }
 

@@ -108,7 +108,7 @@ export class RedisPool implements ManagedPool {
     this.#census = undefined;
     clearTimeout(this.#timer);
     for (const node of [...this.#links.values()]) node.close('was left behind when the supervisor stopped');
-    const lastWords = Promise.all([this.#backlog?.sync(), this.#mailbox?.flushed()]);
+    const lastWords = Promise.all([this.#backlog?.sync(), this.#mailbox?.flush()]);
     await settlesWithin(lastWords, force ? FORCED_MS : PATIENCE_MS);
     this.#mailbox?.close();
   }

@@ -9,7 +9,7 @@ import { announce, resign, type NodeRecord } from '../census.js';
 import { ANSWER_MS, type Report } from '../connection.js';
 import { callerOf } from '../envelope.js';
 import { unusable } from '../errors.js';
-import { Link } from '../link.js';
+import { Link, type Correspondent } from '../link.js';
 import { Mailbox } from '../mailbox.js';
 import type { Peers } from '../peers.js';
 import { BEATS, type ToCaller, type ToNode } from '../protocol.js';
@@ -33,6 +33,7 @@ const UTILIZATION_MS = 10_000;
 export class Node implements Workshop {
   readonly id = `${hostname()}-${process.pid}-${randomBytes(3).toString('hex')}`;
   readonly tasks: ReadonlyMap<string, Task>;
+  unstarted = 0;
   readonly #mailbox: Mailbox<ToNode>;
   /** Those whose links are open, by the link's name. */
   readonly #sessions = new Map<string, Session>();
@@ -104,11 +105,15 @@ export class Node implements Workshop {
     this.#held--;
   }
 
+  /** While the workers have jobs waiting, nothing is gained by a letter for each one that ends. */
+  readonly #post = (link: Correspondent): void =>
+    this.unstarted > 0 ? this.#mailbox.postLazily(link) : this.#mailbox.post(link);
+
   #sessionOf(caller: string): Session {
     const latest = this.#callers.get(caller);
     if (latest && !latest.ended) return latest;
     const header = { link: `${this.id}/${++this.#opened}`, from: this.id, lease: this.settings.lease };
-    const link = new Link<ToNode, ToCaller>(header, caller, this.#mailbox.post);
+    const link = new Link<ToNode, ToCaller>(header, caller, this.#post);
     const session: Session = new Session(this, link, this.#mailbox.connection, () => this.#review(session));
     this.#sessions.set(header.link, session);
     this.#callers.set(caller, session);
@@ -173,7 +178,7 @@ export class Node implements Workshop {
       session.end('was stopped before the task had finished');
     await settlesWithin(finished, PATIENCE_MS);
     await settlesWithin(
-      Promise.allSettled([mailbox.flushed(), resign(mailbox.connection, this.id)]),
+      Promise.allSettled([mailbox.flush(), resign(mailbox.connection, this.id)]),
       PATIENCE_MS,
     );
     mailbox.close();

@@ -13,6 +13,8 @@ export interface Workshop {
   readonly sup: Supervisor;
   /** By name. Nothing else is ever run. */
   readonly tasks: ReadonlyMap<string, Task>;
+  /** How many runs are waiting for a worker. They keep the count. */
+  unstarted: number;
 }
 
 /** What BullMQ hands over. */
@@ -57,6 +59,7 @@ export class Run implements Observer {
     const { name, data } = this.offer;
     this.state = 'running';
     this.#watched = watched;
+    this.workshop.unstarted++;
     try {
       const { input, policy, brief } = open(name, data);
       const task = tasks.get(name);
@@ -64,6 +67,7 @@ export class Run implements Observer {
       this.execution = brief.execution;
       this.#adoption = adopt(sup, task, input, policy, brief, this);
     } catch (error) {
+      this.workshop.unstarted--;
       this.#report('rejected', encodeLeniently(toError(error)), true);
       return this.#finish('gone');
     }
@@ -106,6 +110,8 @@ export class Run implements Observer {
   started(): void {
     this.startedAt = now();
     this.link.send(['started', this.claim]);
+    // Only now, so that the news of a short task's start waits for that of its end.
+    this.workshop.unstarted--;
   }
 
   event(event: TaskEvent): void {
@@ -126,6 +132,7 @@ export class Run implements Observer {
 
   settled({ status, value, error }: Outcome): void {
     const { name } = this.offer;
+    if (Number.isNaN(this.startedAt)) this.workshop.unstarted--;
     if (status === 'rejected' && error.code === 'ERR_STOPPED') return this.#finish('withdrawn');
     // A caller that cancelled it has its own verdict already.
     if (status === 'cancelled')
