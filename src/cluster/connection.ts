@@ -54,7 +54,11 @@ export class Connection {
     });
     this.redis.on('connect', () => this.redis.stream.unref());
     this.redis.on('ready', () => this.#up());
-    this.redis.on('error', (error: Error) => this.#down(error));
+    this.redis.on('error', (error: Error) => {
+      this.#down(error);
+      // Told that there is no such database, ioredis would carry on in database 0.
+      if (isReply(error)) this.#drop();
+    });
     this.redis.on('end', () => {
       this.readySince = Infinity;
       if (this.#closed) return;

@@ -15,11 +15,11 @@ export const MOST_BYTES = 8 * 2 ** 20;
 /** A packed value within JSON: JSON text (empty for `undefined`), or V8's format in base64. */
 export type Encoded = string | { readonly v8: string };
 
+/** The job's data. The job's name is the task's, and all that a node is told about what to run. */
 export interface Envelope {
   readonly v: typeof VERSION;
   /** Whose mailbox to write to. */
   readonly caller: string;
-  /** Its `name` is all that a node is told about which task to run. */
   readonly execution: Brief['execution'];
   readonly attempt: number;
   readonly span: Brief['span'];

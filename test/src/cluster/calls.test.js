@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { createSupervisor, defineTask, SupervisorError, transfer } from 'overtree';
 import { redisPool } from 'overtree/cluster';
 import t from 'tap';
-import { caller, nodeProcess, redis, scratch, skip } from '../../fixtures/cluster/support.js';
+import { caller, nodeProcess, queued, redis, scratch, skip } from '../../fixtures/cluster/support.js';
 import * as tasks from '../../fixtures/cluster/tasks.js';
 import { add, code } from '../../fixtures/tasks.js';
 import { failure, memoryLogger, seen, until } from '../../support/index.js';
@@ -17,7 +17,8 @@ async function eventsOf(handle) {
 }
 
 t.test('on a node in another process', { skip }, async (t) => {
-  const { at } = await redis(t);
+  const server = await redis(t);
+  const { at } = server;
   const node = await nodeProcess(t, at, '--concurrency', '1');
   const logger = memoryLogger();
   const sup = await caller(t, at, { logger });
@@ -71,7 +72,10 @@ t.test('on a node in another process', { skip }, async (t) => {
   await t.test("its events and its descendants' come in order, before the result", async (t) => {
     const handle = script(async (ctx, tasks) => {
       ctx.emit('first', Buffer.from('a'));
-      await ctx.run(tasks.script, tasks.code((ctx) => (ctx.emit('below'), 7)));
+      await ctx.run(
+        tasks.script,
+        tasks.code((ctx) => (ctx.emit('below'), 7)),
+      );
       ctx.emit('last');
     });
     const events = await eventsOf(handle);
@@ -146,7 +150,11 @@ t.test('on a node in another process', { skip }, async (t) => {
   await t.test('bad input and bad output are not retried', async (t) => {
     const options = { retry: { attempts: 3 } };
     const ended = (task, input) => sup.spawn(task, input, options).outcome;
-    t.match(await ended(tasks.strict, 5), { status: 'rejected', attempts: 0, error: { code: 'ERR_INVALID_INPUT' } });
+    t.match(await ended(tasks.strict, 5), {
+      status: 'rejected',
+      attempts: 0,
+      error: { code: 'ERR_INVALID_INPUT' },
+    });
     t.match(await ended(tasks.strict, { give: 'x' }), { attempts: 1, error: { code: 'ERR_INVALID_OUTPUT' } });
     for (const body of [() => () => {}, () => new SharedArrayBuffer(1)])
       t.match(await ended(tasks.script, code(body)), { attempts: 1, error: { code: 'ERR_NOT_CLONEABLE' } });
@@ -156,8 +164,10 @@ t.test('on a node in another process', { skip }, async (t) => {
     const [gate, { file, lines }] = [scratch(t), scratch(t)];
     await seen(sup.spawn(tasks.waitFor, gate.file), 'waiting');
     const priorities = { a: 0, b: -5, c: 7, d: 0, e: 1e12, f: 7, g: -1e12 };
-    const handles = Object.entries(priorities).map(([mark, priority]) => sup.spawn(tasks.note, { file, mark }, { priority }));
-    await new Promise(setImmediate);
+    const handles = Object.entries(priorities).map(([mark, priority]) =>
+      sup.spawn(tasks.note, { file, mark }, { priority }),
+    );
+    await queued(server, handles.length);
     writeFileSync(gate.file, '');
     await sup.collect(handles);
     t.equal(lines().join(''), 'ecfadbg');
@@ -165,7 +175,10 @@ t.test('on a node in another process', { skip }, async (t) => {
 
   await t.test('map gives every outcome in order', async (t) => {
     const items = Array.from({ length: 100 }, (_, index) => index);
-    t.strictSame((await sup.map(tasks.echo, items).toArray()).map(({ value }) => value), items);
+    t.strictSame(
+      (await sup.map(tasks.echo, items).toArray()).map(({ value }) => value),
+      items,
+    );
   });
 
   await t.test('a task that the node was not given is refused, though its module is there', async (t) => {
@@ -196,29 +209,39 @@ t.test('on a node in another process', { skip }, async (t) => {
   });
 
   await t.test('an event past the limit is dropped and counted', async (t) => {
-    const handle = script((ctx, _, bytes) => (ctx.emit('big', Buffer.alloc(bytes)), ctx.emit('small')), 8 * MIB);
-    t.strictSame((await eventsOf(handle)).flatMap(({ name }) => name ?? []), ['small']);
+    const handle = script(
+      (ctx, _, bytes) => (ctx.emit('big', Buffer.alloc(bytes)), ctx.emit('small')),
+      8 * MIB,
+    );
+    t.strictSame(
+      (await eventsOf(handle)).flatMap(({ name }) => name ?? []),
+      ['small'],
+    );
     t.match(logger.lines.at(-1), { level: 'warn', dropped: 1, execution: { id: handle.id } });
   });
 });
 
-t.test('a retry waits until the attempt before it has stopped, though another place is free', { skip }, async (t) => {
-  const { at } = await redis(t);
-  await nodeProcess(t, at, '--concurrency', '2');
-  const sup = await caller(t, at);
-  const { file, lines } = scratch(t);
-  const linger = async (ctx, { sleep }, file) => {
-    const { appendFileSync } = process.getBuiltinModule('node:fs');
-    appendFileSync(file, `${ctx.attempt} began\n`);
-    if (ctx.attempt > 1) return;
-    await new Promise((resolve) => ctx.signal.addEventListener('abort', resolve));
-    await sleep(700);
-    appendFileSync(file, `1 ended\n`);
-  };
-  const options = { timeout: '1s', grace: '60s', retry: { attempts: 2, backoff: { initial: 0 } } };
-  await sup.run(tasks.script, code(linger, file), options);
-  t.strictSame(lines(), ['1 began', '1 ended', '2 began']);
-});
+t.test(
+  'a retry waits until the attempt before it has stopped, though another place is free',
+  { skip },
+  async (t) => {
+    const { at } = await redis(t);
+    await nodeProcess(t, at, '--concurrency', '2');
+    const sup = await caller(t, at);
+    const { file, lines } = scratch(t);
+    const linger = async (ctx, { sleep }, file) => {
+      const { appendFileSync } = process.getBuiltinModule('node:fs');
+      appendFileSync(file, `${ctx.attempt} began\n`);
+      if (ctx.attempt > 1) return;
+      await new Promise((resolve) => ctx.signal.addEventListener('abort', resolve));
+      await sleep(700);
+      appendFileSync(file, `1 ended\n`);
+    };
+    const options = { timeout: '1s', grace: '60s', retry: { attempts: 2, backoff: { initial: 0 } } };
+    await sup.run(tasks.script, code(linger, file), options);
+    t.strictSame(lines(), ['1 began', '1 ended', '2 began']);
+  },
+);
 
 t.test('an attempt that its node cannot kill is abandoned, and not retried', { skip }, async (t) => {
   const { at } = await redis(t);

@@ -1,7 +1,16 @@
 // Real nodes and a real Redis, killed, frozen and restarted.
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
-import { caller, localNode, nodeProcess, poolOf, queued, redis, scratch, skip } from '../../fixtures/cluster/support.js';
+import {
+  caller,
+  localNode,
+  nodeProcess,
+  poolOf,
+  queued,
+  redis,
+  scratch,
+  skip,
+} from '../../fixtures/cluster/support.js';
 import { echo, ledger, waitFor } from '../../fixtures/cluster/tasks.js';
 import { memoryLogger, seen, startNode, tempDir, until } from '../../support/index.js';
 
@@ -24,19 +33,27 @@ async function twoNodes(t, ...flags) {
 
 const jobKeys = (server) => server.call('keys', 'overtree:jobs:caller-*');
 
-t.test('a task whose node is killed has crashed, and its redelivered job does not run', { skip }, async (t) => {
-  const { server, sup, holderOf } = await twoNodes(t);
-  const { file, lines } = scratch(t);
-  const handle = sup.spawn(ledger, { file, hang: true });
-  const victim = await holderOf(handle);
-  victim.child.kill('SIGKILL');
-  const error = { code: 'ERR_WORKER_CRASH', node: new RegExp(`-${victim.pid}-`), message: /not been heard from/ };
-  t.match(await handle.outcome, { status: 'crashed', attempts: 1, error });
-  await until(async () => (await jobKeys(server)).length === 0);
-  t.strictSame(lines(), ['#1']);
-  t.equal(poolOf(sup).restarts, 1);
-  await until(() => poolOf(sup).workers.length === 1);
-});
+t.test(
+  'a task whose node is killed has crashed, and its redelivered job does not run',
+  { skip },
+  async (t) => {
+    const { server, sup, holderOf } = await twoNodes(t);
+    const { file, lines } = scratch(t);
+    const handle = sup.spawn(ledger, { file, hang: true });
+    const victim = await holderOf(handle);
+    victim.child.kill('SIGKILL');
+    const error = {
+      code: 'ERR_WORKER_CRASH',
+      node: new RegExp(`-${victim.pid}-`),
+      message: /not been heard from/,
+    };
+    t.match(await handle.outcome, { status: 'crashed', attempts: 1, error });
+    await until(async () => (await jobKeys(server)).length === 0);
+    t.strictSame(lines(), ['#1']);
+    t.equal(poolOf(sup).restarts, 1);
+    await until(() => poolOf(sup).workers.length === 1);
+  },
+);
 
 t.test('with retry, it finishes on the other node', { skip }, async (t) => {
   const { sup, nodes, holderOf } = await twoNodes(t);
@@ -57,25 +74,29 @@ t.test('the death of the only node is noticed', { skip }, async (t) => {
   t.equal((await handle.outcome).status, 'crashed');
 });
 
-t.test('a node that is frozen past its lease drops its work when it resumes, and serves again', { skip }, async (t) => {
-  const { sup, nodes, holderOf } = await twoNodes(t);
-  const { file, lines } = scratch(t);
-  const ends = [];
-  sup.on('task.end', ({ outcome }) => ends.push(outcome));
-  const handle = sup.spawn(ledger, { file, hang: true }, { retry, grace: '60s' });
-  const frozen = await holderOf(handle);
-  frozen.child.kill('SIGSTOP');
-  const other = nodes.find((node) => node !== frozen);
-  t.match(await handle.outcome, { attempts: 2, value: { pid: other.pid } });
+t.test(
+  'a node that is frozen past its lease drops its work when it resumes, and serves again',
+  { skip },
+  async (t) => {
+    const { sup, nodes, holderOf } = await twoNodes(t);
+    const { file, lines } = scratch(t);
+    const ends = [];
+    sup.on('task.end', ({ outcome }) => ends.push(outcome));
+    const handle = sup.spawn(ledger, { file, hang: true }, { retry, grace: '60s' });
+    const frozen = await holderOf(handle);
+    frozen.child.kill('SIGSTOP');
+    const other = nodes.find((node) => node !== frozen);
+    t.match(await handle.outcome, { attempts: 2, value: { pid: other.pid } });
 
-  frozen.child.kill('SIGCONT');
-  await until(() => lines().includes(' stopped'));
-  other.child.kill('SIGTERM');
-  await other.closed;
-  t.match(await sup.run(ledger, { file, key: 'later' }), { pid: frozen.pid });
-  t.strictSame(lines(), ['#1', '#2', ' stopped', 'later#1']);
-  t.equal(ends.filter(({ id }) => id === handle.id).length, 1);
-});
+    frozen.child.kill('SIGCONT');
+    await until(() => lines().includes(' stopped'));
+    other.child.kill('SIGTERM');
+    await other.closed;
+    t.match(await sup.run(ledger, { file, key: 'later' }), { pid: frozen.pid });
+    t.strictSame(lines(), ['#1', '#2', ' stopped', 'later#1']);
+    t.equal(ends.filter(({ id }) => id === handle.id).length, 1);
+  },
+);
 
 t.test('a node that is frozen for less than its lease loses nothing', { skip }, async (t) => {
   const { at } = await redis(t);
@@ -90,40 +111,51 @@ t.test('a node that is frozen for less than its lease loses nothing', { skip }, 
   t.match(await handle.outcome, { status: 'ok', attempts: 1 });
 });
 
-t.test('with no node alive, a deadline holds and a cancel removes the job; neither runs later', { skip }, async (t) => {
-  const server = await redis(t);
-  const sup = await caller(t, server.at);
-  const { file, lines } = scratch(t);
-  const [cancelled, kept] = ['cancelled', 'kept'].map((key) => sup.spawn(ledger, { file, key }));
-  const late = sup.spawn(ledger, { file, key: 'late' }, { deadline: 300 });
-  t.match(await late.outcome, { status: 'timeout', attempts: 0 });
-  await queued(server, 2);
-  cancelled.cancel();
-  t.match(await cancelled.outcome, { status: 'cancelled', attempts: 0 });
-  await queued(server, 1);
-  await localNode(t, server.at);
-  await kept.result;
-  t.strictSame(lines(), ['kept#1']);
-});
+t.test(
+  'with no node alive, a deadline holds and a cancel removes the job; neither runs later',
+  { skip },
+  async (t) => {
+    const server = await redis(t);
+    const sup = await caller(t, server.at);
+    const { file, lines } = scratch(t);
+    const [cancelled, kept] = ['cancelled', 'kept'].map((key) => sup.spawn(ledger, { file, key }));
+    const late = sup.spawn(ledger, { file, key: 'late' }, { deadline: 300 });
+    t.match(await late.outcome, { status: 'timeout', attempts: 0 });
+    await queued(server, 2);
+    cancelled.cancel();
+    t.match(await cancelled.outcome, { status: 'cancelled', attempts: 0 });
+    await queued(server, 1);
+    await localNode(t, server.at);
+    await kept.result;
+    t.strictSame(lines(), ['kept#1']);
+  },
+);
 
-t.test('with Redis down, a supervisor starts, keeps deadlines, says why, and recovers', { skip }, async (t) => {
-  const server = await redis(t);
-  await server.stop();
-  const logger = memoryLogger();
-  const sup = await caller(t, server.at, { logger });
-  const { file, lines } = scratch(t);
-  const patient = sup.spawn(ledger, { file, key: 'patient' });
-  const { error } = await sup.spawn(ledger, { file, key: 'late' }, { deadline: 300 }).outcome;
-  t.equal(error.code, 'ERR_TASK_TIMEOUT');
-  t.match(sup.health(), { status: 'degraded', reasons: [/Pool "far": Redis at .+ ECONNREFUSED/] });
+t.test(
+  'with Redis down, a supervisor starts, keeps deadlines, says why, and recovers',
+  { skip },
+  async (t) => {
+    const server = await redis(t);
+    await server.stop();
+    const logger = memoryLogger();
+    const sup = await caller(t, server.at, { logger });
+    const { file, lines } = scratch(t);
+    const patient = sup.spawn(ledger, { file, key: 'patient' });
+    const { error } = await sup.spawn(ledger, { file, key: 'late' }, { deadline: 300 }).outcome;
+    t.equal(error.code, 'ERR_TASK_TIMEOUT');
+    t.match(sup.health(), { status: 'degraded', reasons: [/Pool "far": Redis at .+ ECONNREFUSED/] });
 
-  await server.restart();
-  await localNode(t, server.at);
-  await patient.result;
-  t.strictSame(lines(), ['patient#1']);
-  await until(() => sup.health().status === 'ok');
-  t.strictSame(logger.lines.filter(({ pool }) => pool === 'far').map(({ level }) => level), ['warn', 'info']);
-});
+    await server.restart();
+    await localNode(t, server.at);
+    await patient.result;
+    t.strictSame(lines(), ['patient#1']);
+    await until(() => sup.health().status === 'ok');
+    t.strictSame(
+      logger.lines.filter(({ pool }) => pool === 'far').map(({ level }) => level),
+      ['warn', 'info'],
+    );
+  },
+);
 
 for (const persistence of ['nothing', 'an old snapshot']) {
   t.test(`Redis restarts with ${persistence}: no task is lost or repeated`, { skip }, async (t) => {
@@ -146,7 +178,10 @@ for (const persistence of ['nothing', 'an old snapshot']) {
     await server.restart();
 
     const outcomes = await sup.collect([before, running, waiting, during]);
-    t.strictSame(outcomes.map(({ status, attempts }) => `${status} ${attempts}`), Array(4).fill('ok 1'));
+    t.strictSame(
+      outcomes.map(({ status, attempts }) => `${status} ${attempts}`),
+      Array(4).fill('ok 1'),
+    );
     await until(async () => (await jobKeys(server)).length === 0);
     t.strictSame(lines().sort(), ['before#1', 'during#1', 'waiting#1']);
   });
@@ -169,7 +204,10 @@ t.test('an outage longer than the lease stops running tasks on both sides', { sk
 for (const how of ['is down', 'is frozen']) {
   t.test(`a caller and a node both stop while Redis ${how}`, { skip }, async (t) => {
     const server = await redis(t);
-    const [node, sup] = await Promise.all([nodeProcess(t, server.at, '--drain', '100ms'), caller(t, server.at)]);
+    const [node, sup] = await Promise.all([
+      nodeProcess(t, server.at, '--drain', '100ms'),
+      caller(t, server.at),
+    ]);
     const running = sup.spawn(waitFor, scratch(t).file);
     await seen(running, 'waiting');
     await (how === 'is down' ? server.stop() : server.signal('SIGSTOP'));
@@ -206,7 +244,12 @@ async function callerProcess(t) {
   const server = await redis(t);
   await localNode(t, server.at, { concurrency: 1, lease: '2s' });
   const { file, lines } = scratch(t);
-  const started = startNode(t, ['--input-type=module', '-e', ORPHANING, JSON.stringify({ at: server.at, file })]);
+  const started = startNode(t, [
+    '--input-type=module',
+    '-e',
+    ORPHANING,
+    JSON.stringify({ at: server.at, file }),
+  ]);
   await until(() => lines().length > 0);
   return { ...started, server, lines };
 }
@@ -232,22 +275,27 @@ t.test('of 2,000 tasks on nodes that keep being killed, each settles exactly onc
   const { server, sup, nodes } = await twoNodes(t, ...flags);
   const { file, lines } = scratch(t);
   const ends = new Map();
+  const struck = new Set();
   const replacements = [];
   sup.on('task.end', ({ outcome: { id } }) => ends.set(id, (ends.get(id) ?? 0) + 1));
   // These keys hang on their first attempt, so a node always dies with work in its hands.
   const fatal = (key) => key % 400 === 200 || key === 1001;
-  sup.on('task.event', ({ metadata, data }) => {
-    const node = metadata.fatal && nodes.find(({ pid, child }) => pid === data.pid && !child.killed);
-    if (!node || struck.has(metadata.key)) return;
+  sup.on('task.event', async ({ metadata, data }) => {
+    if (!metadata.fatal) return;
+    const { child } = await until(() => nodes.find(({ pid }) => pid === data.pid));
+    if (child.killed || struck.has(metadata.key)) return;
     struck.add(metadata.key);
-    node.child.kill('SIGKILL');
+    child.kill('SIGKILL');
     replacements.push(nodeProcess(t, server.at, ...SHORT_LEASE, ...flags).then((next) => nodes.push(next)));
   });
-  const struck = new Set();
 
   // Even keys may be retried, and odd keys may not.
   const handles = Array.from({ length: 2000 }, (_, key) =>
-    sup.spawn(ledger, { file, key, hang: fatal(key) }, { retry: key % 2 ? undefined : retry, metadata: { key, fatal: fatal(key) } }),
+    sup.spawn(
+      ledger,
+      { file, key, hang: fatal(key) },
+      { retry: key % 2 ? undefined : retry, metadata: { key, fatal: fatal(key) } },
+    ),
   );
   const outcomes = await sup.collect(handles);
   await Promise.all(replacements);
@@ -256,9 +304,15 @@ t.test('of 2,000 tasks on nodes that keep being killed, each settles exactly onc
   const runs = new Set(lines());
   t.equal(runs.size, lines().length, 'no attempt ran twice');
   t.strictSame([ends.size, new Set(ends.values())], [2000, new Set([1])], 'each ended once');
-  const wrong = outcomes.filter(({ status, value }, key) => (status === 'ok' ? value.key !== key : status !== 'crashed' || key % 2 === 0));
+  const wrong = outcomes.filter(({ status, value }, key) =>
+    status === 'ok' ? value.key !== key : status !== 'crashed' || key % 2 === 0,
+  );
   t.strictSame(wrong, [], 'each has its own result, or crashed with no retry');
-  t.strictSame(lines().filter((line) => /^\d*[13579]#(?!1$)/.test(line)), [], 'without retry, none ran again');
+  t.strictSame(
+    lines().filter((line) => /^\d*[13579]#(?!1$)/.test(line)),
+    [],
+    'without retry, none ran again',
+  );
   t.equal(outcomes[1001].status, 'crashed');
   t.ok(replacements.length >= 3, `${replacements.length} nodes were killed`);
 });
