@@ -1,4 +1,5 @@
 // One pool in a process of its own, so that no library's hooks or garbage slow another. It measures when asked.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LOADS } from './loads.js';
 import { openPool } from './pools.js';
 
@@ -27,7 +28,8 @@ async function throughput({ load, inFlight, ms, rounds }) {
 
 process.on('message', async (order) => {
   if (order !== 'close') return void process.send(await throughput(order));
-  await pool.close();
+  // poolifier's destroy() does not always return.
+  await Promise.race([pool.close(), sleep(2000)]);
   process.exit();
 });
 process.send('ready');

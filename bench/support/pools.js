@@ -81,7 +81,7 @@ const OPENERS = {
     };
     const pool = new (place === 'thread' ? FixedThreadPool : FixedClusterPool)(
       size,
-      file('poolifier-worker.js'),
+      file('poolifier-worker.cjs'),
       options,
     );
     if (!pool.info.ready) await new Promise((resolve) => pool.emitter.once('ready', resolve));

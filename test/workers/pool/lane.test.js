@@ -1,6 +1,7 @@
 // The order of the queue, its limit, and cancels in it.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { RUNTIME } from '#dist/src/runtime/keys.js';
 import fc from 'fast-check';
 import t from 'tap';
 import { code, echo, gate, note, script } from '../../fixtures/tasks.js';
@@ -71,7 +72,8 @@ for (const place of WORKERS) {
       await seen(holder, 'waiting');
       b.cancel();
       record('urgent', { priority: 1 });
-      await until(() => sup.health().pools.find(({ name }) => name === place).queued === 3);
+      // A process gives tasks back a moment later, and nothing public says when.
+      await until(() => sup[RUNTIME].pools.get(place).lanes.get(0).queue.size === 3);
       holder.send();
       await a.result;
       t.strictSame(await c.result, ['urgent', 'a', 'c']);

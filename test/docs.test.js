@@ -1,0 +1,82 @@
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import t from 'tap';
+import { ROOT } from './support/index.js';
+import { typeErrors } from './support/typescript.js';
+
+const pages = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...readdirSync(join(ROOT, 'docs')).map((file) => `docs/${file}`),
+]
+  .filter((page) => page.endsWith('.md'))
+  .map((page) => ({ page, text: readFileSync(join(ROOT, page), 'utf8') }));
+
+t.test('every TypeScript sample compiles', async (t) => {
+  // Inside the package, so that a sample can import it by name.
+  mkdirSync(join(ROOT, 'tmp'), { recursive: true });
+  const scratch = mkdtempSync(join(ROOT, 'tmp/samples-'));
+  t.teardown(() => rmSync(scratch, { recursive: true }));
+
+  const files = pages.flatMap(({ page, text }) =>
+    [...text.matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code], index) => {
+      const file = join(
+        scratch,
+        basename(page),
+        /^\/\/ ([\w-]+\.ts)\n/.exec(code)?.[1] ?? `sample-${index + 1}.ts`,
+      );
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, code);
+      return file;
+    }),
+  );
+  t.ok(files.length > 10);
+  t.strictSame(typeErrors(files), []);
+});
+
+t.test('every link leads to a file, and to a heading that it has', async (t) => {
+  const slug = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .trim()
+      .replaceAll(' ', '-');
+  const broken = pages.flatMap(({ page, text }) =>
+    [...text.matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
+      const target = join(ROOT, path ? join(dirname(page), path) : page);
+      const found =
+        existsSync(target) &&
+        (!anchor ||
+          readFileSync(target, 'utf8')
+            .match(/^#+ .*/gm)
+            .map(slug)
+            .includes(anchor));
+      return found ? [] : [`${page}: ${link}`];
+    }),
+  );
+  t.strictSame(broken, []);
+});
+
+t.test('every error code in the source is in the docs', async (t) => {
+  const sources = ['src', 'workers', 'supervisor'].flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true }).flatMap((file) =>
+      file.endsWith('.ts') ? readFileSync(join(ROOT, folder, file), 'utf8') : [],
+    ),
+  );
+  const codes = new Set(
+    [...sources.join().matchAll(/(?:SupervisorError|super)\(\s*'(ERR_\w+)'/g)].map(([, code]) => code),
+  );
+  t.ok(codes.size > 15);
+  t.strictSame(
+    [...codes].filter((code) => !pages.some(({ text }) => text.includes(code))),
+    [],
+  );
+});

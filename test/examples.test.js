@@ -1,0 +1,57 @@
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { node, program, ROOT, startNode, tempDir } from './support/index.js';
+
+function folder(t) {
+  const dir = tempDir(t);
+  mkdirSync(join(dir, 'deep'));
+  writeFileSync(join(dir, 'small.txt'), 'small');
+  writeFileSync(join(dir, 'deep/large.txt'), 'large'.repeat(200_000));
+  return dir;
+}
+
+t.test('the tour places files by their size, and contains four faults', async (t) => {
+  const { code, stdout } = await node(['examples/tour/main.js', folder(t)]);
+  t.equal(code, 0);
+  t.match(stdout, /2 files, 1.0 MB → .*: 1 in-process, 1 on threads/);
+  t.match(
+    stdout,
+    /endless loop +thread +timeout.*\n.*exit +thread +crashed.*\n.*hog +process +crashed.*\n.*flaky +inline +ok/,
+  );
+  t.match(stdout, /Health: ok/);
+  t.match(await node(['examples/tour/main.js', 'no-such-folder']), {
+    code: 1,
+    stderr: /no-such-folder is not a folder/,
+  });
+});
+
+t.test('with --monitor the tour keeps running under the dashboard until it is interrupted', async (t) => {
+  const { child, printed, closed } = startNode(t, ['examples/tour/main.js', folder(t), '--monitor']);
+  const [, url] = await printed(/Dashboard: (\S+) /);
+  t.match(await (await fetch(new URL('health', url))).json(), { name: 'tour' });
+  child.kill('SIGINT');
+  t.match(await closed, { code: 0 });
+});
+
+t.test(
+  'under load, with its actor killed and then SIGTERM, the service answers every request that it accepted',
+  async (t) => {
+    t.match(await node(['examples/service/main.js']), {
+      code: 0,
+      stdout: /Killing the actor[^]*; 0 accepted and lost\n.*code 0/,
+    });
+  },
+);
+
+for (const name of readdirSync(join(ROOT, 'examples')).filter(
+  (name) => !['tour', 'service'].includes(name),
+)) {
+  t.test(
+    `the ${name} example runs to its end`,
+    { skip: name === 'cluster' && program('redis-server').skip },
+    async (t) => {
+      t.match(await node([`examples/${name}/main.js`]), { code: 0, stdout: /\S/ });
+    },
+  );
+}
