@@ -18,6 +18,7 @@ export { partialResult } from './progress.js';
 export type { AgentEvents } from './events.js';
 export type { Message, MessageInput } from './messages.js';
 export type { LanguageModel, ModelSettings } from './models/model.js';
+export type { Toolset } from './toolset.js';
 export type {
   Agent,
   AgentInput,

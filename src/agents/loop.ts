@@ -54,11 +54,15 @@ async function pursueGoal(run: Run, chat: Chat, system: string): Promise<void> {
 
   while (progress.turns < agent.maxTurns) {
     progress.messages = await shorten(progress.messages, request, agent.summarizeAt, chat);
+    const saidBefore = progress.text;
     const reply = await chat.ask({ system, messages: progress.messages, tools }, (delta, text) => {
       progress.hear(text, text === delta);
       announce(ctx, 'agent.text', { delta });
     });
     progress.turns++;
+    const isBlank = reply.text.trim() === '';
+    // Some models put a newline before every tool call.
+    if (isBlank) progress.text = saidBefore;
     const said = { role: 'assistant', content: reply.content } as const;
 
     if (reply.calls.length > 0) {
@@ -68,7 +72,7 @@ async function pursueGoal(run: Run, chat: Chat, system: string): Promise<void> {
     } else if (!hasOutputs && reply.finishReason === 'length') {
       const why = 'the answer reached the limit on output tokens. Raise "settings.maxOutputTokens".';
       throw modelCallFailed(agent.name, chat.model, new ModelFailure('length', why));
-    } else if (reply.text.trim() === '') {
+    } else if (isBlank) {
       // Providers refuse a conversation with an empty message in it.
       progress.add(userMessage(reminder(missing())));
     } else if (hasOutputs) {

@@ -121,6 +121,12 @@ t.test('an empty reply is not an answer, and is kept out of the conversation', a
   );
 });
 
+t.test('white space before a tool call does not replace what the model last said', async (t) => {
+  const last = [words('\n'), toolCall('emit_value', { name: 'title', value: 'T' }, 'c')];
+  const model = scriptedModel((_, index) => [...(index === 0 ? [words('Found it.')] : last), finish()]);
+  t.equal((await run(agent({ model, outputs: { title: 'A title' } }), {})).text, 'Found it.');
+});
+
 t.test("the agent's timeout ends a stream that stalls, and keeps its own code", async (t) => {
   let closed = false;
   const stream = new ReadableStream({
