@@ -31,6 +31,8 @@ export interface Address {
 export interface Traits {
   /** Plumbing: it has no events, span or statistics, and does not count towards `limits`. */
   readonly hidden?: boolean;
+  /** It only orchestrates, and yields by itself, so it is not watched for blocking. Nor is a hidden task. */
+  readonly paced?: boolean;
   /** The pool that it uses when classified as complex. Made on first use, unless the user configured it. */
   readonly pool?: {
     readonly name: string;

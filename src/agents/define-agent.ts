@@ -20,7 +20,7 @@ export function defineAgent<Declared extends Outputs = Record<never, never>>(
   const [agent, { timeout = '10m', hints = {}, ...rest }] = parseAgent(options);
   // Behind the function below, a mistake in them would not show until the first call.
   defineTask<AgentInput>({ name: agent.name, hints, run: ignore });
-  const task = defineTaskWith({ pool: POOL, span: agentSpan(agent.name) })({
+  const task = defineTaskWith({ paced: true, pool: POOL, span: agentSpan(agent.name) })({
     ...rest,
     name: agent.name,
     timeout,

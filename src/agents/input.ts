@@ -10,7 +10,7 @@ import type { AgentInput } from './types.js';
 const LONGEST_SESSION = 1024;
 
 /** All that a parent's model may set. */
-const AS_A_TOOL = {
+export const AS_A_TOOL = {
   type: 'object',
   properties: {
     query: { type: 'string', description: 'The whole request, with all the context that it needs.' },

@@ -67,7 +67,7 @@ export class BlockingMeter implements Meter {
   begin(attempt: Attempt, context: Context, at: number): void {
     // The callback that starts other tasks is not blamed for them.
     if (this.#open) this.#close();
-    const record = this.#recordOf(attempt.name);
+    const record = isWatched(attempt) ? this.#recordOf(attempt.name) : undefined;
     this.#starting = undefined;
     if (!record || record.habitual || (at < record.nextSampleAt && record.score === 0)) return;
     record.nextSampleAt = ++record.samples < FIRST_SAMPLES ? 0 : at + 10 * SAMPLE_MS;
@@ -81,7 +81,7 @@ export class BlockingMeter implements Meter {
     const sample = this.#starting;
     this.#starting = undefined;
     if (sample?.attempt === attempt) this.#held(sample, ms);
-    else if (ms > this.runtime.router.thresholds.blockMs)
+    else if (ms > this.runtime.router.thresholds.blockMs && isWatched(attempt))
       this.#blocked(attempt, this.#recordOf(attempt.name), ms);
   }
 
@@ -147,4 +147,9 @@ export class BlockingMeter implements Meter {
     this.#records.set(name, (record = { score: 0, habitual: false, samples: 0, nextSampleAt: 0 }));
     return record;
   }
+}
+
+function isWatched({ job }: Attempt): boolean {
+  const { hidden, paced } = job.task.traits;
+  return !hidden && !paced;
 }

@@ -1,17 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from '../../../supervisor/options.js';
+import { AS_A_TOOL } from '../../agents/input.js';
 import { standardSchema } from '../../agents/schema.js';
 import type { RemoteInput } from './shapes.js';
-
-/** What a model is shown. The session is not for it to choose. */
-const AS_A_TOOL = {
-  type: 'object',
-  properties: {
-    query: { type: 'string', description: 'What the agent should do, with all that it needs to know.' },
-  },
-  required: ['query'],
-  additionalProperties: false,
-};
 
 /** Other fields are ignored, as an agent passes its `vars` to every sub-agent. */
 function validate(value: unknown): StandardSchemaV1.Result<RemoteInput> {
