@@ -68,7 +68,7 @@ export class Body {
 
   /** Runs it on a new state, and gives the final one with its computed fields. `inputs` have been checked. */
   async run(inputs: Fields, ctx: TaskContext): Promise<Fields> {
-    const state = new State(this.spec.default_state ?? {}, this.#computed, inputs);
+    const state = new State(this.spec.default_state ?? {}, this.#computed, { ctx, inputs });
     await this.#work({ ctx, inputs, state });
     try {
       // A computed field may be another name for a part of the state, or of the inputs.

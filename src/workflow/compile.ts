@@ -2,7 +2,7 @@ import { suggest } from '../../supervisor/options.js';
 import type { Task } from '../index.js';
 import { Body } from './body.js';
 import { ExpressionReader } from './expressions/reader.js';
-import { withEngine, withSandbox } from './expressions/sandbox.js';
+import { withEngine } from './expressions/sandbox.js';
 import { parse } from './file/parse.js';
 import type { Site } from './file/site.js';
 import { readSource } from './file/source.js';
@@ -48,7 +48,7 @@ export async function compileFile(
   const compileAll = (reader: ExpressionReader): void => {
     for (const each of [...subAgentTasks.values(), body]) each?.compile(reader, library, isWhole);
   };
-  await withSandbox(() => withEngine((engine) => ExpressionReader.using(engine, compileAll)));
+  await withEngine((engine) => ExpressionReader.using(engine, compileAll));
   await library.prompts.check();
   source.assertSound();
   return { body, description: spec.description };

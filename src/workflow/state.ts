@@ -13,9 +13,9 @@ import {
   type Fields,
 } from './data.js';
 import { Fault } from './errors.js';
+import type { Scope } from './expressions/expression.js';
 import type { Operation } from './file/format.js';
 import { LIMITS } from './limits.js';
-import { pace } from './pace.js';
 import type { Path } from './path.js';
 
 /**
@@ -30,7 +30,7 @@ export class State {
   constructor(
     initial: Fields,
     private readonly computed: ComputedFields,
-    private readonly inputs: Fields,
+    private readonly scope: Scope,
   ) {
     this.#fields = toData(initial, 'default_state') as Fields;
     this.#bytes = sizeOf(this.#fields);
@@ -93,12 +93,11 @@ export class State {
   }
 
   async #compute({ from, transform }: Computed): Promise<Data> {
-    const { inputs } = this;
+    const { ctx, inputs } = this.scope;
     const read = ({ root, keys: [first, ...rest] }: Path): Data | undefined =>
       rest.reduce(own, root === 'this' ? this.#field(first) : own(inputs, first));
     const input = Array.isArray(from) ? from.map((path) => read(path) ?? null) : read(from);
-    await pace();
-    return (transform ? await transform.value({ inputs, input }) : input) ?? null;
+    return (transform ? await transform.value({ ctx, inputs, input }) : input) ?? null;
   }
 
   #changed(field: string): void {

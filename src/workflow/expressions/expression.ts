@@ -1,9 +1,12 @@
+import type { TaskContext } from '../../index.js';
 import { own, type Data, type Fields } from '../data.js';
 import { locate, type Position } from '../errors.js';
+import { pace } from '../pace.js';
 import { evaluate } from './sandbox.js';
 
-/** What an expression can see. */
+/** What an expression can see, and whose work it is. */
 export interface Scope {
+  readonly ctx: TaskContext;
   readonly inputs: Fields;
   readonly loop?: Fields;
   readonly input?: Data | (Data | undefined)[];
@@ -48,12 +51,14 @@ export class Expression {
     return locate(error, this.position, `In {{ ${abbreviate(this.source)} }}: `);
   }
 
-  async #evaluate({ state, inputs, loop, input }: Scope, asTest: boolean): Promise<Data | undefined> {
+  async #evaluate({ ctx, state, inputs, loop, input }: Scope, asTest: boolean): Promise<Data | undefined> {
     const { source } = this;
     const self = await state?.view(this.#fields);
     const found = this.#path?.reduce<unknown>(own, { this: self, inputs, loop, input });
     if (found !== undefined) return found as Data;
 
+    await pace();
+    ctx.throwIfCancelled();
     const ifNamed = (name: string, root: unknown): unknown => (source.includes(name) ? root : undefined);
     const roots = [self, ifNamed('inputs', inputs), ifNamed('loop', loop), input] as const;
     return evaluate({ source, asTest, roots }).catch((error: unknown) => {

@@ -13,24 +13,30 @@ const manyKeys = new WeakSet<object>();
 /** The values lent to one evaluation. It pays for the parts that it reads, however large the state is. */
 export class Loans {
   readonly #lent: object[] = [];
+  readonly #read = new Set<object>();
 
   wrap(value: unknown): Wrapped {
     if (typeof value !== 'object' || value === null || roomAfter(value, SMALL_BYTES) >= 0) return { value };
     return { loan: this.#lent.push(value) - 1, length: Array.isArray(value) ? value.length : undefined };
   }
 
-  /** The entry at `key` and, in an array, its neighbours. With no key, every entry. */
+  /** The entry at `key`, perhaps with its neighbours. With no key, every entry. */
   entries(loan: number, key: string | null): [string | number, Wrapped][] {
     const container = this.#lent[loan]!;
-    const keys =
-      key === null ? Object.keys(container) : own(container, key) === undefined ? [] : near(container, key);
+    const keys = key === null ? Object.keys(container) : this.#keysFor(container, key);
     return keys.map((name) => [name, this.wrap(own(container, name))]);
+  }
+
+  #keysFor(container: object, key: string): (string | number)[] {
+    if (own(container, key) === undefined) return [];
+    // A second read of an array is taken for the start of a walk through it.
+    if (Array.isArray(container) && this.#read.has(container)) return pageAround(container, Number(key));
+    this.#read.add(container);
+    return [key];
   }
 }
 
-function near(container: object, key: string): (string | number)[] {
-  if (!Array.isArray(container)) return [key];
-  const wanted = Number(key);
+function pageAround(container: unknown[], wanted: number): number[] {
   const first = wanted - (wanted % PAGE);
   const page = Array.from({ length: Math.min(PAGE, container.length - first) }, (_, i) => first + i);
   // Text cannot be lent, so a long one goes only when it is asked for.

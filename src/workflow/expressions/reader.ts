@@ -14,6 +14,9 @@ export type Vocabulary = Readonly<
 /** The `}}` that ends an expression is one of the first so many after its `{{`. */
 const MOST_CLOSERS = 50;
 
+/** Examining a name means compiling its expression a few times. Past this many characters in all, a wrong one shows when it runs. */
+const EFFORT = 500_000;
+
 const OUT_OF_PLACE = new Map([
   ['loop', '"loop" exists only inside a loop. A sub-agent task gets its item through its inputs.'],
   ['this', 'A transform cannot read "this". List what it needs in "from", and read it as "input".'],
@@ -22,6 +25,7 @@ const OUT_OF_PLACE = new Map([
 /** Finds the expressions in a file's text, and reports those that could never work. */
 export class ExpressionReader {
   #count = 0;
+  #effort = 0;
 
   /** Lends `work` a reader. The compiled steps' closures go on holding it, so it lets go of the engine afterwards. */
   static using(engine: Engine, work: (reader: ExpressionReader) => void): void {
@@ -96,7 +100,9 @@ export class ExpressionReader {
       return site.report(`Bad expression {{ ${abbreviate(source)} }}: ${reason}. ${fix}`);
     }
     const complain = (reference: Reference): string | undefined => this.#complain(reference, vocabulary);
-    for (const reference of references(this.engine, source, (suspect) => complain(suspect) !== undefined))
+    const isSuspect = (reference: Reference): boolean =>
+      complain(reference) !== undefined && (this.#effort += source.length) < EFFORT;
+    for (const reference of references(this.engine, source, isSuspect))
       site.within(reference.text).report(complain(reference)!);
   }
 

@@ -15,18 +15,20 @@ export async function withSandbox<T>(work: () => Promise<T>): Promise<T> {
   }
 }
 
-/** Calls `use` with an engine that is in working order. Call it within `withSandbox`. */
-export async function withEngine<T>(use: (engine: Engine) => T): Promise<T> {
-  for (;;) {
-    const starting = (current ??= Engine.start());
-    const discard = (): void => void (current === starting && (current = undefined));
-    const engine = await starting.catch((error: unknown) => {
+/** Calls `use` with an engine that is in working order. */
+export function withEngine<T>(use: (engine: Engine) => T): Promise<T> {
+  return withSandbox(async () => {
+    for (;;) {
+      const starting = (current ??= Engine.start());
+      const discard = (): void => void (current === starting && (current = undefined));
+      const engine = await starting.catch((error: unknown) => {
+        discard();
+        throw error;
+      });
+      if (!engine.broken) return use(engine);
       discard();
-      throw error;
-    });
-    if (!engine.broken) return use(engine);
-    discard();
-  }
+    }
+  });
 }
 
 export async function evaluate(request: Request): Promise<Data | undefined> {

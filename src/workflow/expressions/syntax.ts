@@ -4,8 +4,6 @@ import type { Engine } from './engine.js';
 const WORD = String.raw`[\p{ID_Start}$_][\p{ID_Continue}$]*`;
 /** A word that does not follow a dot, unless that is a spread, and the field read from it, if any. */
 const NAME = new RegExp(String.raw`(?<![\p{ID_Continue}$#]|(?<!\.\.)\.)(${WORD})(?:\??\.(${WORD}))?`, 'gu');
-/** Each costs a few compilations. Past this many, a mistake shows when the expression runs. */
-const MOST_EXAMINED = 40;
 
 /** A variable that an expression reads and does not declare, such as `inputs` in `inputs.file`. */
 export interface Reference {
@@ -29,12 +27,10 @@ export function references(
 ): Reference[] {
   const compiles = (code: string): boolean => compile(engine, code) === undefined;
   const found = new Map<string, Reference>();
-  let examined = 0;
   for (const match of source.matchAll(NAME)) {
     const [text, name, field] = match as unknown as [string, string, string | undefined];
     const reference = { name, field, text };
     if (found.has(text) || !isSuspect(reference)) continue;
-    if (++examined > MOST_EXAMINED) break;
 
     const [before, after] = [source.slice(0, match.index), source.slice(match.index + name.length)];
     // A keyword would be at home in a string, a comment or a key. A field access would not be in a label.

@@ -1,6 +1,5 @@
-import type { Task, TaskContext } from '../../index.js';
+import type { Task } from '../../index.js';
 import type { Body } from '../body.js';
-import type { Fields } from '../data.js';
 import type { Scope } from '../expressions/expression.js';
 import type { Templates } from '../expressions/template.js';
 import type { StepList, StepSpecs } from '../file/format.js';
@@ -11,8 +10,6 @@ import type { State } from '../state.js';
 
 /** What a step runs in: one run of the workflow, or one item. */
 export interface Frame extends Scope {
-  readonly ctx: TaskContext;
-  readonly inputs: Fields;
   readonly state: State;
 }
 

@@ -91,6 +91,8 @@ t.test('each common slip gets one message that says how to mend it', async (t) =
     [step('{ type: task, task: lint }'), /no task "lint". Pass it to loadWorkflow\(\) in "tasks"/],
     ['name: flow\nsteps:\n  type: task\n', /^3:3 "steps" must be an array.* Start each item with "- "/],
     ['name: flow\nsteps:\n', /^2:\d+ "steps" must be an array; got nothing/],
+    ['```yaml\nname: flow\nsteps: []\n```\n', /^1:1 This is a Markdown code fence/],
+    ['name:\u00a0flow\nsteps: []\n', /^1:6 This is a no-break space/],
     ['steps: []\n', /^1:1 The file needs "name"/],
     ['name: a\nsteps: []\n---\nname: b\n', /^3:1 A second document/],
     ['# nothing yet\n', /The file is empty/],
@@ -106,6 +108,17 @@ t.test('each common slip gets one message that says how to mend it', async (t) =
     [Buffer.from(withState('  name: Zoë'), 'latin1'), /^4:11 This is not UTF-8 text. Save the file as UTF-8/],
   ];
   for (const [content, pattern] of cases) await refused(t, content, pattern);
+});
+
+t.test('a .json file may have comments, and a bare word in it is never taken for text', async (t) => {
+  const json = (list) =>
+    `// A note\n{ "name": "flow", "steps": [], /* "a"\n */ "default_state": { "list": ${list} } }`;
+  const workflow = await loadWorkflow(
+    save(t, json('[1 // one\n, "http://a/*b\\"//", -1.5e3, null,]'), 'flow.json'),
+  );
+  t.strictSame(await (await start(t)).run(workflow), { list: [1, 'http://a/*b"//', -1500, null] });
+  const error = await failure(loadWorkflow(save(t, json('[NaN]'), 'flow.json')));
+  t.match(error, { line: 3, column: 33, message: /not JSON. Put text in double quotes/ });
 });
 
 t.test('text stays text, whichever YAML version the file names', async (t) => {

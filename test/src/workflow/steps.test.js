@@ -196,6 +196,17 @@ t.test('loops that never wait still let a timer cancel the run', async (t) => {
   }
 });
 
+t.test('a cancelled run stops between two expressions of one step', async (t) => {
+  const sup = await start(t);
+  const slow = '{{ (() => { for (const end = Date.now() + 100; Date.now() < end; ); return 1; })() }}';
+  const steps = [{ type: 'user_message', message: 'go' }, set('text', slow.repeat(5000))];
+  const handle = sup.spawn(await load(t, { steps }), {}, { grace: Infinity });
+  await seen(handle, 'workflow.message');
+  setTimeout(handle.cancel, 150);
+  t.equal((await handle.outcome).status, 'cancelled');
+  await t.resolves(sup.stop({ timeout: Infinity }), 'none of its code is still running');
+});
+
 t.test('user_message is an event', async (t) => {
   const sup = await start(t);
   const handle = sup.spawn(await load(t, { steps: [{ type: 'user_message', message: '{{ 6 * 7 }}' }] }));
