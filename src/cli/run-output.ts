@@ -13,12 +13,15 @@ async function toYaml(state: object): Promise<string> {
   const document = new yaml.Document(state, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
   yaml.visit(document, {
     Scalar(_, node) {
-      // An escape such as \u001b means what it should only between double quotes.
-      if (typeof node.value === 'string' && printable(node.value, { multiline: true }) !== node.value)
-        node.type = 'QUOTE_DOUBLE';
+      if (typeof node.value === 'string' && needsQuotes(node.value)) node.type = 'QUOTE_DOUBLE';
     },
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
+}
+
+/** An escape such as \u001b works only between double quotes, and a block can lose the spaces of a blank first line. */
+function needsQuotes(text: string): boolean {
+  return /^\s/.test(text) || printable(text, { multiline: true }) !== text;
 }
 
 /** Sends what tasks print to `write`, so that standard output holds the state alone. Returns the way to print that. */

@@ -44,13 +44,13 @@ export class ExpressionReader {
       const close = this.#guarded(site, () => this.#findClose(text, open));
       if (close < 0) {
         site
-          .within(text.slice(open, open + 20))
+          .within(text.slice(open, open + 20), open)
           .report(`This "{{" has no "}}". For the braces themselves, write {{ '{{' }}.`);
         break;
       }
       parts.push(
         text.slice(from, open),
-        this.#read(text.slice(open + 2, close), site.within(text.slice(open, close)), vocabulary),
+        this.#read(text.slice(open + 2, close), site.within(text.slice(open, close), open), vocabulary),
       );
       from = close + 2;
     }

@@ -1,6 +1,10 @@
 /** Evaluations are synchronous and leave nothing behind, so all the runs in progress share one engine. */
+import { AsyncResource } from 'node:async_hooks';
 import type { Data } from '../data.js';
 import { Engine, type Request } from './engine.js';
+
+/** The shared engine belongs to no task, and must not keep alive the context of the one that first asked for it. */
+const startShared = AsyncResource.bind(() => Engine.start());
 
 let users = 0;
 let current: Promise<Engine> | undefined;
@@ -19,7 +23,7 @@ export async function withSandbox<T>(work: () => Promise<T>): Promise<T> {
 export function withEngine<T>(use: (engine: Engine) => T): Promise<T> {
   return withSandbox(async () => {
     for (;;) {
-      const starting = (current ??= Engine.start());
+      const starting = (current ??= startShared());
       const discard = (): void => void (current === starting && (current = undefined));
       const engine = await starting.catch((error: unknown) => {
         discard();

@@ -25,10 +25,10 @@ export class Site {
     return new Site(this.source, this.span.children?.get(key) ?? this.span, label);
   }
 
-  /** The site of some text within a string: exact if it is written just so, and else the string's start. */
-  within(text: string): Site {
+  /** The site of some text, `from` or more characters into a string. If it is written otherwise, the string's. */
+  within(text: string, from = 0): Site {
     const { start, end } = this.span;
-    const found = this.source.text.slice(start, end).indexOf(text);
+    const found = this.source.text.slice(start, end).indexOf(text, from);
     return found < 0 ? this : new Site(this.source, { start: start + found, end }, this.label);
   }
 

@@ -8,6 +8,7 @@ import { LIMITS, MIB } from '../limits.js';
 export class Source {
   readonly #problems = new Map<string, WorkflowProblem>();
   readonly #lineStarts = [0];
+  #reports = 0;
 
   constructor(
     readonly file: string,
@@ -33,7 +34,7 @@ export class Source {
   /** Notes a problem, once however many aliases lead to it. Throws if there are too many to go on. */
   report(offset: number, message: string): void {
     this.#problems.set(`${offset} ${message}`, { ...this.position(offset), message });
-    if (this.#problems.size >= LIMITS.problems) this.assertSound();
+    if (++this.#reports >= LIMITS.problems) this.assertSound();
   }
 
   /** Notes a problem that leaves nothing worth reading, and throws. */

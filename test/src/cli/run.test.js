@@ -1,7 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import fc from 'fast-check';
 import t from 'tap';
 import { parse } from 'yaml';
+import { formatState } from '#dist/src/cli/run-output.js';
 import { node, program, ROOT, startNode, until } from '../../support/index.js';
 import { call, fanOut, fixture, modelServer, save, set } from '../workflow/support.js';
 
@@ -121,6 +124,14 @@ t.test(
     }
   },
 );
+
+t.test('any state parses back from the YAML that is printed', async (t) => {
+  const text = fc.string({ unit: fc.constantFrom(...'a1 \n\t\r#:-"\\{é\x85\u2028') });
+  const property = fc.asyncProperty(fc.dictionary(text, fc.array(text)), async (state) =>
+    isDeepStrictEqual(parse(await formatState(state, false)), { ...state }),
+  );
+  await t.resolves(fc.assert(property, { seed: 6, numRuns: 200, examples: [[{ a: [' \n'] }]] }));
+});
 
 t.test('--model-url and --model serve the prompts', async (t) => {
   const { baseURL } = await modelServer(t, ({ user }) => ({ content: `Re: ${user}` }));

@@ -121,6 +121,11 @@ t.test('a .json file may have comments, and a bare word in it is never taken for
   t.match(error, { line: 3, column: 33, message: /not JSON. Put text in double quotes/ });
 });
 
+t.test('the same mistake twice in one string is reported at each place', async (t) => {
+  const found = await problems(t, 'name: flow\nsteps:\n- type: user_message\n  message: a {{ x }} b {{ x }}');
+  t.match(found, [/^4:17 "x" is not defined/, /^4:27 "x" is not defined/]);
+});
+
 t.test('text stays text, whichever YAML version the file names', async (t) => {
   const text = `%YAML 1.1\n---\n${withState('  country: no\n  day: 2024-01-02\n  time: 12:30\n  1.10: key\n  "<<": plain')}---\n`;
   t.strictSame(await run(t, text), {
