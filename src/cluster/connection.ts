@@ -88,6 +88,7 @@ export class Connection {
       this.#drop();
     }, ANSWER_MS).unref();
     try {
+      shareWrite(this.redis);
       return await commands(this.redis);
     } catch (error) {
       if (isReply(error)) this.#refused(error);
@@ -128,6 +129,16 @@ export class Connection {
     if (!this.problem) this.report('warn', message);
     this.#refusal = { message, at: now() };
   }
+}
+
+/**
+ * Makes one write of the commands that are sent before the microtasks have run out. A pipeline would too, but
+ * making one copies each of BullMQ's scripts into it.
+ */
+export function shareWrite({ status, stream }: Redis): void {
+  if (status !== 'ready' || stream.writableCorked) return;
+  stream.cork();
+  queueMicrotask(() => process.nextTick(() => stream.uncork()));
 }
 
 /** Whether the server itself said no. */

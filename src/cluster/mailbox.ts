@@ -102,23 +102,15 @@ export class Mailbox<Message> {
   }
 }
 
-async function push(redis: Redis, letters: (readonly [key: string, text: string])[]): Promise<void> {
-  const pipeline = redis.pipeline();
-  for (const [key, text] of letters) pipeline.rpush(key, text).pexpire(key, KEEP_MS);
-  valuesOf(await pipeline.exec());
+function push(redis: Redis, letters: (readonly [key: string, text: string])[]): Promise<unknown> {
+  return Promise.all(letters.flatMap(([key, text]) => [redis.rpush(key, text), redis.pexpire(key, KEEP_MS)]));
 }
 
 /** Waits for one letter, and takes those behind it too. */
 async function pop(redis: Redis, key: string): Promise<string[]> {
-  const replies = await redis.pipeline().blpop(key, BLOCK_SECONDS).lpop(key, LETTERS_PER_READ).exec();
-  const [first, rest] = valuesOf(replies) as [[key: string, text: string] | null, string[] | null];
+  const [first, rest] = await Promise.all([
+    redis.blpop(key, BLOCK_SECONDS),
+    redis.lpop(key, LETTERS_PER_READ),
+  ]);
   return [...(first ? [first[1]] : []), ...(rest ?? [])];
-}
-
-/** A pipeline resolves even if its commands fail. */
-function valuesOf(replies: [Error | null, unknown][] | null): unknown[] {
-  return (replies ?? []).map(([error, value]) => {
-    if (error) throw error;
-    return value;
-  });
 }

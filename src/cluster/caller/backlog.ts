@@ -135,19 +135,15 @@ export class Backlog implements Holder {
     }
     if (batch.length === 0) return;
     try {
-      await this.connection.ask(() => this.#queue.addBulk(batch.map(jobOf)));
+      await this.connection.ask(() => Promise.all(batch.map((ticket) => this.#addJob(ticket))));
     } catch (error) {
       this.#unsent = new Set([...batch.filter(({ jobId }) => this.#waiting.has(jobId)), ...this.#unsent]);
       throw error;
     }
   }
-}
 
-function jobOf({ jobId, envelope }: Ticket): Parameters<Queue['addBulk']>[0][number] {
-  const priority = Math.min(FARTHEST_PRIORITY, Math.max(-FARTHEST_PRIORITY, Math.round(envelope.priority)));
-  return {
-    name: envelope.execution.name,
-    data: envelope,
-    opts: { jobId, priority: NEUTRAL_PRIORITY - priority },
-  };
+  #addJob({ jobId, envelope }: Ticket): Promise<unknown> {
+    const rank = Math.min(FARTHEST_PRIORITY, Math.max(-FARTHEST_PRIORITY, Math.round(envelope.priority)));
+    return this.#queue.add(envelope.execution.name, envelope, { jobId, priority: NEUTRAL_PRIORITY - rank });
+  }
 }

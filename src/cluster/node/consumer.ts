@@ -2,7 +2,7 @@ import type { Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { ignore } from '../../../supervisor/deferred.js';
 import { KEY_PREFIX, type Address } from '../address.js';
-import { CLIENT_OPTIONS, isReply, reconnectDelay, type Report } from '../connection.js';
+import { CLIENT_OPTIONS, isReply, reconnectDelay, shareWrite, type Report } from '../connection.js';
 import type { Peers } from '../peers.js';
 import type { Offer } from './run.js';
 
@@ -26,7 +26,9 @@ export class Consumer {
       retryStrategy: reconnectDelay,
     });
     this.#redis.on('error', ignore);
-    this.#worker = new Worker(address.queue, take, {
+    // BullMQ finishes each job with a command of its own, and jobs tend to end together.
+    const run = (offer: Offer): Promise<void> => take(offer).then(() => shareWrite(this.#redis));
+    this.#worker = new Worker(address.queue, run, {
       connection: this.#redis,
       prefix: KEY_PREFIX,
       concurrency,
