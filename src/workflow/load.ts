@@ -50,7 +50,7 @@ export async function loadWorkflow<
 
 export function defineWorkflow({ body, description }: Compiled): Task<unknown, object> {
   const attributes = { 'gen_ai.operation.name': 'invoke_workflow', 'gen_ai.workflow.name': body.name };
-  return defineTaskWith({ span: { name: `invoke_workflow ${body.name}`, attributes } })({
+  return defineTaskWith({ paced: true, span: { name: `invoke_workflow ${body.name}`, attributes } })({
     name: body.name,
     description,
     // A copy, as the caller is free to change its own.

@@ -1,5 +1,5 @@
 import { suggest } from '../../../supervisor/options.js';
-import { defineTask } from '../../define-task.js';
+import { defineTaskWith } from '../../extension.js';
 import type { Body } from '../body.js';
 import { errorData, type Fields } from '../data.js';
 import type { Site } from '../file/site.js';
@@ -45,7 +45,7 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
       ctx.emit('workflow.item', event);
     };
 
-    const itemTask = defineTask({
+    const itemTask = defineTaskWith({ paced: true })({
       name: spec.sub_agent_task,
       input: standardSchema(async (index: number) => {
         report(index, 'running');
