@@ -139,6 +139,17 @@ t.test('close() leaves the supervisor running, and the queue can be served again
   t.equal(await sup.run(echo, 'again'), 'again');
 });
 
+t.test('when the tree restarts its child, it serves again as a new node', { skip }, async (t) => {
+  const { at } = await redis(t);
+  const [node, sup] = await Promise.all([localNode(t, at), caller(t, at)]);
+  const before = node.server.id;
+  await node.sup.terminateChild('queue:jobs');
+  const handle = sup.spawn(echo, 'served');
+  await node.sup.restartChild('queue:jobs');
+  t.equal(await handle.result, 'served');
+  t.not(node.server.id, before);
+});
+
 t.test(
   'a flood of log lines is cut off at a limit and counted, and the result still comes',
   { skip },
