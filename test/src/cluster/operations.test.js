@@ -6,7 +6,7 @@ import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { serveQueue } from 'overtree/cluster';
 import t from 'tap';
 import { caller, localNode, poolOf, queued, redis, scratch, skip } from '../../fixtures/cluster/support.js';
-import { annotating, echo, script, traced, waitFor } from '../../fixtures/cluster/tasks.js';
+import { annotating, echo, housed, script, traced, waitFor } from '../../fixtures/cluster/tasks.js';
 import { code } from '../../fixtures/tasks.js';
 import { memoryLogger, node, seen, until } from '../../support/index.js';
 
@@ -40,6 +40,17 @@ t.test("health lists the nodes, what they run, and every caller's backlog", { sk
   await node.close();
   await until(() => poolOf(sup).workers.length === 0);
   t.equal(poolOf(sup).restarts, 0);
+});
+
+t.test('a task that brings its own pool uses it on the node', { skip }, async (t) => {
+  const { at } = await redis(t);
+  const [node, sup] = await Promise.all([localNode(t, at), caller(t, at)]);
+  await sup.run(housed);
+  const used = node.sup.health().pools.filter(({ workers }) => workers.length > 0);
+  t.strictSame(
+    used.map(({ name }) => name),
+    ['own'],
+  );
 });
 
 t.test('past maxQueue, a task is refused', { skip }, async (t) => {
