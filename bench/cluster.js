@@ -27,6 +27,7 @@ export const add = defineTask({
 
 const NODES = 2;
 const LOADS = [
+  { load: 'tiny, 512 in flight, 128 per node', inFlight: 512, concurrency: 128, cpuMs: 0, share: 1 },
   { load: 'tiny, 256 in flight, 32 per node', inFlight: 256, concurrency: 32, cpuMs: 0, share: 1 },
   { load: '1 ms of CPU, 256 in flight, 32 per node', inFlight: 256, concurrency: 32, cpuMs: 1, share: 0.2 },
   { load: 'tiny, 256 in flight, 2 per node', inFlight: 256, concurrency: 2, cpuMs: 0, share: 0.3 },
@@ -113,13 +114,16 @@ async function compare(tasks, rounds) {
   );
   const table = {};
   for (const [index, { load, concurrency, share, ...shape }] of LOADS.entries()) {
+    console.error(`Measuring: ${load}`);
     const entrants = await Promise.all(
       Object.keys(CONTENDERS).map((name, slot) =>
         enter(name, { url: redis.url, queue: `q${index}-${slot}`, concurrency }),
       ),
     );
     const count = Math.ceil(tasks * share);
-    for (const { run } of entrants) await measure(run, count, shape);
+    // The compiler needs many tasks to settle, and tiny ones get it there soonest.
+    const warmUp = 2 * (shape.cpuMs > 0 ? tasks : count);
+    for (const { run } of entrants) await measure(run, warmUp, { ...shape, cpuMs: 0 });
     for (let round = 0; round < rounds; round++) {
       for (const { run, rates } of round % 2 ? entrants.toReversed() : entrants)
         rates.push(await measure(run, count, shape));
