@@ -1,6 +1,6 @@
 import type { Clock } from './clock.js';
 import { deferred, ignore } from './deferred.js';
-import { SupervisorError, toError } from './errors.js';
+import { messageOf, SupervisorError, toError } from './errors.js';
 import type { ChildKind, ChildPlan, Incarnation, Launch } from './spec.js';
 import { shouldRestart, type Exit } from './strategy.js';
 import { settlesWithin } from './wait.js';
@@ -138,18 +138,23 @@ export class Child {
       interrupted.reject(
         new SupervisorError('ERR_STOPPED', 'Its supervisor was killed while it was starting.'),
       );
-      // A start that succeeds after all still gets its stop.
-      this.env.abandon(this.path, launching.then((late) => late.stop()).catch(ignore));
     };
     try {
       return await Promise.race([launching, interrupted.promise]);
     } catch (thrown) {
+      // A start that succeeds after all still gets its stop.
+      if (killed.signal.aborted)
+        this.env.abandon(this.path, launching.then((late) => late.stop()).catch(ignore));
       const cause = toError(thrown);
       this.#exited('start_failed', cause);
-      throw new SupervisorError('ERR_CHILD_START', `Child "${this.path}" failed to start: ${cause.message}`, {
-        path: this.path,
-        cause,
-      });
+      throw new SupervisorError(
+        'ERR_CHILD_START',
+        `Child "${this.path}" failed to start: ${messageOf(cause)}`,
+        {
+          path: this.path,
+          cause,
+        },
+      );
     } finally {
       this.#interrupt = undefined;
     }

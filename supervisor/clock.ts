@@ -14,15 +14,30 @@ export interface Clock {
   after(ms: number, callback: () => void): () => void;
 }
 
-export const systemClock: Clock = {
-  now,
-  after(ms, callback) {
-    const timer = startTimer(ms, callback);
-    return () => clearTimeout(timer);
-  },
-};
+function realClock(keepsAlive: boolean): Clock {
+  return {
+    now,
+    after(ms, callback) {
+      const timer = startTimer(ms, callback);
+      if (!keepsAlive) timer?.unref();
+      return () => clearTimeout(timer);
+    },
+  };
+}
+
+export const systemClock = realClock(true);
+/** Its timers do not keep the process alive. */
+export const backgroundClock = realClock(false);
 
 /** `setTimeout` that takes `Infinity` to mean never. */
 export function startTimer(ms: number, callback: () => void): NodeJS.Timeout | undefined {
   return ms === Infinity ? undefined : setTimeout(callback, Math.max(0, Math.ceil(ms)));
+}
+
+/**
+ * For a timer that is about to judge something late. If it was this thread that was held up, an answer that came
+ * in time is waiting to be read. It takes two turns of the event loop, as a reader may put its work off by one.
+ */
+export function afterPendingIo(callback: () => void): void {
+  setImmediate(() => setImmediate(callback));
 }

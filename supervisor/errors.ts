@@ -59,7 +59,8 @@ export class SupervisorError extends Error {
 }
 
 export function isError(value: unknown): value is Error {
-  return value instanceof Error || types.isNativeError(value);
+  // Looking into a Proxy runs its traps, which may throw.
+  return types.isNativeError(value) || (!types.isProxy(value) && value instanceof Error);
 }
 
 /** What was thrown, as an Error. Anything else becomes the `cause` of one, which takes its fields. */
@@ -68,7 +69,8 @@ export function toError(thrown: unknown): Error {
   const message =
     typeof thrown === 'string' ? thrown : `A value that is not an Error was thrown: ${show(thrown)}`;
   const error = new Error(message, { cause: thrown });
-  if (typeof thrown !== 'object' || thrown === null || Array.isArray(thrown)) return error;
+  if (typeof thrown !== 'object' || thrown === null || types.isProxy(thrown) || Array.isArray(thrown))
+    return error;
   for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
     if (field.enumerable && 'value' in field)
       Object.defineProperty(error, key, { ...field, configurable: true });
@@ -76,12 +78,32 @@ export function toError(thrown: unknown): Error {
   return error;
 }
 
+/** A field of an error that came from user code, where it may be a getter that throws. */
+export function fieldOf(error: object, key: string): unknown {
+  try {
+    return Reflect.get(error, key);
+  } catch {
+    return undefined;
+  }
+}
+
 /** An error's `message` can be set to anything. */
-export function messageOf({ message }: { message: unknown }): string {
+export function messageOf(error: { message: unknown }): string {
+  const message = fieldOf(error, 'message');
   return typeof message === 'string' ? message : show(message);
+}
+
+/** Like `fieldOf`, for a field that is of use only if it is a string. */
+export function textOf(error: object, key: string): string | undefined {
+  const field = fieldOf(error, key);
+  return typeof field === 'string' ? field : undefined;
 }
 
 /** A value as a short line of text, for messages. */
 export function show(value: unknown): string {
-  return inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 });
+  try {
+    return inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 });
+  } catch {
+    return 'a value that cannot be inspected';
+  }
 }

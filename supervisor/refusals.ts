@@ -1,6 +1,6 @@
 /** The tree's errors, worded in one place. */
 import { formatDuration } from './duration.js';
-import { SupervisorError } from './errors.js';
+import { messageOf, SupervisorError } from './errors.js';
 import { suggest } from './options.js';
 import { describeSupervisor, joinPath, type TreePlan } from './spec.js';
 
@@ -61,6 +61,6 @@ export function gaveUp(
   const restarts = `${plan.intensity} restart${plan.intensity === 1 ? '' : 's'}`;
   const message =
     `${subject(path)} gave up: child "${child}" went down after ${restarts} within ${formatDuration(plan.period)}, ` +
-    `the most that "intensity" and "period" allow. ${cause ? `Last error: ${cause.message}` : 'It exited cleanly, but is permanent.'}`;
+    `the most that "intensity" and "period" allow. ${cause ? `Last error: ${messageOf(cause)}` : 'It exited cleanly, but is permanent.'}`;
   return new SupervisorError('ERR_RESTART_LIMIT', message, { path, child, ...(cause && { cause }) });
 }

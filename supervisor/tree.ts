@@ -222,8 +222,11 @@ export class Tree {
   }
 
   async #exit(error?: SupervisorError): Promise<void> {
-    await this.#shutDown();
+    const down = this.#shutDown();
+    // A parent must not act until this one is gone. The root's owner should know at once that it is going.
+    if (this.path !== '') await down;
     this.onExit({ kind: 'clean', error });
+    await down;
   }
 
   async #shutDown(): Promise<void> {

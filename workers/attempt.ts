@@ -1,5 +1,5 @@
 import type { Span } from '@opentelemetry/api';
-import { now, startTimer } from '../supervisor/clock.js';
+import { afterPendingIo, now, startTimer } from '../supervisor/clock.js';
 import type { Uplink } from './context.js';
 import type { FailureStatus, Place, Status } from './execution.js';
 import { timedOut } from './failures.js';
@@ -36,6 +36,8 @@ export interface Job extends Uplink {
   /** Takes on a child that this job's worker asks for. `local` runs it in that worker. */
   submitFromWorker(request: ChildRequest, input: unknown, observer: Observer, local: Executor): Control;
 
+  /** Stops the job if its deadline has passed. Call it before handing an attempt to a worker. */
+  checkDeadline(): void;
   attemptStarted(attempt: Attempt): void;
   /** Called once. `final` marks a failure that no retry could mend. */
   attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void;
@@ -64,9 +66,9 @@ export interface Placement {
   abort(attempt: Attempt, reason: Error): void;
   /** Its grace has passed. Call `attempt.gone()` once it is dead, or `attempt.abandon()`. */
   kill(attempt: Attempt): void;
-  /** Delivers at once any report that has been written but not yet read. */
-  poll?(): void;
 }
+
+const LONGEST_CROSSING_MS = 30_000;
 
 const STATUS = {
   [Ending.Returned]: 'ok',
@@ -95,6 +97,7 @@ export class Attempt implements Ranked {
   ticket = 0;
   /** How many workers it has waited on in vain. */
   strikes = 0;
+  failed = false;
   heapIndex = -1;
   readonly priority: number;
   readonly order: number;
@@ -108,6 +111,11 @@ export class Attempt implements Ranked {
   /** Whether its verdict is still open. */
   get live(): boolean {
     return this.state === 'waiting' || this.state === 'running';
+  }
+
+  /** Whether its result is crossing. That is not the body's time, unless the worker has frozen halfway. */
+  get arriving(): boolean {
+    return this.state === 'running' && now() < this.startedAt + this.runMs + LONGEST_CROSSING_MS;
   }
 
   get name(): string {
@@ -125,20 +133,13 @@ export class Attempt implements Ranked {
   /** Sets the timer for the timeout. A short task has ended before anyone asks, and never needs one. */
   watch(): void {
     const { timeout } = this.job.policy;
-    if (this.state !== 'running' || this.#timer || timeout === Infinity) return;
-    this.#timer = startTimer(this.startedAt + timeout - now(), () => {
-      // If the host was blocked, a result that came in time may be waiting. Let I/O have its turn first.
-      setImmediate(() => {
-        this.placement?.poll?.();
-        if (this.state === 'running' && Number.isNaN(this.runMs))
-          this.stop('timeout', timedOut(this.name, 'timeout', timeout));
-      });
-    });
+    if (this.state === 'running' && !this.#timer && timeout !== Infinity)
+      this.#timeOutIn(this.startedAt + timeout - now());
   }
 
-  /** The body has ended, and its result is on its way. */
-  finishing(): void {
-    this.runMs = now() - this.startedAt;
+  /** The body ended after `runMs`, and its result is on its way. */
+  finishing(runMs: number): void {
+    this.runMs = runMs;
   }
 
   /** The body ended by itself after `runMs`. */
@@ -189,8 +190,24 @@ export class Attempt implements Ranked {
     this.job.attemptGone(this);
   }
 
+  #timeOutIn(ms: number): void {
+    const expire = (): void => {
+      if (this.arriving) this.#timeOutIn(100);
+      else if (this.live) this.stop('timeout', timedOut(this.name, 'timeout', this.job.policy.timeout));
+    };
+    this.#timer = startTimer(ms, () => afterPendingIo(expire));
+  }
+
+  /** Stops it if it is past its timeout. For a body on this thread, which may be keeping the timer from its turn. */
+  checkTimeout(): void {
+    const { timeout } = this.job.policy;
+    if (this.live && now() - this.startedAt > timeout)
+      this.stop('timeout', timedOut(this.name, 'timeout', timeout));
+  }
+
   #end(status: Status, value: unknown, final: boolean): void {
     this.state = 'stopping';
+    this.failed = status !== 'ok';
     this.job.attemptEnded(this, status, value, final);
   }
 }

@@ -48,8 +48,8 @@ export interface Uplink extends Dispatcher {
   receive(): Promise<unknown>;
   callActor(path: string, method: string, args: unknown): Promise<unknown>;
   get(path: string): unknown;
-  /** Whether an abort is on its way, behind an event loop that has not turned. */
-  abortPending?(): boolean;
+  /** Whether an abort is due, behind an event loop that has not turned. It may also deliver that abort. */
+  abortPending(): boolean;
 }
 
 export const contexts = singleton('contexts', () => new AsyncLocalStorage<Context>());
@@ -68,6 +68,7 @@ export class Context implements TaskContext, Dispatcher {
   #ended = false;
   #reason: Error | undefined;
   #controller: AbortController | undefined;
+  #life: AbortController | undefined;
 
   constructor(uplink: Uplink) {
     this.#uplink = uplink;
@@ -89,11 +90,13 @@ export class Context implements TaskContext, Dispatcher {
 
   end(): void {
     this.#ended = true;
+    this.#life?.abort(this.#refusal('has ended'));
   }
 
   abort(reason: Error): void {
     if (this.#reason) return;
     this.#reason = reason;
+    this.#life?.abort(reason);
     // Within the context, so that a listener that throws is blamed on this task.
     if (this.#controller) contexts.run(this, () => this.#controller!.abort(reason));
   }
@@ -108,7 +111,7 @@ export class Context implements TaskContext, Dispatcher {
 
   get throwIfCancelled(): () => void {
     return () => {
-      if (!this.#reason && this.#uplink.abortPending?.()) this.abort(this.#refusal('was told to stop'));
+      if (!this.#reason && this.#uplink.abortPending()) this.abort(this.#refusal('was told to stop'));
       if (this.#reason) throw this.#reason;
     };
   }
@@ -157,8 +160,7 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get map(): Caller['map'] {
-    return (task, items, options) =>
-      map(this, task, items, options, this.live ? this.signal : AbortSignal.abort()) as never;
+    return (task, items, options) => map(this, task, items, options, this.#lifetime) as never;
   }
 
   get collect(): Caller['collect'] {
@@ -174,6 +176,12 @@ export class Context implements TaskContext, Dispatcher {
     return (path) => this.#uplink.get(path) as never;
   }
 
+  /** Like `signal`, but it also aborts when the body returns. */
+  get #lifetime(): AbortSignal {
+    if (!this.live) return AbortSignal.abort(this.#reason ?? this.#refusal('has ended'));
+    return (this.#life ??= new AbortController()).signal;
+  }
+
   /** Waits for the host, unless the attempt is over or is told to stop first. */
   #whileLive(ask: () => Promise<unknown>): Promise<unknown> {
     const answer = new Promise((resolve, reject) => {
@@ -181,7 +189,9 @@ export class Context implements TaskContext, Dispatcher {
       const asked = ask();
       const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(toError(reason))) };
       follow(this.signal, waiter);
-      void asked.then(resolve, reject).finally(() => unfollow(this.signal, waiter));
+      void asked
+        .then(resolve, (error: Error) => (this.live ? reject(error) : waiter.cancel(error)))
+        .finally(() => unfollow(this.signal, waiter));
     });
     return answer;
   }

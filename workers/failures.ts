@@ -1,6 +1,6 @@
 /** The errors of running a task, worded in one place. */
 import { formatDuration } from '../supervisor/duration.js';
-import { isError, SupervisorError } from '../supervisor/errors.js';
+import { isError, messageOf, SupervisorError } from '../supervisor/errors.js';
 import type { CrashReason } from './execution.js';
 
 export function timedOut(task: string, option: 'timeout' | 'deadline', ms: number): SupervisorError {
@@ -10,7 +10,7 @@ export function timedOut(task: string, option: 'timeout' | 'deadline', ms: numbe
 }
 
 export function cancelled(task: string, reason: unknown): SupervisorError {
-  const why = isError(reason) ? reason.message : typeof reason === 'string' ? reason : '';
+  const why = isError(reason) ? messageOf(reason) : typeof reason === 'string' ? reason : '';
   // A long chain of cancelled parents keeps its causes, but not in the message.
   const message = `Task "${task}" was cancelled${why ? `: ${why.slice(0, 300)}` : '.'}`;
   return new SupervisorError(
@@ -33,7 +33,7 @@ export function queueFull(task: string, pool: string, maxQueue: number): Supervi
 }
 
 export function wouldNotLoad(task: string, cause: Error): SupervisorError {
-  return new SupervisorError('ERR_WORKER_START', `Task "${task}" could not be loaded: ${cause.message}`, {
+  return new SupervisorError('ERR_WORKER_START', `Task "${task}" could not be loaded: ${messageOf(cause)}`, {
     task,
     cause,
   });
@@ -45,7 +45,7 @@ export function notReady(pool: string, startTimeout: number): Error {
 }
 
 export function noWorker(task: string, pool: string, cause: Error): SupervisorError {
-  const message = `Task "${task}" has no worker: pool "${pool}" cannot start one. ${cause.message}`;
+  const message = `Task "${task}" has no worker: pool "${pool}" cannot start one. ${messageOf(cause)}`;
   return new SupervisorError('ERR_WORKER_START', message, { task, cause });
 }
 
@@ -72,11 +72,11 @@ export function describeDeath(
   const option = pool.startsWith('child:') ? '"memoryMb"' : `pools.${pool}.memoryMb`;
   switch (reason) {
     case 'exit':
-      return `${worker} exited with code ${exitCode}.${cause ? ` ${cause.message}` : ''}`;
+      return `${worker} exited with code ${exitCode}.${cause ? ` ${messageOf(cause)}` : ''}`;
     case 'signal':
       return `${worker} was ended by ${signal}.`;
     case 'uncaught':
-      return `an uncaught exception in ${worker}: ${cause?.message}`;
+      return `an uncaught exception in ${worker}: ${cause ? messageOf(cause) : 'no details'}`;
     case 'bystander':
       return `it shared ${worker}, which died of another task's fault. Set pools.${pool}.concurrency to 1 to keep tasks apart.`;
     case 'memory':

@@ -1,4 +1,5 @@
 import { ignore } from '../supervisor/deferred.js';
+import { textOf } from '../supervisor/errors.js';
 import type { Control, Dispatcher, Observer } from './dispatch.js';
 import { EventLog } from './event-log.js';
 import type { Outcome, Status, TaskEvent } from './execution.js';
@@ -135,8 +136,8 @@ export function runOwned(
   input: unknown,
   options: unknown,
 ): Promise<unknown> {
-  const result = run(dispatcher, task, input, options).catch((error: Error & { code?: string }) => {
-    if (error.code === 'ERR_TASK_CANCELLED') result.catch(ignore);
+  const result = run(dispatcher, task, input, options).catch((error: Error) => {
+    if (textOf(error, 'code') === 'ERR_TASK_CANCELLED') result.catch(ignore);
     throw error;
   });
   return result;

@@ -53,7 +53,7 @@ export class InlineExecutor implements Executor, Placement {
   }
 
   submit(attempt: Attempt): void {
-    if (this.#queue.size >= MAX_QUEUE)
+    if (this.#queue.size >= MAX_QUEUE && attempt.job.attempt === 1)
       return attempt.fail('rejected', queueFull(attempt.name, 'inline', MAX_QUEUE));
     attempt.placement = this;
     this.#queue.push(attempt);
@@ -83,6 +83,7 @@ export class InlineExecutor implements Executor, Placement {
     }
 
     const run = new InlineRun(attempt, this.crossing);
+    attempt.job.checkDeadline();
     attempt.started(at);
     // A listener of `task.start` may have cancelled it.
     if (!attempt.live) return at;

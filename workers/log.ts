@@ -1,5 +1,5 @@
 import { format } from 'node:util';
-import { isError } from '../supervisor/errors.js';
+import { isError, messageOf } from '../supervisor/errors.js';
 
 export type LogLevel = 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal';
 
@@ -28,7 +28,7 @@ export function createTaskLogger(bindings: object, write: (record: LogRecord) =>
         return write({ level, fields: bindings, message: format(first, ...rest) });
       }
       const fields = isError(first) ? { err: first } : first;
-      const message = rest.length > 0 ? format(...rest) : isError(first) ? first.message : '';
+      const message = rest.length > 0 ? format(...rest) : isError(first) ? messageOf(first) : '';
       write({ level, fields: { ...fields, ...bindings }, message });
     };
   return {

@@ -1,7 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { deferred, ignore, type Deferred } from '../supervisor/deferred.js';
 import { boolean, invalidOption, limit, parseOptions } from '../supervisor/options.js';
 import type { Control, Dispatcher } from './dispatch.js';
 import type { Outcome } from './execution.js';
+import { cancelled } from './failures.js';
 import { CALL_RULES, type CallOptions, type CallPolicy } from './policy.js';
 import { follow, unfollow } from './signals.js';
 import { definitionOf, type Definition } from './task.js';
@@ -31,9 +33,12 @@ const RULES = { ...CALL_RULES, concurrency: limit(1), ordered: boolean, failFast
 /** Items pulled but not yet yielded, as a multiple of the concurrency. It lets others pass a slow one. */
 const WINDOW = 4;
 
+/** An endless source whose items are all refused would otherwise starve the event loop. */
+const REFUSALS_PER_TURN = 64;
+
 type Source = Iterable<unknown> | AsyncIterable<unknown>;
 
-/** `owner` is aborted when the task that is mapping is told to stop. */
+/** `owner` is aborted when the task that is mapping ends or is told to stop. */
 export function map(
   dispatcher: Dispatcher,
   task: unknown,
@@ -74,10 +79,14 @@ class Fanout {
   #pulled = 0;
   #settled = 0;
   #yielded = 0;
+  /** Items that have settled as they were submitted, since the event loop last turned for that. */
+  #refused = 0;
   #width = 1;
   /** Nothing more will be pulled. */
   #ended = false;
   #failure: { error: unknown } | undefined;
+  /** Set if it was cancelled with no item in progress, whose outcome would have said so. */
+  #cutShort: Error | undefined;
   #changed: Deferred<void> | undefined;
 
   constructor(
@@ -89,8 +98,11 @@ class Fanout {
 
   async *outcomes(): AsyncGenerator<MapOutcome, void> {
     const signals = [this.plan.policy.signal, this.plan.owner].filter((signal) => signal !== undefined);
-    for (const signal of signals) if (!signal.aborted) follow(signal, this);
-    void this.#produce(signals.some((signal) => signal.aborted));
+    for (const signal of signals) {
+      if (signal.aborted) this.cancel(signal.reason);
+      else follow(signal, this);
+    }
+    void this.#produce();
     try {
       while (!this.#failure) {
         const outcome = this.#finished.get(this.#yielded);
@@ -98,8 +110,9 @@ class Fanout {
           this.#finished.delete(this.#yielded++);
           this.#wake();
           yield outcome;
-        } else if (this.#ended && this.#yielded === this.#pulled) return;
-        else await this.#change();
+        } else if (!this.#ended || this.#yielded < this.#pulled) await this.#change();
+        else if (this.#cutShort) throw this.#cutShort;
+        else return;
       }
       throw this.#failure.error;
     } finally {
@@ -110,13 +123,13 @@ class Fanout {
 
   /** Pulls no more, and cancels what has been pulled. */
   cancel(reason: unknown): void {
+    if (!this.#ended && this.#running.size === 0) this.#cutShort = cancelled(this.task.address.name, reason);
     this.#ended = true;
     for (const call of [...this.#running.values()].reverse()) call.cancel(reason);
     this.#wake();
   }
 
-  /** A map that is cancelled before it begins still submits one item, so that the caller sees why. */
-  async #produce(cancelled: boolean): Promise<void> {
+  async #produce(): Promise<void> {
     let source: Iterator<unknown> | AsyncIterator<unknown> | undefined;
     try {
       const { items } = this;
@@ -133,7 +146,10 @@ class Fanout {
         const next = (isAsync ? await iterator.next() : iterator.next()) as IteratorResult<unknown>;
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
-        this.#ended ||= next.done === true || cancelled;
+        this.#ended ||= next.done === true;
+        if (this.#refused < REFUSALS_PER_TURN) continue;
+        this.#refused = 0;
+        await nextTurn();
       }
     } catch (error) {
       this.#fail(error);
@@ -164,6 +180,7 @@ class Fanout {
       },
     });
     if (this.#settled === settledBefore) this.#running.set(index, call);
+    else this.#refused++;
     this.#width = Math.max(this.#width, call.width);
   }
 

@@ -1,3 +1,4 @@
+import { backgroundClock } from '../supervisor/clock.js';
 import { formatDuration } from '../supervisor/duration.js';
 import { toError } from '../supervisor/errors.js';
 import { findBody, importModule } from './loader.js';
@@ -44,7 +45,7 @@ export class Resources {
   async prepareWithin(task: Definition, ms: number): Promise<Prepared> {
     const { settlesWithin } = await import('../supervisor/wait.js');
     const preparing = this.prepare(task);
-    if (await settlesWithin(preparing, ms)) return preparing;
+    if (await settlesWithin(preparing, ms, backgroundClock)) return preparing;
     if (task.body) this.#pending.delete(task.body);
     throw new Error(`It was not ready within ${formatDuration(ms)}.`);
   }

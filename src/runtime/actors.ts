@@ -3,7 +3,7 @@ import { anything, misuse } from '../../supervisor/options.js';
 import { notRunning } from '../../supervisor/refusals.js';
 import type { Incarnation, LeafKind, Site } from '../../supervisor/spec.js';
 import { READY } from '../../workers/actor/endpoint.js';
-import { ActorMailbox, type Occupant } from '../../workers/actor/mailbox.js';
+import { ActorMailbox, type Occupant, type Sender } from '../../workers/actor/mailbox.js';
 import { Utilization } from '../../workers/pool/utilization.js';
 import { actorDefinition, type ActorDefinition } from '../define-actor.js';
 import { Resident } from './resident.js';
@@ -23,12 +23,11 @@ export class Actors {
 
   constructor(private readonly runtime: Runtime) {}
 
-  /** `patient`: whether the call may wait for a restart. */
-  async call(path: string, method: string, args: unknown, patient: boolean): Promise<unknown> {
+  async call(path: string, method: string, args: unknown, sender: Sender): Promise<unknown> {
     const { directory } = this.runtime.tree;
     const mailbox = this.#mailboxes.get(path);
-    if (mailbox && (!this.#vacant.has(mailbox) || (patient && directory.mayReturn(path))))
-      return mailbox.call(method, args, patient);
+    if (mailbox && (!this.#vacant.has(mailbox) || (sender.patient && directory.mayReturn(path))))
+      return mailbox.call(method, args, sender);
     const { kind } = directory.child(path).plan;
     throw kind === 'actor'
       ? notRunning(path)
@@ -66,6 +65,8 @@ export class Actors {
     const created = deferred();
     let mailbox: ActorMailbox | undefined = undefined;
 
+    // While `create` runs, its supervisor can restart nobody.
+    const patient = (): boolean => mailbox?.patient ?? false;
     const client = new ActorClient((message) => resident.call.send(message));
     const occupant: Occupant = {
       invoke(method, values) {
@@ -77,15 +78,21 @@ export class Actors {
         void runtime.pools.release(pool, true);
       },
     };
-    const resident: Resident = new Resident(runtime, site, pool, [task, args, { isolation }], {
-      replied: (message) => (message === READY ? created.resolve() : client.receive(message)),
-      settled: ({ status, error = notRunning(path) }) => {
-        created.reject(error);
-        site.exit({ kind: 'crashed', error });
-        mailbox?.moveOut(status === 'cancelled' ? notRunning(path) : error);
-        if (mailbox) this.#vacate(mailbox);
+    const resident: Resident = new Resident(
+      runtime,
+      site,
+      pool,
+      { task, input: args, options: { isolation }, patient },
+      {
+        replied: (message) => (message === READY ? created.resolve() : client.receive(message)),
+        settled: ({ status, error = notRunning(path) }) => {
+          created.reject(error);
+          site.exit({ kind: 'crashed', error });
+          mailbox?.moveOut(status === 'cancelled' ? notRunning(path) : error);
+          if (mailbox) this.#vacate(mailbox);
+        },
       },
-    });
+    );
     await resident.start(created.promise);
 
     const home = (mailbox = this.#mailboxes.get(path) ?? new ActorMailbox(options));

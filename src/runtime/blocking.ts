@@ -23,7 +23,7 @@ interface History {
 
 interface Sample {
   readonly attempt: Attempt;
-  readonly record: History;
+  readonly history: History;
   readonly began: number;
   /** How long it has held the event loop in the present turn. */
   heldMs: number;
@@ -35,7 +35,7 @@ interface Sample {
  * rest is timed with async hooks, for a sample of attempts and for every attempt of a suspect.
  */
 export class BlockingMeter implements Meter {
-  readonly #records = new Map<string, History>();
+  readonly #histories = new Map<string, History>();
   readonly #samples = new Map<Context, Sample>();
   readonly #owners = new WeakMap<object, Sample>();
   /** The callback that is being timed. */
@@ -61,17 +61,17 @@ export class BlockingMeter implements Meter {
   constructor(private readonly runtime: Runtime) {}
 
   isHabitual(name: string): boolean {
-    return this.#records.get(name)?.habitual ?? false;
+    return this.#histories.get(name)?.habitual ?? false;
   }
 
   begin(attempt: Attempt, context: Context, at: number): void {
     // The callback that starts other tasks is not blamed for them.
     if (this.#open) this.#close();
-    const record = isWatched(attempt) ? this.#recordOf(attempt.name) : undefined;
+    const history = isWatched(attempt) ? this.#historyOf(attempt.name) : undefined;
     this.#starting = undefined;
-    if (!record || record.habitual || (at < record.nextSampleAt && record.score === 0)) return;
-    record.nextSampleAt = ++record.samples < FIRST_SAMPLES ? 0 : at + 10 * SAMPLE_MS;
-    this.#starting = { attempt, record, began: at, heldMs: 0, blocked: false };
+    if (!history || history.habitual || (at < history.nextSampleAt && history.score === 0)) return;
+    history.nextSampleAt = ++history.samples < FIRST_SAMPLES ? 0 : at + 10 * SAMPLE_MS;
+    this.#starting = { attempt, history, began: at, heldMs: 0, blocked: false };
     this.#samples.set(context, this.#starting);
     this.#hook.enable();
     if (!this.#expiry) this.#expiry = this.#sweepSoon();
@@ -82,7 +82,7 @@ export class BlockingMeter implements Meter {
     this.#starting = undefined;
     if (sample?.attempt === attempt) this.#held(sample, ms);
     else if (ms > this.runtime.router.thresholds.blockMs && isWatched(attempt))
-      this.#blocked(attempt, this.#recordOf(attempt.name), ms);
+      this.#blocked(attempt, this.#historyOf(attempt.name), ms);
   }
 
   ended(context: Context): void {
@@ -105,29 +105,29 @@ export class BlockingMeter implements Meter {
     sample.heldMs += ms;
     if (sample.heldMs > this.runtime.router.thresholds.blockMs) {
       sample.blocked = true;
-      this.#blocked(sample.attempt, sample.record, sample.heldMs);
+      this.#blocked(sample.attempt, sample.history, sample.heldMs);
     } else if (first) {
       // Made outside the task's context, or it would be timed as the task's own and make another.
       contexts.run(undefined as never, () => setImmediate(() => (sample.heldMs = 0)));
     }
   }
 
-  #blocked(attempt: Attempt, record: History | undefined, ms: number): void {
+  #blocked(attempt: Attempt, history: History | undefined, ms: number): void {
     const call = attempt.job as Call;
     const { router } = this.runtime;
-    if (record && ++record.score >= HABITUAL && !record.habitual) {
-      record.habitual = true;
+    if (history && ++history.score >= HABITUAL && !history.habitual) {
+      history.habitual = true;
       router.forget();
     }
-    const moved = record?.habitual === true && router.thresholds.adaptive && call.movable;
+    const moved = history?.habitual === true && router.thresholds.adaptive && call.movable;
     call.announce({ type: 'task.blocking', blockedMs: Math.round(ms), moved });
   }
 
-  #endSample(context: Context, { record, blocked, began }: Sample): void {
+  #endSample(context: Context, { history, blocked, began }: Sample): void {
     this.#samples.delete(context);
     const at = now();
-    if (!blocked) record.score = Math.max(0, record.score - FORGIVEN);
-    if (record.samples >= FIRST_SAMPLES) record.nextSampleAt = at + Math.max(250, 10 * (at - began));
+    if (!blocked) history.score = Math.max(0, history.score - FORGIVEN);
+    if (history.samples >= FIRST_SAMPLES) history.nextSampleAt = at + Math.max(250, 10 * (at - began));
     if (this.#samples.size > 0) return;
     this.#hook.disable();
     this.#open = undefined;
@@ -141,11 +141,11 @@ export class BlockingMeter implements Meter {
     }, SAMPLE_MS / 2).unref();
   }
 
-  #recordOf(name: string): History | undefined {
-    let record = this.#records.get(name);
-    if (record || this.#records.size >= MOST_NAMES) return record;
-    this.#records.set(name, (record = { score: 0, habitual: false, samples: 0, nextSampleAt: 0 }));
-    return record;
+  #historyOf(name: string): History | undefined {
+    let history = this.#histories.get(name);
+    if (history || this.#histories.size >= MOST_NAMES) return history;
+    this.#histories.set(name, (history = { score: 0, habitual: false, samples: 0, nextSampleAt: 0 }));
+    return history;
   }
 }
 

@@ -1,7 +1,7 @@
 import { Budget } from '../../supervisor/budget.js';
 import { now } from '../../supervisor/clock.js';
 import { formatDuration } from '../../supervisor/duration.js';
-import { SupervisorError } from '../../supervisor/errors.js';
+import { fieldOf, messageOf, SupervisorError } from '../../supervisor/errors.js';
 import type { Outcome } from '../../workers/execution.js';
 import type { TaskPolicy } from '../../workers/policy.js';
 
@@ -33,15 +33,17 @@ export class Breaker {
     const { failures, period, cooldown } = this.options;
     const message =
       `Task "${task}" was refused: its breaker opened after ${failures} failed calls within ${formatDuration(period)}, ` +
-      `and lets one through after a cooldown of ${formatDuration(cooldown)}. Last error: ${this.#lastError?.message}`;
+      `and lets one through after a cooldown of ${formatDuration(cooldown)}. Last error: ${messageOf(this.#lastError!)}`;
     return new SupervisorError('ERR_CIRCUIT_OPEN', message, { task, cause: this.#lastError });
   }
 
-  /** A cancelled or rejected call says nothing about the task's health. */
-  record(call: object, { status, error }: Outcome): void {
+  /** A call that was cancelled, never ran or died of another's fault says nothing about the task's health. */
+  record(call: object, { status, error, attempts }: Outcome): void {
     const probed = this.#probe === call;
     if (probed) this.#probe = undefined;
-    if (status === 'cancelled' || status === 'rejected' || (this.#openedAt !== undefined && !probed)) return;
+    const bystander = status === 'crashed' && fieldOf(error, 'reason') === 'bystander';
+    if (status === 'cancelled' || attempts === 0 || bystander || (this.#openedAt !== undefined && !probed))
+      return;
     if (status === 'ok') return void (this.#openedAt = undefined);
     this.#lastError = error;
     if (!probed && this.#budget.charge(now())) return;

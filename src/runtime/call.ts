@@ -1,26 +1,24 @@
-import { now, startTimer } from '../../supervisor/clock.js';
+import { now } from '../../supervisor/clock.js';
 import { Attempt, type Job } from '../../workers/attempt.js';
 import type { Control, Observer } from '../../workers/dispatch.js';
 import { NO_METADATA, type FailureStatus, type Outcome, type Status } from '../../workers/execution.js';
-import { cancelled, timedOut } from '../../workers/failures.js';
+import { cancelled } from '../../workers/failures.js';
 import type { CallPolicy } from '../../workers/policy.js';
 import { follow, unfollow } from '../../workers/signals.js';
 import { isTracing } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
-import { BY_THREAD_COPY, packAs, Sealed, unseal, type Packed } from '../../workers/wire/values.js';
+import { BY_THREAD_COPY, packAs, unseal, type Packed } from '../../workers/wire/values.js';
 import type { Breaker } from './breaker.js';
+import { Deadline } from './deadline.js';
 import { Inbox } from './inbox.js';
 import { LinkedList } from './linked-list.js';
-import type { Origin } from './origin.js';
+import { levelOf, type Origin } from './origin.js';
 import { Retrier } from './retrier.js';
 import type { Route } from './router.js';
 import type { Runtime } from './runtime.js';
 import type { Tally } from './stats.js';
 import { TaskNode } from './task-node.js';
 import { Trace } from './tracing.js';
-
-/** An actor's descendants get lanes of their own, as a task that waits for the actor may hold any other. */
-const ACTOR_LEVEL = 1_000_000;
 
 /**
  * One submitted task, wherever it was submitted and wherever it runs. It settles exactly once, and owns the
@@ -47,7 +45,7 @@ export class Call extends TaskNode implements Job, Control {
   readonly #tally: Tally;
   #siblings: LinkedList<Call> | undefined;
   #signal: AbortSignal | undefined;
-  #deadline: NodeJS.Timeout | undefined;
+  #deadline: Deadline | undefined;
   #retrier: Retrier | undefined;
   #inbox: Inbox | undefined;
   /** Set while it is being stopped from outside, which no retry follows. */
@@ -65,12 +63,7 @@ export class Call extends TaskNode implements Job, Control {
   ) {
     super(runtime, task, options.metadata, observer, origin);
     const { parent } = this;
-    const holdsWorker = parent?.route.executor.crossing !== undefined;
-    this.level = parent
-      ? parent.level + Number(holdsWorker)
-      : origin?.resident && task.traits.hidden
-        ? ACTOR_LEVEL
-        : 0;
+    this.level = levelOf(origin, task);
     this.root = parent?.root ?? this;
     this.#signal = options.signal;
     this.#tally = task.traits.hidden ? runtime.stats.unseen : runtime.stats.of(this.name);
@@ -82,7 +75,7 @@ export class Call extends TaskNode implements Job, Control {
   begin(input: unknown): void {
     const { route, origin, parent } = this;
     if (this.#signal?.aborted) return this.cancel(this.#signal.reason);
-    if (route.deadline === 0) return this.#expire();
+    if (parent && !parent.current?.live) return this.cancel(`Its parent, "${parent.name}", has ended.`);
     const { crossing } = route.executor;
     try {
       if (route.executor === origin?.local) this.input = undefined;
@@ -102,7 +95,7 @@ export class Call extends TaskNode implements Job, Control {
     this.#siblings = parent ? (parent.children ??= new LinkedList()) : this.runtime.roster.listFor(this);
     this.#siblings.append(this);
     if (this.#signal) follow(this.#signal, this);
-    this.#deadline = startTimer(route.deadline, () => this.#deadlinePassed());
+    if (route.deadline !== Infinity) this.#deadline = new Deadline(this);
     if (isTracing()) this.trace = new Trace(origin?.span, parent?.trace);
     this.tryOnce();
   }
@@ -130,18 +123,11 @@ export class Call extends TaskNode implements Job, Control {
   }
 
   send(message: unknown): void {
-    if (this.state === 'settled') return;
-    const { executor } = this.route;
-    executor.checkSend?.(this.name);
-    const kept = executor.crossing
-      ? new Sealed(packAs(this.name, 'message', message, executor.crossing))
-      : message;
-    (this.#inbox ??= new Inbox(this.name)).put(kept);
+    if (this.state !== 'settled') (this.#inbox ??= new Inbox(this.name, this.route.executor)).put(message);
   }
 
   receive(): Promise<unknown> {
-    const message = (this.#inbox ??= new Inbox(this.name)).take();
-    return this.route.executor.isolation === 'inline' ? message.then(unseal) : message;
+    return (this.#inbox ??= new Inbox(this.name, this.route.executor)).take();
   }
 
   /** `value` is the error, unless the status is `'ok'`. */
@@ -153,7 +139,7 @@ export class Call extends TaskNode implements Job, Control {
     this.state = 'settled';
     if (this.parent && !this.task.traits.hidden) this.root.descendants--;
     if (this.#signal) unfollow(this.#signal, this);
-    if (this.#deadline) clearTimeout(this.#deadline);
+    this.#deadline?.cancel();
     this.#retrier?.cancel();
 
     const outcome = this.#outcome(status, value);
@@ -188,9 +174,21 @@ export class Call extends TaskNode implements Job, Control {
     return !this.current && !this.children?.first;
   }
 
+  checkDeadline(): void {
+    this.#deadline?.check();
+  }
+
+  /** A body on this thread keeps the timers from their turn, so they are checked by hand, and its ancestors' too. */
+  abortPending(): boolean {
+    if (this.route.executor.isolation !== 'inline') return false;
+    this.parent?.abortPending();
+    this.checkDeadline();
+    this.current?.checkTimeout();
+    return false;
+  }
+
   attemptStarted({ startedAt }: Attempt): void {
     const waitMs = startedAt - this.submittedAt;
-    if (waitMs > this.route.deadline) return this.#expire();
     const { counts } = this.#tally;
     this.state = 'running';
     counts.queued--;
@@ -204,9 +202,8 @@ export class Call extends TaskNode implements Job, Control {
   }
 
   attemptEnded({ startedAt, runMs }: Attempt, status: Status, value: unknown, final: boolean): void {
-    if (startedAt + runMs - this.submittedAt > this.route.deadline) {
-      [status, value, final] = ['timeout', timedOut(this.name, 'deadline', this.route.deadline), true];
-    }
+    if (this.#deadline?.isPassedAt(startedAt + runMs))
+      [status, value, final] = ['timeout', this.#deadline.error, true];
     if (this.state === 'running') this.#tally.runMs.add(Number.isNaN(runMs) ? now() - startedAt : runMs);
     // A task that would not load has been tried. One whose input was refused has not.
     if (this.state === 'running' ? status === 'rejected' : status === 'crashed')
@@ -236,21 +233,8 @@ export class Call extends TaskNode implements Job, Control {
     this.runtime.roster.abandon(attempt);
     this.current = undefined;
     this.#countAbandoned(1);
+    this.#retrier?.giveUp();
     this.#review();
-  }
-
-  #deadlinePassed(): void {
-    const placement = this.current?.placement;
-    if (!placement?.poll) return this.#expire();
-    // If the host was blocked, a result that came in time may be waiting. Let I/O have its turn first.
-    setImmediate(() => {
-      placement.poll?.();
-      this.#expire();
-    });
-  }
-
-  #expire(): void {
-    if (this.state !== 'settled') this.stop('timeout', timedOut(this.name, 'deadline', this.route.deadline));
   }
 
   #cancelChildren(error: Error | undefined): void {
@@ -270,6 +254,7 @@ export class Call extends TaskNode implements Job, Control {
 
   #countAbandoned(change: number): void {
     this.abandoned += change;
+    if (change < 0) this.#retrier?.proceed();
     if (this.parent) this.parent.#countAbandoned(change);
   }
 
@@ -278,7 +263,8 @@ export class Call extends TaskNode implements Job, Control {
     if (!this.quiet) return;
     if (this.state !== 'settled') return this.#retrier?.proceed();
     const siblings = this.#siblings;
-    this.#siblings = undefined;
+    this.#siblings = this.input = undefined;
+    this.packed = '';
     siblings?.remove(this);
     this.onReleased?.();
     if (!siblings) return;

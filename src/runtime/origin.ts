@@ -1,5 +1,6 @@
 import type { Executor } from '../../workers/attempt.js';
 import type { SpanRef } from '../../workers/spans.js';
+import type { Definition } from '../../workers/task.js';
 import type { Brief } from '../../workers/wire/protocol.js';
 import type { Call } from './call.js';
 
@@ -20,6 +21,18 @@ export interface Origin {
   readonly executor?: Executor;
   /** Admitted even while the supervisor stops. */
   readonly late?: boolean;
+  /** Whether it and its descendants may wait for an actor's restart: not while they hold up a supervisor. */
+  readonly patient?: () => boolean;
   /** It is an attempt of another supervisor's call. */
   readonly adopted?: Brief;
+}
+
+/** Actors' descendants get lanes of their own, as a task that waits for an actor may hold any other. */
+const ACTOR_LEVEL = 1_000_000;
+
+/** Which of a pool's lanes a call belongs in: one deeper than that of any ancestor that holds a worker. */
+export function levelOf(origin: Origin | undefined, task: Definition): number {
+  const parent = origin?.parent;
+  if (parent) return parent.level + Number(parent.route.executor.crossing !== undefined);
+  return origin?.resident && task.traits.hidden ? ACTOR_LEVEL : 0;
 }

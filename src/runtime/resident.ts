@@ -6,7 +6,14 @@ import type { CallPolicy } from '../../workers/policy.js';
 import type { Pool } from '../../workers/pool/pool.js';
 import type { Definition } from '../../workers/task.js';
 import type { Call } from './call.js';
+import type { Origin } from './origin.js';
 import type { Runtime } from './runtime.js';
+
+interface Work extends Pick<Origin, 'patient'> {
+  readonly task: Definition;
+  readonly input: unknown;
+  readonly options: CallPolicy;
+}
 
 /** A call that is one incarnation of a child in the tree, and the worker that it has to itself. */
 export class Resident {
@@ -17,10 +24,10 @@ export class Resident {
     private readonly runtime: Runtime,
     site: Site,
     private readonly pool: Pool | undefined,
-    [task, input, options]: [Definition, unknown, CallPolicy],
+    { task, input, options, patient }: Work,
     observer: Observer,
   ) {
-    this.call = runtime.open(task, input, options, observer, { resident: true, executor: pool });
+    this.call = runtime.open(task, input, options, observer, { resident: true, executor: pool, patient });
     this.call.onReleased = this.#released.resolve;
     if (this.call.state === 'settled' && this.call.quiet) this.#released.resolve();
     site.signal.addEventListener('abort', () => void this.kill());

@@ -4,6 +4,8 @@ import type { FailureStatus } from '../../workers/execution.js';
 import type { Retry, RetryOn } from '../../workers/policy.js';
 import type { Call } from './call.js';
 
+const ABANDONED_WAIT_MS = 1000;
+
 /** The gap between a failed attempt and the next. That starts when the backoff has passed and the call is quiet. */
 export class Retrier {
   #phase: 'deciding' | 'backing off' | 'due' | 'over' = 'deciding';
@@ -34,17 +36,21 @@ export class Retrier {
     );
   }
 
-  /** Call when the call has become quiet. */
+  /** Call when some of the call's code has stopped. */
   proceed(): void {
     const { call } = this;
-    if (this.#phase === 'deciding' || this.#phase === 'over' || !call.quiet) return;
-    // Its code is still running somewhere, and a second copy would overlap it.
-    if (call.abandoned > 0) return call.settle(this.status, this.error);
-    if (this.#phase !== 'due') return;
+    if (this.#phase !== 'due' || !call.quiet) return;
+    clearTimeout(this.#timer);
+    // A second copy must not overlap an abandoned descendant, but one often goes with its worker a moment later.
+    if (call.abandoned > 0) return void (this.#timer = startTimer(ABANDONED_WAIT_MS, () => this.giveUp()));
     this.#phase = 'over';
     this.onRetry();
     call.attempt++;
     call.tryOnce();
+  }
+
+  giveUp(): void {
+    if (this.#phase !== 'over') this.call.settle(this.status, this.error);
   }
 
   cancel(): void {
@@ -55,7 +61,7 @@ export class Retrier {
   #decide(again: boolean): void {
     const { call, error } = this;
     if (this.#phase !== 'deciding') return;
-    if (!again || call.abandoned > 0) return call.settle(this.status, error);
+    if (!again) return this.giveUp();
     const delayMs = backoffDelay(this.retry.backoff, call.attempt);
     this.#phase = 'backing off';
     this.#timer = startTimer(delayMs, () => {

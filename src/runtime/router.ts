@@ -189,9 +189,12 @@ export class Router {
     return this.#placed(isolation, pool, reason);
   }
 
-  #executor({ class: kind, pool }: Verdict, { local }: Origin): Executor {
+  #executor({ class: kind, pool }: Verdict, { local, parent }: Origin): Executor {
     const { runtime } = this;
-    if (pool === undefined) return runtime.inline;
+    const home = parent?.route.verdict.pool;
+    // In serial mode, a child that would have come to this thread from a worker gets its values cloned all the same.
+    if (pool === undefined)
+      return runtime.serial && home ? runtime.standIn(runtime.pools.get(home)) : runtime.inline;
     // A simple child has its parent's pool, and stays with its parent.
     if (kind === 'simple') return local ?? runtime.inline;
     return runtime.standIn(runtime.pools.get(pool));

@@ -30,7 +30,7 @@ export type SupervisorEvent = TaskEvent | StrayEvent | WorkerEvent | TreeEvent;
 /** The parts of one supervisor, and the door through which every call enters it. */
 export class Runtime implements Dispatcher {
   /** While `'closing'`, the intake children are finishing their requests, and calls are still admitted. */
-  phase: 'running' | 'closing' | 'draining' | 'stopped' = 'running';
+  phase: 'running' | 'closing' | 'draining' | 'refusing' | 'stopped' = 'running';
   /** Why it is stopping, if it was not asked to. */
   failure: Error | undefined;
   /** How many calls there have been. */
@@ -84,6 +84,11 @@ export class Runtime implements Dispatcher {
     this.roster = new Roster();
   }
 
+  /** Whether descendants, and calls from children that are stopping, are still admitted. */
+  get admitsLate(): boolean {
+    return this.phase !== 'refusing' && this.phase !== 'stopped';
+  }
+
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
     return this.open(task, input, options, observer, undefined);
   }
@@ -127,7 +132,7 @@ export class Runtime implements Dispatcher {
   #admit(call: Call): Error | undefined {
     const { task, origin, name } = call;
     if (
-      this.phase === 'stopped' ||
+      !this.admitsLate ||
       (this.phase === 'draining' && !(origin?.parent ?? origin?.resident ?? origin?.late))
     ) {
       return refusal.stopped(name, this.name);

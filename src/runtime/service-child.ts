@@ -11,6 +11,8 @@ import type { Runtime } from './runtime.js';
 export function serviceChild(runtime: Runtime): LeafKind {
   return serviceKind(({ path }) => {
     let phase: 'starting' | 'running' | 'stopping' | 'gone' = 'starting';
+    // While it starts or stops, its supervisor can restart nobody, so it must not wait for that.
+    const patient = (): boolean => phase === 'running';
     const calls = new Set<Control>();
     const hasStopped = (): Error => new Error(`Child "${path}", which called it, has stopped.`);
 
@@ -19,7 +21,7 @@ export function serviceChild(runtime: Runtime): LeafKind {
       submit(task, input, options, observer) {
         if (phase === 'gone') options = { ...options, signal: AbortSignal.abort(hasStopped()) };
         // Its `stop` runs after the drain, and may have something to flush.
-        const call = runtime.open(task, input, options, observer, { late: phase !== 'running' });
+        const call = runtime.open(task, input, options, observer, { late: phase !== 'running', patient });
         if (call.state !== 'settled') calls.add(call);
         call.onReleased = () => calls.delete(call);
         return call;
@@ -30,9 +32,8 @@ export function serviceChild(runtime: Runtime): LeafKind {
       log: createTaskLogger({ path }, (record) => runtime.logs.write(record)),
       run: (task, ...[input, options]) => runOwned(dispatcher, task, input, options) as Promise<never>,
       get: (other) => runtime.tree.directory.get(other) as never,
-      // While it starts or stops, its supervisor can restart nobody, so it must not wait for that.
       actor: (other) =>
-        methodProxy((method, args) => runtime.tree.actors.call(other, method, args, phase === 'running')),
+        methodProxy((method, args) => runtime.tree.actors.call(other, method, args, { patient: patient() })),
     };
 
     return {

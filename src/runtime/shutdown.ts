@@ -11,7 +11,7 @@ export async function shutDown(runtime: Runtime, timeout: number, drain: boolean
   roster.hold('stopping', true);
   const orderly = stopInOrder(runtime, drain);
   if (!(await settlesWithin(orderly, timeout))) {
-    runtime.phase = 'stopped';
+    runtime.phase = 'refusing';
     const killed = tree.root.kill();
     roster.cancelAll(new Error(`The supervisor did not stop within ${formatDuration(timeout)}.`), true);
     await Promise.all([killed, pools.close(true)]);
@@ -24,16 +24,17 @@ export async function shutDown(runtime: Runtime, timeout: number, drain: boolean
 async function stopInOrder(runtime: Runtime, drain: boolean): Promise<void> {
   const { roster, pools, tree } = runtime;
   const hasIntake = [...tree.root.children.values()].some(({ plan }) => plan.intake);
-  if (drain && hasIntake) {
+  if (drain && hasIntake && tree.root.alive) {
     runtime.phase = 'closing';
     await tree.root.stopIntake();
   }
-  if (runtime.phase !== 'stopped') runtime.phase = 'draining';
+  if (runtime.admitsLate) runtime.phase = 'draining';
   if (drain) {
     await roster.drained();
     await tree.actors.emptied();
   }
   await tree.root.stop();
+  if (runtime.admitsLate) runtime.phase = 'refusing';
   roster.cancelAll(runtime.failure ?? new Error('The supervisor is stopping.'), false);
   await roster.drained();
   await Promise.all([pools.close(false), release(runtime)]);

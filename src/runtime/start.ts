@@ -93,7 +93,8 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
     [Symbol.asyncDispose]: () => stop(STOP_TIMEOUT),
 
     get: (childPath) => directory.get(childPath) as never,
-    actor: (childPath) => methodProxy((method, args) => actors.call(childPath, method, args, true)),
+    actor: (childPath) =>
+      methodProxy((method, args) => actors.call(childPath, method, args, { patient: true })),
     startChild: async (spec, options) =>
       directory.startChild(spec, parseOptions({ under: path }, options).under),
     terminateChild: manage('terminateChild'),

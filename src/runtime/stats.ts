@@ -1,4 +1,4 @@
-import { isError, messageOf } from '../../supervisor/errors.js';
+import { fieldOf, isError, messageOf, textOf } from '../../supervisor/errors.js';
 import type { Execution, FailureStatus, Outcome, Status } from '../../workers/execution.js';
 
 /** Percentiles are of this many latest calls. */
@@ -76,7 +76,11 @@ export class Stats {
   failed({ id, name }: Execution, { status, error }: Outcome): void {
     if (status === 'ok' || status === 'cancelled') return;
     const messages: string[] = [];
-    for (let cause: unknown = error, depth = 0; isError(cause) && depth < 4; cause = cause.cause, depth++) {
+    for (
+      let cause: unknown = error, depth = 0;
+      isError(cause) && depth < 4;
+      cause = fieldOf(cause, 'cause'), depth++
+    ) {
       const message = messageOf(cause).slice(0, 500);
       if (!messages.some((outer) => outer.includes(message))) messages.push(message);
     }
@@ -85,7 +89,7 @@ export class Stats {
       id,
       name,
       status,
-      code: typeof error.code === 'string' ? error.code : undefined,
+      code: textOf(error, 'code'),
       messages,
     });
     this.failures.length = Math.min(this.failures.length, MOST_FAILURES);

@@ -31,13 +31,19 @@ export function taskChild(runtime: Runtime): LeafKind {
         const { pool: like } = runtime.router.route(task, spec.input, options, { resident: true }).verdict;
         const pool = like === undefined || runtime.serial ? undefined : runtime.pools.own(site.path, like);
         const begun = deferred();
-        const resident = new Resident(runtime, site, pool, [task, spec.input, options], {
-          started: begun.resolve,
-          settled({ error }) {
-            if (error) begun.reject(error);
-            site.exit(error ? { kind: 'crashed', error } : { kind: 'clean' });
+        const resident = new Resident(
+          runtime,
+          site,
+          pool,
+          { task, input: spec.input, options },
+          {
+            started: begun.resolve,
+            settled({ error }) {
+              if (error) begun.reject(error);
+              site.exit(error ? { kind: 'crashed', error } : { kind: 'clean' });
+            },
           },
-        });
+        );
         await resident.start(begun.promise);
         return { stop: () => resident.stop(), ...(pool && { kill: () => resident.kill() }) };
       };

@@ -9,12 +9,14 @@ import {
   type TaskEvent,
 } from '../../workers/execution.js';
 import type { Executor } from '../../workers/attempt.js';
+import { contexts } from '../../workers/context.js';
 import type { Control, Observer } from '../../workers/dispatch.js';
 import type { CallPolicy } from '../../workers/policy.js';
 import type { ChildRequest } from '../../workers/wire/protocol.js';
 import type { LogRecord } from '../../workers/log.js';
 import { underSpan, type SpanRef } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
+import { packAs, unpack } from '../../workers/wire/values.js';
 import type { Call } from './call.js';
 import { RUNTIME } from './keys.js';
 import type { LinkedList } from './linked-list.js';
@@ -23,6 +25,12 @@ import type { Runtime } from './runtime.js';
 import type { Trace } from './tracing.js';
 
 type Particulars<Event> = Event extends unknown ? Omit<Event, 'at' | 'execution' | 'metadata'> : never;
+
+/** Without the task that is running here: a task that submits its own successor would chain them all up for ever. */
+function captureCaller(): AsyncResource {
+  const capture = (): AsyncResource => new AsyncResource('overtree.call');
+  return contexts.getStore() ? contexts.run(undefined as never, capture) : capture();
+}
 
 /** A call's place in its task tree: who it is, and how its context reaches its ancestors and the supervisor. */
 export class TaskNode {
@@ -39,7 +47,7 @@ export class TaskNode {
   /** Whether a handle on it or on an ancestor wants its events. */
   protected readonly watched: boolean;
   /** The caller's AsyncLocalStorage stores. */
-  protected readonly caller = new AsyncResource('overtree.call');
+  protected readonly caller = captureCaller();
   /** To be copied onto whichever error ends the call. */
   protected annotations: object | undefined;
   protected trace: Trace | undefined;
@@ -116,7 +124,10 @@ export class TaskNode {
     this.caller.runInAsyncScope(() => this.runtime.events.emit(event));
   }
 
-  emit(name: string, data: unknown): void {
+  emit(this: Call, name: string, data: unknown): void {
+    // In serial mode, what would have come from a worker is cloned as if it had.
+    const { crossing } = this.route.executor;
+    if (crossing && this.runtime.serial) data = unpack(packAs(this.name, 'event', data, crossing));
     // Plumbing speaks for the task that it serves.
     if (this.task.traits.hidden) this.parent?.emit(name, data);
     else this.announce({ type: 'task.event', name, data });
@@ -160,8 +171,10 @@ export class TaskNode {
     this.observer.annotated?.(fields);
   }
 
-  callActor(path: string, method: string, args: unknown): Promise<unknown> {
-    return this.runtime.tree.actors.call(path, method, args, true);
+  callActor(this: Call, path: string, method: string, args: unknown): Promise<unknown> {
+    const { current, root } = this;
+    const sender = { patient: root.origin?.patient?.() ?? true, gaveUp: () => current?.failed === true };
+    return this.runtime.tree.actors.call(path, method, args, sender);
   }
 
   get(path: string): unknown {

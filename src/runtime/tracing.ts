@@ -1,5 +1,5 @@
 import type { Context, Span } from '@opentelemetry/api';
-import { messageOf } from '../../supervisor/errors.js';
+import { messageOf, textOf } from '../../supervisor/errors.js';
 import type { Status } from '../../workers/execution.js';
 import { otel, spanRef, type SpanRef } from '../../workers/spans.js';
 import type { Call } from './call.js';
@@ -43,14 +43,15 @@ export class Trace {
     this.span?.setAttribute('overtree.task.wait_ms', Math.max(0, waitMs));
   }
 
-  end(status: Status, error: (Error & { code?: unknown }) | undefined): void {
+  end(status: Status, error: Error | undefined): void {
     const { span } = this;
     if (!span) return;
     this.span = undefined;
     span.setAttribute('overtree.task.status', status);
     if (error) {
-      span.setAttribute('error.type', typeof error.code === 'string' ? error.code : error.name);
-      span.recordException(error as Error);
+      const type = textOf(error, 'code') ?? textOf(error, 'name') ?? 'Error';
+      span.setAttribute('error.type', type);
+      span.recordException({ name: type, message: messageOf(error), stack: textOf(error, 'stack') });
       span.setStatus({ code: otel().SpanStatusCode.ERROR, message: messageOf(error) });
     }
     span.end();

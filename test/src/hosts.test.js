@@ -12,6 +12,14 @@ t.test('a supervisor with no children and no work lets the process end', async (
   t.strictSame(await node([HOST, 'idle']), { code: 0, stdout: '3\n3\n3\n', stderr: '' });
 });
 
+t.test('nor does a setup that hangs keep it alive', async (t) => {
+  t.match(await node([HOST, 'hangingSetup']), { code: 0, stdout: 'false\n' });
+});
+
+t.test('a task that submits its own successor does not keep the earlier calls in memory', async (t) => {
+  t.match(await node(['--expose-gc', HOST, 'chain']), { code: 0, stdout: 'undefined\n' });
+});
+
 t.test('when the host gets SIGKILL, a spinning worker and its subprocess go too', async (t) => {
   const { child, printed } = startNode(t, [HOST, 'orphans']);
   const pids = (await printed(/pids (\d+),(\d+)\n/)).slice(1).map(Number);

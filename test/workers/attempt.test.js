@@ -259,3 +259,46 @@ t.test('a shared worker that no longer answers is killed, and the neighbours are
     ]);
   }
 });
+
+for (const place of WORKERS) {
+  t.test(
+    `${place}: a deadline that passes while the host is busy keeps the task from starting`,
+    async (t) => {
+      const sup = await start(t, on(place));
+      const file = join(tempDir(t), 'marks');
+      await sup.run(note, { file, mark: 'first' });
+      const late = sup.spawn(note, { file, mark: 'late' }, { deadline: 5 });
+      busy(10);
+      await sup.run(note, { file, mark: 'last' });
+      t.strictSame([late.status, readFileSync(file, 'utf8')], ['timeout', 'first\nlast\n']);
+    },
+  );
+
+  t.test(
+    `${place}: nor is a large result that was ready in time a timeout, though the host was blocked`,
+    async (t) => {
+      const sup = await start(t, on(place, { size: 2, min: 2 }));
+      const make = async (_, { sleep }, size) => (await sleep(50), new Uint8Array(size));
+      await Promise.all([1, 2].map(() => sup.run(script, code(make, 1))));
+      const handles = [200_000, 20_000_000].map((size) =>
+        sup.spawn(script, code(make, size), { timeout: 1500, deadline: 1800 }),
+      );
+      await Promise.all(handles.map((handle) => seen(handle, 'task.start')));
+      busy(2500);
+      t.match(await sup.collect(handles).then((all) => all.map(({ status }) => status)), ['ok', 'ok']);
+    },
+  );
+}
+
+for (const place of PLACES) {
+  t.test(`${place}: throwIfCancelled sees the timeout of a child that runs beside its parent`, async (t) => {
+    const sup = await start(t);
+    const parent = (ctx, { defineTask }) => {
+      const run = (_, { throwIfCancelled }) => {
+        for (;;) throwIfCancelled();
+      };
+      return ctx.spawn(defineTask({ name: 'poller', timeout: 20, grace: '1m', run })).outcome;
+    };
+    t.match(await sup.run(script, code(parent), { isolation: place }), { status: 'timeout' });
+  });
+}

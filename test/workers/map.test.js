@@ -119,3 +119,46 @@ t.test('its default concurrency fits a small queue', async (t) => {
   const sup = await start(t, on('thread', { maxQueue: 2 }));
   t.ok((await sup.map(echo, Array(500).keys()).toArray()).every(({ status }) => status === 'ok'));
 });
+
+t.test(
+  'a map that is cancelled with no item in progress says so, instead of ending as if it were whole',
+  async (t) => {
+    const sup = await start(t);
+    const controller = new AbortController();
+    async function* slow() {
+      yield 1;
+      await new Promise(() => {});
+    }
+    const values = [];
+    const read = async () => {
+      for await (const { value } of sup.map(echo, slow(), { signal: controller.signal }))
+        (values.push(value), controller.abort('enough'));
+    };
+    await t.rejects(read(), { code: 'ERR_TASK_CANCELLED', cause: 'enough' });
+    t.strictSame(values, [1]);
+    await t.rejects(sup.map(echo, [1], { signal: controller.signal }).toArray(), {
+      code: 'ERR_TASK_CANCELLED',
+    });
+  },
+);
+
+t.test(
+  'an endless map ends with the task that began it, and lets the event loop turn while it is refused',
+  async (t) => {
+    const sup = await start(t);
+    const source = { pulled: 0 };
+    const leaver = defineTask({
+      name: 'leaver',
+      run: (_, ctx) => Promise.race([ctx.map(echo, naturals(source)).toArray(), settle()]),
+    });
+    await sup.run(leaver);
+    await settle();
+    t.ok(source.closed);
+
+    await sup.stop();
+    let turned = false;
+    setTimeout(() => (turned = true));
+    for await (const { status } of sup.map(echo, naturals({ pulled: 0 })))
+      if (turned && t.equal(status, 'rejected')) break;
+  },
+);

@@ -1,8 +1,8 @@
-import { startTimer } from '../../supervisor/clock.js';
+import { afterPendingIo, startTimer } from '../../supervisor/clock.js';
 import { deferred, ignore, type Deferred } from '../../supervisor/deferred.js';
 import { SupervisorError } from '../../supervisor/errors.js';
 import { notRunning } from '../../supervisor/refusals.js';
-import { timedOut } from '../failures.js';
+import { cancelled, timedOut } from '../failures.js';
 import type { Crossing } from '../wire/graph.js';
 import { isMoved, packAs, unpack, type Packed, type Parcel } from '../wire/values.js';
 import { transfer } from '../wire/transfer.js';
@@ -22,13 +22,19 @@ export interface MailboxOptions {
   readonly crossing: Crossing;
 }
 
+export interface Sender {
+  /** False if it is holding up the very supervisor that would start a successor. */
+  readonly patient: boolean;
+  /** Whether it has failed since, so that a call of its that has not begun is better not made. */
+  gaveUp?(): boolean;
+}
+
 interface Letter {
   readonly method: string;
   /** A snapshot, so that what the caller does with its arguments while the call waits changes nothing. */
   readonly args: Packed;
   readonly answer: Deferred<unknown>;
-  /** False if the caller is holding up the very supervisor that would start a successor. */
-  readonly patient: boolean;
+  readonly sender: Sender;
 }
 
 /** The calls to one actor. They run one at a time, in order, and those that wait outlast a restart. */
@@ -41,12 +47,17 @@ export class ActorMailbox {
 
   constructor(public options: MailboxOptions) {}
 
+  /** Whether the call that is running, if any, can wait for a restart. */
+  get patient(): boolean {
+    return this.#running?.sender.patient ?? true;
+  }
+
   /** Resolves when the calls that have been made so far have all been answered. */
   get emptied(): Promise<unknown> {
     return this.#latest;
   }
 
-  call(method: string, args: unknown, patient: boolean): Promise<unknown> {
+  call(method: string, args: unknown, sender: Sender): Promise<unknown> {
     const { path, capacity, crossing } = this.options;
     if (this.#waiting.size >= capacity) {
       throw new SupervisorError(
@@ -59,7 +70,7 @@ export class ActorMailbox {
       method,
       args: packAs(`${path}.${method}`, 'arguments', args, crossing),
       answer: deferred<unknown>(),
-      patient,
+      sender,
     };
     this.#waiting.add(letter);
     this.#latest = letter.answer.promise.then(ignore, ignore);
@@ -88,7 +99,7 @@ export class ActorMailbox {
   /** Refuses the calls that cannot wait for a successor: all of them, if none is `coming`. */
   turnAway(coming: boolean): void {
     for (const letter of this.#waiting) {
-      if (coming && letter.patient) continue;
+      if (coming && letter.sender.patient) continue;
       this.#waiting.delete(letter);
       letter.answer.reject(notRunning(this.options.path));
     }
@@ -96,9 +107,8 @@ export class ActorMailbox {
 
   #next(): void {
     const occupant = this.#occupant;
-    const [letter] = this.#waiting;
-    if (!occupant || this.#running || !letter) return;
-    this.#waiting.delete(letter);
+    const letter = occupant && !this.#running && this.#takeLetter();
+    if (!letter) return;
     this.#running = letter;
 
     const { path, timeout } = this.options;
@@ -108,14 +118,26 @@ export class ActorMailbox {
       this.moveOut(error);
       occupant.crash(error);
     };
-    // If the host was blocked, a reply that came in time may be waiting. Let I/O have its turn first.
-    this.#timer = startTimer(timeout, () => setImmediate(expire));
+    const watch = (): void => {
+      if (this.#running === letter) this.#timer = startTimer(timeout, () => afterPendingIo(expire));
+    };
+    // Not before the call has left: the caller may keep this thread for a while yet.
+    if (timeout !== Infinity) setImmediate(watch);
     const args = unpack(letter.args) as unknown[];
     if (isMoved(letter.args)) transfer(args, (letter.args as Parcel).transferList);
     occupant.invoke(letter.method, args).then(
       (reply) => this.#answer(letter, reply),
       (error: Error) => this.#answer(letter, { error }),
     );
+  }
+
+  #takeLetter(): Letter | undefined {
+    for (const letter of this.#waiting) {
+      this.#waiting.delete(letter);
+      if (!letter.sender.gaveUp?.()) return letter;
+      letter.answer.reject(cancelled(`${this.options.path}.${letter.method}`, 'its caller has failed.'));
+    }
+    return undefined;
   }
 
   #answer(letter: Letter, { value, error }: Reply): void {

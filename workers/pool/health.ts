@@ -1,4 +1,5 @@
 import { now } from '../../supervisor/clock.js';
+import { messageOf } from '../../supervisor/errors.js';
 import type { Place } from '../execution.js';
 import type { Pool } from './pool.js';
 import type { Worker } from './worker.js';
@@ -37,7 +38,8 @@ export function describePool(pool: Pool): PoolHealth {
   let queued = 0;
   for (const lane of pool.lanes.values()) queued += lane.queue.size;
   for (const { modules, workload } of pool.workers) {
-    queued += modules.waiting + [...workload.held.values()].filter(({ state }) => state === 'waiting').length;
+    queued +=
+      modules.waiters.size + [...workload.held.values()].filter(({ state }) => state === 'waiting').length;
   }
 
   const problems = workers
@@ -46,7 +48,7 @@ export function describePool(pool: Pool): PoolHealth {
   if (bootError) problems.push(`Pool "${name}" cannot start workers. ${bootError.message}`);
   for (const { address, error, resting } of pool.scripts.values()) {
     if (error && resting)
-      problems.push(`Task "${address.name}" does not load in pool "${name}": ${error.message}`);
+      problems.push(`Task "${address.name}" does not load in pool "${name}": ${messageOf(error)}`);
   }
   return { name, isolation, queued, workers, restarts, problems };
 }
@@ -79,5 +81,5 @@ function stateOf({ state, workload, modules, pool }: Worker): WorkerHealth['stat
   if (state === 'starting' || state === 'stuck') return state;
   if (state !== 'ready' && state !== 'retiring') return 'stopping';
   if (pool.activity?.busy ?? workload.held.size > 0) return 'busy';
-  return modules.busy ? 'starting' : 'idle';
+  return modules.loading ? 'starting' : 'idle';
 }

@@ -1,3 +1,4 @@
+import { afterPendingIo } from '../../supervisor/clock.js';
 import type { Attempt } from '../attempt.js';
 import type { Worker } from './worker.js';
 import type { Workload } from './workload.js';
@@ -31,7 +32,7 @@ export class Killer {
     this.#overdue.add(attempt);
     // Once the recall is answered, nothing new can start, and everything that is held has been claimed.
     this.workload.recall(true);
-    this.workload.poll();
+    this.worker.link.poll();
     this.review();
   }
 
@@ -58,8 +59,7 @@ export class Killer {
     this.#probing = true;
     let answered = false;
     const timer = setTimeout(() => {
-      setImmediate(() => {
-        this.workload.poll();
+      afterPendingIo(() => {
         if (answered) return;
         this.#probing = false;
         if (this.active) this.worker.destroy();

@@ -22,7 +22,7 @@ export class Lane implements Placement {
     const { size, concurrency } = this.pool.settings;
     let outstanding = this.queue.size;
     for (const { workload, modules } of this.workers) {
-      outstanding += modules.waiting;
+      outstanding += modules.waiters.size;
       for (const attempt of workload.held.values()) if (attempt.live && attempt.ticket > 0) outstanding++;
     }
     return outstanding - size * concurrency;
@@ -66,7 +66,12 @@ export class Lane implements Placement {
 
     let outstanding = queue.size;
     for (const worker of this.workers) outstanding += worker.load;
-    pool.staff(this, Math.ceil(outstanding / pool.settings.concurrency));
+    // A worker that has room on paper may be taking nothing: it is stalled, or loading another task.
+    const refused = queue.size > 0 && !this.#awake && this.workers.every(({ state }) => state !== 'starting');
+    pool.staff(
+      this,
+      Math.max(Math.ceil(outstanding / pool.settings.concurrency), refused ? this.workers.length + 1 : 0),
+    );
     if (this.workers.length > 0 || !pool.bootError) return;
     for (let left = queue.size; left > 0 && queue.size > 0; left--) {
       const attempt = queue.pop()!;

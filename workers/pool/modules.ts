@@ -1,4 +1,4 @@
-import { startTimer } from '../../supervisor/clock.js';
+import { afterPendingIo, startTimer } from '../../supervisor/clock.js';
 import type { Attempt, Placement } from '../attempt.js';
 import { notReady, wouldNotLoad } from '../failures.js';
 import { isTracing } from '../spans.js';
@@ -7,63 +7,49 @@ import { pack } from '../wire/values.js';
 import type { Script } from './script.js';
 import type { Worker } from './worker.js';
 
-interface Loading {
-  readonly script: Script;
-  readonly waiters: Set<Attempt>;
-  readonly timer: NodeJS.Timeout | undefined;
-}
-
-/** The tasks that one worker has loaded. An attempt waits here, on the host, while its task loads. */
+/**
+ * The tasks that one worker has loaded. It loads one at a time, so that a failure has one suspect. An attempt
+ * waits here, on the host, while its task loads.
+ */
 export class Modules implements Placement {
+  loading: Script | undefined;
+  readonly waiters = new Set<Attempt>();
   readonly #loaded = new Set<Script>();
-  readonly #loading = new Map<number, Loading>();
-  /** How many attempts are waiting. */
-  waiting = 0;
+  #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly worker: Worker) {}
-
-  get busy(): boolean {
-    return this.#loading.size > 0;
-  }
 
   has(script: Script): boolean {
     return this.#loaded.has(script);
   }
 
+  /** Call only when nothing is loading, or `script` is. */
   load(script: Script, waiter?: Attempt): void {
-    if (this.has(script)) return;
-    const loading = this.#loading.get(script.id) ?? this.#begin(script);
+    if (!this.loading) this.#begin(script);
     if (!waiter) return;
-    loading.waiters.add(waiter);
+    this.waiters.add(waiter);
     waiter.placement = this;
-    this.waiting++;
   }
 
   /** The worker has answered. */
-  settle(id: number, result: LoadResult, error: Error): void {
-    const loading = this.#loading.get(id);
-    if (!loading) return;
-    if (result !== LoadResult.Ok) {
-      // Before the failure is heard, so that a retry does not come back here.
-      if (result === LoadResult.Spoiled) this.worker.retire();
-      return this.#fail(loading, error);
-    }
-    this.#loaded.add(loading.script);
-    this.worker.pool.loaded(loading.script);
-    for (const attempt of this.#end(loading)) this.worker.proceed(attempt, loading.script);
-    this.worker.changed();
+  settle(result: LoadResult, error: Error): void {
+    const { loading: script, worker } = this;
+    if (!script) return;
+    if (result !== LoadResult.Ok) return this.#fail(error, result === LoadResult.Spoiled ? {} : undefined);
+    this.#loaded.add(script);
+    for (const attempt of this.#end()) worker.proceed(attempt, script);
+    worker.pool.loaded(script);
+    worker.changed();
   }
 
   /** The worker is lost. With a `fault`, loading was the cause; without, the waiters can try elsewhere. */
   lose(fault: Error | undefined): void {
-    for (const loading of this.#loading.values()) {
-      if (fault) this.#fail(loading, fault);
-      else for (const attempt of this.#end(loading)) this.worker.giveBack(attempt);
-    }
+    if (fault && this.loading) this.#fail(fault);
+    else for (const attempt of this.#end()) this.worker.giveBack(attempt);
   }
 
   abort(attempt: Attempt): void {
-    for (const { waiters } of this.#loading.values()) if (waiters.delete(attempt)) this.waiting--;
+    this.waiters.delete(attempt);
     attempt.gone();
     this.worker.changed();
   }
@@ -72,31 +58,30 @@ export class Modules implements Placement {
     this.abort(attempt);
   }
 
-  #begin(script: Script): Loading {
+  #begin(script: Script): void {
     const { startTimeout, name } = this.worker.pool.settings;
-    const timer = startTimer(startTimeout, () =>
-      setImmediate(() => {
-        if (this.#loading.get(script.id) !== loading) return;
-        this.worker.retire({ hung: true });
-        this.#fail(loading, notReady(name, startTimeout));
-      }),
-    )?.unref();
-    const loading: Loading = { script, waiters: new Set(), timer };
-    this.#loading.set(script.id, loading);
+    const expire = (): void => {
+      if (this.#timer === timer) this.#fail(notReady(name, startTimeout), { hung: true });
+    };
+    const timer = (this.#timer = startTimer(startTimeout, () => afterPendingIo(expire))?.unref());
+    this.loading = script;
     this.worker.post(ToWorker.Load, 0, script.id, Number(isTracing()), pack(script.address));
-    return loading;
   }
 
-  #fail(loading: Loading, error: Error): void {
-    loading.script.failed(error);
-    for (const attempt of this.#end(loading)) attempt.fail('crashed', wouldNotLoad(attempt.name, error));
+  /** With `retirement`, the worker goes too: before the failure is heard, so that a retry does not come back here. */
+  #fail(error: Error, retirement?: { hung?: boolean }): void {
+    this.loading!.failed(error);
+    const waiters = this.#end();
+    if (retirement) this.worker.retire(retirement);
+    for (const attempt of waiters) attempt.fail('crashed', wouldNotLoad(attempt.name, error));
     this.worker.changed();
   }
 
-  #end({ script, waiters, timer }: Loading): Set<Attempt> {
-    clearTimeout(timer);
-    this.#loading.delete(script.id);
-    this.waiting -= waiters.size;
+  #end(): Attempt[] {
+    const waiters = [...this.waiters];
+    clearTimeout(this.#timer);
+    this.loading = this.#timer = undefined;
+    this.waiters.clear();
     return waiters;
   }
 }

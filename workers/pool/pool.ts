@@ -73,7 +73,8 @@ export class Pool implements ManagedPool {
 
   submit(attempt: Attempt): void {
     const lane = this.#lane(attempt.job.level);
-    if (this.#isFull(lane))
+    // A retry was admitted with its first attempt.
+    if (attempt.job.attempt === 1 && this.#isFull(lane))
       attempt.fail('rejected', queueFull(attempt.name, this.name, this.settings.maxQueue));
     else lane.push(attempt);
   }
@@ -130,8 +131,7 @@ export class Pool implements ManagedPool {
     this.bootError = undefined;
     this.#bootFailures = this.#bootDeaths = this.#restUntil = 0;
     this.host.emit({ type: 'worker.start', ...this.#about(worker) });
-    if (this.spares.has(worker))
-      for (const script of this.scripts.values()) if (script.loads) worker.modules.load(script);
+    this.#warmSpares();
     if (this.lanes.get(0)?.workers.every(({ state }) => state !== 'starting')) this.#warming?.resolve();
     for (const lane of this.lanes.values()) lane.wake();
   }
@@ -150,7 +150,7 @@ export class Pool implements ManagedPool {
 
   loaded(script: Script): void {
     script.loaded();
-    for (const spare of this.spares) if (spare.state === 'ready') spare.modules.load(script);
+    this.#warmSpares();
   }
 
   /** A worker will take no more work, so its place is free. */
@@ -169,6 +169,14 @@ export class Pool implements ManagedPool {
     this.workers.delete(worker);
     if (exit.reason !== 'retired') this.restarts++;
     this.host.emit({ type: 'worker.exit', ...this.#about(worker), ...exit });
+  }
+
+  /** Has each spare load the next task that it lacks. */
+  #warmSpares(): void {
+    for (const { state, modules } of this.spares) {
+      const script = [...this.scripts.values()].find((script) => script.loads && !modules.has(script));
+      if (script && state === 'ready' && !modules.loading) modules.load(script);
+    }
   }
 
   #about({ id, link: { pid, threadId } }: Worker) {

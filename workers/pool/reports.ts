@@ -1,9 +1,10 @@
 import { NO_METADATA } from '../execution.js';
 import type { LogRecord } from '../log.js';
+import { Ending } from '../runner.js';
 import type { SpanChange } from '../spans.js';
 import type { Frame } from '../wire/frames.js';
 import { ToHost, type Stray } from '../wire/protocol.js';
-import { unpack } from '../wire/values.js';
+import { notCloneable, unpack } from '../wire/values.js';
 import { Requests } from './requests.js';
 import { SpanReplay } from './span-replay.js';
 import type { Worker } from './worker.js';
@@ -17,7 +18,25 @@ export class Reports {
     this.#requests = new Requests(worker, this.#spans);
   }
 
+  /** Never throws: the frames after this one belong to other tasks. */
   handle(frame: Frame): void {
+    try {
+      this.#route(frame);
+    } catch (err) {
+      const { workload, pool } = this.worker;
+      const attempt = (frame.kind as ToHost) === ToHost.Finished && workload.held.get(frame.ticket);
+      if (attempt)
+        workload.finished(frame.ticket, Ending.BadOutput, notCloneable(attempt.name, 'result', err), frame.b);
+      else
+        pool.host.log({
+          level: 'error',
+          fields: { err },
+          message: `A report from worker ${this.worker.id} could not be read.`,
+        });
+    }
+  }
+
+  #route(frame: Frame): void {
     const { worker } = this;
     const { ticket, a, b, body } = frame;
     switch (frame.kind as ToHost) {
@@ -26,11 +45,11 @@ export class Reports {
       case ToHost.Finished:
         return worker.workload.finished(ticket, a, unpack(body), b);
       case ToHost.Finishing:
-        return worker.workload.held.get(ticket)?.finishing();
+        return worker.workload.held.get(ticket)?.finishing(b);
       case ToHost.Ready:
         return worker.booted();
       case ToHost.Loaded:
-        return worker.modules.settle(a, b, unpack(body) as Error);
+        return worker.modules.settle(b, unpack(body) as Error);
       case ToHost.Uncaught:
         return worker.uncaught(unpack(body) as Error, ticket);
       case ToHost.Stray:

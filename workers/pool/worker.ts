@@ -1,4 +1,4 @@
-import { now, startTimer } from '../../supervisor/clock.js';
+import { afterPendingIo, now, startTimer } from '../../supervisor/clock.js';
 import { deferred } from '../../supervisor/deferred.js';
 import { formatDuration } from '../../supervisor/duration.js';
 import type { Attempt } from '../attempt.js';
@@ -77,20 +77,22 @@ export class Worker implements LinkListener {
   }
 
   get load(): number {
-    return this.workload.held.size + this.modules.waiting;
+    return this.workload.held.size + this.modules.waiters.size;
   }
 
   accepts(attempt: Attempt, script: Script): boolean {
-    if (this.state !== 'ready') return false;
+    const { modules } = this;
     const { concurrency } = this.pool.settings;
-    const canLoad = () => !script.resting && (concurrency > 1 || this.load === 0);
-    return (
-      this.workload.hasRoom(attempt, script, this.modules.waiting, concurrency) &&
-      (this.modules.has(script) || canLoad())
-    );
+    if (this.state !== 'ready' || !this.workload.hasRoom(attempt, script, modules.waiters.size, concurrency))
+      return false;
+    // Another task's `setup` may still be running, though its callers have left, and must not be taken for this one's work.
+    if (modules.loading) return modules.loading === script || (concurrency > 1 && modules.has(script));
+    return modules.has(script) || (!script.resting && (concurrency > 1 || this.load === 0));
   }
 
   take(attempt: Attempt, script: Script): void {
+    attempt.job.checkDeadline();
+    if (!attempt.live) return;
     if (!this.modules.has(script)) return this.modules.load(script, attempt);
     this.workload.send(attempt, script);
     if (++this.#taken >= this.pool.settings.maxTasks || this.workload.lastSent >= LAST_TICKET)
@@ -236,7 +238,7 @@ export class Worker implements LinkListener {
   }
 
   #close(): void {
-    if (this.#hung || this.modules.busy) return this.destroy();
+    if (this.#hung || this.modules.loading) return this.destroy();
     this.state = 'closing';
     this.#inquest.dismissal = 'retired';
     this.pool.dismiss(this);
@@ -248,19 +250,19 @@ export class Worker implements LinkListener {
 
   #watchIdleness(): void {
     const { idleTimeout } = this.pool.settings;
-    const idleFor = this.load > 0 ? 0 : now() - this.utilization.since;
+    const idleFor = this.load > 0 || this.modules.loading ? 0 : now() - this.utilization.since;
     if (idleFor > idleTimeout && this.pool.canSpare(this)) return this.retire();
     this.#after(Math.max(idleFor < idleTimeout ? idleTimeout - idleFor : idleTimeout, 50), () =>
       this.#watchIdleness(),
     );
   }
 
-  /** The one timer of its present state. It lets I/O go first, in case it was the host that was held up. */
+  /** The one timer of its present state. */
   #after(ms: number, callback: () => void): void {
     clearTimeout(this.#timer);
     const { state } = this;
     const timer = startTimer(ms, () =>
-      setImmediate(() => this.#timer === timer && this.state === state && callback()),
+      afterPendingIo(() => this.#timer === timer && this.state === state && callback()),
     );
     // Only a worker that is on its way out keeps the host alive, so that its teardown can finish.
     this.#timer = state === 'closing' || state === 'dying' ? timer : timer?.unref();

@@ -143,16 +143,12 @@ export class Workload implements Placement {
     if (alone) this.#depth = 1;
     if (alone || ticket > this.#decided) this.recall();
     if (!this.held.has(ticket)) return;
-    if (ticket > 0 && this.worker.alive) this.worker.link.flagAborted(ticket);
+    if (this.worker.alive) this.worker.link.flagAborted(ticket);
     this.worker.post(ToWorker.Abort, ticket, 0, 0, pack(reason, LENIENTLY));
   }
 
   kill(attempt: Attempt): void {
     this.killer.kill(attempt);
-  }
-
-  poll(): void {
-    this.worker.link.poll();
   }
 
   release(attempt: Attempt): void {
@@ -181,7 +177,7 @@ export class Workload implements Placement {
   /** Counts in ticks, not time, so that a host that was blocked does not blame the worker. */
   #watchProgress(decided: number, ticks: number): NodeJS.Timeout {
     return setTimeout(() => {
-      this.poll();
+      this.worker.link.poll();
       const stuckFor = this.#decided === decided ? ticks + 1 : 0;
       if (stuckFor > 0 && this.hasUnclaimed && this.worker.alive) this.#unstick(stuckFor);
       this.#tick =

@@ -10,12 +10,12 @@ import { Ending, runTask, type Finisher } from '../runner.js';
 import { underSpan } from '../spans.js';
 import type { Definition } from '../task.js';
 import { ToHost, type Brief } from '../wire/protocol.js';
-import { LENIENTLY, notCloneable, pack, packAs, type Packed } from '../wire/values.js';
+import { isParcel, LENIENTLY, notCloneable, pack, packAs, type Packed } from '../wire/values.js';
 import { ChildCall } from './child-call.js';
 import type { Server } from './server.js';
 
 /** A result this large takes long enough to cross that the host should know that the body has ended. */
-const LARGE_BYTES = 256 * 1024;
+const LARGE_BYTES = 16 * 1024;
 
 /** One attempt in a worker: the context's uplink, made of frames. */
 export class Scope implements Uplink, Finisher {
@@ -83,7 +83,7 @@ export class Scope implements Uplink, Finisher {
       ending = Ending.BadOutput;
       packed = pack(notCloneable(this.name, 'result', thrown));
     }
-    if (packed instanceof Uint8Array && packed.length > LARGE_BYTES) writer.write(ToHost.Finishing, ticket);
+    if (!isParcel(packed) && packed.length > LARGE_BYTES) writer.write(ToHost.Finishing, ticket, 0, runMs);
     writer.write(ToHost.Finished, ticket, ending, runMs, packed);
     server.conversations.forget(this);
     server.finished(ticket, runMs, at);
@@ -96,7 +96,7 @@ export class Scope implements Uplink, Finisher {
   }
 
   abortPending(): boolean {
-    return this.server.platform.gate.isAborted(this.holder.ticket);
+    return this.server.platform.gate.isAborted(this.ticket) || (this.local?.parent.abortPending() ?? false);
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {

@@ -40,8 +40,8 @@ export class Server {
   readonly resources = new Resources((task, err) =>
     this.log(0, { level: 'error', fields: { err }, message: `The teardown of task "${task}" failed.` }),
   );
-  /** Ways to fail the loads that are in progress. */
-  readonly loading = new Set<(error: Error) => void>();
+  /** Fails the load that is in progress, if one is. */
+  failLoad: ((error: Error) => void) | undefined;
   /** Set once it is unfit to start another ticket. The host takes them back. */
   tainted = false;
   /** Stands in for an attempt's span, which is the host's. Set if this worker forwards spans. */
@@ -115,7 +115,7 @@ export class Server {
       this.#orders = this.#orders.slice(this.#next);
       this.#next = 0;
     }
-    if (this.scopes.size + this.loading.size === 0) gate.setBusy(false);
+    if (this.scopes.size === 0 && !this.failLoad) gate.setBusy(false);
     writer.flush();
     this.#working = false;
   }
@@ -160,8 +160,7 @@ export class Server {
 
   async #load(id: number, address: Address, tracing: boolean): Promise<void> {
     let result = LoadResult.Spoiled;
-    let fail!: (error: Error) => void;
-    const failed = new Promise<never>((_, reject) => (fail = reject));
+    const failed = new Promise<never>((_, reject) => (this.failLoad = reject));
     const load = async (): Promise<Prepared> => {
       if (tracing) this.mirrorSpan = (await import('./tracing.js')).forwardSpans(this);
       await importModule(address.module!);
@@ -169,16 +168,15 @@ export class Server {
       return this.resources.prepare({ address, body: undefined });
     };
 
-    this.loading.add(fail);
     this.platform.gate.setBusy(true);
     try {
       this.#tasks.set(id, await Promise.race([load(), failed]));
       this.#reportMemory(now(), false);
-      this.post(ToHost.Loaded, 0, id, LoadResult.Ok);
+      this.post(ToHost.Loaded, 0, 0, LoadResult.Ok);
     } catch (error) {
-      this.post(ToHost.Loaded, 0, id, this.tainted ? LoadResult.Spoiled : result, pack(toError(error)));
+      this.post(ToHost.Loaded, 0, 0, this.tainted ? LoadResult.Spoiled : result, pack(toError(error)));
     }
-    this.loading.delete(fail);
+    this.failLoad = undefined;
     this.work();
   }
 

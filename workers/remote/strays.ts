@@ -19,8 +19,8 @@ export function catchStrays(server: Server): void {
     if (scope ? !scope.context.ended : server.scopes.size > 0) {
       // With no owner to be found, it may have been what a running task was waiting for.
       server.post(ToHost.Uncaught, scope?.holder.ticket ?? 0, 0, 0, pack(error));
-    } else if (!scope && server.loading.size > 0) {
-      for (const fail of server.loading) fail(error);
+    } else if (!scope && server.failLoad) {
+      server.failLoad(error);
     } else {
       const stray: Stray = { error, execution: scope?.execution, metadata: scope?.metadata };
       server.post(ToHost.Stray, 0, 0, 0, pack(stray, LENIENTLY));

@@ -32,8 +32,17 @@ export interface Crossing {
 /** An error may hang on to a socket and, through it, to half the process. */
 const DEEPEST_LENIENT = 32;
 
+/** V8 can write a deeper value than it can read back, and the reader may be the host. */
+const DEEPEST = 1000;
+/** From this length, an array is first looked over in case it needs no copy. */
+const LONG_ARRAY = 64;
+
+const LONGEST_PATH = 24;
+
+const LEFT_OUT = Symbol('left out');
+
 export class GraphBuilder {
-  readonly transferList: TransferListItem[] = [];
+  readonly transferables = new Set<TransferListItem>();
   /** Whether only a MessagePort, and not bytes, can carry the graph. */
   native = false;
   readonly #copies = new Map<object, unknown>();
@@ -41,17 +50,15 @@ export class GraphBuilder {
   readonly #errors: [Error, ErrorData][] = [];
   /** How far inside something that is copied leniently; 0 outside. */
   #lenientDepth: number;
+  #depth = 0;
 
   constructor(private readonly crossing: Crossing) {
     this.#lenientDepth = crossing.lenient ? 1 : 0;
   }
 
   build(value: unknown): Graph {
-    const root = this.#member(
-      () => value,
-      () => '',
-    );
-    return [root?.value, this.#buffers, this.#errors];
+    const root = this.#member([value], 0, () => '');
+    return [root === LEFT_OUT ? undefined : root, this.#buffers, this.#errors];
   }
 
   #copy(value: unknown): unknown {
@@ -64,53 +71,48 @@ export class GraphBuilder {
       throw new Uncloneable('marked with transfer(), and memory cannot move to another machine');
     }
     if (moved?.length && this.crossing.threads && this.crossing.move) {
-      this.transferList.push(...moved.filter((item) => !this.transferList.includes(item)));
+      for (const item of moved) this.transferables.add(item);
       this.native = true;
     }
-    if (Array.isArray(value)) return this.#copyFields(value, new Array(value.length));
+    if (Array.isArray(value))
+      return isLongAndFlat(value) ? value : this.#copyFields(value, new Array(value.length));
     if (Object.getPrototypeOf(value) === Object.prototype) return this.#copyFields(value, {});
     if (isError(value)) return this.#copyError(value);
     if (types.isMap(value)) return this.#copyMap(value);
     if (types.isSet(value)) return this.#copySet(value);
     if (ArrayBuffer.isView(value)) return this.#copyView(value);
-    if (types.isDate(value) || types.isRegExp(value) || types.isArrayBuffer(value)) return value;
+    if (types.isArrayBuffer(value)) return attached(value);
+    if (types.isDate(value) || types.isRegExp(value)) return value;
     if (types.isBoxedPrimitive(value) && !types.isSymbolObject(value)) return value;
-    return this.transferList.includes(value as TransferListItem) ? value : this.#copyInstance(value);
+    return this.transferables.has(value as TransferListItem) ? value : this.#copyInstance(value);
   }
 
-  /** Copies one member of a container. Gives nothing for one that is left out. */
-  #member(read: () => unknown, step: () => string): { value: unknown } | undefined {
-    const depth = this.#lenientDepth;
-    if (depth > DEEPEST_LENIENT) return undefined;
-    if (depth > 0) this.#lenientDepth++;
+  /** Copies `container[key]`, or gives `LEFT_OUT`. `step` words the way to it, for the path in an error. */
+  #member<Key extends PropertyKey>(container: object, key: Key, step: (key: Key) => string): unknown {
+    const lenientDepth = this.#lenientDepth;
+    if (lenientDepth > DEEPEST_LENIENT) return LEFT_OUT;
+    if (lenientDepth > 0) this.#lenientDepth++;
     try {
-      return { value: this.#copy(read()) };
+      if (this.#depth++ > DEEPEST) throw new Uncloneable(`nested more than ${DEEPEST} deep`);
+      return this.#copy((container as Record<Key, unknown>)[key]);
     } catch (error) {
-      if (depth > 0) return undefined;
-      if (error instanceof Uncloneable) error.path = step() + error.path;
+      if (lenientDepth > 0) return LEFT_OUT;
+      if (error instanceof Uncloneable && this.#depth <= LONGEST_PATH) error.path = step(key) + error.path;
       throw error;
     } finally {
-      this.#lenientDepth = depth;
+      this.#depth--;
+      this.#lenientDepth = lenientDepth;
     }
   }
 
   #copyFields(source: object, target: object): object {
     this.#copies.set(source, target);
-    const from = source as Record<string, unknown>;
     for (const key of Object.keys(source)) {
-      const field = this.#member(
-        () => from[key],
-        () => describeKey(key),
-      );
-      if (!field) continue;
-      if (key !== '__proto__') (target as Record<string, unknown>)[key] = field.value;
+      const value = this.#member(source, key, describeKey);
+      if (value === LEFT_OUT) continue;
+      if (key !== '__proto__') (target as Record<string, unknown>)[key] = value;
       else
-        Object.defineProperty(target, key, {
-          ...field,
-          enumerable: true,
-          writable: true,
-          configurable: true,
-        });
+        Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
     }
     return target;
   }
@@ -118,30 +120,24 @@ export class GraphBuilder {
   #copyMap(source: Map<unknown, unknown>): object {
     const target = new Map();
     this.#copies.set(source, target);
-    for (const [from, to] of source) {
-      const key = this.#member(
-        () => from,
-        () => `.keys()[${target.size}]`,
-      );
-      const value = this.#member(
-        () => to,
-        () => (typeof from === 'string' ? `.get(${JSON.stringify(from)})` : `.values()[${target.size}]`),
-      );
-      if (key && value) target.set(key.value, value.value);
+    for (const entry of source) {
+      const step = (side: number): string => {
+        if (side === 1 && typeof entry[0] === 'string') return `.get(${JSON.stringify(entry[0])})`;
+        return `.${side === 0 ? 'keys' : 'values'}()[${target.size}]`;
+      };
+      const key = this.#member(entry, 0, step);
+      const value = this.#member(entry, 1, step);
+      if (key !== LEFT_OUT && value !== LEFT_OUT) target.set(key, value);
     }
     return target;
   }
 
   #copySet(source: Set<unknown>): object {
     const target = new Set();
+    const step = (): string => `.values()[${target.size}]`;
     this.#copies.set(source, target);
-    for (const item of source) {
-      const member = this.#member(
-        () => item,
-        () => `.values()[${target.size}]`,
-      );
-      if (member) target.add(member.value);
-    }
+    for (const item of source) target.add(this.#member([item], 0, step));
+    target.delete(LEFT_OUT);
     return target;
   }
 
@@ -152,7 +148,10 @@ export class GraphBuilder {
     this.#copies.set(source, blank);
     const depth = this.#lenientDepth;
     this.#lenientDepth ||= 1;
-    const data = describeError(source, (key) => this.#member(() => Reflect.get(source, key), String));
+    const data = describeError(source, (key) => {
+      const value = this.#member(source, key, String);
+      return value === LEFT_OUT ? undefined : { value };
+    });
     this.#lenientDepth = depth;
     this.#errors.push([blank, data]);
     return blank;
@@ -161,10 +160,10 @@ export class GraphBuilder {
   #copyView(view: ArrayBufferView): ArrayBufferView {
     const shared = types.isSharedArrayBuffer(view.buffer);
     if (shared) this.#needThreads('shared memory');
+    else attached(view.buffer);
     if (!Buffer.isBuffer(view)) return view;
     // A clone takes a view's whole backing store, which for a Buffer is often a pool of other people's bytes.
-    const whole =
-      shared || view.byteLength === view.buffer.byteLength || this.transferList.includes(view.buffer);
+    const whole = shared || view.byteLength === view.buffer.byteLength || this.transferables.has(view.buffer);
     const copy = whole ? view : new Uint8Array(view);
     this.#copies.set(view, copy);
     this.#buffers.push(copy);
@@ -184,6 +183,24 @@ export class GraphBuilder {
   #needThreads(what: string): void {
     if (!this.crossing.threads) throw new Uncloneable(`${what}, which only threads can share`);
     this.native = true;
+  }
+}
+
+/** Whether it holds only primitives that can cross. A hole ends the look, as the array may be vast and empty. */
+function isLongAndFlat(array: unknown[]): boolean {
+  if (array.length < LONG_ARRAY || types.isProxy(array)) return false;
+  for (const item of array) {
+    if (typeof item !== 'number' && typeof item !== 'string' && typeof item !== 'boolean') return false;
+  }
+  return true;
+}
+
+function attached(buffer: ArrayBufferLike): ArrayBufferLike {
+  try {
+    if (buffer.byteLength === 0) new Uint8Array(buffer);
+    return buffer;
+  } catch {
+    throw new Uncloneable('memory that has been transferred already');
   }
 }
 

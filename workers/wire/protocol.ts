@@ -35,11 +35,11 @@ export const enum ToWorker {
 
 export const enum ToHost {
   Ready,
-  /** a: script id; b: a `LoadResult`; body: the error. */
+  /** b: a `LoadResult`; body: the error. */
   Loaded,
   /** ticket; a: when. Always flushed before the body runs. */
   Started,
-  /** ticket. The body has ended, and its result is large enough to take a while. */
+  /** ticket; b: how long it ran. The body has ended, and its result is large enough to take a while. */
   Finishing,
   /** ticket; a: an `Ending`; b: how long it ran; body: the value or error. */
   Finished,

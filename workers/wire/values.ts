@@ -1,6 +1,6 @@
 import { Deserializer, Serializer } from 'node:v8';
 import type { TransferListItem } from 'node:worker_threads';
-import { SupervisorError, toError } from '../../supervisor/errors.js';
+import { messageOf, SupervisorError, toError } from '../../supervisor/errors.js';
 import { GraphBuilder, restoreGraph, Uncloneable, type Crossing, type Graph } from './graph.js';
 import { survivesJson } from './json.js';
 
@@ -26,9 +26,19 @@ export function pack(value: unknown, crossing: Crossing = BY_BYTES): Packed {
   if (value === undefined) return '';
   if (isSmallJson(value)) return JSON.stringify(value);
 
+  try {
+    return packGraph(value, crossing);
+  } catch (error) {
+    // Lenient values are packed where nobody could be told of a failure.
+    if (crossing.lenient) return '';
+    throw error;
+  }
+}
+
+function packGraph(value: unknown, crossing: Crossing): Packed {
   const builder = new GraphBuilder(crossing);
   const graph = builder.build(value);
-  const { transferList } = builder;
+  const transferList = [...builder.transferables];
   if (builder.native) return structuredClone({ graph, transferList }, { transfer: transferList });
 
   const serializer = new Serializer();
@@ -94,7 +104,7 @@ export function unseal(value: unknown): unknown {
 export function notCloneable(task: string, root: string, thrown: unknown, wrapper = ''): SupervisorError {
   const known = thrown instanceof Uncloneable;
   const path = root + (known ? thrown.path.slice(wrapper.length) : '');
-  const why = known ? `${path} is ${thrown.message}` : toError(thrown).message;
+  const why = known ? `${path} is ${thrown.message}` : messageOf(toError(thrown));
   const message = `The ${root} of "${task}" cannot be cloned: ${why}. Only plain data can enter or leave a worker.`;
   return new SupervisorError('ERR_NOT_CLONEABLE', message, { task, path, ...(!known && { cause: thrown }) });
 }

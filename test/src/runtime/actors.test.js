@@ -1,7 +1,8 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { transfer } from 'overtree';
 import t from 'tap';
 import * as actors from '../../fixtures/actors.js';
-import { code, script } from '../../fixtures/tasks.js';
+import { busy, code, script } from '../../fixtures/tasks.js';
 import { failure, memoryLogger, PLACES, start, WORKERS } from '../../support/index.js';
 
 async function withCounter(t, actor, spec = {}, options = {}) {
@@ -172,4 +173,38 @@ t.test('a starting service does not wait for a restart that its own start holds 
     ],
   });
   t.strictSame(sup.get('seed'), ['ERR_WORKER_CRASH', 'ERR_NOT_RUNNING']);
+});
+
+t.test("nor does an actor's create, or a task that a starting service runs", async (t) => {
+  const counter = { id: 'counter', actor: actors.thread, backoff: { initial: '1h', max: '1h' } };
+  const sup = await start(t, { children: [counter, { id: 'dependent', actor: actors.dependent }] });
+  await t.rejects(sup.actor('counter').exit());
+  await t.rejects(sup.actor('dependent').exit());
+  t.equal(await sup.actor('dependent').count(), 'ERR_NOT_RUNNING');
+  const seed = (ctx) =>
+    ctx.run(
+      script,
+      code((ctx) => ctx.actor('counter').add(1)),
+      { isolation: 'thread' },
+    );
+  await t.rejects(sup.startChild({ id: 'seed', start: seed }), { cause: { code: 'ERR_NOT_RUNNING' } });
+});
+
+t.test('a blocked host does not time out a call that was answered in time', async (t) => {
+  const { sup, counter } = await withCounter(t, actors.hasty);
+  for (const pause of [() => {}, nextTurn]) {
+    const call = counter.overlap();
+    await pause();
+    busy(1000);
+    t.equal(await call, 1);
+  }
+  t.equal(sup.whichChildren()[0].restarts, 0);
+});
+
+t.test('a waiting call is withdrawn if the task that made it fails, but not if it succeeds', async (t) => {
+  const { sup, counter } = await withCounter(t, actors.thread, { backoff: { initial: 500 } });
+  await t.rejects(counter.exit());
+  const leave = (ctx, _, fails) => (ctx.actor('counter').add(fails ? 100 : 1), fails && JSON.parse('{'));
+  await sup.collect([true, false].map((fails) => sup.spawn(script, code(leave, fails))));
+  t.equal(await counter.add(0), 11);
 });

@@ -144,3 +144,21 @@ t.test(
     t.strictSame(await statuses(true, true), ['ok', 'ok']);
   },
 );
+
+t.test('a parent is retried once its abandoned child has gone with the worker', async (t) => {
+  const sup = await start(t);
+  const parent = async (ctx, { defineTask, sleep }) => {
+    if (ctx.attempt > 1) return 'retried';
+    await ctx.spawn(defineTask({ name: 'deaf', timeout: 5, grace: 5, run: () => new Promise(() => {}) }))
+      .outcome;
+    await sleep(100);
+    throw new Error('failed');
+  };
+  t.equal(
+    await sup.run(script, code(parent), {
+      isolation: 'thread',
+      retry: { attempts: 2, backoff: { initial: 0 } },
+    }),
+    'retried',
+  );
+});

@@ -4,6 +4,14 @@ import { fibonacci } from '../../fixtures/family.js';
 import { code, compute, gate, script, where } from '../../fixtures/tasks.js';
 import { start } from '../../support/index.js';
 
+/** Whether a child on the supervisor's thread, and a listener, get the parent's own object. */
+async function viaHost(ctx, { echo }) {
+  const box = { n: 1 };
+  ctx.emit('box', box);
+  box.n++;
+  return box === (await ctx.run(echo, box, { isolation: 'inline' }));
+}
+
 async function observe(sup) {
   const isolation = 'thread';
   const box = { n: 0 };
@@ -11,6 +19,8 @@ async function observe(sup) {
     (_, __, box) => ({ n: ++box.n, kind: box.constructor.name, instance: new (class Row {})() }),
     box,
   );
+  const emitted = [];
+  sup.on('task.event', ({ name, data }) => name === 'box' && emitted.push(data));
   const handles = [
     sup.spawn(script, boxed, { isolation }),
     sup.spawn(script, boxed, { isolation: 'process' }),
@@ -26,12 +36,14 @@ async function observe(sup) {
     ),
     sup.spawn(gate, 0, { timeout: 20 }),
     sup.spawn(compute, 60, { timeout: 20 }),
+    sup.spawn(script, code(viaHost), { isolation }),
     sup.spawn(fibonacci, 2, { isolation }),
     sup.spawn(fibonacci, 4, { isolation }),
   ];
   const outcomes = await sup.collect(handles);
   return {
     box,
+    emitted,
     outcomes: outcomes.map(({ status, value, error }) => ({
       status,
       value,
@@ -46,7 +58,7 @@ t.test('serial mode gives the same results, isolation of values, limits and time
   t.strictSame(await observe(await start(t, { limits, serial: true })), parallel);
   t.strictSame(
     parallel.outcomes.map(({ status }) => status),
-    ['ok', 'ok', 'error', 'error', 'timeout', 'timeout', 'ok', 'error'],
+    ['ok', 'ok', 'error', 'error', 'timeout', 'timeout', 'ok', 'ok', 'error'],
   );
   t.equal(parallel.box.n, 0);
 });

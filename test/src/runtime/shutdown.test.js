@@ -100,3 +100,35 @@ t.test('it can be disposed of, and installs no handlers in the host', async (t) 
   await sup[Symbol.asyncDispose]();
   await t.resolves(sup.done);
 });
+
+t.test(
+  'a root that is giving up is down, and admits no calls, while its children are still stopping',
+  async (t) => {
+    let finish;
+    const sup = await start(t, {
+      intensity: 0,
+      children: [
+        { id: 'slow', start() {}, stop: () => new Promise((resolve) => (finish = resolve)) },
+        { id: 'db', start: (ctx) => ctx },
+      ],
+    });
+    sup.get('db').exit(new Error('lost'));
+    await settle();
+    t.match(sup.health(), { status: 'down', state: 'stopping' });
+    await t.rejects(sup.run(echo), { code: 'ERR_STOPPED' });
+    finish();
+    await t.rejects(sup.done, { code: 'ERR_RESTART_LIMIT' });
+  },
+);
+
+t.test('a call from an abandoned child, made while the pools close, is refused', async (t) => {
+  const sup = await start(t, {
+    children: [{ id: 'slow', start: (ctx) => ctx, stop: () => new Promise(() => {}), shutdown: 0 }],
+  });
+  const ctx = sup.get('slow');
+  await sup.run(echo, 1, { isolation: 'thread' });
+  const late = new Promise((resolve) =>
+    sup.on('worker.exit', () => resolve(ctx.run(echo, 1, { isolation: 'thread' }))),
+  );
+  await Promise.all([t.rejects(late, { code: 'ERR_STOPPED' }), sup.stop()]);
+});

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { RUNTIME } from '#dist/src/runtime/keys.js';
 import fc from 'fast-check';
 import t from 'tap';
-import { code, echo, gate, note, script } from '../../fixtures/tasks.js';
+import { code, echo, flaky, gate, note, script, spin } from '../../fixtures/tasks.js';
 import { on, PLACES, seen, start, tempDir, until, WORKERS } from '../../support/index.js';
 
 /** Makes the pool take `task` for a short one, which it sends ahead. */
@@ -130,4 +130,23 @@ t.test('with maxQueue 0 a task runs only if a worker can take it', async (t) => 
     { status: 'ok' },
     { status: 'rejected' },
   ]);
+});
+
+t.test('a retry is not refused by a queue that has filled meanwhile', async (t) => {
+  const sup = await start(t, on('thread', { maxQueue: 0 }));
+  const retried = sup.spawn(flaky, { until: 2 }, { retry: { attempts: 2, backoff: { initial: 300 } } });
+  await seen(retried, 'task.retry');
+  const holder = sup.spawn(gate);
+  await until(() => sup.health().tasks.retried === 1);
+  holder.send();
+  t.equal(await retried.result, 2);
+});
+
+t.test('a shared pool grows when its only worker is held up', async (t) => {
+  const sup = await start(t, on('thread', { size: 2, concurrency: 8 }));
+  await sup.run(echo);
+  const spinner = sup.spawn(spin);
+  await seen(spinner, 'spinning');
+  t.equal(await sup.run(echo, 'passed'), 'passed');
+  spinner.cancel();
 });

@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { importTask } from 'overtree';
 import t from 'tap';
+import { doomed } from '../../fixtures/modules/resourceful.js';
 import { reveal } from '../../fixtures/modules/unexported.js';
-import { add } from '../../fixtures/tasks.js';
+import { add, nap } from '../../fixtures/tasks.js';
 import { next, on, start, tempDir, until, WORKERS } from '../../support/index.js';
 
 const troubled = importTask(new URL('../../fixtures/modules/troubled.js', import.meta.url));
@@ -121,4 +122,25 @@ for (const place of WORKERS) {
 t.test('a flag that a thread refuses is named', async (t) => {
   const sup = await start(t, on('thread', { execArgv: ['--max-old-space-size=100'] }));
   await t.rejects(sup.run(add, [1, 2]), { code: 'ERR_WORKER_START', message: /execArgv/ });
+});
+
+t.test(
+  "a setup that goes wrong after its caller has left is not taken for the next task's fault",
+  async (t) => {
+    const JOURNAL = join(tempDir(t), 'journal');
+    const sup = await start(t, on('thread', { env: { JOURNAL } }));
+    await sup.run(nap, 0);
+    const left = sup.spawn(doomed);
+    await until(() => readFileSync(JOURNAL, { flag: 'a+' }).length);
+    left.cancel();
+    t.equal(await sup.run(nap, 600), 'rested');
+  },
+);
+
+t.test('on a shared worker, a setup that exits fails no other task that was to load there', async (t) => {
+  const sup = await start(t, on('thread', { concurrency: 4, env: { JOURNAL: join(tempDir(t), 'journal') } }));
+  t.match(await sup.collect([sup.spawn(doomed), sup.spawn(add, [1, 2])]), [
+    { error: { code: 'ERR_WORKER_START' } },
+    { value: 3 },
+  ]);
 });

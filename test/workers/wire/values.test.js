@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { SupervisorError, transfer } from 'overtree';
 import t from 'tap';
 import { code, double, echo, script, where } from '../../fixtures/tasks.js';
-import { failure, on, PLACES, start, WORKERS } from '../../support/index.js';
+import { failure, memoryLogger, on, PLACES, start, WORKERS } from '../../support/index.js';
 
 for (const place of PLACES) {
   t.test(`${place}: values arrive equal`, async (t) => {
@@ -181,4 +181,65 @@ t.test('ports and shared memory cross to threads only', async (t) => {
 t.test('an in-process task shares references with its caller', async (t) => {
   const value = { method() {} };
   t.equal(await (await start(t)).run(echo, value), value);
+});
+
+t.test(
+  'a value that is nested too deeply to be read back is refused by its sender, in both directions',
+  async (t) => {
+    const nest = (_, __, depth) => JSON.parse('['.repeat(depth) + ']'.repeat(depth));
+    const refused = { code: 'ERR_NOT_CLONEABLE', message: /^.{0,200}nested more than 1000 deep/ };
+    for (const place of WORKERS) {
+      const sup = await start(t, on(place));
+      t.equal(JSON.stringify(await sup.run(script, code(nest, 1000))).length, 2000);
+      await t.rejects(sup.run(script, code(nest, 2500)), refused);
+      await t.rejects(sup.run(echo, nest(0, 0, 2500)), refused);
+    }
+  },
+);
+
+t.test(
+  'an error with a strange message, a getter that throws or a revoked proxy fails only its task',
+  async (t) => {
+    const thrower = (ctx, { gate }, kind) => {
+      ctx.spawn(gate);
+      const { proxy, revoke } = Proxy.revocable({}, {});
+      revoke();
+      const broken = { get: () => JSON.parse('{') };
+      throw {
+        object: Object.assign(new Error(), { message: { detail: 1 } }),
+        symbol: Object.assign(new Error(), { message: Symbol('why') }),
+        getters: Object.defineProperties(new Error(), { code: broken, cause: broken, message: broken }),
+        frozen: Object.freeze(new Error('frozen')),
+        proxy,
+      }[kind];
+    };
+    for (const place of PLACES) {
+      const sup = await start(t, { logger: memoryLogger(), pools: on(place).pools });
+      for (const kind of ['object', 'symbol', 'getters', 'frozen', 'proxy']) {
+        const options = { isolation: place, retry: { attempts: 2, backoff: { initial: 0 } } };
+        t.equal(
+          (await sup.spawn(script, code(thrower, kind), options).outcome).status,
+          'error',
+          `${place} ${kind}`,
+        );
+      }
+      t.ok(JSON.stringify(sup.health()));
+    }
+  },
+);
+
+t.test('memory that has been transferred is refused as a value, and left out of metadata', async (t) => {
+  const sup = await start(t, on('thread'));
+  const body = new ArrayBuffer(8);
+  const input = transfer(
+    code((ctx) => ctx.metadata, body),
+    [body],
+  );
+  t.strictSame(await sup.run(script, input, { metadata: { request: { id: 1, body } } }), {
+    request: { id: 1 },
+  });
+  await t.rejects(sup.run(echo, { body }), {
+    code: 'ERR_NOT_CLONEABLE',
+    message: /input.body is memory that has been transferred/,
+  });
 });
