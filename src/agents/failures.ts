@@ -16,9 +16,14 @@ export function outOfTokens(task: string, owner: Budget): SupervisorError {
   return new SupervisorError('ERR_AGENT_STOPPED', message, { task, reason: 'budget' });
 }
 
-/** A copy of a descendant's `ERR_LIMIT`, as each run's error carries that run's own partial result. */
-export function pastLimit({ message, task }: Error & { task?: string }): SupervisorError {
-  return new SupervisorError('ERR_LIMIT', message, { task });
+/**
+ * A copy of `error` if it says that the supervisor's `limits` were passed. Each run needs its own, to carry its own
+ * partial result.
+ */
+export function pastLimit(error: Error): SupervisorError | undefined {
+  const { code, message, task, limit } = error as Error & { code?: unknown; task?: string; limit?: unknown };
+  if (code !== 'ERR_LIMIT' || (limit !== 'maxDepth' && limit !== 'maxDescendants')) return undefined;
+  return new SupervisorError(code, message, { task, limit });
 }
 
 export function deadlocked(task: string): SupervisorError {

@@ -10,10 +10,13 @@ export interface HttpTimeouts {
 const dispatchers = new Map<string, Agent>();
 const MOST_DISPATCHERS = 16;
 
-/** A `fetch` over undici that keeps to `timeouts`. */
-export async function fetchWithin({ connectTimeout, idleTimeout }: HttpTimeouts): Promise<typeof fetch> {
+/** A `fetch` over undici that keeps to the timeouts, and takes at most `maxResponseSize` bytes of a response. */
+export async function fetchWithin(
+  { connectTimeout, idleTimeout }: HttpTimeouts,
+  maxResponseSize = -1,
+): Promise<typeof fetch> {
   const undici = await import('undici');
-  const key = `${connectTimeout}/${idleTimeout}`;
+  const key = `${connectTimeout}/${idleTimeout}/${maxResponseSize}`;
   const ms = (timeout: number): number => (timeout === Infinity ? 0 : Math.ceil(timeout));
   const dispatcher =
     dispatchers.get(key) ??
@@ -21,6 +24,7 @@ export async function fetchWithin({ connectTimeout, idleTimeout }: HttpTimeouts)
       connectTimeout: ms(connectTimeout),
       headersTimeout: ms(idleTimeout),
       bodyTimeout: ms(idleTimeout),
+      maxResponseSize,
     });
   if (dispatchers.size < MOST_DISPATCHERS) dispatchers.set(key, dispatcher);
   // Following a redirect would carry headers such as `x-api-key` to another host.

@@ -7,10 +7,13 @@ const SHORTEST_SECRET = 4;
 const KEY_SHAPED = /\b(?:sk|gsk|xai|pplx)[-_][\w*-]{8,}|\bAIza[\w-]{20,}|(?<=\bBearer )[\w.~+/=-]{16,}/g;
 
 export function redact(text: string, secrets: readonly (string | undefined)[] = []): string {
-  // A server may echo a header's token without its scheme.
-  const forms = secrets.flatMap((secret) =>
-    secret ? [secret, secret.slice(secret.lastIndexOf(' ') + 1)] : [],
-  );
+  const forms = secrets
+    // A server may echo a header's token without its scheme, and escaped for JSON or a URL.
+    .flatMap((secret) => (secret ? [secret, secret.slice(secret.lastIndexOf(' ') + 1)] : []))
+    .flatMap((form) => {
+      const json = JSON.stringify(form).slice(1, -1);
+      return [form, json, json.replaceAll('/', '\\/'), new URLSearchParams({ '': form }).toString().slice(1)];
+    });
   return forms
     .filter((form) => form.length >= SHORTEST_SECRET)
     .sort((a, b) => b.length - a.length)

@@ -1,3 +1,5 @@
+import { asJson } from './json.js';
+
 const VARIABLE = /\{\{\s*([\p{L}_][\p{L}\p{M}\p{N}_.-]*)\s*\}\}/gu;
 
 type Vars = Readonly<Record<string, unknown>>;
@@ -12,7 +14,7 @@ export function missingVariables(template: string, vars: Vars): string[] {
 export function fill(template: string, vars: Vars): string {
   return template.replace(VARIABLE, (_, name: string) => {
     const value = vars[name] as string | number | boolean | bigint | object;
-    if (value instanceof Date) return value.toISOString();
-    return typeof value === 'object' ? JSON.stringify(value) : value.toString();
+    if (value instanceof Date) return value.toJSON() ?? String(value);
+    return typeof value === 'object' ? asJson(value) : value.toString();
   });
 }

@@ -52,9 +52,10 @@ async function answer(run: Run, call: RequestedCall): Promise<ToolResultPart> {
     output = { type: 'text', value: clip(await (isOutput ? recordOutput(run, input) : useTool(run, call))) };
   } catch (thrown) {
     ctx.throwIfCancelled();
-    const error: Error & { code?: unknown } = toError(thrown);
+    const error = toError(thrown);
+    const fatal = pastLimit(error);
     // Told of this, a model that always delegates would try again at every level, for turns to the power of depth.
-    if (error.code === 'ERR_LIMIT') throw pastLimit(error);
+    if (fatal) throw fatal;
     output = { type: 'error-text', value: clip(describeFailure(error)) };
   }
   if (!isOutput)

@@ -1,12 +1,11 @@
 import { Role, type Part, type SendMessageRequest } from '@a2a-js/sdk';
 import { ContentTypeNotSupportedError, PushNotificationNotSupportedError } from '@a2a-js/sdk/errors';
 import { RequestMalformedError, UnsupportedOperationError } from '@a2a-js/sdk/errors';
+import { DEEPEST, isTooDeep } from '../../agents/json.js';
 import { ServedTask } from './served-task.js';
 
 /** It becomes a session's key, which the agent's memory keeps. */
 const LONGEST_CONTEXT_ID = 1024;
-/** `JSON.stringify` runs out of stack long before `JSON.parse` does. */
-const DEEPEST = 100;
 
 /** Checks a client's message, and makes of it a task and the agent's query. */
 export function accept({ message, configuration }: SendMessageRequest): { task: ServedTask; query: string } {
@@ -20,7 +19,7 @@ export function accept({ message, configuration }: SendMessageRequest): { task: 
     );
   }
   if (configuration?.taskPushNotificationConfig) throw new PushNotificationNotSupportedError();
-  if (isDeeperThan(message, DEEPEST))
+  if (isTooDeep(message))
     throw new RequestMalformedError(`message must nest at most ${DEEPEST} levels deep.`);
   const query = message.parts.map(asText).join('\n');
   if (query.trim() === '') throw new RequestMalformedError('message.parts must hold some text or data.');
@@ -32,9 +31,4 @@ function asText({ content }: Part): string {
   if (content?.$case === 'data') return JSON.stringify(content.value);
   if (!content) throw new RequestMalformedError('Each of message.parts must have "text" or "data".');
   throw new ContentTypeNotSupportedError('This agent takes text and data parts, not files.');
-}
-
-function isDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return false;
-  return levels === 0 || Object.values(value).some((inner) => isDeeperThan(inner, levels - 1));
 }

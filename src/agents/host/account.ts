@@ -10,6 +10,8 @@ export interface Budget {
 /** The tokens spent by one run and all the runs below it. Each model call is charged once, where it was made. */
 export class Account {
   usage: Usage = { inputTokens: 0, outputTokens: 0 };
+  /** The estimated input tokens of the model call that is under way. */
+  owed = 0;
 
   constructor(
     readonly name: string,
@@ -29,6 +31,7 @@ export class Account {
   }
 
   charge({ inputTokens, outputTokens }: Usage): void {
+    this.owed = 0;
     for (const account of this.lineage) {
       const { usage } = account;
       account.usage = {
@@ -37,6 +40,11 @@ export class Account {
       };
       account.onChange(account.usage);
     }
+  }
+
+  /** The run has ended. If that was in the middle of a model call, those above it still pay for the prompt. */
+  close(): void {
+    if (this.owed > 0) this.charge({ inputTokens: this.owed, outputTokens: 0 });
   }
 
   /** The nearest budget that is spent, this one or one above it. */

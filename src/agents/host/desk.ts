@@ -24,7 +24,8 @@ export interface Terms {
 }
 
 export type Errand =
-  | { readonly type: 'begin' | 'check' }
+  | { readonly type: 'begin' }
+  | { readonly type: 'open'; readonly prompt: number }
   | { readonly type: 'charge'; readonly usage: Usage }
   | { readonly type: 'finish'; readonly messages: readonly Message[] };
 
@@ -74,6 +75,7 @@ export const lease = onHost({
     reservation.resolve((reservation.seat = { account, key }));
     await once(ctx.signal, 'abort');
     seatsOf(ctx).delete(ctx.execution.parentId);
+    account.close();
     if (key !== undefined) Conversations.of(ctx).leave(key, account);
   },
 });
@@ -87,6 +89,7 @@ export const errand = onHost({
     // If the run has ended meanwhile, so has its lease, and nothing would give up a turn taken now.
     ctx.throwIfCancelled();
     let messages: Message[] | undefined;
+    if (request.type === 'open' && !account.exhausted) account.owed = request.prompt;
     if (request.type === 'charge') account.charge(request.usage);
     if (request.type === 'begin' && key)
       messages = await Conversations.of(ctx).enter(key, account, ctx.signal);

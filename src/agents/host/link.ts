@@ -30,12 +30,16 @@ export class HostLink {
     return answer?.messages ?? [];
   }
 
-  /** Throws `ERR_AGENT_STOPPED` if this agent's budget, or that of one above it, is spent. */
-  async checkBudget(): Promise<void> {
-    const { exhausted } = await this.#ask({ type: 'check' });
+  /**
+   * Comes before each model call, and throws `ERR_AGENT_STOPPED` if this agent's budget, or that of one above it,
+   * is spent. Should the run be stopped before `charge`, the host charges the estimated tokens of the `prompt`.
+   */
+  async openCall(prompt: number): Promise<void> {
+    const { exhausted } = await this.#ask({ type: 'open', prompt });
     if (exhausted) throw outOfTokens(this.#terms.name, exhausted);
   }
 
+  /** Closes the open model call, if there is one. */
   async charge(usage: Usage): Promise<void> {
     await this.#ask({ type: 'charge', usage });
   }

@@ -7,10 +7,11 @@ import type { Blueprint } from '../blueprint.js';
 import type { HostLink } from '../host/link.js';
 import { estimateTokens, type Message } from '../messages.js';
 import { inSpan, modelAttributes, usageAttributes } from '../spans.js';
+import type { Usage } from '../types.js';
 import { ModelFailure, modelCallFailed, toFailure } from './failure.js';
 import type { LanguageModel, ToolDescription } from './model.js';
 import { secretsOf } from './providers.js';
-import { readReply, type Reply, type TextListener } from './reply.js';
+import { Draft, readReply, type Reply, type TextListener } from './reply.js';
 
 interface Request {
   readonly system: string;
@@ -34,7 +35,6 @@ export class Chat {
   async ask(request: Request, onText?: TextListener): Promise<Reply> {
     const { agent, model, ctx } = this;
     for (let tries = 1; ; tries++) {
-      await this.host.checkBudget();
       try {
         return await this.#askOnce(request, onText);
       } catch (error) {
@@ -51,27 +51,32 @@ export class Chat {
   }
 
   async #askOnce(request: Request, onText?: TextListener): Promise<Reply> {
-    const { model } = this;
-    const [reply, usage] = await inSpan('chat', model.modelId, modelAttributes(model), async (span) => {
-      const reply = await this.#stream(request, onText);
+    const { model, host, ctx } = this;
+    const prompt = estimateTokens(request);
+    const draft = new Draft(onText);
+    let usage: Usage | undefined;
+    await host.openCall(prompt);
+    const reply = await inSpan('chat', model.modelId, modelAttributes(model), async (span) => {
+      const reply = await this.#stream(request, draft);
       // A server that reports nothing must not make the budget endless.
-      const usage = {
-        inputTokens: counted(reply.usage.inputTokens) ?? estimateTokens(request),
+      usage = {
+        inputTokens: counted(reply.usage.inputTokens) ?? prompt,
         outputTokens: counted(reply.usage.outputTokens) ?? estimateTokens(reply.content),
       };
       span?.setAttributes({
         ...usageAttributes(usage),
         'gen_ai.response.finish_reasons': [reply.finishReason],
       });
-      return [reply, usage] as const;
+      return reply;
+    }).finally(async () => {
+      if (!ctx.signal.aborted) await host.charge(usage ?? costOfFailure(prompt, draft));
     });
-    await this.host.charge(usage);
     if (reply.finishReason === 'content-filter')
       throw new ModelFailure('refused', 'it refused, or its reply was filtered.');
     return reply;
   }
 
-  async #stream({ system, messages, tools }: Request, onText?: TextListener): Promise<Reply> {
+  async #stream({ system, messages, tools }: Request, draft: Draft): Promise<Reply> {
     const { signal } = this.ctx;
     const options = {
       ...this.agent.settings,
@@ -83,12 +88,18 @@ export class Chat {
     try {
       const { stream } = await unlessAborted(signal, this.model.doStream(options as never));
       streaming = true;
-      return await readReply(stream, signal, onText);
+      return await readReply(stream, signal, draft);
     } catch (thrown) {
       signal.throwIfAborted();
       throw thrown instanceof SupervisorError ? thrown : toFailure(thrown, streaming, secretsOf(this.model));
     }
   }
+}
+
+/** A reply that breaks off is paid for as far as it came. */
+function costOfFailure(prompt: number, { content }: Draft): Usage {
+  if (content.length === 0) return { inputTokens: 0, outputTokens: 0 };
+  return { inputTokens: prompt, outputTokens: estimateTokens(content) };
 }
 
 function counted(tokens: number | undefined): number | undefined {

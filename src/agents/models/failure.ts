@@ -34,9 +34,15 @@ interface Thrown {
   statusCode?: unknown;
   isRetryable?: unknown;
   responseHeaders?: Record<string, string>;
+  responseBody?: unknown;
+  /** The body, if it is an error in the provider's own format. */
+  data?: unknown;
 }
 
-/** @param streaming Whether the reply had begun. */
+/**
+ * @param streaming Whether the reply had begun.
+ * @param secrets Undefined for a model whose key is out of sight.
+ */
 export function toFailure(
   thrown: unknown,
   streaming: boolean,
@@ -47,7 +53,7 @@ export function toFailure(
   for (let link = thrown; typeof link === 'object' && link && chain.length < 8; link = (link as Thrown).cause)
     chain.push(link);
   const clean = (text: string): string => redact(text, secrets).slice(0, LONGEST_MESSAGE);
-  const { message, statusCode, isRetryable, responseHeaders } = chain[0] ?? {};
+  const { message, statusCode, isRetryable, responseHeaders, responseBody, data } = chain[0] ?? {};
   // `show` shortens long strings, after which a key in one could not be found.
   const said = clean(
     typeof thrown === 'string'
@@ -62,13 +68,17 @@ export function toFailure(
       'stalled',
       'the server went silent. Raise the model\'s "idleTimeout" if it is only slow.',
     );
+  if (chain.some(({ code }) => code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE'))
+    return new ModelFailure('length', 'the response is too large.');
   if (streaming || (typeof statusCode === 'number' && statusCode < 300))
     return new ModelFailure('stream', `the stream broke off: ${said}`);
-  if (typeof statusCode === 'number')
-    return new ModelFailure('status', `HTTP ${statusCode}: ${said}`, {
-      statusCode,
-      retryAfterMs: retryAfter(responseHeaders),
-    });
+  if (typeof statusCode === 'number') {
+    // Many servers word errors in their own way, and the SDK's message is then no more than "Bad Request".
+    const body = secrets && !data && typeof responseBody === 'string' ? clean(responseBody) : '';
+    const why = body.replace(/[\p{Cc}\s]+/gu, ' ').trim() || said;
+    const http = { statusCode, retryAfterMs: retryAfter(responseHeaders) };
+    return new ModelFailure('status', `HTTP ${statusCode}: ${why}`, http);
+  }
   return new ModelFailure(isRetryable === true ? 'connection' : 'provider', said);
 }
 

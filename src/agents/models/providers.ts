@@ -40,6 +40,9 @@ const RULES = {
   idleTimeout: positiveDuration,
 };
 
+/** The SDK keeps an error's body, or an event that never ends, whole. A stream takes about 300 bytes a token. */
+const LARGEST_RESPONSE = 128 * 2 ** 20;
+
 type Connection = Pick<AnthropicOptions, 'apiKey'> & {
   baseURL?: string;
   headers: Record<string, string>;
@@ -113,7 +116,7 @@ function lazyModel(
     modelId: settings.model,
     async doStream(options: never) {
       loaded ??= await outsideTasks(async () =>
-        load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings) }),
+        load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings, LARGEST_RESPONSE) }),
       );
       return loaded.doStream(options);
     },

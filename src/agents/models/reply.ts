@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from '@ai-sdk/provider';
 import { ignore } from '../../../supervisor/deferred.js';
 import { isRecord } from '../../../supervisor/options.js';
+import { DEEPEST, isTooDeep } from '../json.js';
 import type { AssistantPart, ReasoningPart, TextPart, ToolCallPart } from '../messages.js';
 import type { Usage } from '../types.js';
 import { ModelFailure } from './failure.js';
@@ -26,16 +27,17 @@ export interface Reply {
 export type TextListener = (delta: string, text: string) => void;
 
 const LONGEST_REPLY = 4_000_000;
+const CUT_OFF =
+  'The reply reached its limit on output tokens before this call was complete. Send less at once.';
 
-/** Throws unless the stream ends properly. However it ends, the stream is closed. */
+/** Throws unless the stream ends properly. However it ends, the stream is closed, and `draft` has what came. */
 export async function readReply(
   stream: ReadableStream<unknown>,
   signal: AbortSignal,
-  onText?: TextListener,
+  draft: Draft,
 ): Promise<Reply> {
   const reader = (stream as ReadableStream<LanguageModelV3StreamPart>).getReader();
   const close = (): void => void reader.cancel().catch(ignore);
-  const draft = new Draft(onText);
   signal.addEventListener('abort', close);
   try {
     signal.throwIfAborted();
@@ -47,7 +49,7 @@ export async function readReply(
   }
 }
 
-class Draft {
+export class Draft {
   readonly #content: AssistantPart[] = [];
   readonly #open = new Map<string, TextPart | ReasoningPart>();
   readonly #calls = new Map<string, RequestedCall>();
@@ -56,6 +58,11 @@ class Draft {
   #finish: (LanguageModelV3StreamPart & { type: 'finish' }) | undefined;
 
   constructor(private readonly onText: TextListener | undefined) {}
+
+  /** What the model has written so far. */
+  get content(): readonly AssistantPart[] {
+    return this.#content;
+  }
 
   add(part: LanguageModelV3StreamPart): void {
     this.#size += 1 + ('delta' in part ? part.delta.length : 0);
@@ -83,10 +90,15 @@ class Draft {
     if (!this.#finish || this.#finish.finishReason.unified === 'error')
       throw new ModelFailure('stream', 'the stream ended before the reply was complete.');
     const { finishReason, usage } = this.#finish;
+    const calls = [...this.#calls.values()];
+    const last = calls.at(-1);
+    // Arguments that were cut off before they began look like none, and the tool would run with its defaults.
+    if (finishReason.unified === 'length' && last && Object.keys(last.input as object).length === 0)
+      calls[calls.length - 1] = { ...last, fault: CUT_OFF };
     return {
       content: this.#content.filter((part) => part.type !== 'text' || part.text.trim() !== ''),
       text: this.#text,
-      calls: [...this.#calls.values()],
+      calls,
       finishReason: finishReason.unified,
       usage: { inputTokens: usage.inputTokens.total, outputTokens: usage.outputTokens.total },
     };
@@ -113,25 +125,26 @@ class Draft {
   #call({ toolCallId: id, toolName, input: json, providerMetadata }: LanguageModelV3ToolCall): void {
     // Results are matched by id, and some servers leave it blank or give every call the same one.
     const toolCallId = id && !this.#calls.has(id) ? id : `call_${randomUUID().replaceAll('-', '')}`;
-    const input = parseArguments(json);
+    const { input, fault } = parseArguments(json);
     const part: ToolCallPart = {
       type: 'tool-call',
       toolCallId,
       toolName: toolNameOf(toolName),
-      input: input ?? {},
+      input,
     };
     if (providerMetadata) part.providerOptions = providerMetadata;
     this.#content.push(part);
-    const fault = `The arguments are not a JSON object: ${json.slice(0, 200)}`;
-    this.#calls.set(toolCallId, input ? part : { ...part, fault });
+    this.#calls.set(toolCallId, { ...part, fault });
   }
 }
 
-function parseArguments(json: string): object | undefined {
+function parseArguments(json: string): { input: object; fault?: string } {
   try {
-    const value: unknown = JSON.parse(json.trim() || '{}');
-    return isRecord(value) ? value : undefined;
+    const input: unknown = JSON.parse(json.trim() || '{}');
+    if (isTooDeep(input)) return { input: {}, fault: `The arguments nest more than ${DEEPEST} levels deep.` };
+    if (isRecord(input)) return { input };
   } catch {
-    return undefined;
+    // The model is told below.
   }
+  return { input: {}, fault: `The arguments are not a JSON object: ${json.slice(0, 200)}` };
 }
