@@ -1,4 +1,5 @@
 /** How nodes show themselves to `health()`. No guarantee rests on it. */
+import { isRecord } from '../../supervisor/options.js';
 import type { WorkerHealth } from '../index.js';
 import type { Connection } from './connection.js';
 
@@ -39,6 +40,26 @@ export function takeCensus(connection: Connection): Promise<NodeRecord[]> {
     const lapsed = ids.filter((_, index) => !records[index]);
     // A server that is read-only still has a census to give.
     if (lapsed.length > 0) await Promise.allSettled([redis.srem(address.key('nodes'), lapsed)]);
-    return records.flatMap((record) => (record ? [JSON.parse(record) as NodeRecord] : []));
+    return records.map(parse).filter(isNodeRecord);
   });
+}
+
+function parse(text: string | null): unknown {
+  try {
+    return text && JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A record that is damaged, or of a shape that this release does not know, must not break `health()`. */
+function isNodeRecord(record: unknown): record is NodeRecord {
+  if (!isRecord(record)) return false;
+  const { id, pid, concurrency, completed, memoryMb, utilization, tasks } = record;
+  return (
+    typeof id === 'string' &&
+    [pid, concurrency, completed, memoryMb, utilization].every(Number.isFinite) &&
+    Array.isArray(tasks) &&
+    tasks.every(isRecord)
+  );
 }

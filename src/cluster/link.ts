@@ -7,6 +7,7 @@
  *
  * It has no clock. Its owners decide when to ping, and when silence has lasted too long.
  */
+import { isRecord } from '../../supervisor/options.js';
 
 export interface Header {
   /** The link's name. The node opens it, and never uses a name twice. */
@@ -29,18 +30,34 @@ export interface Letter<Message = unknown> extends Header {
   readonly messages: readonly Message[];
 }
 
+type Flags = Partial<Record<'ping' | 'gap' | 'last', true>>;
+
 /** What a mailbox needs of a link. */
 export interface Correspondent {
   /** The mailbox that it writes to. */
   readonly peer: string;
-  /** A `Letter` as JSON, with everything that has not been written yet. */
-  write(): string;
+  /** One or more letters as JSON, with everything that has not been written yet. */
+  write(): string[];
+}
+
+/** Whoever can write to Redis can put anything in a mailbox. */
+export function isLetter<Message>(letter: unknown): letter is Letter<Message> {
+  return (
+    isRecord(letter) &&
+    typeof letter.link === 'string' &&
+    typeof letter.from === 'string' &&
+    [letter.lease, letter.first, letter.received].every(Number.isFinite) &&
+    Array.isArray(letter.messages) &&
+    letter.messages.every(Array.isArray)
+  );
 }
 
 /** Past this many characters that have not been acknowledged, a link is `full`. */
 const MOST_KEPT = 32 * 2 ** 20;
 /** A letter this long asks for an acknowledgement, so that its messages need not be kept until the next ping. */
 const LONG_LETTER = 2 ** 18;
+/** A letter that has reached this length takes no more. Results that pile up could pass what a string can hold. */
+const FULL_LETTER = 2 ** 22;
 
 export class Link<In, Out> implements Correspondent {
   closed = false;
@@ -52,7 +69,7 @@ export class Link<In, Out> implements Correspondent {
   #received = 0;
   /** The value of `#received` for which a gap has been reported since the last ping. */
   #missing = -1;
-  #flags: Pick<Letter, 'ping' | 'gap' | 'last'> = {};
+  #flags: Flags = {};
 
   /** @param post Called when there is something to write. */
   constructor(
@@ -111,17 +128,31 @@ export class Link<In, Out> implements Correspondent {
     return fresh;
   }
 
-  write(): string {
-    const first = this.#written;
-    const messages = this.#kept.slice(first - this.#acknowledged).join();
-    const ping = messages.length > LONG_LETTER || undefined;
-    const head = JSON.stringify({ ...this.header, first, received: this.#received, ping, ...this.#flags });
-    this.#written = this.#acknowledged + this.#kept.length;
+  write(): string[] {
+    const letters: string[] = [];
+    let messages: string[] = [];
+    let size = 0;
+    for (const text of this.#kept.slice(this.#written - this.#acknowledged)) {
+      if (size >= FULL_LETTER) {
+        letters.push(this.#letter(messages, {}));
+        [messages, size] = [[], 0];
+      }
+      messages.push(text);
+      size += text.length;
+    }
+    if (letters.length > 0 || size > LONG_LETTER) this.#flags.ping = true;
+    letters.push(this.#letter(messages, this.#flags));
     this.#flags = {};
-    return `${head.slice(0, -1)},"messages":[${messages}]}`;
+    return letters;
   }
 
-  #signal(flags: Pick<Letter, 'ping' | 'gap' | 'last'>): void {
+  #letter(messages: readonly string[], flags: Flags): string {
+    const head = JSON.stringify({ ...this.header, first: this.#written, received: this.#received, ...flags });
+    this.#written += messages.length;
+    return `${head.slice(0, -1)},"messages":[${messages.join()}]}`;
+  }
+
+  #signal(flags: Flags): void {
     if (this.closed) return;
     Object.assign(this.#flags, flags);
     this.post(this);

@@ -3,7 +3,7 @@ import type { Redis } from 'ioredis';
 import { ignore } from '../../supervisor/deferred.js';
 import type { Address } from './address.js';
 import { ANSWER_MS, Connection, type Report } from './connection.js';
-import type { Correspondent, Letter } from './link.js';
+import { isLetter, type Correspondent, type Letter } from './link.js';
 import type { Peers } from './peers.js';
 
 /** Letters to someone who has died are kept this long after the last one. */
@@ -93,7 +93,9 @@ export class Mailbox<Message> {
       if (!letters) await sleep(PAUSE_MS, undefined, { ref: false });
       for (const text of letters ?? []) {
         try {
-          if (!this.#closed) deliver(JSON.parse(text) as Letter<Message>);
+          const letter: unknown = JSON.parse(text);
+          if (!isLetter<Message>(letter)) throw new TypeError('It is not a letter.');
+          if (!this.#closed) deliver(letter);
         } catch {
           this.report('warn', `A message in ${key} could not be read, and was dropped.`);
         }
@@ -102,8 +104,10 @@ export class Mailbox<Message> {
   }
 }
 
-function push(redis: Redis, letters: (readonly [key: string, text: string])[]): Promise<unknown> {
-  return Promise.all(letters.flatMap(([key, text]) => [redis.rpush(key, text), redis.pexpire(key, KEEP_MS)]));
+function push(redis: Redis, letters: (readonly [key: string, texts: string[]])[]): Promise<unknown> {
+  return Promise.all(
+    letters.flatMap(([key, texts]) => [redis.rpush(key, ...texts), redis.pexpire(key, KEEP_MS)]),
+  );
 }
 
 /** Waits for one letter, and takes those behind it too. */

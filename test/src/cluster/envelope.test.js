@@ -5,7 +5,7 @@ import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import t from 'tap';
 import { decode } from '#dist/src/cluster/envelope.js';
-import { caller, localNode, queued, redis, skip } from '../../fixtures/cluster/support.js';
+import { caller, localNode, poolOf, queued, redis, skip } from '../../fixtures/cluster/support.js';
 import { echo } from '../../fixtures/cluster/tasks.js';
 import { memoryLogger, until } from '../../support/index.js';
 
@@ -126,5 +126,38 @@ t.test('a caller writes version 1, with no path in it', { skip }, async (t) => {
       ...V1.json,
       data: { ...V1.json.data, caller: data.caller, execution: { ...execution, id: handle.id } },
     },
+  );
+});
+
+t.test('a caller passes over what is not a letter or the record of a node', { skip }, async (t) => {
+  const server = await redis(t);
+  const logger = memoryLogger();
+  const sup = await caller(t, server.at, { logger });
+  const handle = sup.spawn(echo, 1);
+  await queued(server, 1);
+  const [{ data }] = await openQueue(t, server.at).queue.getPrioritized();
+  const header = { link: 'link', from: 'stranger', lease: 1000, first: 0, received: 0 };
+  const damaged = [
+    { ...header, lease: 'long', messages: [] },
+    { ...header, messages: [null] },
+  ];
+  const junk = ['{', 'null', '1', '{}', ...damaged.map((letter) => JSON.stringify(letter))];
+  await server.call('rpush', `overtree:jobs:mailbox:${data.caller}`, ...junk);
+  for (const [id, text] of junk.entries()) {
+    await server.call('set', `overtree:jobs:node:${id}`, text);
+    await server.call('sadd', 'overtree:jobs:nodes', id);
+  }
+
+  const { server: node } = await localNode(t, server.at);
+  t.equal(await handle.result, 1);
+  t.equal(logger.lines.filter(({ message }) => /could not be read/.test(message)).length, junk.length);
+  await until(() => poolOf(sup).workers.length > 0);
+  t.strictSame(
+    poolOf(sup).workers.map(({ id }) => id),
+    [node.id],
+  );
+  t.equal(
+    await server.call('exists', 'overtree:jobs:mailbox:undefined', 'overtree:jobs:mailbox:stranger'),
+    0,
   );
 });

@@ -10,7 +10,7 @@ function end(name) {
 }
 
 function write(from) {
-  if (from.due) from.road.push(from.link.write());
+  if (from.due) from.road.push(...from.link.write());
   from.due = false;
 }
 
@@ -78,5 +78,20 @@ t.test('a last letter carries what was left, and closes both ends', async (t) =>
   node.link.send('too late');
   settle(node, caller);
   t.strictSame(caller.heard, ['bye']);
+  t.ok(caller.link.closed);
+});
+
+t.test('messages that have piled up go in several letters, and only the last one closes', async (t) => {
+  const [node, caller] = [end('node'), end('caller')];
+  const sent = [...'abcdef'].map((character) => character.repeat(3 * 2 ** 20));
+  for (const message of sent) node.link.send(message);
+  node.link.close();
+  write(node);
+  t.strictSame(
+    node.road.map((letter) => JSON.parse(letter).messages.length),
+    [2, 2, 2],
+  );
+  settle(node, caller);
+  t.ok(caller.heard.join() === sent.join());
   t.ok(caller.link.closed);
 });
