@@ -81,8 +81,9 @@ export async function serveQueue(sup: Supervisor, options: ServeQueueOptions): P
     return (node = next);
   };
   const stop = async (current: Node): Promise<void> => {
-    // `sup.stop()` has a timeout of its own. A restart of the tree has none.
-    await current.close(sup.health().state === 'running' ? DRAIN_MS : Infinity);
+    // A restart of the tree has no timeout. `sup.stop()` has one for all the queues, so none may wait its turn.
+    if (sup.health().state === 'running') await current.close(DRAIN_MS);
+    else await Promise.all([...nodes].map((each) => each.close(Infinity)));
     nodes.delete(current);
   };
   await sup.startChild({ id, intake: true, shutdown: Infinity, start, stop }).catch((error: unknown) => {

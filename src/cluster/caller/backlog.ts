@@ -62,14 +62,13 @@ export class Backlog implements Holder {
   /** Gives a job's ticket to the first who asks. */
   take(jobId: string): Ticket | undefined {
     const ticket = this.#waiting.get(jobId);
-    if (!ticket) return undefined;
-    this.#waiting.delete(jobId);
-    this.#unsent.delete(ticket);
-    return ticket;
+    // After this thread has been blocked, a claim is read before the deadline's timer has its turn.
+    ticket?.attempt.job.checkDeadline();
+    return ticket && this.#remove(ticket) ? ticket : undefined;
   }
 
   abort(ticket: Ticket): void {
-    this.take(ticket.jobId);
+    this.#remove(ticket);
     if (ticket.posted) this.#unwanted.push(ticket.jobId);
     void this.sync();
     ticket.attempt.gone();
@@ -94,6 +93,12 @@ export class Backlog implements Holder {
     this.others = Math.max(0, all - ours);
     if (found < sample.filter(({ jobId }) => this.#waiting.has(jobId)).length) this.#sendAllAgain();
     void this.sync();
+  }
+
+  /** Whether it was still here. */
+  #remove(ticket: Ticket): boolean {
+    this.#unsent.delete(ticket);
+    return this.#waiting.delete(ticket.jobId);
   }
 
   /** BullMQ ignores a job whose id it already has. */

@@ -43,7 +43,7 @@ export class Ticket implements Placement {
         attempt.started(now());
         return attempt.watch();
       case 'event':
-        return this.#pass(report[2], (event) => relay(job, event as TaskEvent));
+        return this.#pass(report[2], (event) => this.#relay(event as TaskEvent));
       case 'log':
         return this.#pass(report[2], (record) => job.log(record as LogRecord));
       case 'fields':
@@ -55,6 +55,11 @@ export class Ticket implements Placement {
       case 'abandoned':
         return attempt.abandon();
     }
+  }
+
+  /** What was emitted while a verdict was on its way to the node is too late. The ends of descendants are not. */
+  #relay(event: TaskEvent): void {
+    if (this.attempt.live || event.type !== 'task.event') relay(this.attempt.job, event);
   }
 
   #pass(encoded: Encoded, use: (value: unknown) => unknown): void {
