@@ -124,9 +124,13 @@ export class Conversation {
     const task = this.#task;
     await Promise.race([task.named, following.catch(ignore)]);
     if (task.id === undefined || isFinal(task.state)) return;
-    await client.cancelTask({ tenant: '', id: task.id, metadata: undefined }).catch((error: unknown) => {
+    const named = { tenant: '', id: task.id };
+    await client.cancelTask({ ...named, metadata: undefined }).catch(async (error: unknown) => {
       // Either way it is not running.
-      if (!(error instanceof TaskNotCancelableError || error instanceof TaskNotFoundError)) throw error;
+      if (error instanceof TaskNotCancelableError || error instanceof TaskNotFoundError) return;
+      // Over HTTP+JSON, that it has ended meanwhile comes as a status like any other refusal.
+      const now = await client.getTask(named).catch(ignore);
+      if (!now?.status || !isFinal(now.status.state)) throw error;
     });
   }
 }

@@ -26,9 +26,19 @@ export function accept({ message, configuration }: SendMessageRequest): { task: 
   return { task: new ServedTask(message), query };
 }
 
+/** Looks at a request's `params` as they came, for what the SDK's reader would throw a `TypeError` on. */
+export function checkReadable(params: unknown): void {
+  const parts = (params as { message?: { parts?: unknown } } | null | undefined)?.message?.parts;
+  if (Array.isArray(parts) && parts.includes(null)) throw emptyPart();
+}
+
+function emptyPart(): Error {
+  return new RequestMalformedError('Each of message.parts must have "text" or "data".');
+}
+
 function asText({ content }: Part): string {
   if (content?.$case === 'text') return content.value;
   if (content?.$case === 'data') return JSON.stringify(content.value);
-  if (!content) throw new RequestMalformedError('Each of message.parts must have "text" or "data".');
+  if (!content) throw emptyPart();
   throw new ContentTypeNotSupportedError('This agent takes text and data parts, not files.');
 }

@@ -6,6 +6,7 @@ import { isRecord } from '../../../supervisor/options.js';
 import { hasToken, isLocalRequest } from '../../http-guard.js';
 import { BINDING, cardOf } from './card.js';
 import { readJson, Refusal, sendEvents, sendJson } from './http.js';
+import { checkReadable } from './message.js';
 import { HANG_UP, Methods } from './methods.js';
 import type { Runs } from './runs.js';
 import type { ServableAgent, Settings } from './settings.js';
@@ -42,6 +43,7 @@ export function routes(agent: ServableAgent, runs: Runs, settings: Settings): Re
     });
     try {
       validateVersion(context.requestedVersion, card, BINDING);
+      checkReadable(body.params);
       const answer = await transport.handle(body, context);
       if (Symbol.asyncIterator in answer) await sendEvents(response, answer, heartbeat, hangUp.signal);
       else sendJson(response, answer);

@@ -114,6 +114,7 @@ t.test('a request that is not A2A gets an error, and the server carries on', asy
   t.strictSame(await withBody('{}'), [200, -32602]);
   const nested = `${'['.repeat(200_000)}${']'.repeat(200_000)}`;
   t.strictSame(await withBody(deep.replace('"metadata":0', `"metadata":{"a":${nested}}`)), [200, -32602]);
+  t.strictSame(await answer(post(server.url, 'SendMessage', { message: { parts: [null] } })), [200, -32602]);
   t.strictSame(await answer(post(server.url, 'Dance', {})), [200, -32601]);
   t.strictSame(await answer(post(server.url, 'SendMessage', {})), [200, -32602]);
   t.strictSame(

@@ -166,3 +166,23 @@ t.test('a cancel passes through a server that is itself a client', async (t) => 
   handle.cancel();
   t.equal((await end).outcome.status, 'cancelled');
 });
+
+for (const binding of ['JSONRPC', 'HTTP+JSON']) {
+  t.test(`${binding}: a task that ended before the cancel came is no cause for a warning`, async (t) => {
+    const { held, before } = holding(
+      ({ url, body }) => url.includes('/tasks/') || /Task$/.test(body?.method),
+    );
+    const server = await sdkServer(t, toils, { binding, streaming: false, before });
+    const logger = memoryLogger();
+    const sup = await start(t, { logger });
+    const handle = sup.spawn(remote(server), { query: 'go' });
+    await until(() => held[0]);
+    server.tasks[0].become('COMPLETED');
+    handle.cancel();
+    const release = await until(() => held[1]);
+    held.push = (go) => go();
+    release();
+    await sup.stop();
+    t.strictSame(warnings(logger), []);
+  });
+}
