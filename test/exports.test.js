@@ -29,13 +29,13 @@ t.test('each entry point exports exactly these, to import and to require', async
   }
 });
 
-t.test('the root loads no subpath, no dependency and no pool until it is used', async (t) => {
+t.test('the root loads no subpath, no dependency and no runtime until it is used', async (t) => {
   const hook = `export function load(url, context, next) { process._rawDebug(url); return next(url, context); }`;
   const program = `(await import('node:module')).register(${JSON.stringify(`data:text/javascript,${hook}`)}); await import('overtree');`;
   const loaded = (await node(['--no-warnings', '--input-type=module', '-e', program])).stderr.split('\n');
   t.ok(loaded.some((url) => url.endsWith('dist/src/index.js')));
   t.strictSame(
-    loaded.filter((url) => /dist\/(src\/\w+\/|workers\/pool\/)|node_modules\//.test(url)),
+    loaded.filter((url) => /dist\/src\/\w+\/|chunks\/start-|node_modules\//.test(url)),
     [],
   );
 });

@@ -6,6 +6,7 @@ import type { Outcome } from './execution.js';
 import { cancelled } from './failures.js';
 import { CALL_RULES, type CallOptions, type CallPolicy } from './policy.js';
 import { follow, unfollow } from './signals.js';
+import { Slots } from './slots.js';
 import { definitionOf, type Definition } from './task.js';
 
 /** The call options apply to each item. */
@@ -73,9 +74,9 @@ interface Plan {
 
 /** A producer that pulls and submits while there is room, and a consumer that yields what has finished. */
 class Fanout {
-  readonly #running = new Map<number, Control>();
+  readonly #running = new Slots<Control>();
   /** By the position at which each is to be yielded. */
-  readonly #finished = new Map<number, MapOutcome>();
+  readonly #finished = new Slots<MapOutcome>();
   #pulled = 0;
   #settled = 0;
   #yielded = 0;
@@ -125,7 +126,7 @@ class Fanout {
   cancel(reason: unknown): void {
     if (!this.#ended && this.#running.size === 0) this.#cutShort = cancelled(this.task.address.name, reason);
     this.#ended = true;
-    for (const call of [...this.#running.values()].reverse()) call.cancel(reason);
+    for (const call of this.#running.values()) call.cancel(reason);
     this.#wake();
   }
 
@@ -173,13 +174,13 @@ class Fanout {
       },
       settled: (outcome) => {
         this.#running.delete(index);
-        this.#finished.set(this.plan.ordered ? index : this.#settled, { ...outcome, index, input });
+        this.#finished.add(this.plan.ordered ? index : this.#settled, { ...outcome, index, input });
         this.#settled++;
         if (outcome.error && this.plan.failFast) this.#fail(outcome.error);
         this.#wake();
       },
     });
-    if (this.#settled === settledBefore) this.#running.set(index, call);
+    if (this.#settled === settledBefore) this.#running.add(index, call);
     else this.#refused++;
     this.#width = Math.max(this.#width, call.width);
   }

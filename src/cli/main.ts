@@ -57,4 +57,5 @@ process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
 await Promise.all(
   [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
 );
-process.exit();
+// Not at once: on Node 26, process.exit() can hang while V8 is still compiling in the background.
+setTimeout(() => process.exit(), 100).unref();

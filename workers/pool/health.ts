@@ -38,8 +38,7 @@ export function describePool(pool: Pool): PoolHealth {
   let queued = 0;
   for (const lane of pool.lanes.values()) queued += lane.queue.size;
   for (const { modules, workload } of pool.workers) {
-    queued +=
-      modules.waiters.size + [...workload.held.values()].filter(({ state }) => state === 'waiting').length;
+    queued += modules.waiters.size + workload.held.values().filter(({ state }) => state === 'waiting').length;
   }
 
   const problems = workers
@@ -57,7 +56,8 @@ function describeWorker(worker: Worker): WorkerHealth {
   const { id, link, workload } = worker;
   const { activity } = worker.pool;
   const at = now();
-  const tasks = [...workload.held.values()]
+  const tasks = workload.held
+    .values()
     .filter(({ startedAt, ticket }) => !Number.isNaN(startedAt) && (ticket < 0 || activity?.busy !== false))
     .map(({ job, name, startedAt }) => ({
       id: job.execution.id,

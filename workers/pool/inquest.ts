@@ -99,8 +99,6 @@ export class Inquest {
   /** Those whose bodies have begun. A child in its parent's worker is left out: it goes with its parent. */
   #running(): Attempt[] {
     const { workload } = this.worker;
-    return [...workload.held.values()].filter(
-      (attempt) => attempt.ticket > 0 && workload.hasStarted(attempt),
-    );
+    return workload.held.values().filter((attempt) => attempt.ticket > 0 && workload.hasStarted(attempt));
   }
 }

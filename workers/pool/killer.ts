@@ -42,9 +42,9 @@ export class Killer {
     if (!this.active || !this.worker.alive) return;
     if (this.workload.recalling) return this.#probe();
 
-    const others = [...this.workload.held.values()].filter(
-      (other) => other.ticket > 0 && !this.#overdue.has(other),
-    );
+    const others = this.workload.held
+      .values()
+      .filter((other) => other.ticket > 0 && !this.#overdue.has(other));
     if (others.length === 0) return this.worker.destroy();
     // The others are within their own grace, so this will be settled soon either way.
     if (!others.some((other) => other.live)) return;
@@ -70,7 +70,7 @@ export class Killer {
       answered = true;
       this.#probing = false;
       clearTimeout(timer);
-      const shared = [...this.workload.held.values()].some((other) => other.ticket > 0 && other.live);
+      const shared = this.workload.held.values().some((other) => other.ticket > 0 && other.live);
       if (shared && !this.workload.recalling)
         this.#abandon([...this.#overdue].filter((attempt) => attempt.state === 'stopping'));
     });

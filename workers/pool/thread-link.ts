@@ -114,10 +114,12 @@ export class ThreadLink implements Link {
   }
 }
 
-/** A message takes a view's whole backing store, so it gets one of the right size. */
+/** A short string crosses more cheaply than a buffer. A view would take its whole backing store along. */
 function sendBytes(port: MessagePort, bytes: Uint8Array, length: number): void {
+  if (length <= 16_384 && Buffer.isBuffer(bytes))
+    return port.postMessage(bytes.toString('latin1', 0, length));
   const { buffer } = Uint8Array.prototype.slice.call(bytes, 0, length);
-  port.postMessage(buffer, length > 4096 ? [buffer] : undefined);
+  port.postMessage(buffer, [buffer]);
 }
 
 function causeOfDeath(exitCode: number, cause: (Error & { code?: string }) | undefined): Death {

@@ -1,5 +1,6 @@
 import type { Attempt, Executor, Placement } from '../attempt.js';
 import type { Ending } from '../runner.js';
+import { Slots } from '../slots.js';
 import { ToWorker } from '../wire/protocol.js';
 import { isMoved, LENIENTLY, pack, type Packed } from '../wire/values.js';
 import { Killer } from './killer.js';
@@ -16,7 +17,7 @@ const DEAF_TICKS = 200;
  * that have not been claimed can be recalled. A child in its parent's worker has a negative ticket.
  */
 export class Workload implements Placement {
-  readonly held = new Map<number, Attempt>();
+  readonly held = new Slots<Attempt>();
   readonly killer: Killer;
   completed = 0;
   lastSent = 0;
@@ -142,7 +143,7 @@ export class Workload implements Placement {
     // Nothing should wait behind an attempt that may have to be killed.
     if (alone) this.#depth = 1;
     if (alone || ticket > this.#decided) this.recall();
-    if (!this.held.has(ticket)) return;
+    if (!this.held.get(ticket)) return;
     if (this.worker.alive) this.worker.link.flagAborted(ticket);
     this.worker.post(ToWorker.Abort, ticket, 0, 0, pack(reason, LENIENTLY));
   }
@@ -166,7 +167,7 @@ export class Workload implements Placement {
     if (this.held.size === 0) this.worker.utilization.set(true);
     attempt.ticket = ticket;
     attempt.placement = this;
-    this.held.set(ticket, attempt);
+    this.held.add(ticket, attempt);
   }
 
   #heardOf(ticket: number): void {
@@ -186,7 +187,7 @@ export class Workload implements Placement {
   }
 
   #unstick(ticks: number): void {
-    if (![...this.held.values()].some((attempt) => this.hasStarted(attempt))) {
+    if (!this.held.values().some((attempt) => this.hasStarted(attempt))) {
       if (ticks >= DEAF_TICKS) this.worker.destroy(new Error('It stopped answering while it had no task.'));
       return;
     }

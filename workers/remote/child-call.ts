@@ -116,7 +116,7 @@ export class ChildCall implements Control {
     const { task } = this;
     const { server } = this.parent;
     const scope = new Scope(server, ticket, task.address.name, 0, brief, this);
-    server.scopes.set(ticket, scope);
+    server.scopes.add(ticket, scope);
     this.#kept = undefined;
     const start = (prepared: Prepared): void => {
       if (!scope.context.live || this.#settled) return scope.finish(Ending.Threw, undefined);

@@ -6,6 +6,7 @@ import type { LogRecord } from '../log.js';
 import { Resources, type Prepared } from '../resources.js';
 import { Ending } from '../runner.js';
 import { TimeSlice } from '../slice.js';
+import { Slots } from '../slots.js';
 import type { SpanRef } from '../spans.js';
 import type { Address } from '../task.js';
 import { thisThread } from '../this-thread.js';
@@ -35,7 +36,7 @@ export interface Platform {
 export class Server {
   settings!: Settings;
   /** The attempts that are running, by ticket. */
-  readonly scopes = new Map<number, Scope>();
+  readonly scopes = new Slots<Scope>();
   readonly conversations = new Conversations(this);
   readonly resources = new Resources((task, err) =>
     this.log(0, { level: 'error', fields: { err }, message: `The teardown of task "${task}" failed.` }),
@@ -153,7 +154,7 @@ export class Server {
       order.b,
       briefed ? (unpack(first.body) as Brief) : undefined,
     );
-    this.scopes.set(ticket, scope);
+    this.scopes.add(ticket, scope);
     scope.start(task, unpack(order.body), at);
     return true;
   }

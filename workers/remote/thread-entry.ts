@@ -28,8 +28,8 @@ export default function takeOver({ frames, parcels, ring: ringMemory, gate }: Ha
     (frame) => server.receive(frame),
     () => receiveMessageOnPort(parcels)!.message as Parcel,
   );
-  frames.on('message', (batch: ArrayBuffer) => {
-    reader.push(Buffer.from(batch));
+  frames.on('message', (batch: string | ArrayBuffer) => {
+    reader.push(typeof batch === 'string' ? Buffer.from(batch, 'latin1') : Buffer.from(batch));
     server.work();
   });
   server.ready();

@@ -1,0 +1,31 @@
+// The second half of the build, after the compiler has written one file for each source file.
+import { cpSync, existsSync, readdirSync, rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+for (const folder of readdirSync('src')) {
+  const assets = `src/${folder}/assets`;
+  if (existsSync(assets)) cpSync(assets, `dist/${assets}`, { recursive: true });
+}
+
+// Node takes most of a millisecond for each module, in the host and again in every worker. So the core's entry
+// points are replaced with a few shared chunks. Those sit one folder below workers/, as pool/link.ts expects.
+rmSync('dist/workers/chunks', { recursive: true, force: true });
+await build({
+  entryPoints: [
+    'src/index.ts',
+    'src/extension.ts',
+    'workers/remote/*-entry.ts',
+    'workers/remote/watchdog.ts',
+  ],
+  outbase: '.',
+  outdir: 'dist',
+  chunkNames: 'workers/chunks/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  packages: 'external',
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.20',
+  sourcemap: true,
+  logLevel: 'warning',
+});
