@@ -50,8 +50,13 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 
 process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
-  console.error(`overtree: ${printable(messageOf(toError(error)), { multiline: true })}`);
-  return error instanceof UsageError ? USAGE_EXIT_CODE : 1;
+  const message = messageOf(toError(error));
+  const mistyped = error instanceof UsageError;
+  // A mistyped argument is quoted, and may be a URL with a password in it.
+  console.error(
+    `overtree: ${printable(mistyped ? message.replace(/:\S*@/g, ':…@') : message, { multiline: true })}`,
+  );
+  return mistyped ? USAGE_EXIT_CODE : 1;
 });
 // A task module may have left a timer or a socket open. The command is over once its output has been written.
 await Promise.all(

@@ -108,7 +108,8 @@ export class Router {
     const { name, module } = task.address;
     const hasModule = module !== undefined;
     const defaults: Policy = hasModule && !task.traits.hidden ? this.defaults : {};
-    const { isolation = 'auto', pool } = placementOf(options) ?? this.#ownPlacement(task, origin) ?? defaults;
+    const { isolation = 'auto', pool } =
+      [options, task.policy, defaults].find((policy) => this.#places(policy, origin)) ?? {};
     const chosen = hasModule && (pool !== undefined || isolation !== 'auto');
     const overrule = hasModule && !task.traits.hidden ? this.#overrule : undefined;
     const explicit = chosen && this.#placed(isolation === 'auto' ? undefined : isolation, pool);
@@ -133,14 +134,13 @@ export class Router {
     return answer === undefined || answer === verdict ? verdict : this.#overruled(answer, verdict);
   }
 
-  /** On a cluster's node, the pool that sent a task there means nothing. */
-  #ownPlacement({ policy }: Definition, { adopted, parent }: Origin): Policy | undefined {
+  /** Whether `policy` says where to run. On a cluster's node, a pool on other machines says nothing. */
+  #places(policy: Policy, { adopted, parent }: Origin): boolean {
     const { pools } = this.runtime;
-    const foreign =
-      (adopted ?? parent?.root.origin?.adopted) &&
-      policy.pool !== undefined &&
-      (!pools.has(policy.pool) || pools.get(policy.pool).isolation === 'remote');
-    return foreign ? undefined : placementOf(policy);
+    const { pool } = policy;
+    if (pool === undefined || !(adopted ?? parent?.root.origin?.adopted))
+      return placementOf(policy) !== undefined;
+    return pools.has(pool) && pools.get(pool).isolation !== 'remote';
   }
 
   #placed(isolation: Place | undefined, pool: string | undefined, reason?: string): Verdict {

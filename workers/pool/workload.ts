@@ -36,7 +36,8 @@ export class Workload implements Placement {
   #priority = 0;
   /** It is busy with something long, and gets no more until it is heard from. */
   #stalled = false;
-  #fresh: Attempt[] = [];
+  /** The tickets that have started in the present batch of frames, and may still be running. */
+  readonly #fresh: number[] = [];
   #tick: NodeJS.Timeout | undefined;
 
   constructor(private readonly worker: Worker) {
@@ -89,7 +90,7 @@ export class Workload implements Placement {
     this.#heardOf(ticket);
     const attempt = this.held.get(ticket);
     if (!attempt) return;
-    this.#fresh.push(attempt);
+    this.#fresh.push(ticket);
     attempt.started(at);
   }
 
@@ -98,6 +99,7 @@ export class Workload implements Placement {
     const attempt = this.held.get(ticket);
     if (!attempt) return;
     this.release(attempt);
+    if (this.#fresh.at(-1) === ticket) this.#fresh.pop();
     this.completed++;
     this.#stalled = false;
     if (ticket > 0) this.worker.pool.scriptOf(attempt.job.task).measured(runMs);
@@ -106,8 +108,7 @@ export class Workload implements Placement {
 
   /** A batch of frames has ended. Those who started in it and are still running need their timers. */
   drained(): void {
-    for (const attempt of this.#fresh) attempt.watch();
-    this.#fresh = [];
+    while (this.#fresh.length > 0) this.held.get(this.#fresh.pop()!)?.watch();
   }
 
   /** Takes back what was sent ahead, if something more urgent is waiting. */

@@ -45,7 +45,7 @@ export class FrameWriter {
       // UTF-8 needs at most three bytes for each UTF-16 unit.
       if (!this.#reserve(body.length * 3))
         return this.#writeBytes(kind, ticket, a, b, Format.Json, Buffer.from(body));
-      const size = body === '' ? 0 : this.#batch.write(body, this.#length + HEADER);
+      const size = writeText(this.#batch, body, this.#length + HEADER);
       this.#header(kind, ticket, a, b, Format.Json, size);
       this.#length += size;
     } else if (isParcel(body)) {
@@ -118,10 +118,11 @@ export class FrameReader {
       this.#held = 0;
     }
 
+    const view = new DataView(chunk.buffer, chunk.byteOffset, chunk.length);
     let at = 0;
     while (at < chunk.length) {
       const left = chunk.length - at;
-      const size = left < HEADER ? HEADER : HEADER + chunk.readUInt32LE(at);
+      const size = left < HEADER ? HEADER : HEADER + view.getUint32(at, true);
       if (left < size) {
         this.#partial.push(chunk.subarray(at));
         this.#held = left;
@@ -130,9 +131,9 @@ export class FrameReader {
       }
       this.deliver({
         kind: chunk[at + 4]!,
-        ticket: chunk.readInt32LE(at + 6),
-        a: chunk.readDoubleLE(at + 10),
-        b: chunk.readDoubleLE(at + 18),
+        ticket: view.getInt32(at + 6, true),
+        a: view.getFloat64(at + 10, true),
+        b: view.getFloat64(at + 18, true),
         body: this.#body(chunk, chunk[at + 5]!, at + HEADER, at + size),
       });
       at += size;
@@ -140,7 +141,29 @@ export class FrameReader {
   }
 
   #body(chunk: Buffer, format: Format, start: number, end: number): Packed {
-    if (format === Format.Json) return start === end ? '' : chunk.toString('utf8', start, end);
+    if (format === Format.Json) return readText(chunk, start, end);
     return format === Format.Bytes ? chunk.subarray(start, end) : this.nextParcel!();
   }
+}
+
+// A call into Node's UTF-8 codec costs as much as copying some dozens of ASCII characters by hand.
+
+function writeText(target: Buffer, text: string, at: number): number {
+  if (text.length > 48) return target.write(text, at);
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    if (code > 127) return target.write(text, at);
+    target[at + i] = code;
+  }
+  return text.length;
+}
+
+function readText(source: Buffer, start: number, end: number): string {
+  let text = '';
+  for (let at = start; at < end; at++) {
+    const code = source[at]!;
+    if (code > 127 || end - start > 8) return source.toString('utf8', start, end);
+    text += String.fromCharCode(code);
+  }
+  return text;
 }

@@ -3,7 +3,7 @@ const MOST_VALUES = 512;
 const LONGEST_STRING = 8192;
 
 let budget = 0;
-let seen: object[] = [];
+const seen: object[] = [];
 
 /**
  * Whether JSON would bring `value` back exactly as a structured clone would. JSON is several times quicker
@@ -15,7 +15,7 @@ export function survivesJson(value: unknown): boolean {
   try {
     return check(value);
   } finally {
-    seen = [];
+    while (seen.length > 0) seen.pop();
   }
 }
 

@@ -19,6 +19,8 @@ t.test('a mistake exits with 64 and says what to do', async (t) => {
   const mistakes = [
     [[], /Missing COMMAND/],
     [['helth'], /Did you mean "health"/],
+    [['--redis=redis://:secret@host', 'worker'], /Unknown command "--redis=redis:…@host"/],
+    [['worker', 'tasks.js', ':secret@host'], /Unexpected argument ":…@host"/],
     [['constructor'], /Unknown command/],
     [['\x1b[2J'], /Unknown command "\\u001b\[2J"/],
     [['health'], /Missing URL\. See "overtree health --help"/],

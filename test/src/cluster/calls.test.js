@@ -101,6 +101,7 @@ t.test('on a node in another process', { skip }, async (t) => {
 
   await t.test('children run on the same node, even those whose own pool is the cluster', async (t) => {
     t.strictSame(await sup.run(tasks.countdown, 3), [node.pid, node.pid, node.pid]);
+    t.match(await script((ctx, { where }) => ctx.run(where, 0, { pool: 'far' })).result, { pid: node.pid });
   });
 
   await t.test('a timeout stops an endless loop, and queueing does not count towards it', async (t) => {
