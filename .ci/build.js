@@ -8,24 +8,23 @@ for (const folder of readdirSync('src')) {
 }
 
 // Node takes most of a millisecond for each module, in the host and again in every worker. So the core's entry
-// points are replaced with a few shared chunks. Those sit one folder below workers/, as pool/link.ts expects.
-rmSync('dist/workers/chunks', { recursive: true, force: true });
-await build({
-  entryPoints: [
-    'src/index.ts',
-    'src/extension.ts',
-    'workers/remote/*-entry.ts',
-    'workers/remote/watchdog.ts',
-  ],
+// points are replaced with a few large files. Chunks sit one folder below workers/, as pool/link.ts expects.
+const merged = {
   outbase: '.',
   outdir: 'dist',
-  chunkNames: 'workers/chunks/[name]-[hash]',
   bundle: true,
-  splitting: true,
   packages: 'external',
   format: 'esm',
   platform: 'node',
   target: 'node20.20',
   sourcemap: true,
   logLevel: 'warning',
+};
+rmSync('dist/workers/chunks', { recursive: true, force: true });
+await build({ ...merged, entryPoints: ['workers/remote/*-entry.ts', 'workers/remote/watchdog.ts'] });
+await build({
+  ...merged,
+  entryPoints: ['src/index.ts', 'src/extension.ts'],
+  splitting: true,
+  chunkNames: 'workers/chunks/[name]-[hash]',
 });

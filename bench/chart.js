@@ -16,7 +16,11 @@ const rows = results.flatMap(({ title, ratio, target }, index) => {
     text(LEFT - 10, top + 14, title, 'text-anchor="end"'),
     `<rect x="${LEFT}" y="${top}" width="${(ratio * unit).toFixed(1)}" height="19" rx="2" fill="${ratio >= 1 ? '#4c8dde' : '#e0913a'}"/>`,
     `<path d="M${x(target)} ${top - 2}v23" stroke="#1f2328" stroke-width="2"/>`,
-    text(Number(x(Math.max(ratio, target, 1))) + 7, top + 14, `${ratio.toFixed(ratio < 10 ? 2 : 0)}×`),
+    text(
+      Number(x(Math.max(ratio, target, 1))) + 7,
+      top + 14,
+      `${(Math.floor(100 * ratio) / 100).toFixed(2)}×`,
+    ),
   ];
 });
 

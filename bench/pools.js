@@ -11,7 +11,7 @@ const { values: flags, positionals } = parseArgs({
   options: { quick: { type: 'boolean' }, json: { type: 'string' } },
   allowPositionals: true,
 });
-const [ROUNDS, MS] = flags.quick ? [1, 50] : [7, 500];
+const [ROUNDS, MS] = flags.quick ? [1, 50] : [15, 250];
 const wanted = ({ title }) => title.toLowerCase().includes(positionals[0]?.toLowerCase() ?? '');
 
 const THROUGHPUT = [
@@ -57,7 +57,7 @@ async function throughput({ place, against = place, load, inFlight }, rounds) {
       library,
       library === 'overtree' ? place : against,
     ]);
-    await contestants[library].ask({ load, inFlight, rounds, ms: 2 * MS });
+    await contestants[library].ask({ load, inFlight, rounds, ms: 4 * MS });
   }
   const medians = await interleave(libraries, ROUNDS, (library) =>
     contestants[library].ask({ load, inFlight, rounds, ms: MS }),
@@ -71,7 +71,7 @@ async function latency({ what }) {
     inFreshProcess(join(import.meta.dirname, 'support/latency.js'), [what, library]);
   const medians = await interleave(
     ['overtree', 'piscina'],
-    what === 'start' ? 3 * ROUNDS : Math.min(3, ROUNDS),
+    what === 'start' ? 2 * ROUNDS : Math.min(3, ROUNDS),
     measure,
   );
   return { medians, ratio: medians.piscina / medians.overtree };
@@ -88,7 +88,7 @@ async function report(unit, loads, measure, format) {
   const rows = results.map(({ title, medians, ratio, target }) => [
     title,
     ...libraries.map((library) => (library in medians ? format(medians[library]) : '')),
-    `${ratio.toFixed(2)}×`,
+    `${(Math.floor(100 * ratio) / 100).toFixed(2)}×`,
     `${target}×${ratio >= target ? '' : ', missed'}`,
   ]);
   if (rows.length > 0) printTable([unit, ...libraries, 'Ratio', 'Target'], rows);

@@ -1,5 +1,6 @@
 import { duration, formatDuration, type Duration } from '../supervisor/duration.js';
 import { invalidOption, parseOptions } from '../supervisor/options.js';
+import { settlesWithin } from '../supervisor/wait.js';
 import type { Outcome } from './execution.js';
 import type { Handle } from './handle.js';
 
@@ -18,8 +19,6 @@ export async function collect(handles: Iterable<Handle>, options?: CollectOption
 
   const outcomes = Promise.all(all.map((handle) => handle.outcome));
   if (timeout === Infinity) return outcomes;
-  // Loaded here, so that a worker that never collects does not pay for it.
-  const { settlesWithin } = await import('../supervisor/wait.js');
   if (!(await settlesWithin(outcomes, timeout))) {
     const reason = new Error(`collect() timed out after ${formatDuration(timeout)}.`);
     // The last first, so that a place freed by one is not taken by another that is about to be cancelled.

@@ -1,6 +1,7 @@
 import { backgroundClock } from '../supervisor/clock.js';
 import { formatDuration } from '../supervisor/duration.js';
 import { toError } from '../supervisor/errors.js';
+import { settlesWithin } from '../supervisor/wait.js';
 import { findBody, importModule } from './loader.js';
 import { definedHere, type Body, type Definition } from './task.js';
 import { thisThread } from './this-thread.js';
@@ -43,7 +44,6 @@ export class Resources {
 
   /** Like `prepare`, for where nobody can kill a `setup` that hangs. */
   async prepareWithin(task: Definition, ms: number): Promise<Prepared> {
-    const { settlesWithin } = await import('../supervisor/wait.js');
     const preparing = this.prepare(task);
     if (await settlesWithin(preparing, ms, backgroundClock)) return preparing;
     if (task.body) this.#pending.delete(task.body);

@@ -3,7 +3,7 @@ import { now } from '../../supervisor/clock.js';
 import type { Address } from '../task.js';
 
 /** How much work may wait in a worker, where it saves a round trip but could be stuck behind a surprise. */
-const BACKLOG_MS = 4;
+const BACKLOG_MS = 10;
 export const MOST_AHEAD = 128;
 
 /** What one pool has learnt about one task: how long it takes, and whether it loads. */

@@ -16,6 +16,12 @@ export type Graph = [root: unknown, buffers: Uint8Array[], errors: [Error, Error
 export class Uncloneable extends Error {
   /** Like `.rows[3].next`; empty for the value itself. */
   path = '';
+  override readonly name = 'Uncloneable';
+
+  /** By name, as a worker's entry point and the task modules that it loads each have a copy of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return isError(value) && value.name === 'Uncloneable';
+  }
 }
 
 export interface Crossing {
