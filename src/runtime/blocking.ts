@@ -4,6 +4,7 @@ import type { Attempt } from '../../workers/attempt.js';
 import { contexts, type Context } from '../../workers/context.js';
 import type { Meter } from '../../workers/inline.js';
 import type { Call } from './call.js';
+import { RunDelay } from './run-delay.js';
 import type { Runtime } from './runtime.js';
 
 /** A blocked attempt adds 1 to its task's score and a clean one takes a little off, so a rare pause never adds up. */
@@ -27,6 +28,8 @@ interface Sample {
   readonly began: number;
   /** How long it has held the event loop in the present turn. */
   heldMs: number;
+  /** The run delay when that turn began. */
+  delayMs: number;
   blocked: boolean;
 }
 
@@ -40,6 +43,9 @@ export class BlockingMeter implements Meter {
   readonly #owners = new WeakMap<object, Sample>();
   /** The callback that is being timed. */
   #open: { sample: Sample; id: number; since: number } | undefined;
+  readonly #delay = new RunDelay();
+  /** The run delay when the latest body began. */
+  #delayMs = 0;
   #starting: Sample | undefined;
   #expiry: NodeJS.Timeout | undefined;
 
@@ -51,7 +57,9 @@ export class BlockingMeter implements Meter {
     },
     before: (id) => {
       const sample = this.#owners.get(executionAsyncResource());
-      if (sample && !this.#open) this.#open = { sample, id, since: now() };
+      if (!sample || this.#open) return;
+      if (sample.heldMs === 0) sample.delayMs = this.#delay.before(now());
+      this.#open = { sample, id, since: now() };
     },
     after: (id) => {
       if (this.#open?.id === id) this.#close();
@@ -69,9 +77,10 @@ export class BlockingMeter implements Meter {
     if (this.#open) this.#close();
     const history = isWatched(attempt) ? this.#historyOf(attempt.name) : undefined;
     this.#starting = undefined;
+    this.#delayMs = this.#delay.before(at);
     if (!history || history.habitual || (at < history.nextSampleAt && history.score === 0)) return;
     history.nextSampleAt = ++history.samples < FIRST_SAMPLES ? 0 : at + 10 * SAMPLE_MS;
-    this.#starting = { attempt, history, began: at, heldMs: 0, blocked: false };
+    this.#starting = { attempt, history, began: at, heldMs: 0, delayMs: this.#delayMs, blocked: false };
     this.#samples.set(context, this.#starting);
     this.#hook.enable();
     if (!this.#expiry) this.#expiry = this.#sweepSoon();
@@ -81,7 +90,7 @@ export class BlockingMeter implements Meter {
     const sample = this.#starting;
     this.#starting = undefined;
     if (sample?.attempt === attempt) this.#held(sample, ms);
-    else if (ms > this.runtime.router.thresholds.blockMs && isWatched(attempt))
+    else if (this.#isTooLong(ms, this.#delayMs) && isWatched(attempt))
       this.#blocked(attempt, this.#historyOf(attempt.name), ms);
   }
 
@@ -91,6 +100,12 @@ export class BlockingMeter implements Meter {
     if (!sample) return;
     if (this.#open?.sample === sample) this.#close();
     this.#endSample(context, sample);
+  }
+
+  /** On a busy machine any task can take long. Time spent waiting for a CPU, since `delayMs` was read, is not its own. */
+  #isTooLong(ms: number, delayMs: number): boolean {
+    const { blockMs } = this.runtime.router.thresholds;
+    return ms > blockMs && ms - (this.#delay.read() - delayMs) > blockMs;
   }
 
   #close(): void {
@@ -103,7 +118,7 @@ export class BlockingMeter implements Meter {
     if (sample.blocked || !sample.attempt.live) return;
     const first = sample.heldMs === 0;
     sample.heldMs += ms;
-    if (sample.heldMs > this.runtime.router.thresholds.blockMs) {
+    if (this.#isTooLong(sample.heldMs, sample.delayMs)) {
       sample.blocked = true;
       this.#blocked(sample.attempt, sample.history, sample.heldMs);
     } else if (first) {

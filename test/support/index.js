@@ -9,9 +9,9 @@ export const ROOT = join(import.meta.dirname, '../..');
 export const PLACES = ['inline', 'thread', 'process'];
 export const WORKERS = ['thread', 'process'];
 
-/** A quiet supervisor that stops with the test. */
+/** A quiet supervisor that stops with the test. A pause for garbage collection adds no event to its tasks. */
 export async function start(t, options = {}) {
-  const sup = await createSupervisor({ logger: false, ...options });
+  const sup = await createSupervisor({ logger: false, classify: { blockMs: Infinity }, ...options });
   t.teardown(() => sup.stop({ timeout: '2s' }));
   return sup;
 }

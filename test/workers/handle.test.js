@@ -45,7 +45,7 @@ for (const place of PLACES) {
 }
 
 t.test('unread messages and unread events have a limit', async (t) => {
-  const sup = await start(t, { classify: { blockMs: Infinity } });
+  const sup = await start(t);
   const deafened = sup.spawn(gate);
   for (let i = 0; i < 10_000; i++) deafened.send(i);
   t.throws(() => deafened.send('one more'), { code: 'ERR_QUEUE_FULL' });

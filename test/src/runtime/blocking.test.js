@@ -1,3 +1,5 @@
+import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import t from 'tap';
 import * as blockers from '../../fixtures/blockers.js';
 import { echo } from '../../fixtures/tasks.js';
@@ -58,3 +60,22 @@ t.test('a chain of in-process calls lets the event loop turn', async (t) => {
   while (!turned) await sup.run(echo);
   t.ok(sup.health().tasks.ok > 0);
 });
+
+t.test(
+  'time spent waiting for a CPU is not counted',
+  { skip: process.platform !== 'linux' && 'only Linux tells' },
+  async (t) => {
+    const sup = await start(t, { classify: { blockMs } });
+    const named = [];
+    sup.on('task.blocking', ({ execution }) => named.push(execution.name));
+    let readings = 0;
+    const { readFileSync } = fs;
+    // Each reading says that the thread has waited for another minute.
+    fs.readFileSync = (path, ...rest) =>
+      path === '/proc/thread-self/schedstat' ? `0 ${++readings * 60e9} 0` : readFileSync(path, ...rest);
+    syncBuiltinESMExports();
+    t.teardown(() => (Object.assign(fs, { readFileSync }), syncBuiltinESMExports()));
+    for (const name of ['early', 'late']) await sup.run(blockers[name]);
+    t.strictSame(named, []);
+  },
+);
