@@ -12,9 +12,14 @@ function currentScope(): Scope | undefined {
 
 /** Finds whom to blame for an uncaught exception, an unhandled rejection or a `process.exit`. */
 export function catchStrays(server: Server): void {
+  let latest: { thrown: unknown } | undefined;
   const report = (thrown: unknown): void => {
     const error = toError(thrown);
     const scope = currentScope();
+    // In a thread, Node 22 reports a timer's exception a second time, without its context.
+    const repeated = !scope && latest !== undefined && latest.thrown === thrown;
+    latest = repeated ? undefined : { thrown };
+    if (repeated) return;
     server.tainted = true;
     if (scope ? !scope.context.ended : server.scopes.size > 0) {
       // With no owner to be found, it may have been what a running task was waiting for.
