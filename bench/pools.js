@@ -1,4 +1,4 @@
-// npm run bench [-- --quick] [--json FILE] [FILTER]
+// npm run bench [-- --quick] [--rounds N] [--json FILE] [PATTERN]
 // overtree beside four pools, 2 workers each. Every overtree task has a timeout; the peers' have none.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,20 +8,50 @@ import { inFreshProcess, machine, median, printTable, startContestant } from './
 import { PEERS } from './support/pools.js';
 
 const { values: flags, positionals } = parseArgs({
-  options: { quick: { type: 'boolean' }, json: { type: 'string' } },
+  options: { quick: { type: 'boolean' }, rounds: { type: 'string', default: '9' }, json: { type: 'string' } },
   allowPositionals: true,
 });
-const [ROUNDS, MS] = flags.quick ? [1, 50] : [15, 250];
-const wanted = ({ title }) => title.toLowerCase().includes(positionals[0]?.toLowerCase() ?? '');
+const [ROUNDS, MS] = flags.quick ? [1, 20] : [Number(flags.rounds), 250];
+const wanted = ({ title }) => new RegExp(positionals[0] ?? '', 'i').test(title);
 
-const THROUGHPUT = [
-  { title: 'Threads, tiny, 256 in flight', place: 'thread', load: 'tiny', inFlight: 256, target: 4 },
-  { title: 'Threads, tiny, one at a time', place: 'thread', load: 'tiny', inFlight: 1, target: 1 },
-  { title: 'Threads, 0.6 KB echoed', place: 'thread', load: 'record', inFlight: 256, target: 1.5 },
-  { title: 'Threads, 1 ms of CPU', place: 'thread', load: 'cpu', inFlight: 256, target: 0.95 },
-  { title: 'Processes, tiny, 256 in flight', place: 'process', load: 'tiny', inFlight: 256, target: 3 },
-  { title: 'Processes, tiny, one at a time', place: 'process', load: 'tiny', inFlight: 1, target: 1 },
-  { title: 'Processes, 0.6 KB echoed', place: 'process', load: 'record', inFlight: 256, target: 1.5 },
+/** The title, the load, the calls in flight, and the targets for threads and for processes, if it has any. */
+const ROWS = [
+  ['tiny, 256 in flight', 'tiny', 256, 5, 4],
+  ['tiny, one at a time', 'tiny', 1, 2, 1.3],
+  ['one row with a Date', 'row', 256, 2, 4],
+  ['100 rows', 'rows100', 32, 1.5, 1.2],
+  ['10,000 rows', 'rows10k', 4, 1.3, 1.2],
+  ['1,000 rows with Dates', 'dated', 8, 1.3, 2],
+  ['100 KB of text', 'text', 32, 1, 2],
+  ['Buffer of 16 KB', 'bytes16k', 64, 1.3, 2.5],
+  ['Buffer of 1 MB', 'bytes1m', 8, 1.2, 1.3],
+  ['Buffer of 16 MB', 'bytes16m', 2, 1.3, 1.3],
+  ['100,000 doubles', 'doubles', 4, 3, 3],
+  ['1 ms of CPU', 'cpu', 256, 0.97, 0.97],
+  ['job: Markdown to HTML', 'markdown', 16, 1, 1],
+  ['job: CSV to rows', 'csv', 16, 1, 1],
+  ['job: gzip', 'gzip', 16, 1, 1],
+  ['1 MB Buffer in an object', 'upload', 8],
+  ['objects 200 deep', 'deep', 8],
+  ['irregular objects', 'irregular', 8],
+  ['100 KB of Japanese', 'japanese', 32],
+  ['1,000 rows in Japanese', 'japaneseRows', 8],
+  ['4 MB of text', 'text4m', 4],
+  ['Map with shared objects', 'graph', 8],
+  ['200 RegExps, left to V8', 'v8', 8],
+];
+
+const loadsIn = (place, name, column) =>
+  ROWS.map(([title, load, inFlight, ...targets]) => ({
+    title: `${name}, ${title}`,
+    place,
+    load,
+    inFlight,
+    target: targets[column],
+  }));
+
+const ON_THREADS = [
+  ...loadsIn('thread', 'Threads', 0),
   {
     title: 'In-process, tiny, against threads',
     place: 'inline',
@@ -31,6 +61,7 @@ const THROUGHPUT = [
     target: 8,
   },
 ].filter(wanted);
+const IN_PROCESSES = loadsIn('process', 'Processes', 1).filter(wanted);
 
 const LATENCY = [
   { title: 'Crash to next result, spare: 1', what: 'crash', target: 5 },
@@ -49,21 +80,28 @@ async function interleave(libraries, rounds, measure) {
   return Object.fromEntries(libraries.map((library) => [library, median(samples[library])]));
 }
 
+/** Only those that return the value whole take part. */
 async function throughput({ place, against = place, load, inFlight }, rounds) {
-  const libraries = ['overtree', ...PEERS[against]];
-  const contestants = {};
-  for (const library of libraries) {
-    contestants[library] = await startContestant(join(import.meta.dirname, 'support/contestant.js'), [
+  const contestants = new Map();
+  for (const library of ['overtree', ...PEERS[against]]) {
+    const contestant = await startContestant(join(import.meta.dirname, 'support/contestant.js'), [
       library,
       library === 'overtree' ? place : against,
+      load,
+      rounds,
     ]);
-    await contestants[library].ask({ load, inFlight, rounds, ms: 4 * MS });
+    if (await contestant.ask('faithful')) {
+      contestants.set(library, contestant);
+      await contestant.ask({ inFlight, ms: 4 * MS });
+    } else if (library === 'overtree') throw new Error(`overtree spoilt the value of load "${load}".`);
+    else await contestant.close();
   }
-  const medians = await interleave(libraries, ROUNDS, (library) =>
-    contestants[library].ask({ load, inFlight, rounds, ms: MS }),
+  const medians = await interleave([...contestants.keys()], ROUNDS, (library) =>
+    contestants.get(library).ask({ inFlight, ms: MS }),
   );
-  await Promise.all(Object.values(contestants).map((contestant) => contestant.close()));
-  return { medians, ratio: medians.overtree / Math.max(...PEERS[against].map((peer) => medians[peer])) };
+  await Promise.all([...contestants.values()].map((contestant) => contestant.close()));
+  const { overtree, ...peers } = medians;
+  return { medians, ratio: overtree / Math.max(...Object.values(peers)) };
 }
 
 async function latency({ what }) {
@@ -71,7 +109,7 @@ async function latency({ what }) {
     inFreshProcess(join(import.meta.dirname, 'support/latency.js'), [what, library]);
   const medians = await interleave(
     ['overtree', 'piscina'],
-    what === 'start' ? 2 * ROUNDS : Math.min(3, ROUNDS),
+    what === 'start' ? 4 * ROUNDS : Math.min(3, ROUNDS),
     measure,
   );
   return { medians, ratio: medians.piscina / medians.overtree };
@@ -89,7 +127,7 @@ async function report(unit, loads, measure, format) {
     title,
     ...libraries.map((library) => (library in medians ? format(medians[library]) : '')),
     `${(Math.floor(100 * ratio) / 100).toFixed(2)}×`,
-    `${target}×${ratio >= target ? '' : ', missed'}`,
+    target ? `${target}×${ratio >= target ? '' : ', missed'}` : '',
   ]);
   if (rows.length > 0) printTable([unit, ...libraries, 'Ratio', 'Target'], rows);
   return results;
@@ -99,13 +137,10 @@ console.log(
   `${machine()}\nMedians of interleaved rounds. The ratio is to the fastest peer; higher is better.\n`,
 );
 const rounds = roundsPerMs();
+const rate = (n) => n.toLocaleString('en', { maximumFractionDigits: n < 100 ? 1 : 0 });
 const results = [
-  ...(await report(
-    'Tasks per second',
-    THROUGHPUT,
-    (load) => throughput(load, rounds),
-    (n) => Math.round(n).toLocaleString('en'),
-  )),
+  ...(await report('Tasks per second', ON_THREADS, (load) => throughput(load, rounds), rate)),
+  ...(await report('Tasks per second', IN_PROCESSES, (load) => throughput(load, rounds), rate)),
   ...(await report('Milliseconds', LATENCY, latency, (ms) => ms.toFixed(1))),
 ];
 if (flags.json) writeFileSync(flags.json, JSON.stringify({ machine: machine(), results }, null, 2));

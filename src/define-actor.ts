@@ -14,6 +14,7 @@ import { actorBody } from '../workers/actor/body.js';
 import type { Actor } from '../workers/caller.js';
 import type { TaskContext } from '../workers/context.js';
 import { ACTOR, DEFINITION, definitionOf, type Definition } from '../workers/task.js';
+import { errorClasses, NO_CLASSES, type ErrorClass } from '../workers/values/error-classes.js';
 import { makeTask } from './define-task.js';
 
 /** Good for the whole life of one incarnation. `signal` aborts when it is asked to stop. */
@@ -34,6 +35,8 @@ export interface ActorOptions<Args = unknown, Instance = object> {
   memoryMb?: number;
   /** Calls that may wait. Default 10,000. */
   maxQueue?: number;
+  /** Classes whose errors, thrown by a method or by `create`, keep their prototype for the caller. */
+  errors?: readonly ErrorClass[];
   /** Makes the object. Its `Symbol.asyncDispose` or `Symbol.dispose` is called when it is stopped. */
   create: (args: Args, ctx: ActorContext) => Instance | PromiseLike<Instance>;
 }
@@ -53,6 +56,7 @@ const RULES = {
   timeout: positiveDuration,
   memoryMb: integer(1),
   maxQueue: limit(1),
+  errors: errorClasses,
   create: callback<(args: unknown, ctx: ActorContext) => unknown>(),
 };
 
@@ -64,19 +68,20 @@ export function defineActor<Args = void, Instance extends object = object>(
     name,
     module,
     create,
+    errors = NO_CLASSES,
     isolation = 'thread',
     timeout = Infinity,
     memoryMb,
     maxQueue = 10_000,
   } = parseOptions(RULES, options);
-  const { run } = actorBody(text(name, 'name'), RULES.create(create, 'create'));
+  const { run } = actorBody(text(name, 'name'), RULES.create(create, 'create'), errors);
   if (module === undefined) throw invalidOption('module', 'import.meta.url or __filename', module);
   if (memoryMb !== undefined && isolation !== 'process') {
     throw misuse(
       `Actor "${name}" cannot keep to "memoryMb" on a thread, which shares the host's memory. Set isolation: 'process'.`,
     );
   }
-  const task = definitionOf(makeTask({ name, module, run }, { hidden: true }));
+  const task = definitionOf(makeTask({ name, module, errors, run }, { hidden: true }));
   const actor: ActorDefinition = { task, isolation, timeout, memoryMb, maxQueue };
   return Object.freeze({ name, [ACTOR]: actor, [DEFINITION]: task }) as never;
 }

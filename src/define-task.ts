@@ -12,12 +12,7 @@ import {
   text,
 } from '../supervisor/options.js';
 import type { TaskContext } from '../workers/context.js';
-import {
-  checkPlacement,
-  TASK_POLICY_RULES,
-  type BreakerOptions,
-  type PolicyOptions,
-} from '../workers/policy.js';
+import { checkPlacement, TASK_POLICY_RULES, type TaskPolicyOptions } from '../workers/policy.js';
 import {
   addressOf,
   DEFINITION,
@@ -27,11 +22,6 @@ import {
   type Task,
   type Traits,
 } from '../workers/task.js';
-
-interface TaskPolicyOptions<Input> extends PolicyOptions<Input> {
-  /** Refuses calls for a while after repeated failures. Default: none. */
-  breaker?: BreakerOptions;
-}
 
 /** What `run` sees of a value: the schema's output if there is a schema. */
 type Parsed<Schema, Otherwise> = Schema extends StandardSchemaV1
@@ -113,7 +103,7 @@ export function makeTask(options: object, traits: Traits): never {
     text(name, 'name'),
     'module' in Object(options) ? moduleUrl(module, 'module') : undefined,
   );
-  const body: Body = { input, output, setup, teardown, run: RULES.run(run, 'run') };
+  const body: Body = { input, output, setup, teardown, errors: policy.errors, run: RULES.run(run, 'run') };
   const definition = { address, policy, traits, body };
   checkPlacement(definition, {});
   if (address.module !== undefined) definedHere.set(address.key, new WeakRef(body));

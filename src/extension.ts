@@ -19,6 +19,7 @@ import type { Supervisor } from './supervisor.js';
 export type { Attempt, Executor, Job, Placement } from '../workers/attempt.js';
 export type { Control, Observer } from '../workers/dispatch.js';
 export type { LogRecord } from '../workers/log.js';
+export type { TaskPolicyOptions } from '../workers/policy.js';
 export type { ManagedPool, PoolHost } from '../workers/pool/host.js';
 export type { Brief } from '../workers/wire/protocol.js';
 export type { PoolFactory, Traits };
@@ -26,7 +27,10 @@ export { importModule } from '../workers/loader.js';
 export { usableCpus } from '../workers/pool/cpus.js';
 export { Ending } from '../workers/runner.js';
 export { isTracing, otel, type SpanRef } from '../workers/spans.js';
-export { BY_BYTES, LENIENTLY, pack, packAs, unpack, type Packed } from '../workers/wire/values.js';
+export { queueTooLarge } from '../workers/failures.js';
+export { defaultQueueMb, QueuedBytes } from '../workers/queued-bytes.js';
+export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/errors.js';
+export { BY_BYTES, pack, packAs, unpack, unpackCopy } from '../workers/values/values.js';
 
 /** `defineTask`, for tasks that are plumbing, bring their own pool or name their own span. */
 export function defineTaskWith(traits: Traits): typeof defineTask {

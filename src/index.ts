@@ -4,7 +4,7 @@ import type { Supervisor, SupervisorOptions } from './supervisor.js';
 
 export { SupervisorError, type ErrorCode } from '../supervisor/errors.js';
 export { currentContext, type TaskContext } from '../workers/context.js';
-export { transfer } from '../workers/wire/transfer.js';
+export { transfer } from '../workers/values/transfer.js';
 export { defineActor, type ActorContext, type ActorOptions } from './define-actor.js';
 export { defineChild } from './define-child.js';
 export { defineTask, importTask, type ImportOptions, type TaskOptions } from './define-task.js';

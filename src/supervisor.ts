@@ -5,6 +5,7 @@ import type { CallArguments, Caller } from '../workers/caller.js';
 import type { PolicyOptions } from '../workers/policy.js';
 import type { PoolOptions } from '../workers/pool/options.js';
 import type { Task } from '../workers/task.js';
+import type { ErrorClass } from '../workers/values/error-classes.js';
 import type { ChildSpec, TreeOptions } from './define-child.js';
 import type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/classify.js';
 import type { Health } from './runtime/health.js';
@@ -19,6 +20,8 @@ export interface SupervisorOptions extends TreeOptions {
   pools?: Record<string, PoolOptions | PoolFactory>;
   /** The policy of tasks and calls that set none. Its `retry` covers top-level calls only. */
   defaults?: PolicyOptions;
+  /** Classes whose errors keep their prototype on this thread, whichever task or actor threw them. */
+  errors?: readonly ErrorClass[];
   classify?: ClassifyOptions | ClassifyFunction;
   limits?: {
     /** How deep children may nest. Default 8. */

@@ -84,6 +84,8 @@ export const text = rule<string>(
 export const record = rule<Record<string, unknown>>('an object', isRecord);
 export const list = rule<unknown[]>('an array', Array.isArray);
 
+export const megabytes = rule<number>('a number of megabytes above 0', (v) => typeof v === 'number' && v > 0);
+
 export function callback<F>(): Rule<F> {
   return rule<F>('a function', (value) => typeof value === 'function');
 }

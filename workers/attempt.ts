@@ -4,13 +4,13 @@ import type { Uplink } from './context.js';
 import type { FailureStatus, Place, Status } from './execution.js';
 import { timedOut } from './failures.js';
 import type { Ranked } from './queue.js';
+import type { QueuedBytes } from './queued-bytes.js';
 import { Ending } from './runner.js';
 import type { SpanRef } from './spans.js';
 import type { Definition } from './task.js';
-import type { Crossing } from './wire/graph.js';
 import type { ChildRequest } from './wire/protocol.js';
 import type { Control, Observer } from './dispatch.js';
-import type { Packed } from './wire/values.js';
+import type { Crossing, Packed } from './values/values.js';
 
 /** A call, as its attempts and their executors see it. */
 export interface Job extends Uplink {
@@ -52,6 +52,8 @@ export interface Executor {
   readonly isolation: Place;
   /** How values get there; undefined if they are shared. */
   readonly crossing: Crossing | undefined;
+  /** The heap that a result from there may take. */
+  readonly maxResultMb?: number;
   /** Sets `attempt.placement`, and reports to the attempt from then on. May fail it at once. */
   submit(attempt: Attempt): void;
   /** How many calls of `task` would keep it busy. */
@@ -101,11 +103,15 @@ export class Attempt implements Ranked {
   heapIndex = -1;
   readonly priority: number;
   readonly order: number;
+  /** Of its input. */
+  readonly bytes: number;
+  #countedIn: QueuedBytes | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(readonly job: Job) {
     this.priority = job.policy.priority;
     this.order = job.number;
+    this.bytes = job.packed.size;
   }
 
   /** Whether its verdict is still open. */
@@ -122,9 +128,16 @@ export class Attempt implements Ranked {
     return this.job.task.address.name;
   }
 
+  /** Its input counts towards `queue` until it starts or ends. */
+  countIn(queue: QueuedBytes): void {
+    queue.add(this.bytes);
+    this.#countedIn = queue;
+  }
+
   /** The body began at time `at`. Call `watch` unless it has finished by the time you hand back control. */
   started(at: number): void {
     if (this.state !== 'waiting') return;
+    this.#uncount();
     this.state = 'running';
     this.startedAt = at;
     this.job.attemptStarted(this);
@@ -205,7 +218,13 @@ export class Attempt implements Ranked {
       this.stop('timeout', timedOut(this.name, 'timeout', timeout));
   }
 
+  #uncount(): void {
+    this.#countedIn?.remove(this.bytes);
+    this.#countedIn = undefined;
+  }
+
   #end(status: Status, value: unknown, final: boolean): void {
+    this.#uncount();
     this.state = 'stopping';
     this.failed = status !== 'ok';
     this.job.attemptEnded(this, status, value, final);

@@ -2,6 +2,8 @@
 import { formatDuration } from '../supervisor/duration.js';
 import { isError, messageOf, SupervisorError } from '../supervisor/errors.js';
 import type { CrashReason } from './execution.js';
+import type { QueuedBytes } from './queued-bytes.js';
+import { megabytes } from './values/failures.js';
 
 export function timedOut(task: string, option: 'timeout' | 'deadline', ms: number): SupervisorError {
   const what = option === 'timeout' ? 'ran longer than' : 'did not finish within';
@@ -30,6 +32,18 @@ export function queueFull(task: string, pool: string, maxQueue: number): Supervi
     `Task "${task}" was refused: ${maxQueue} tasks are already waiting. ${fix}`,
     { task },
   );
+}
+
+export function queueTooLarge(
+  task: string,
+  pool: string,
+  bytes: number,
+  queued: QueuedBytes,
+): SupervisorError {
+  const message =
+    `Task "${task}" was refused: its input is ${megabytes(bytes)}, ${megabytes(queued.mb * 2 ** 20)} of inputs are already ` +
+    `waiting, and the limit is ${queued.limitMb} MB. Raise "maxQueueMb" of pool "${pool}", or submit fewer at once.`;
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxQueueMb' });
 }
 
 export function wouldNotLoad(task: string, cause: Error): SupervisorError {

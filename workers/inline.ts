@@ -7,8 +7,8 @@ import { PriorityQueue } from './queue.js';
 import type { Prepared, Resources } from './resources.js';
 import { Ending, runTask, type Finisher } from './runner.js';
 import { TimeSlice } from './slice.js';
-import type { Crossing } from './wire/graph.js';
-import { LENIENTLY, notCloneable, pack, unpack, unpackCopy } from './wire/values.js';
+import { disownNamesakes, NO_CLASSES } from './values/error-classes.js';
+import { cannotCross, pack, unpack, unpackCopy, type Crossing } from './values/values.js';
 
 const MAX_QUEUE = 1_000_000;
 const SETUP_TIMEOUT = 30_000;
@@ -27,10 +27,13 @@ export interface Meter {
 
 /**
  * Runs attempts on the supervisor's own thread. They start in order of priority, never before `submit` has
- * returned. With a `crossing` it clones their values as a worker would, which is serial debug mode.
+ * returned. Standing in for a pool, it clones their values as a worker would, which is serial debug mode.
  */
 export class InlineExecutor implements Executor, Placement {
   readonly isolation = 'inline';
+  readonly crossing: Crossing | undefined;
+  /** How results come back. */
+  readonly #back: Crossing | undefined;
   readonly #queue = new PriorityQueue<Attempt>();
   readonly #drain = (): void => {
     for (let at = now(); this.#queue.size > 0;) {
@@ -44,9 +47,12 @@ export class InlineExecutor implements Executor, Placement {
 
   constructor(
     private readonly resources: Resources,
-    readonly crossing: Crossing | undefined,
+    pool: Executor | undefined,
     private readonly meter?: Meter,
-  ) {}
+  ) {
+    this.crossing = pool?.crossing && { ...pool.crossing, remote: false };
+    this.#back = this.crossing && { ...this.crossing, mostHeap: (pool?.maxResultMb ?? Infinity) * 2 ** 20 };
+  }
 
   width(): number {
     return WIDTH;
@@ -82,7 +88,7 @@ export class InlineExecutor implements Executor, Placement {
       return at;
     }
 
-    const run = new InlineRun(attempt, this.crossing);
+    const run = new InlineRun(attempt, this.#back);
     attempt.job.checkDeadline();
     attempt.started(at);
     // A listener of `task.start` may have cancelled it.
@@ -98,6 +104,7 @@ class InlineRun implements Placement, Finisher {
   /** When the body first gave the thread back; 0 until it has. */
   #yielded = 0;
   #meter: Meter | undefined;
+  #errors = NO_CLASSES;
 
   constructor(
     private readonly attempt: Attempt,
@@ -111,6 +118,7 @@ class InlineRun implements Placement, Finisher {
     const { job } = attempt;
     const input = crossing ? unpackCopy(job.packed) : job.input;
     this.#meter = meter;
+    this.#errors = prepared.body.errors ?? NO_CLASSES;
     // Listeners of `task.start` have run since `startedAt`, and their time is not the task's.
     this.#began = attempt.startedAt = now();
     meter?.begin(attempt, this.#context, this.#began);
@@ -127,10 +135,15 @@ class InlineRun implements Placement, Finisher {
     if (this.#yielded === 0) this.#yield(at);
     this.#meter?.ended(this.#context);
     if (this.crossing) {
+      const threw = ending === Ending.Threw;
+      if (threw) disownNamesakes(value, this.#errors);
       try {
-        value = unpack(pack(value, ending === Ending.Returned ? this.crossing : LENIENTLY));
+        value = unpack(pack(value, this.crossing));
       } catch (thrown) {
-        [ending, value] = [Ending.BadOutput, notCloneable(this.attempt.name, 'result', thrown)];
+        [ending, value] = [
+          Ending.BadOutput,
+          cannotCross(this.attempt.name, threw ? 'error' : 'result', thrown),
+        ];
       }
     }
     this.attempt.finished(ending, value, at - this.#began);

@@ -3,7 +3,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
 import { singleton } from './singleton.js';
 import { findDefinition, type Address, type Body } from './task.js';
-import { transfer } from './wire/transfer.js';
+import { transfer } from './values/transfer.js';
 
 const typescript = singleton('typescript', (): { registered?: Promise<void> } => ({}));
 

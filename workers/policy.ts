@@ -14,6 +14,7 @@ import {
 import { record, rule, text, type Parsed, type Rule } from '../supervisor/options.js';
 import type { Isolation, Metadata } from './execution.js';
 import type { Definition } from './task.js';
+import { errorClasses, type ErrorClass } from './values/error-classes.js';
 
 /** What the classifier may know about a call's cost. */
 export interface Hints {
@@ -60,6 +61,14 @@ export interface PolicyOptions<Input = unknown> {
   retry?: RetryOptions;
   /** Higher first. Default 0. */
   priority?: number;
+}
+
+/** What only a task's definition can set. */
+export interface TaskPolicyOptions<Input = unknown> extends PolicyOptions<Input> {
+  /** Refuses calls for a while after repeated failures. Default: none. */
+  breaker?: BreakerOptions;
+  /** Classes whose errors keep their prototype for the caller, wherever the task ran. Default: none. */
+  errors?: readonly ErrorClass[];
 }
 
 export interface CallOptions<Input = unknown> extends PolicyOptions<Input> {
@@ -120,7 +129,7 @@ export const POLICY_RULES = {
   priority: rule<number>('a finite number', Number.isFinite),
 };
 
-export const TASK_POLICY_RULES = { ...POLICY_RULES, breaker };
+export const TASK_POLICY_RULES = { ...POLICY_RULES, breaker, errors: errorClasses };
 
 export const CALL_RULES = {
   ...POLICY_RULES,

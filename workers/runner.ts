@@ -4,7 +4,7 @@ import { SupervisorError, toError } from '../supervisor/errors.js';
 import { contexts, type Context } from './context.js';
 import type { Prepared } from './resources.js';
 import type { Definition } from './task.js';
-import { carryTransferList } from './wire/transfer.js';
+import { carryTransferList } from './values/transfer.js';
 
 /** How a body ended. Only `Threw` is the task's own failure, which a retry might mend. */
 export const enum Ending {

@@ -4,6 +4,7 @@ import { misuse } from '../supervisor/options.js';
 import type { TaskContext } from './context.js';
 import type { TaskPolicy } from './policy.js';
 import { singleton } from './singleton.js';
+import type { ErrorClass } from './values/error-classes.js';
 
 /** A unit of work, made by `defineTask` or `importTask`. */
 export interface Task<in Input = never, out Output = unknown> {
@@ -48,6 +49,7 @@ export interface Body {
   readonly output?: StandardSchemaV1;
   readonly setup?: () => unknown;
   readonly teardown?: (resource: unknown) => unknown;
+  readonly errors?: readonly ErrorClass[];
   readonly run: (input: unknown, context: TaskContext) => unknown;
 }
 

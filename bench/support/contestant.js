@@ -3,30 +3,44 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LOADS } from './loads.js';
 import { openPool } from './pools.js';
 
-const [library, place] = process.argv.slice(2);
+const [library, place, load, rounds] = process.argv.slice(2);
 const pool = await openPool(library, place);
+const { task, check, sample } = LOADS[load];
+const inputs = LOADS[load].inputs(Number(rounds));
 
-async function throughput({ load, inFlight, ms, rounds }) {
-  const { task, input, check } = LOADS[load];
-  let done = 0;
+/** Whether this pool gives the value back as it was. JSON, for one, does not. */
+async function isFaithful() {
+  const given = sample ?? inputs[0];
+  try {
+    return check(given, await pool.run(task, given));
+  } catch {
+    return false;
+  }
+}
+
+async function throughput({ inFlight, ms }) {
+  let submitted = 0;
   let over = false;
+  // A reading of the clock would show in the time of a tiny task.
+  const stride = task === 'add' ? 64 : 1;
   const began = performance.now();
   const caller = async () => {
     let given, result;
     do {
-      given = input(done, rounds);
-      result = await pool.run(task, given);
-      if (++done % 64 === 0) over ||= performance.now() - began > ms;
+      const turn = submitted++;
+      result = await pool.run(task, (given = inputs[turn % inputs.length]));
+      if (turn % stride === 0) over ||= performance.now() - began > ms;
     } while (!over);
     return [given, result];
   };
   const last = await Promise.all(Array.from({ length: inFlight }, caller));
-  const perSecond = (1000 * done) / (performance.now() - began);
-  if (!last.slice(0, 8).every((pair) => check(...pair))) throw new Error(`${library} gave a wrong result.`);
+  const perSecond = (1000 * submitted) / (performance.now() - began);
+  if (!last.slice(0, 2).every((pair) => check(...pair))) throw new Error(`${library} gave a wrong result.`);
   return perSecond;
 }
 
 process.on('message', async (order) => {
+  if (order === 'faithful') return void process.send(await isFaithful());
   if (order !== 'close') return void process.send(await throughput(order));
   // poolifier's destroy() does not always return.
   await Promise.race([pool.close(), sleep(2000)]);

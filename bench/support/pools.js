@@ -6,7 +6,7 @@ const file = (name) => join(import.meta.dirname, name);
 
 export const PEERS = {
   thread: ['piscina', 'tinypool', 'workerpool', 'poolifier'],
-  process: ['tinypool', 'workerpool', 'poolifier'],
+  process: ['tinypool', 'workerpool', 'poolifier', 'workerpool advanced'],
 };
 
 const signalFor = (timeout) => (timeout ? AbortSignal.timeout(timeout) : undefined);
@@ -55,11 +55,11 @@ const OPENERS = {
     };
   },
 
-  async workerpool(place, { size, timeout, memoryMb }) {
+  async workerpool(place, { size, timeout, memoryMb, serialization }) {
     const { default: workerpool } = await import('workerpool');
     const limits = {
       workerThreadOpts: { ...heapLimit(memoryMb) },
-      forkOpts: { execArgv: heapFlag(memoryMb) },
+      forkOpts: { execArgv: heapFlag(memoryMb), serialization },
     };
     const pool = workerpool.pool(file('workerpool-worker.js'), {
       workerType: place,
@@ -71,6 +71,9 @@ const OPENERS = {
       timeout ? pool.exec(name, [input]).timeout(timeout) : pool.exec(name, [input]);
     return { run, close: () => pool.terminate(true) };
   },
+
+  'workerpool advanced': (place, options) =>
+    OPENERS.workerpool(place, { ...options, serialization: 'advanced' }),
 
   async poolifier(place, { size, timeout, memoryMb }) {
     const { FixedClusterPool, FixedThreadPool } = await import('poolifier');

@@ -1,4 +1,4 @@
-// The work that every pool is given. It imports nothing, so that no pool's start-up pays for another's.
+// The work that every pool is given. It imports nothing until it is needed, so that no pool's start-up pays for another's.
 
 export const add = ({ a, b }) => a + b;
 
@@ -10,6 +10,18 @@ export function crunch(rounds) {
   for (let i = 0; i < rounds; i++) x = (Math.imul(x, 1103515245) + 12345) ^ (x >>> 7);
   return x;
 }
+
+const libraries = {};
+const library = (name) =>
+  (libraries[name] ??= process.getBuiltinModule('node:module').createRequire(import.meta.url)(name));
+
+let markdown;
+export const render = (text) => (markdown ??= library('markdown-it')()).render(text);
+
+export const parseCsv = (text) =>
+  library('papaparse').parse(text, { header: true, dynamicTyping: true }).data;
+
+export const gzip = (bytes) => library('node:zlib').gzipSync(bytes, { level: 1 });
 
 export const exit = () => process.exit(1);
 

@@ -2,13 +2,14 @@ import { positiveDuration, type Duration } from '../../supervisor/duration.js';
 import { anything, integer, list, parseOptions, text } from '../../supervisor/options.js';
 import { STAND_IN } from '../agents/brand.js';
 import { bearerToken } from '../http-guard.js';
-import { defineTask, type BreakerOptions, type PolicyOptions, type Task } from '../index.js';
+import type { TaskPolicyOptions } from '../extension.js';
+import { defineTask, type Task } from '../index.js';
 import { httpUrl } from './address.js';
 import { INPUT } from './client/input.js';
 import { askOnHost } from './client/on-host.js';
 import type { Remote, RemoteAnswer, RemoteInput } from './client/shapes.js';
 
-export interface RemoteAgentOptions extends PolicyOptions<RemoteInput> {
+export interface RemoteAgentOptions extends TaskPolicyOptions<RemoteInput> {
   name: string;
   /** What it is for. A model reads this when it is a tool. */
   description: string;
@@ -30,11 +31,12 @@ export interface RemoteAgentOptions extends PolicyOptions<RemoteInput> {
   maxResponseBytes?: number;
   /** As for any task. */
   module?: string | URL;
-  breaker?: BreakerOptions;
 }
 
 /** `defineTask` checks these. */
-const TASK_KEYS = 'module isolation pool hints timeout deadline grace retry breaker priority'.split(' ');
+const TASK_KEYS = 'module isolation pool hints timeout deadline grace retry breaker errors priority'.split(
+  ' ',
+);
 
 const RULES = {
   ...(Object.fromEntries(TASK_KEYS.map((key) => [key, anything])) as object),

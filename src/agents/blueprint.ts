@@ -58,6 +58,7 @@ const TASK_OPTIONS = [
   'grace',
   'retry',
   'breaker',
+  'errors',
   'priority',
 ] as const;
 

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { BreakerOptions, PolicyOptions, Task, TaskContext } from '../index.js';
+import type { TaskPolicyOptions } from '../extension.js';
+import type { Task, TaskContext } from '../index.js';
 import type { Message, MessageInput } from './messages.js';
 import type { LanguageModel, ModelSettings } from './models/model.js';
 import type { Toolset } from './toolset.js';
@@ -68,7 +69,7 @@ export interface ToolCall {
   readonly input: unknown;
 }
 
-export interface AgentOptions<Declared extends Outputs = Outputs> extends PolicyOptions<AgentInput> {
+export interface AgentOptions<Declared extends Outputs = Outputs> extends TaskPolicyOptions<AgentInput> {
   name: string;
   /** Tells another agent what this one is for. Needed to be a tool. */
   description?: string;
@@ -95,5 +96,4 @@ export interface AgentOptions<Declared extends Outputs = Outputs> extends Policy
   approve?: (call: ToolCall, ctx: TaskContext) => boolean | PromiseLike<boolean>;
   /** Passed to the model on each call. */
   settings?: ModelSettings;
-  breaker?: BreakerOptions;
 }

@@ -1,11 +1,13 @@
-import { limit } from '../../supervisor/options.js';
-import { definePool, type PoolFactory } from '../extension.js';
+import { limit, megabytes } from '../../supervisor/options.js';
+import { defaultQueueMb, definePool, type PoolFactory } from '../extension.js';
 import { parseAddressed, type AddressOptions } from './address.js';
 import { RedisPool } from './caller/pool.js';
 
 export interface RedisPoolOptions extends AddressOptions {
   /** This supervisor's tasks that may wait for a node. Default 1,000,000. */
   maxQueue?: number;
+  /** Their inputs, in megabytes. Default: a quarter of the memory that this container may use. */
+  maxQueueMb?: number;
 }
 
 /**
@@ -13,6 +15,10 @@ export interface RedisPoolOptions extends AddressOptions {
  * supervisor starts with it, and that supervisor starts even while Redis is away.
  */
 export function redisPool(options: RedisPoolOptions): PoolFactory {
-  const { address, maxQueue = 1_000_000 } = parseAddressed({ maxQueue: limit(1) }, options);
-  return definePool((name, host) => new RedisPool(name, host, address, maxQueue));
+  const {
+    address,
+    maxQueue = 1_000_000,
+    maxQueueMb = defaultQueueMb(),
+  } = parseAddressed({ maxQueue: limit(1), maxQueueMb: megabytes }, options);
+  return definePool((name, host) => new RedisPool(name, host, address, maxQueue, maxQueueMb));
 }

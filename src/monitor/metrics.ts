@@ -93,6 +93,7 @@ function measureTasks(declare: Declare, { tasks: { byName }, breakers }: Health)
 function measurePools(declare: Declare, pools: readonly PoolHealth[]): void {
   const by = ['pool', 'isolation'];
   const queued = declare('pool_queued', 'Attempts that wait for a worker.', ...by);
+  const queuedBytes = declare('pool_queued_bytes', 'The inputs of those attempts.', ...by);
   const restarts = declare('pool_restarts_total', 'Workers that crashed or were killed.', ...by);
   const workers = declare('pool_workers', "Workers, or a remote pool's nodes.", ...by, 'state');
   const memory = declare('pool_memory_bytes', "The memory of the pool's workers.", ...by);
@@ -101,6 +102,7 @@ function measurePools(declare: Declare, pools: readonly PoolHealth[]): void {
     const owned = pool.name.startsWith('child:');
     const labels = [owned ? CHILD_POOLS : pool.name, pool.isolation];
     queued(pool.queued, ...labels);
+    queuedBytes(Math.round(pool.queuedMb * 2 ** 20), ...labels);
     // A child's pool takes its count with it when it goes. Those are in child_restarts_total.
     if (!owned) restarts(pool.restarts, ...labels);
     for (const state of WORKER_STATES)

@@ -60,7 +60,8 @@ export class Actors {
     const { path } = site;
     const { ActorClient } = await import('../../workers/actor/client.js');
     const pool = runtime.pools.own(path, isolation, memoryMb === undefined ? {} : { memoryMb });
-    const options = { path, timeout, capacity: maxQueue, crossing: pool.crossing };
+    const errors = [...(task.policy.errors ?? []), ...runtime.errors];
+    const options = { path, timeout, capacity: maxQueue, crossing: pool.crossing, errors };
     const activity = (pool.activity = new Utilization());
     const created = deferred();
     let mailbox: ActorMailbox | undefined = undefined;

@@ -7,7 +7,7 @@ import type { CallPolicy } from '../../workers/policy.js';
 import { follow, unfollow } from '../../workers/signals.js';
 import { isTracing } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
-import { BY_THREAD_COPY, packAs, unseal, type Packed } from '../../workers/wire/values.js';
+import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../workers/values/values.js';
 import type { Breaker } from './breaker.js';
 import { Deadline } from './deadline.js';
 import { Inbox } from './inbox.js';
@@ -29,7 +29,7 @@ export class Call extends TaskNode implements Job, Control {
   previous: Call | undefined;
   next: Call | undefined;
   input: unknown;
-  packed: Packed = '';
+  packed = NOTHING;
   readonly level: number;
   readonly root: Call;
   readonly submittedAt = now();
@@ -209,6 +209,7 @@ export class Call extends TaskNode implements Job, Control {
     if (this.state === 'running' ? status === 'rejected' : status === 'crashed')
       this.#made += status === 'crashed' ? 1 : -1;
     const error = status === 'ok' ? undefined : (value as Error);
+    if (error) this.restoreClasses(error);
     const { retry } = this.route;
     const last = !error || final || this.#doomed || !retry || this.attempt >= retry.attempts;
     this.#inbox?.dropReaders();
@@ -264,7 +265,8 @@ export class Call extends TaskNode implements Job, Control {
     if (this.state !== 'settled') return this.#retrier?.proceed();
     const siblings = this.#siblings;
     this.#siblings = this.input = undefined;
-    this.packed = '';
+    this.packed.release();
+    this.packed = NOTHING;
     siblings?.remove(this);
     this.onReleased?.();
     if (!siblings) return;

@@ -1,7 +1,7 @@
 import { SupervisorError } from '../../supervisor/errors.js';
 import type { Executor } from '../../workers/attempt.js';
 import { MOST_UNREAD_MESSAGES } from '../../workers/dispatch.js';
-import { packAs, Sealed, unseal } from '../../workers/wire/values.js';
+import { packAs, Sealed, unseal } from '../../workers/values/values.js';
 
 /** The messages sent to one call. They stay on the host until they are asked for, so a retry gets the unread. */
 export class Inbox {

@@ -4,7 +4,7 @@ import type { Place } from '../../workers/execution.js';
 import { checkPlacement, hintsFor, NO_OPTIONS, placementOf } from '../../workers/policy.js';
 import type { CallPolicy, Hints, Policy, Retry } from '../../workers/policy.js';
 import type { Definition } from '../../workers/task.js';
-import { unseal } from '../../workers/wire/values.js';
+import { unseal } from '../../workers/values/values.js';
 import {
   classify,
   parseThresholds,

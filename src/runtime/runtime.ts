@@ -10,7 +10,6 @@ import type { CallPolicy } from '../../workers/policy.js';
 import { Resources } from '../../workers/resources.js';
 import { findInvalidInput } from '../../workers/runner.js';
 import type { Definition } from '../../workers/task.js';
-import { BY_BYTES, BY_THREAD } from '../../workers/wire/values.js';
 import { BlockingMeter } from './blocking.js';
 import { Breaker } from './breaker.js';
 import { Call } from './call.js';
@@ -37,6 +36,7 @@ export class Runtime implements Dispatcher {
   submitted = 0;
   readonly name: string;
   readonly serial: boolean;
+  readonly errors: Settings['errors'];
   readonly startedAt = now();
   /** Tells this supervisor's calls from another's in a shared log. */
   readonly idPrefix = `${Math.floor(Math.random() * 36 ** 6)
@@ -60,16 +60,14 @@ export class Runtime implements Dispatcher {
   readonly tree: Supervision;
   readonly roster: Roster;
   readonly #limits: Settings['limits'];
-  readonly #standIns = {
-    thread: new InlineExecutor(this.resources, BY_THREAD),
-    other: new InlineExecutor(this.resources, BY_BYTES),
-  };
+  readonly #standIns = new WeakMap<Executor, Executor>();
 
   /** Checks everything and starts nothing. */
   constructor(settings: Settings) {
     const { name, serial, defaults } = settings;
     this.name = name;
     this.serial = serial;
+    this.errors = settings.errors;
     this.#limits = settings.limits;
     this.logs = new Logs(name, settings.logger);
     this.pools = new Pools(settings.pools, {
@@ -122,7 +120,9 @@ export class Runtime implements Dispatcher {
 
   /** `pool`, or in serial mode what runs its tasks on this thread. */
   standIn(pool: Executor): Executor {
-    return this.serial ? this.#standIns[pool.isolation === 'thread' ? 'thread' : 'other'] : pool;
+    if (!this.serial) return pool;
+    if (!this.#standIns.has(pool)) this.#standIns.set(pool, new InlineExecutor(this.resources, pool));
+    return this.#standIns.get(pool)!;
   }
 
   complain(message: string, err: unknown): void {

@@ -2,6 +2,7 @@ import { systemClock, type Clock } from '../../supervisor/clock.js';
 import { anything, boolean, limit, parseOptions, record, rule, text } from '../../supervisor/options.js';
 import { TREE_RULES } from '../../supervisor/spec.js';
 import { POLICY_RULES } from '../../workers/policy.js';
+import { errorClasses, NO_CLASSES } from '../../workers/values/error-classes.js';
 import { loggerRule } from './logs.js';
 
 const LIMIT_RULES = { maxDepth: limit(0), maxDescendants: limit(0) };
@@ -11,6 +12,7 @@ const RULES = {
   name: text,
   pools: record,
   defaults: (value: unknown, name: string) => parseOptions(POLICY_RULES, value, name),
+  errors: errorClasses,
   classify: anything,
   limits: (value: unknown, name: string) => parseOptions(LIMIT_RULES, value, name),
   logger: loggerRule,
@@ -28,6 +30,7 @@ export function parseSettings(options: unknown) {
     name = 'overtree',
     pools = {},
     defaults = {},
+    errors = NO_CLASSES,
     classify,
     limits,
     logger,
@@ -39,6 +42,7 @@ export function parseSettings(options: unknown) {
     name,
     pools,
     defaults,
+    errors,
     classify,
     limits: { maxDepth: 8, maxDescendants: 100_000, ...limits },
     logger,

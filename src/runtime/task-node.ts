@@ -16,7 +16,8 @@ import type { ChildRequest } from '../../workers/wire/protocol.js';
 import type { LogRecord } from '../../workers/log.js';
 import { underSpan, type SpanRef } from '../../workers/spans.js';
 import type { Definition } from '../../workers/task.js';
-import { packAs, unpack } from '../../workers/wire/values.js';
+import { NO_CLASSES, restoreClasses } from '../../workers/values/error-classes.js';
+import { packAs, unpack } from '../../workers/values/values.js';
 import type { Call } from './call.js';
 import { RUNTIME } from './keys.js';
 import type { LinkedList } from './linked-list.js';
@@ -106,6 +107,14 @@ export class TaskNode {
     this.caller.runInAsyncScope(span ? () => underSpan(span, work) : work);
   }
 
+  /** Gives `error` back any class that is listed by this task, by an ancestor or by the supervisor. */
+  protected restoreClasses(error: Error): void {
+    const classes = [...(this.task.policy.errors ?? NO_CLASSES)];
+    for (let node = this.parent; node; node = node.parent)
+      classes.push(...(node.task.policy.errors ?? NO_CLASSES));
+    restoreClasses(error, [...classes, ...this.runtime.errors]);
+  }
+
   /** Whether an event of this type would be heard. */
   wants(type: TaskEvent['type']): boolean {
     return this.watched || this.runtime.events.wants(type);
@@ -174,7 +183,10 @@ export class TaskNode {
   callActor(this: Call, path: string, method: string, args: unknown): Promise<unknown> {
     const { current, root } = this;
     const sender = { patient: root.origin?.patient?.() ?? true, gaveUp: () => current?.failed === true };
-    return this.runtime.tree.actors.call(path, method, args, sender);
+    return this.runtime.tree.actors.call(path, method, args, sender).catch((error: Error) => {
+      this.restoreClasses(error);
+      throw error;
+    });
   }
 
   get(path: string): unknown {

@@ -3,12 +3,17 @@ import { toError } from '../../supervisor/errors.js';
 import { misuse, suggest } from '../../supervisor/options.js';
 import type { Context, TaskContext } from '../context.js';
 import type { Body } from '../task.js';
-import { notCloneable } from '../wire/values.js';
+import { disownNamesakes, type ErrorClass } from '../values/error-classes.js';
+import { cannotCross } from '../values/values.js';
 import { Endpoint, READY, type Reply, type Surface } from './endpoint.js';
 
 type Instance = Record<PropertyKey, unknown>;
 
-export function actorBody(name: string, create: (args: unknown, context: TaskContext) => unknown): Body {
+export function actorBody(
+  name: string,
+  create: (args: unknown, context: TaskContext) => unknown,
+  errors: readonly ErrorClass[],
+): Body {
   return {
     async run(args, context) {
       const { uplink } = context as Context;
@@ -23,12 +28,12 @@ export function actorBody(name: string, create: (args: unknown, context: TaskCon
         } catch (thrown) {
           uplink.reply({
             ...message,
-            value: { error: notCloneable(name, 'result', thrown, '.value.value') },
+            value: { error: cannotCross(name, 'result', thrown, '.value.value') },
           });
         }
       });
       expose(
-        { invoke: (method, values) => invoke(name, instance, method, values) } satisfies Surface,
+        { invoke: (method, values) => invoke(name, errors, instance, method, values) } satisfies Surface,
         endpoint,
       );
       uplink.reply(READY);
@@ -43,7 +48,13 @@ export function actorBody(name: string, create: (args: unknown, context: TaskCon
 }
 
 /** Never throws, because comlink would keep only an error's name, message and stack. */
-async function invoke(actor: string, instance: Instance, method: string, args: unknown[]): Promise<Reply> {
+async function invoke(
+  actor: string,
+  errors: readonly ErrorClass[],
+  instance: Instance,
+  method: string,
+  args: unknown[],
+): Promise<Reply> {
   try {
     const member = instance[method];
     if (
@@ -55,6 +66,7 @@ async function invoke(actor: string, instance: Instance, method: string, args: u
     }
     return { value: await member.apply(instance, args) };
   } catch (thrown) {
+    disownNamesakes(thrown, errors);
     return { error: toError(thrown) };
   }
 }

@@ -3,9 +3,9 @@ import { deferred, ignore, type Deferred } from '../../supervisor/deferred.js';
 import { SupervisorError } from '../../supervisor/errors.js';
 import { notRunning } from '../../supervisor/refusals.js';
 import { cancelled, timedOut } from '../failures.js';
-import type { Crossing } from '../wire/graph.js';
-import { isMoved, packAs, unpack, type Packed, type Parcel } from '../wire/values.js';
-import { transfer } from '../wire/transfer.js';
+import { restoreClasses, type ErrorClass } from '../values/error-classes.js';
+import { packAs, unpack, type Crossing, type Packed } from '../values/values.js';
+import { transfer } from '../values/transfer.js';
 import type { Reply } from './endpoint.js';
 
 /** One incarnation of an actor. */
@@ -20,6 +20,8 @@ export interface MailboxOptions {
   readonly timeout: number;
   readonly capacity: number;
   readonly crossing: Crossing;
+  /** Those whose errors get their prototypes back. */
+  readonly errors: readonly ErrorClass[];
 }
 
 export interface Sender {
@@ -124,7 +126,8 @@ export class ActorMailbox {
     // Not before the call has left: the caller may keep this thread for a while yet.
     if (timeout !== Infinity) setImmediate(watch);
     const args = unpack(letter.args) as unknown[];
-    if (isMoved(letter.args)) transfer(args, (letter.args as Parcel).transferList);
+    if (letter.args.moved) transfer(args, letter.args.parcel!.transferList);
+    letter.args.release();
     occupant.invoke(letter.method, args).then(
       (reply) => this.#answer(letter, reply),
       (error: Error) => this.#answer(letter, { error }),
@@ -144,6 +147,7 @@ export class ActorMailbox {
     if (this.#running !== letter) return;
     this.#running = undefined;
     clearTimeout(this.#timer);
+    if (error) restoreClasses(error, this.options.errors);
     if (error) letter.answer.reject(error);
     else letter.answer.resolve(value);
     this.#next();

@@ -25,6 +25,8 @@ export interface PoolHealth {
   readonly isolation: Place;
   /** Attempts that have not started. */
   readonly queued: number;
+  /** Their inputs, as `maxQueueMb` counts them. */
+  readonly queuedMb: number;
   readonly workers: readonly WorkerHealth[];
   /** How many workers have crashed or been killed. */
   readonly restarts: number;
@@ -49,7 +51,7 @@ export function describePool(pool: Pool): PoolHealth {
     if (error && resting)
       problems.push(`Task "${address.name}" does not load in pool "${name}": ${messageOf(error)}`);
   }
-  return { name, isolation, queued, workers, restarts, problems };
+  return { name, isolation, queued, queuedMb: pool.queuedBytes.mb, workers, restarts, problems };
 }
 
 function describeWorker(worker: Worker): WorkerHealth {

@@ -1,7 +1,6 @@
 import type { Attempt } from '../attempt.js';
 import type { WorkerEvent } from '../execution.js';
 import { crashed, describeDeath, noWorker, type Death, type Scene } from '../failures.js';
-import { isMoved } from '../wire/values.js';
 import type { Worker } from './worker.js';
 
 /** An attempt that has seen this many workers fail before they ran anything would only make more. */
@@ -62,7 +61,7 @@ export class Inquest {
     const { fault, worker } = this;
     const { name } = attempt;
     if (!attempt.live) return attempt.gone();
-    if (sent && isMoved(attempt.job.packed)) {
+    if (sent && attempt.job.packed.moved) {
       // Its input went with the worker.
       return attempt.fail(
         'crashed',

@@ -62,10 +62,13 @@ export class Lane implements Placement {
     const served = this.workers;
     this.#awake = false;
     this.#serve();
-    for (const worker of served) worker.link.writer.flush();
-
     let outstanding = queue.size;
     for (const worker of this.workers) outstanding += worker.load;
+    for (const worker of served) {
+      if (outstanding < pool.cpus) worker.stayAwake();
+      worker.link.writer.flush();
+    }
+
     // A worker that has room on paper may be taking nothing: it is stalled, or loading another task.
     const refused = queue.size > 0 && !this.#awake && this.workers.every(({ state }) => state !== 'starting');
     pool.staff(

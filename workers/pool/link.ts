@@ -2,10 +2,12 @@ import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Death } from '../failures.js';
 import type { Frame, FrameWriter } from '../wire/frames.js';
+import type { Lookout } from '../wire/lookout.js';
 
 /** The host's end of one thread or process. It never keeps the host alive. */
 export interface Link {
   readonly writer: FrameWriter;
+  readonly lookout: Lookout;
   readonly pid: number | undefined;
   readonly threadId: number | undefined;
   /** Takes back the unclaimed tickets up to `last`. The answer, `recalled`, may come before this returns. */

@@ -3,7 +3,7 @@ import type { Attempt, Placement } from '../attempt.js';
 import { notReady, wouldNotLoad } from '../failures.js';
 import { isTracing } from '../spans.js';
 import { LoadResult, ToWorker } from '../wire/protocol.js';
-import { pack } from '../wire/values.js';
+import { pack } from '../values/values.js';
 import type { Script } from './script.js';
 import type { Worker } from './worker.js';
 

@@ -1,9 +1,20 @@
 import { duration, positiveDuration, type Duration } from '../../supervisor/duration.js';
-import { anything, integer, invalidOption, limit, list, misuse, oneOf } from '../../supervisor/options.js';
+import {
+  anything,
+  integer,
+  invalidOption,
+  limit,
+  list,
+  megabytes,
+  misuse,
+  oneOf,
+} from '../../supervisor/options.js';
 import { parseOptions, record, text, type Rule } from '../../supervisor/options.js';
-import { BY_BYTES, BY_THREAD_COPY, pack } from '../wire/values.js';
+import { BY_BYTES, BY_THREAD_COPY, pack } from '../values/values.js';
 import { toError } from '../../supervisor/errors.js';
+import { defaultQueueMb } from '../queued-bytes.js';
 import { usableCpus } from './cpus.js';
+import { defaultResultMb } from './heap.js';
 
 export interface PoolOptions {
   /** Needed by every pool but `thread` and `process`. */
@@ -20,6 +31,10 @@ export interface PoolOptions {
   concurrency?: number;
   /** Waiting tasks. Default 1,000,000. */
   maxQueue?: number;
+  /** The inputs of waiting tasks, in megabytes. Default: a quarter of the memory that this container may use. */
+  maxQueueMb?: number;
+  /** The heap that one result or event may take on the host. Binary data takes none. Default: a quarter of that heap. */
+  maxResultMb?: number;
   /** Resident memory per worker, buffers included. Process pools only. Default: none. */
   memoryMb?: number;
   /** Replace a worker after this many tasks. Default: none. */
@@ -42,6 +57,8 @@ const RULES = {
   spare: integer(0),
   concurrency: integer(1),
   maxQueue: limit(0),
+  maxQueueMb: megabytes,
+  maxResultMb: megabytes,
   memoryMb: integer(1),
   maxTasks: limit(1),
   startTimeout: positiveDuration,
@@ -84,5 +101,6 @@ export function poolSettings(name: string, options: unknown, where = `pools.${na
   } catch (error) {
     throw misuse(`Option "${where}.workerData" must be plain data; it holds ${toError(error).message}.`);
   }
-  return { ...DEFAULTS, ...given, name, isolation, size };
+  const { maxQueueMb = defaultQueueMb(), maxResultMb = defaultResultMb() } = given;
+  return { ...DEFAULTS, ...given, name, isolation, size, maxQueueMb, maxResultMb };
 }

@@ -4,10 +4,11 @@ import { now } from '../../supervisor/clock.js';
 import { deferred, type Deferred } from '../../supervisor/deferred.js';
 import { toError } from '../../supervisor/errors.js';
 import type { Attempt } from '../attempt.js';
-import { queueFull } from '../failures.js';
+import { queueFull, queueTooLarge } from '../failures.js';
+import { QueuedBytes } from '../queued-bytes.js';
 import type { Definition } from '../task.js';
-import type { Crossing } from '../wire/graph.js';
-import { BY_BYTES, BY_THREAD } from '../wire/values.js';
+import { BY_BYTES, BY_THREAD, type Crossing } from '../values/values.js';
+import { usableCpus } from './cpus.js';
 import { describePool, type PoolHealth } from './health.js';
 import type { ManagedPool, PoolHost } from './host.js';
 import type { ExitReport } from './inquest.js';
@@ -27,6 +28,8 @@ export class Pool implements ManagedPool {
   readonly name: string;
   readonly isolation: PoolSettings['isolation'];
   readonly crossing: Crossing;
+  readonly maxResultMb: number;
+  readonly queuedBytes: QueuedBytes;
   /** Every worker that has not exited. */
   readonly workers = new Set<Worker>();
   readonly lanes = new Map<number, Lane>();
@@ -40,6 +43,7 @@ export class Pool implements ManagedPool {
   activity: Utilization | undefined;
   /** Workers are started here, so that none holds on to some caller's AsyncLocalStorage. */
   readonly #home = new AsyncResource('overtree.pool');
+  #cpus: number | undefined;
   #made = 0;
   #bootFailures = 0;
   #bootDeaths = 0;
@@ -57,6 +61,12 @@ export class Pool implements ManagedPool {
     this.name = settings.name;
     this.isolation = settings.isolation;
     this.crossing = settings.isolation === 'thread' ? BY_THREAD : BY_BYTES;
+    this.maxResultMb = settings.maxResultMb;
+    this.queuedBytes = new QueuedBytes(settings.maxQueueMb);
+  }
+
+  get cpus(): number {
+    return (this.#cpus ??= usableCpus());
   }
 
   get finished(): boolean {
@@ -73,10 +83,16 @@ export class Pool implements ManagedPool {
 
   submit(attempt: Attempt): void {
     const lane = this.#lane(attempt.job.level);
+    const { name, queuedBytes } = this;
     // A retry was admitted with its first attempt.
-    if (attempt.job.attempt === 1 && this.#isFull(lane))
-      attempt.fail('rejected', queueFull(attempt.name, this.name, this.settings.maxQueue));
-    else lane.push(attempt);
+    const first = attempt.job.attempt === 1;
+    if (first && this.#isFull(lane))
+      return attempt.fail('rejected', queueFull(attempt.name, name, this.settings.maxQueue));
+    if (!first || queuedBytes.hasRoom(attempt.bytes)) attempt.countIn(queuedBytes);
+    // An input of any size may go to a worker that is free, as it does not wait.
+    else if (lane.waiting >= 0)
+      return attempt.fail('rejected', queueTooLarge(attempt.name, name, attempt.bytes, queuedBytes));
+    lane.push(attempt);
   }
 
   requeue(attempt: Attempt): void {

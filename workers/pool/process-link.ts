@@ -5,7 +5,9 @@ import { createInterface } from 'node:readline';
 import { ignore } from '../../supervisor/deferred.js';
 import type { Death } from '../failures.js';
 import { killGroup } from '../process-group.js';
-import { FrameReader, FrameWriter } from '../wire/frames.js';
+import { Block } from '../values/memory.js';
+import { FrameReader, FrameWriter, type Sink } from '../wire/frames.js';
+import { Lookout } from '../wire/lookout.js';
 import { processEnv, withoutHostFlags } from './flags.js';
 import { entryPath, type Link, type LinkListener } from './link.js';
 import type { PoolSettings } from './options.js';
@@ -20,6 +22,8 @@ const STDERR_KEPT = 16_384;
  */
 export class ProcessLink implements Link {
   readonly writer: FrameWriter;
+  /** The event loop reads the pipe as it turns. */
+  readonly lookout = new Lookout(ignore);
   readonly pid: number | undefined;
   readonly threadId = undefined;
   readonly #child: ChildProcess;
@@ -57,14 +61,11 @@ export class ProcessLink implements Link {
     const [stderr, down, up, watchdog] = pipes as [Socket, Socket, Socket, Socket];
     for (const pipe of pipes) pipe.on('error', ignore).unref();
     this.#watchdog = watchdog;
-    this.writer = new FrameWriter({
-      write: (bytes, length, borrowed) =>
-        down.write(borrowed ? Buffer.from(bytes.subarray(0, length)) : bytes),
-    });
+    this.writer = new FrameWriter(sinkOf(down));
 
     const reader = new FrameReader((frame) => listener.frame(frame));
     up.on('data', (chunk: Buffer) => {
-      reader.push(chunk);
+      reader.push(new Block(chunk), 0, chunk.length);
       listener.drained();
     });
     stderr.on('data', (chunk: Buffer) => {
@@ -129,4 +130,16 @@ export class ProcessLink implements Link {
       ...(lastWords && { cause: new Error(lastWords) }),
     };
   }
+}
+
+/** A write ends later, so a batch is copied, and a snapshot is kept until then. */
+function sinkOf(pipe: Socket): Sink {
+  return {
+    write(bytes, start, end, owner) {
+      if (!owner || owner.lent) return void pipe.write(Buffer.from(bytes.subarray(start, end)));
+      owner.keep();
+      pipe.write(bytes.subarray(start, end), () => owner.release());
+    },
+    flush: ignore,
+  };
 }

@@ -4,7 +4,7 @@ import { Ending } from '../runner.js';
 import type { SpanChange } from '../spans.js';
 import type { Frame } from '../wire/frames.js';
 import { ToHost, type Stray } from '../wire/protocol.js';
-import { notCloneable, unpack } from '../wire/values.js';
+import { cannotCross, unpack } from '../values/values.js';
 import { Requests } from './requests.js';
 import { SpanReplay } from './span-replay.js';
 import type { Worker } from './worker.js';
@@ -26,7 +26,7 @@ export class Reports {
       const { workload, pool } = this.worker;
       const attempt = (frame.kind as ToHost) === ToHost.Finished && workload.held.get(frame.ticket);
       if (attempt)
-        workload.finished(frame.ticket, Ending.BadOutput, notCloneable(attempt.name, 'result', err), frame.b);
+        workload.finished(frame.ticket, Ending.BadOutput, cannotCross(attempt.name, 'result', err), frame.b);
       else
         pool.host.log({
           level: 'error',
@@ -57,7 +57,7 @@ export class Reports {
       case ToHost.Exiting:
         return worker.exiting(a, ticket);
       case ToHost.Output:
-        return void (a === 1 ? process.stdout : process.stderr).write(body as Uint8Array);
+        return void (a === 1 ? process.stdout : process.stderr).write(unpack(body) as Buffer);
       case ToHost.Memory:
         worker.memoryMb = a;
         return b ? worker.retire() : undefined;

@@ -4,7 +4,16 @@ import type { Control, Observer } from '../dispatch.js';
 import type { Outcome, TaskEvent } from '../execution.js';
 import type { Frame } from '../wire/frames.js';
 import { ToHost, ToWorker, type ChildRequest } from '../wire/protocol.js';
-import { LENIENTLY, notCloneable, pack, packAs, Sealed, unpack, type Packed } from '../wire/values.js';
+import {
+  LENIENTLY,
+  cannotCross,
+  NOTHING,
+  pack,
+  packAs,
+  Sealed,
+  unpack,
+  type Packed,
+} from '../values/values.js';
 import type { SpanReplay } from './span-replay.js';
 import type { Worker } from './worker.js';
 
@@ -16,7 +25,7 @@ const EVENTS_PER_RECEIPT = 1000;
 export class Requests {
   readonly #children = new Map<number, Control>();
   readonly #verdicts = new Map<number, (retry: boolean) => void>();
-  #attached: Packed = '';
+  #attached = NOTHING;
   #eventsSent = 0;
   #eventsRead = 0;
 
@@ -27,10 +36,10 @@ export class Requests {
 
   handle({ kind, ticket, a: request, b, body }: Frame): void {
     const attached = this.#attached;
-    this.#attached = '';
+    this.#attached = NOTHING;
     switch (kind as ToHost) {
       case ToHost.Attach:
-        return void (this.#attached = body);
+        return void (this.#attached = body.keep());
       case ToHost.Cancel:
         return this.#children.get(request)?.cancel(unpack(body));
       case ToHost.Send:
@@ -78,7 +87,7 @@ export class Requests {
 
   #send(request: number, message: Packed): void {
     try {
-      this.#children.get(request)?.send(new Sealed(message));
+      this.#children.get(request)?.send(new Sealed(message.keep()));
     } catch (err) {
       this.worker.pool.host.log({
         level: 'error',
@@ -139,7 +148,7 @@ export class Requests {
     try {
       return pack(value === undefined ? outcome : { ...outcome, value }, this.worker.pool.crossing);
     } catch (thrown) {
-      return pack({ ...outcome, status: 'error', error: notCloneable(name, 'result', thrown, '.value') });
+      return pack({ ...outcome, status: 'error', error: cannotCross(name, 'result', thrown, '.value') });
     }
   }
 }

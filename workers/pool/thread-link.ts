@@ -1,32 +1,32 @@
 import { createRequire } from 'node:module';
-import { MessageChannel, receiveMessageOnPort, type MessagePort, type Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
 import { now } from '../../supervisor/clock.js';
 import { ignore } from '../../supervisor/deferred.js';
 import { toError } from '../../supervisor/errors.js';
 import type { Death } from '../failures.js';
 import { TimeSlice } from '../slice.js';
-import { FrameReader, FrameWriter } from '../wire/frames.js';
+import { Channel, createChannel } from '../wire/channel.js';
+import { FrameWriter } from '../wire/frames.js';
 import { Gate } from '../wire/gate.js';
+import { Lookout } from '../wire/lookout.js';
 import type { Handover } from '../wire/protocol.js';
-import { Ring } from '../wire/ring.js';
-import type { Parcel } from '../wire/values.js';
 import { threadFlags } from './flags.js';
 import { entryPath, type Link, type LinkListener } from './link.js';
 import type { PoolSettings } from './options.js';
 
 /**
  * A thread, which piscina starts, keeps and terminates. Its one piscina task hands over our own ports and
- * shared memory: frames go down in batches by message, and come up through a ring that a kill cannot empty.
+ * shared memory, which a kill cannot empty.
  */
 export class ThreadLink implements Link {
   readonly writer: FrameWriter;
+  readonly lookout = new Lookout(() => this.poll());
   readonly pid = process.pid;
   readonly threadId: number;
   readonly #piscina: Piscina;
-  readonly #ring = new Ring();
+  readonly #channel: Channel;
   readonly #gate = new Gate();
-  readonly #reader: FrameReader;
   readonly #slice = new TimeSlice(() => this.poll());
 
   constructor(
@@ -50,25 +50,13 @@ export class ThreadLink implements Link {
     // The thread's own events say the same, and more.
     this.#piscina.on('error', ignore);
 
-    const frames = new MessageChannel();
-    const parcels = new MessageChannel();
-    this.writer = new FrameWriter({
-      write: (bytes, length) => sendBytes(frames.port1, bytes, length),
-      parcel: (parcel) => parcels.port1.postMessage(parcel, parcel.transferList),
-    });
-    this.#reader = new FrameReader(
-      (frame) => listener.frame(frame),
-      () => receiveMessageOnPort(parcels.port1)!.message as Parcel,
-    );
+    const [near, far] = createChannel();
+    this.#channel = new Channel(near, false, (frame) => listener.frame(frame));
+    this.writer = new FrameWriter(this.#channel);
 
     let failure: Error | undefined;
-    const handover: Handover = {
-      frames: frames.port2,
-      parcels: parcels.port2,
-      ring: this.#ring.memory,
-      gate: this.#gate.memory,
-    };
-    const handedOver = this.#piscina.run(handover, { transferList: [frames.port2, parcels.port2] as never });
+    const handover: Handover = { channel: far, gate: this.#gate.memory };
+    const handedOver = this.#piscina.run(handover, { transferList: [far.bell, far.asides] as never });
     handedOver.catch((error: unknown) => {
       failure ??= toError(error);
       this.kill();
@@ -80,12 +68,11 @@ export class ThreadLink implements Link {
         'Node refused to make a thread. It does so if "execArgv" has a flag of V8 or of the process.',
       );
     this.threadId = thread.threadId;
-    frames.port1.on('message', () => this.#slice.allows(now()) && this.poll()).unref();
+    near.bell.on('message', () => this.#slice.allows(now()) && this.poll()).unref();
     thread.prependListener('error', (error) => (failure = toError(error)));
     thread.prependOnceListener('exit', (exitCode) => {
       this.poll();
-      frames.port1.close();
-      parcels.port1.close();
+      this.#channel.close();
       listener.exited(causeOfDeath(exitCode, failure));
     });
   }
@@ -99,10 +86,7 @@ export class ThreadLink implements Link {
   }
 
   poll(): void {
-    const chunk = this.#ring.read();
-    if (!chunk) return;
-    this.#reader.push(chunk);
-    this.listener.drained();
+    if (this.#channel.poll(this.lookout.awake)) this.listener.drained();
   }
 
   measure(): undefined {
@@ -112,14 +96,6 @@ export class ThreadLink implements Link {
   kill(): void {
     this.#piscina.destroy().catch(ignore);
   }
-}
-
-/** A short string crosses more cheaply than a buffer. A view would take its whole backing store along. */
-function sendBytes(port: MessagePort, bytes: Uint8Array, length: number): void {
-  if (length <= 16_384 && Buffer.isBuffer(bytes))
-    return port.postMessage(bytes.toString('latin1', 0, length));
-  const { buffer } = Uint8Array.prototype.slice.call(bytes, 0, length);
-  port.postMessage(buffer, [buffer]);
 }
 
 function causeOfDeath(exitCode: number, cause: (Error & { code?: string }) | undefined): Death {

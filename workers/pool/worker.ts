@@ -6,11 +6,12 @@ import { notReady, type Death } from '../failures.js';
 import type { Frame } from '../wire/frames.js';
 import { LAST_TICKET } from '../wire/gate.js';
 import { ToWorker, type Settings } from '../wire/protocol.js';
-import { pack, type Packed } from '../wire/values.js';
+import { NOTHING, pack } from '../values/values.js';
 import { Inquest, KILLED } from './inquest.js';
 import type { Lane } from './lane.js';
 import type { Link, LinkListener } from './link.js';
 import { Modules } from './modules.js';
+import { defaultResultMb } from './heap.js';
 import type { Pool } from './pool.js';
 import { ProcessLink } from './process-link.js';
 import { Reports } from './reports.js';
@@ -37,7 +38,7 @@ export class Worker implements LinkListener {
   memoryMb = 0;
   readonly link: Link;
   readonly modules = new Modules(this);
-  readonly workload = new Workload(this);
+  readonly workload: Workload;
   readonly utilization = new Utilization();
   readonly #reports = new Reports(this);
   readonly #inquest = new Inquest(this);
@@ -52,7 +53,8 @@ export class Worker implements LinkListener {
     readonly id: string,
     readonly pool: Pool,
   ) {
-    const { isolation, concurrency, startTimeout, workerData, name } = pool.settings;
+    const { isolation, concurrency, startTimeout, workerData, name, maxResultMb } = pool.settings;
+    this.workload = new Workload(this, pool.settings);
     this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(pool.settings, this);
     const { idPrefix, serial } = pool.host;
     const settings: Settings = {
@@ -60,6 +62,8 @@ export class Worker implements LinkListener {
       serial,
       concurrency,
       startTimeout,
+      maxResultMb,
+      maxValueMb: Math.max(maxResultMb, defaultResultMb()),
       ...(isolation === 'process' && { workerData }),
     };
     this.post(ToWorker.Configure, 0, 0, 0, pack(settings));
@@ -114,10 +118,16 @@ export class Worker implements LinkListener {
     this.#inquest.release(attempt, sent);
   }
 
-  post(kind: ToWorker, ticket = 0, a = 0, b = 0, body: Packed = ''): void {
+  post(kind: ToWorker, ticket = 0, a = 0, b = 0, body = NOTHING): void {
     if (!this.alive) return;
     this.link.writer.write(kind, ticket, a, b, body);
     this.link.writer.flush();
+  }
+
+  /** There is a CPU to spare, so neither side need sleep while a short task goes there and back. */
+  stayAwake(): void {
+    if (this.alive && this.workload.hasUnclaimed && this.link.lookout.begin())
+      this.link.writer.write(ToWorker.StayAwake);
   }
 
   /** Calls back once its event loop has dealt with everything sent so far. */
@@ -184,6 +194,7 @@ export class Worker implements LinkListener {
 
   drained(): void {
     this.workload.drained();
+    if (this.workload.held.size === 0) this.link.lookout.found();
     this.changed();
   }
 

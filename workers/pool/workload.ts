@@ -1,9 +1,10 @@
 import type { Attempt, Executor, Placement } from '../attempt.js';
 import type { Ending } from '../runner.js';
 import { Slots } from '../slots.js';
-import { ToWorker } from '../wire/protocol.js';
-import { isMoved, LENIENTLY, pack, type Packed } from '../wire/values.js';
+import { ToWorker, type Brief } from '../wire/protocol.js';
+import { LENIENTLY, pack, type Packed } from '../values/values.js';
 import { Killer } from './killer.js';
+import type { PoolSettings } from './options.js';
 import type { Script } from './script.js';
 import type { Worker } from './worker.js';
 
@@ -11,6 +12,9 @@ import type { Worker } from './worker.js';
 const TICK_MS = 25;
 /** A worker that runs nothing, yet claims nothing for 5 s, is spinning on some finished task's leftovers. */
 const DEAF_TICKS = 200;
+/** The inputs that a worker may hold, if it has more than one. They count against its memory, and its neighbour's task. */
+const MOST_AHEAD_MB = 4;
+const AHEAD_SHARE_OF_MEMORY = 1 / 64;
 
 /**
  * The attempts that have been sent to one worker, by ticket. Tickets count up from 1 and start in order; those
@@ -31,6 +35,8 @@ export class Workload implements Placement {
   #pinned = 0;
   #lastLocal = 0;
   #locals = 0;
+  /** How many more bytes of inputs it may be sent ahead. */
+  #room: number;
   /** The least `depth` and priority among the tickets sent since it was last empty. */
   #depth = 1;
   #priority = 0;
@@ -40,7 +46,12 @@ export class Workload implements Placement {
   readonly #fresh: number[] = [];
   #tick: NodeJS.Timeout | undefined;
 
-  constructor(private readonly worker: Worker) {
+  constructor(
+    private readonly worker: Worker,
+    settings: PoolSettings,
+  ) {
+    const { memoryMb = Infinity } = settings;
+    this.#room = Math.min(MOST_AHEAD_MB, memoryMb * AHEAD_SHARE_OF_MEMORY) * 2 ** 20;
     this.killer = new Killer(worker, this);
   }
 
@@ -54,7 +65,10 @@ export class Workload implements Placement {
     if (concurrency > 1) return this.held.size - this.#locals + waiting < concurrency && !this.killer.active;
     const { size } = this.held;
     if (waiting > 0) return false;
-    return size === 0 || (size < this.#depth && size < script.depth && !isMoved(attempt.job.packed));
+    if (size === 0) return true;
+    return (
+      size < this.#depth && size < script.depth && attempt.bytes <= this.#room && !attempt.job.packed.moved
+    );
   }
 
   /** Writes the frames for `attempt`. The lane flushes them. */
@@ -65,7 +79,7 @@ export class Workload implements Placement {
     if (first || script.depth < this.#depth) this.#depth = script.depth;
     if (first || attempt.priority < this.#priority) this.#priority = attempt.priority;
     this.#hold(attempt, ++this.lastSent);
-    if (isMoved(job.packed)) this.#pinned = this.lastSent;
+    if (job.packed.moved) this.#pinned = this.lastSent;
     if (!job.plain) writer.write(ToWorker.Brief, 0, 0, 0, briefOf(attempt));
     writer.write(ToWorker.Run, this.lastSent, script.id, job.number, job.packed);
     if (!this.#tick) this.#tick = this.#watchProgress(this.#decided, 0);
@@ -155,6 +169,7 @@ export class Workload implements Placement {
 
   release(attempt: Attempt): void {
     this.held.delete(attempt.ticket);
+    this.#room += attempt.bytes;
     if (attempt.ticket < 0) this.#locals--;
     if (this.held.size === 0) this.worker.utilization.set(false);
   }
@@ -166,6 +181,7 @@ export class Workload implements Placement {
 
   #hold(attempt: Attempt, ticket: number): void {
     if (this.held.size === 0) this.worker.utilization.set(true);
+    this.#room -= attempt.bytes;
     attempt.ticket = ticket;
     attempt.placement = this;
     this.held.add(ticket, attempt);
@@ -201,8 +217,5 @@ export class Workload implements Placement {
 }
 
 function briefOf({ job: { execution, attempt, metadata, span } }: Attempt): Packed {
-  // Without its undefined `parentId`, a top-level brief can go as JSON.
-  const { parentId, ...root } = execution;
-  const brief = { execution: parentId === undefined ? root : execution, attempt, metadata, span };
-  return pack(brief, LENIENTLY);
+  return pack({ execution, attempt, metadata, span } satisfies Brief, LENIENTLY);
 }

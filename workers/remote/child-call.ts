@@ -11,7 +11,8 @@ import { follow, unfollow } from '../signals.js';
 import { activeSpan } from '../spans.js';
 import type { Definition } from '../task.js';
 import { ToHost, type Brief, type ChildRequest } from '../wire/protocol.js';
-import { BY_THREAD_COPY, LENIENTLY, notCloneable, pack, packAs, type Packed } from '../wire/values.js';
+import { NO_CLASSES, restoreClasses } from '../values/error-classes.js';
+import { LENIENTLY, cannotCross, NOTHING, pack, packAs, type Packed } from '../values/values.js';
 import { Scope } from './scope.js';
 
 /**
@@ -62,7 +63,7 @@ export class ChildCall implements Control {
       0,
       this.#request,
       0,
-      packAs(this.task.address.name, 'message', message, server.platform.crossing),
+      packAs(this.task.address.name, 'message', message, server.crossings.value),
     );
   }
 
@@ -84,6 +85,7 @@ export class ChildCall implements Control {
 
   ended(outcome: Outcome, dropped: number): void {
     this.observer.dropped?.(dropped);
+    if (outcome.error) this.#restoreClasses(outcome.error);
     const kept = this.#kept;
     if (kept?.ending === Ending.Returned && outcome.status === 'ok')
       return this.#settle({ ...outcome, value: kept.value });
@@ -100,6 +102,7 @@ export class ChildCall implements Control {
       Retry['on'],
       (error: Error) => unknown
     >;
+    this.#restoreClasses(copy);
     try {
       return await this.#caller.runInAsyncScope(
         on,
@@ -140,7 +143,7 @@ export class ChildCall implements Control {
   #submit(): void {
     const { parent, task, input, options } = this;
     const { signal, ...callPolicy } = options;
-    const { hints, retry, ...taskPolicy } = task.policy;
+    const { hints, retry, errors: _, ...taskPolicy } = task.policy;
     const resolvedHints = hintsFor(options.hints ?? hints, input);
     const chosen = options.retry ?? retry;
     const asksRetry = typeof chosen?.on === 'function';
@@ -160,23 +163,28 @@ export class ChildCall implements Control {
     else delete request.callPolicy.hints;
 
     const body = pack(request, LENIENTLY);
-    parent.server.platform.writer.write(ToHost.Attach, 0, 0, 0, packed);
+    parent.server.writer.write(ToHost.Attach, 0, 0, 0, packed);
+    packed.release();
     parent.server.post(ToHost.Spawn, parent.ticket, this.#request, 0, body);
     if (signal) follow(signal, this);
   }
 
   #packInput(): [Packed, Error?] {
     const { task, options } = this;
-    if (task.address.module === undefined) return [''];
-    const { crossing } = this.parent.server.platform;
+    if (task.address.module === undefined) return [NOTHING];
+    const crossing = this.parent.server.crossings.value;
     const { isolation = 'auto', pool } = placementOf(options) ?? task.policy;
     // Unless it is sure to leave, it may run here, and its input has to be whole for that.
     const mayStay = isolation === 'auto' && pool === undefined;
     try {
-      return [pack(this.input, crossing.threads && mayStay ? BY_THREAD_COPY : crossing)];
+      return [pack(this.input, mayStay ? { ...crossing, move: false } : crossing)];
     } catch (thrown) {
-      return ['', notCloneable(task.address.name, 'input', thrown)];
+      return [NOTHING, cannotCross(task.address.name, 'input', thrown)];
     }
+  }
+
+  #restoreClasses(error: Error): void {
+    restoreClasses(error, [...(this.task.policy.errors ?? NO_CLASSES), ...this.parent.errors]);
   }
 
   #fail(status: FailureStatus, error: Error): void {

@@ -3,7 +3,7 @@ import type { Outcome, TaskEvent } from '../execution.js';
 import type { Frame } from '../wire/frames.js';
 import { ToHost, ToWorker, type Brief } from '../wire/protocol.js';
 import { Ending } from '../runner.js';
-import { unpack, type Packed } from '../wire/values.js';
+import { cannotCross, NOTHING, unpack, type Packed } from '../values/values.js';
 import type { ChildCall } from './child-call.js';
 import type { Scope } from './scope.js';
 import type { Server } from './server.js';
@@ -16,7 +16,7 @@ export class Conversations {
 
   constructor(private readonly server: Server) {}
 
-  ask(scope: Scope, kind: ToHost, body: Packed = ''): Promise<unknown> {
+  ask(scope: Scope, kind: ToHost, body = NOTHING): Promise<unknown> {
     const answer = deferred<unknown>();
     this.#questions.set(++this.#last, { scope, answer });
     this.server.post(kind, scope.ticket, this.#last, 0, body);
@@ -44,8 +44,7 @@ export class Conversations {
     const child = this.#children.get(request);
     switch (kind as ToWorker) {
       case ToWorker.Answer:
-        this.#questions.get(request)?.answer[b ? 'reject' : 'resolve'](unpack(body));
-        return void this.#questions.delete(request);
+        return this.#answer(request, b === 1, body);
       case ToWorker.RunLocal:
         return child
           ? child.runHere(ticket, unpack(body) as Brief)
@@ -60,6 +59,17 @@ export class Conversations {
         return void child
           ?.mayRetry(unpack(body) as Error)
           .then((yes) => this.server.post(ToHost.RetryVerdict, 0, request, Number(yes)));
+    }
+  }
+
+  #answer(request: number, failed: boolean, body: Packed): void {
+    const question = this.#questions.get(request);
+    if (!question) return;
+    this.#questions.delete(request);
+    try {
+      question.answer[failed ? 'reject' : 'resolve'](unpack(body));
+    } catch (thrown) {
+      question.answer.reject(cannotCross(question.scope.name, 'message', thrown));
     }
   }
 }

@@ -1,3 +1,4 @@
+import { BY_BYTES, lend } from '../values/values.js';
 import { ToHost } from '../wire/protocol.js';
 import type { Server } from './server.js';
 
@@ -19,7 +20,9 @@ export function captureOutput(server: Server): void {
           ? Buffer.from(chunk, typeof encoding === 'string' ? encoding : 'utf8')
           : chunk;
       if (!(bytes instanceof Uint8Array)) throw new TypeError('Only a string or bytes can be written.');
-      server.post(ToHost.Output, 0, fd, 0, bytes);
+      // Shared memory cannot be packed for every place, and would be printed as it is later.
+      const own = bytes === chunk ? Buffer.from(bytes) : bytes;
+      server.post(ToHost.Output, 0, fd, 0, lend(own, BY_BYTES));
       const done = typeof encoding === 'function' ? encoding : callback;
       if (done) process.nextTick(done);
       return true;

@@ -1,12 +1,15 @@
 import { writeSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
-import { Socket } from 'node:net';
+import { Socket, type OnReadOpts, type SocketConstructorOpts } from 'node:net';
 import threads from 'node:worker_threads';
+import { ignore } from '../../supervisor/deferred.js';
 import { killGroup } from '../process-group.js';
-import { FrameReader, FrameWriter } from '../wire/frames.js';
+import { Block, freshBytes } from '../values/memory.js';
+import { FrameReader, type Sink } from '../wire/frames.js';
 import { Gate } from '../wire/gate.js';
+import { Lookout } from '../wire/lookout.js';
 import { Pipe } from '../wire/protocol.js';
-import { BY_BYTES } from '../wire/values.js';
+import { BY_BYTES } from '../values/values.js';
 import { Server } from './server.js';
 
 const memoryLimitMb = Number(process.argv.pop()) || Infinity;
@@ -20,18 +23,20 @@ const watchdog = new threads.Worker(new URL('watchdog.js', import.meta.url), {
   env: {},
 });
 
-const writer = new FrameWriter({
-  write(bytes, length) {
+const sink: Sink = {
+  write(bytes, start, end) {
     try {
-      for (let done = 0; done < length;) done += writeSync(Pipe.Up, bytes, done, length - done);
+      while (start < end) start += writeSync(Pipe.Up, bytes, start, end - start);
     } catch {
       die();
     }
   },
-});
+  flush: ignore,
+};
 
 const server = new Server({
-  writer,
+  sink,
+  lookout: new Lookout(ignore),
   gate,
   crossing: BY_BYTES,
   memoryLimitMb,
@@ -43,11 +48,16 @@ const server = new Server({
 });
 
 const reader = new FrameReader((frame) => server.receive(frame));
-new Socket({ fd: Pipe.Down, readable: true, writable: false })
-  .on('data', (chunk: Buffer) => {
-    reader.push(chunk);
+const chunk = new Block(freshBytes(256 * 1024));
+const onread: OnReadOpts = {
+  buffer: chunk.bytes,
+  callback(length) {
+    reader.push(chunk, 0, length);
     server.work();
-  })
+    return true;
+  },
+};
+new Socket({ fd: Pipe.Down, readable: true, writable: false, onread } as SocketConstructorOpts)
   .on('error', die)
   .on('close', die);
 

@@ -9,8 +9,9 @@ import type { Prepared } from '../resources.js';
 import { Ending, runTask, type Finisher } from '../runner.js';
 import { underSpan } from '../spans.js';
 import type { Definition } from '../task.js';
+import { disownNamesakes, NO_CLASSES, restoreClasses } from '../values/error-classes.js';
 import { ToHost, type Brief } from '../wire/protocol.js';
-import { isParcel, LENIENTLY, notCloneable, pack, packAs, type Packed } from '../wire/values.js';
+import { cannotCross, lend, pack, packAs, unpack, type Crossing, type Packed } from '../values/values.js';
 import { ChildCall } from './child-call.js';
 import type { Server } from './server.js';
 
@@ -25,6 +26,8 @@ export class Scope implements Uplink, Finisher {
   /** The children that have not settled. */
   children: Set<ChildCall> | undefined;
   childCount = 0;
+  /** The classes that its task lists. */
+  errors = NO_CLASSES;
   #execution: Execution | undefined;
   #began = 0;
 
@@ -59,7 +62,21 @@ export class Scope implements Uplink, Finisher {
     return this.server.settings.serial;
   }
 
+  /** Starts it on an input from the host, and releases that. */
+  open(task: Prepared, packed: Packed, at: number): void {
+    let input: unknown;
+    try {
+      input = unpack(packed);
+    } catch (thrown) {
+      return this.finish(Ending.BadOutput, cannotCross(this.name, 'input', thrown));
+    } finally {
+      packed.release();
+    }
+    this.start(task, input, at);
+  }
+
   start(task: Prepared, input: unknown, at: number): void {
+    this.errors = task.body.errors ?? NO_CLASSES;
     this.#began = at;
     const span = this.brief?.span;
     if (span)
@@ -71,20 +88,24 @@ export class Scope implements Uplink, Finisher {
 
   finish(ending: Ending, value: unknown): void {
     const { server, ticket, local } = this;
-    const { writer, crossing } = server.platform;
+    const { writer, crossings } = server;
     const at = now();
     const runMs = this.#began > 0 ? at - this.#began : 0;
+    const threw = ending === Ending.Threw;
+    if (threw) disownNamesakes(value, this.errors);
     let packed: Packed;
     try {
       // A local child's parent gets the value itself. The host's copy is only for listeners.
       local?.keep(ending, value);
-      packed = pack(value, local ? LENIENTLY : crossing);
+      packed = lend(value, !local ? crossings.result : threw ? crossings.value : crossings.lenient);
     } catch (thrown) {
       ending = Ending.BadOutput;
-      packed = pack(notCloneable(this.name, 'result', thrown));
+      packed = pack(cannotCross(this.name, threw ? 'error' : 'result', thrown));
     }
-    if (!isParcel(packed) && packed.length > LARGE_BYTES) writer.write(ToHost.Finishing, ticket, 0, runMs);
+    if (packed.size > LARGE_BYTES || packed.attachments.length > 0)
+      writer.write(ToHost.Finishing, ticket, 0, runMs);
     writer.write(ToHost.Finished, ticket, ending, runMs, packed);
+    packed.release();
     server.conversations.forget(this);
     server.finished(ticket, runMs, at);
   }
@@ -104,7 +125,7 @@ export class Scope implements Uplink, Finisher {
   }
 
   emit(name: string, data: unknown): void {
-    this.#attach('event', data);
+    this.#attach('event', data, this.server.crossings.result);
     this.server.post(ToHost.Emit, this.ticket, 0, 0, pack(name));
   }
 
@@ -113,11 +134,11 @@ export class Scope implements Uplink, Finisher {
   }
 
   annotate(fields: object): void {
-    this.server.post(ToHost.Annotate, this.ticket, 0, 0, pack(fields, LENIENTLY));
+    this.server.post(ToHost.Annotate, this.ticket, 0, 0, pack(fields, this.server.crossings.lenient));
   }
 
   reply(message: unknown): void {
-    this.server.post(ToHost.Reply, this.ticket, 0, 0, pack(message, this.server.platform.crossing));
+    this.server.post(ToHost.Reply, this.ticket, 0, 0, pack(message, this.server.crossings.result));
   }
 
   receive(): Promise<unknown> {
@@ -126,8 +147,11 @@ export class Scope implements Uplink, Finisher {
 
   callActor(path: string, method: string, args: unknown): Promise<unknown> {
     const address = pack([path, method]);
-    this.#attach('arguments', args);
-    return this.server.conversations.ask(this, ToHost.CallActor, address);
+    this.#attach('arguments', args, this.server.crossings.value);
+    return this.server.conversations.ask(this, ToHost.CallActor, address).catch((error: unknown) => {
+      restoreClasses(error, this.errors);
+      throw error;
+    });
   }
 
   get(path: string): never {
@@ -137,8 +161,9 @@ export class Scope implements Uplink, Finisher {
     );
   }
 
-  #attach(what: string, value: unknown): void {
-    const { writer, crossing } = this.server.platform;
-    writer.write(ToHost.Attach, 0, 0, 0, packAs(this.name, what, value, crossing));
+  #attach(what: string, value: unknown, crossing: Crossing): void {
+    const packed = packAs(this.name, what, value, crossing);
+    this.server.writer.write(ToHost.Attach, 0, 0, 0, packed);
+    packed.release();
   }
 }

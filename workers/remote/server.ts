@@ -10,11 +10,11 @@ import { Slots } from '../slots.js';
 import type { SpanRef } from '../spans.js';
 import type { Address } from '../task.js';
 import { thisThread } from '../this-thread.js';
-import type { Frame, FrameWriter } from '../wire/frames.js';
+import { FrameWriter, type Frame, type Sink } from '../wire/frames.js';
 import type { Gate } from '../wire/gate.js';
-import type { Crossing } from '../wire/graph.js';
+import type { Lookout } from '../wire/lookout.js';
 import { LoadResult, ToHost, ToWorker, type Brief, type Settings } from '../wire/protocol.js';
-import { LENIENTLY, pack, unpack, type Packed } from '../wire/values.js';
+import { LENIENTLY, NOTHING, pack, unpack, type Crossing } from '../values/values.js';
 import { Conversations } from './conversations.js';
 import { captureOutput } from './output.js';
 import { Scope } from './scope.js';
@@ -24,7 +24,8 @@ const MEMORY_REPORT_MS = 500;
 
 /** What differs between a thread and a process. */
 export interface Platform {
-  readonly writer: FrameWriter;
+  readonly sink: Sink;
+  readonly lookout: Lookout;
   readonly gate: Gate;
   readonly crossing: Crossing;
   readonly memoryLimitMb: number;
@@ -35,6 +36,9 @@ export interface Platform {
 /** A worker's side of the protocol: it loads tasks, and claims and runs tickets in order. */
 export class Server {
   settings!: Settings;
+  /** How values go to the host: results and events; what is for other tasks; and logs. Each has a limit. */
+  crossings!: Record<'result' | 'value' | 'lenient', Crossing>;
+  readonly writer: FrameWriter;
   /** The attempts that are running, by ticket. */
   readonly scopes = new Slots<Scope>();
   readonly conversations = new Conversations(this);
@@ -54,10 +58,12 @@ export class Server {
   #orders: Frame[] = [];
   #next = 0;
   #working = false;
+  #stayAwake = false;
   #reportedAt = -Infinity;
 
   constructor(readonly platform: Platform) {
     thisThread.isWorker = true;
+    this.writer = new FrameWriter(platform.sink, () => this.work());
     this.#exit = process.exit.bind(process);
     captureOutput(this);
     catchStrays(this);
@@ -68,25 +74,46 @@ export class Server {
     this.post(ToHost.Ready);
   }
 
-  /** Sends a frame at once, so that it outlasts whatever happens next. */
-  post(kind: ToHost, ticket = 0, a = 0, b = 0, body: Packed = ''): void {
-    this.platform.writer.write(kind, ticket, a, b, body);
-    this.platform.writer.flush();
+  /** Sends a frame at once, so that it outlasts whatever happens next, and releases `body`. */
+  post(kind: ToHost, ticket = 0, a = 0, b = 0, body = NOTHING): void {
+    this.writer.write(kind, ticket, a, b, body);
+    this.writer.flush();
+    body.release();
   }
 
   log(ticket: number, record: LogRecord): void {
-    this.post(ToHost.Log, ticket, 0, 0, pack(record, LENIENTLY));
+    const packed = pack(record, this.crossings.lenient);
+    const message = 'A log line was dropped: it is larger than its pool\'s "maxResultMb".';
+    this.post(
+      ToHost.Log,
+      ticket,
+      0,
+      0,
+      packed.size > 0 ? packed : pack({ level: 'warn', fields: {}, message }),
+    );
   }
 
-  /** Call `work` after each batch. */
+  /** Call `work` after each batch. Never throws: the frames after this one belong to other tasks. */
   receive(frame: Frame): void {
+    try {
+      this.#route(frame);
+    } catch (error) {
+      queueMicrotask(() => {
+        throw error;
+      });
+    }
+  }
+
+  #route(frame: Frame): void {
     switch (frame.kind as ToWorker) {
       case ToWorker.Run:
       case ToWorker.Brief:
-        return void this.#orders.push(frame);
+        return void this.#orders.push({ ...frame, body: frame.body.keep() });
+      case ToWorker.StayAwake:
+        this.#stayAwake = true;
+        return this.platform.lookout.found();
       case ToWorker.Configure:
-        this.settings = unpack(frame.body) as Settings;
-        return this.platform.setWorkerData?.(this.settings.workerData);
+        return this.#configure(unpack(frame.body) as Settings);
       case ToWorker.Load:
         return void this.#load(frame.a, unpack(frame.body) as Address, frame.b === 1);
       case ToWorker.Abort:
@@ -106,9 +133,12 @@ export class Server {
     if (this.#working) return;
     this.#working = true;
     const shared = this.settings.concurrency > 1;
-    const { gate, writer } = this.platform;
+    const { writer } = this;
+    const { gate, lookout } = this.platform;
     if (this.#next < this.#orders.length) gate.setBusy(true);
     while (this.#next < this.#orders.length && (shared || this.scopes.size === 0) && !this.tainted) {
+      // A start that the host cannot be told of at once must wait.
+      if (writer.held) break;
       const at = now();
       if (!this.#slice.allows(at) || !this.#startNext(at)) break;
     }
@@ -116,8 +146,13 @@ export class Server {
       this.#orders = this.#orders.slice(this.#next);
       this.#next = 0;
     }
-    if (this.scopes.size === 0 && !this.failLoad) gate.setBusy(false);
+    const idle = this.scopes.size === 0 && !this.failLoad;
+    if (idle) gate.setBusy(false);
     writer.flush();
+    if (idle && this.#stayAwake) {
+      this.#stayAwake = false;
+      lookout.begin();
+    }
     this.#working = false;
   }
 
@@ -132,7 +167,7 @@ export class Server {
 
   /** False if the ticket has only half arrived. */
   #startNext(at: number): boolean {
-    const { gate, writer } = this.platform;
+    const { gate } = this.platform;
     const first = this.#orders[this.#next]!;
     const briefed = (first.kind as ToWorker) === ToWorker.Brief;
     const order = briefed ? this.#orders[this.#next + 1] : first;
@@ -142,7 +177,7 @@ export class Server {
     const { ticket } = order;
     if (!gate.claim(ticket)) return true;
     if (gate.isAborted(ticket)) {
-      writer.write(ToHost.Finished, ticket, Ending.Threw);
+      this.writer.write(ToHost.Finished, ticket, Ending.Threw);
       return true;
     }
     this.post(ToHost.Started, ticket, at);
@@ -155,8 +190,20 @@ export class Server {
       briefed ? (unpack(first.body) as Brief) : undefined,
     );
     this.scopes.add(ticket, scope);
-    scope.start(task, unpack(order.body), at);
+    scope.open(task, order.body, at);
     return true;
+  }
+
+  #configure(settings: Settings): void {
+    const { crossing } = this.platform;
+    const within = (base: Crossing, mb: number): Crossing => ({ ...base, mostHeap: mb * 2 ** 20 });
+    this.settings = settings;
+    this.crossings = {
+      result: within(crossing, settings.maxResultMb),
+      value: within(crossing, settings.maxValueMb),
+      lenient: within(LENIENTLY, settings.maxResultMb),
+    };
+    this.platform.setWorkerData?.(settings.workerData);
   }
 
   async #load(id: number, address: Address, tracing: boolean): Promise<void> {
@@ -186,6 +233,6 @@ export class Server {
     const over = enforce && memoryMb > this.platform.memoryLimitMb;
     this.#reportedAt = at;
     this.tainted ||= over;
-    this.platform.writer.write(ToHost.Memory, 0, memoryMb, Number(over));
+    this.writer.write(ToHost.Memory, 0, memoryMb, Number(over));
   }
 }

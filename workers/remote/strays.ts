@@ -1,7 +1,7 @@
 import { toError } from '../../supervisor/errors.js';
 import { contexts } from '../context.js';
 import { ToHost, type Stray } from '../wire/protocol.js';
-import { LENIENTLY, pack } from '../wire/values.js';
+import { LENIENTLY, pack } from '../values/values.js';
 import type { Scope } from './scope.js';
 import type { Server } from './server.js';
 

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import type * as Api from '@opentelemetry/api';
 import { isTracing, otel, type SpanChange, type SpanMethod, type SpanRef } from '../spans.js';
 import { ToHost } from '../wire/protocol.js';
-import { LENIENTLY, pack } from '../wire/values.js';
+import { LENIENTLY, pack } from '../values/values.js';
 import type { Server } from './server.js';
 
 type Send = (change: SpanChange) => void;

@@ -1,20 +1,25 @@
 /**
  * Frames on a byte stream: the same format goes through a pipe and through shared memory.
  *
- *     u32 body length | u8 kind | u8 body format | i32 ticket | f64 a | f64 b | body
+ *     u32 length | u8 kind | u8 record | u16 0 | i32 ticket | u32 asides | f64 a | f64 b | tape
  *
- * A stream may be cut anywhere, by a kill. A frame that is cut short is never delivered.
+ * - A value's attachments come before its frame: as records of their own in a pipe, and beside the stream between
+ *   threads. There a long tape goes beside it too, and `asides` counts what the frame has to collect.
+ * - A stream may be cut anywhere, by a kill. A frame that is cut short is never delivered.
+ * - Headers and tapes are multiples of 8 long, as shared memory is many times slower to copy out of step.
  */
-import { isParcel, type Packed, type Parcel } from './values.js';
+import { Block, copyWords, freshBytes, takeBlock } from '../values/memory.js';
+import { isBlob, isParcel, NO_ATTACHMENTS, NOTHING, Packed, type Attachment } from '../values/packed.js';
 
-const HEADER = 26;
-const BATCH = 64 * 1024;
+const HEADER = 32;
+const BATCH = 32 * 1024;
 
-const enum Format {
-  Json,
-  Bytes,
-  /** The body went beside the stream. */
-  Parcel,
+const enum Record {
+  Frame,
+  /** Its tape is the last of its asides. */
+  FrameWithTapeAside,
+  /** Bytes that the next frame has attached. */
+  Attachment,
 }
 
 export interface Frame {
@@ -23,147 +28,199 @@ export interface Frame {
   readonly ticket: number;
   readonly a: number;
   readonly b: number;
+  /** Good until the handler returns, unless it calls `keep`. */
   readonly body: Packed;
 }
 
 export interface Sink {
-  /** Takes the first `length` bytes. If `borrowed`, they will be overwritten once this returns. */
-  write(bytes: Uint8Array, length: number, borrowed: boolean): void;
-  parcel?(parcel: Parcel): void;
+  /** Takes the bytes from `start` to `end`. They are good until this returns, or for as long as it keeps `owner`. */
+  write(bytes: Uint8Array, start: number, end: number, owner?: Packed): void;
+  /** What has been written is to reach the reader now. */
+  flush(): void;
+  /** Between threads: the way beside the stream. */
+  readonly aside?: {
+    /** A tape that is longer than this goes that way too. */
+    readonly longestTape: number;
+    send(parts: readonly Attachment[], bytes: number): void;
+  };
 }
 
 /** Gathers frames until `flush`, so that many cost one write. */
 export class FrameWriter {
-  readonly #batch = Buffer.allocUnsafeSlow(BATCH);
-  readonly #view = new DataView(this.#batch.buffer);
+  readonly #batch = new Block(freshBytes(BATCH));
   #length = 0;
+  #unflushed = false;
+  /** A frame whose Blobs are being read, and those that have to wait behind it. */
+  #held: Frame[] | undefined;
 
-  constructor(private readonly sink: Sink) {}
+  /** @param caughtUp Called when frames are no longer `held`. */
+  constructor(
+    private readonly sink: Sink,
+    private readonly caughtUp?: () => void,
+  ) {}
 
-  write(kind: number, ticket = 0, a = 0, b = 0, body: Packed = ''): void {
-    if (typeof body === 'string') {
-      // UTF-8 needs at most three bytes for each UTF-16 unit.
-      if (!this.#reserve(body.length * 3))
-        return this.#writeBytes(kind, ticket, a, b, Format.Json, Buffer.from(body));
-      const size = writeText(this.#batch, body, this.#length + HEADER);
-      this.#header(kind, ticket, a, b, Format.Json, size);
-      this.#length += size;
-    } else if (isParcel(body)) {
-      if (!this.sink.parcel) throw new TypeError('This link carries bytes only.');
-      this.sink.parcel(body);
-      this.#reserve(0);
-      this.#header(kind, ticket, a, b, Format.Parcel, 0);
-    } else {
-      this.#writeBytes(kind, ticket, a, b, Format.Bytes, body);
-    }
+  /** Whether frames are waiting for a Blob to be read, so that `flush` does not send them. */
+  get held(): boolean {
+    return this.#held !== undefined;
+  }
+
+  /** It has no need of `body` once it returns. */
+  write(kind: number, ticket = 0, a = 0, b = 0, body = NOTHING): void {
+    if (this.#held) this.#held.push({ kind, ticket, a, b, body: body.keep() });
+    else if (body.attachments.length > 0 && body.attachments.some(isBlob))
+      void this.#readBlobs((this.#held = [{ kind, ticket, a, b, body: body.keep() }]));
+    else this.#frame(kind, ticket, a, b, body, body.attachments);
   }
 
   flush(): void {
+    if (!this.#unflushed) return;
+    this.#unflushed = false;
+    this.#drain();
+    this.sink.flush();
+  }
+
+  async #readBlobs(held: Frame[]): Promise<void> {
+    for (const { kind, ticket, a, b, body } of held) {
+      const attachments: Attachment[] = [];
+      // The reader knows how long a Blob should be, and fails only the value that it is in.
+      for (const attachment of body.attachments)
+        attachments.push(
+          isBlob(attachment) ? await attachment.arrayBuffer().catch(() => new ArrayBuffer(0)) : attachment,
+        );
+      this.#frame(kind, ticket, a, b, body, attachments);
+      body.release();
+      this.flush();
+    }
+    this.#held = undefined;
+    this.caughtUp?.();
+  }
+
+  #frame(
+    kind: number,
+    ticket: number,
+    a: number,
+    b: number,
+    body: Packed,
+    attached: readonly Attachment[],
+  ): void {
+    const { aside } = this.sink;
+    const { block, start, end } = body;
+    const tapeAside = aside !== undefined && end - start > aside.longestTape;
+    const asides = aside ? attached.length + Number(tapeAside) : 0;
+    if (asides > 0) {
+      this.flush();
+      aside!.send(tapeAside ? [...attached, block.bytes.subarray(start, end)] : attached, body.size);
+    } else if (attached.length > 0) for (const attachment of attached) this.#attachment(attachment, body);
+
+    const length = tapeAside ? 0 : end - start;
+    const fits = HEADER + length <= BATCH;
+    const at = this.#header(tapeAside ? Record.FrameWithTapeAside : Record.Frame, length, fits ? length : 0);
+    const { view } = this.#batch;
+    view.setUint8(at + 4, kind);
+    view.setInt32(at + 8, ticket, true);
+    view.setUint32(at + 12, asides, true);
+    view.setFloat64(at + 16, a, true);
+    view.setFloat64(at + 24, b, true);
+    if (fits) return copyWords(block, start, start + length, this.#batch, at + HEADER);
+    this.#drain();
+    this.sink.write(block.bytes, start, end, body);
+  }
+
+  #attachment(attachment: Attachment, owner: Packed): void {
+    if (isParcel(attachment)) throw new TypeError('This link carries bytes only.');
+    const bytes = ArrayBuffer.isView(attachment) ? attachment : new Uint8Array(attachment as ArrayBuffer);
+    this.#header(Record.Attachment, bytes.length, 0);
+    this.#drain();
+    this.sink.write(bytes, 0, bytes.length, owner);
+  }
+
+  /** Takes room in the batch for a header and `more` bytes, and returns where. */
+  #header(record: Record, length: number, more: number): number {
+    if (this.#length + HEADER + more > BATCH) this.#drain();
+    const at = this.#length;
+    this.#batch.view.setUint32(at, length, true);
+    this.#batch.view.setUint32(at + 4, record << 8, true);
+    this.#length = at + HEADER + more;
+    this.#unflushed = true;
+    return at;
+  }
+
+  #drain(): void {
     const length = this.#length;
     this.#length = 0;
-    if (length > 0) this.sink.write(this.#batch, length, true);
-  }
-
-  #writeBytes(kind: number, ticket: number, a: number, b: number, format: Format, body: Uint8Array): void {
-    const fits = this.#reserve(body.length);
-    this.#header(kind, ticket, a, b, format, body.length);
-    if (fits) {
-      this.#batch.set(body, this.#length);
-      this.#length += body.length;
-    } else {
-      this.flush();
-      this.sink.write(body, body.length, false);
-    }
-  }
-
-  /** Makes room for a header, and says whether there is room for a body of `size` too. */
-  #reserve(size: number): boolean {
-    if (this.#length + HEADER + size > BATCH) this.flush();
-    return HEADER + size <= BATCH;
-  }
-
-  #header(kind: number, ticket: number, a: number, b: number, format: Format, size: number): void {
-    const view = this.#view;
-    const at = this.#length;
-    view.setUint32(at, size, true);
-    view.setUint8(at + 4, kind);
-    view.setUint8(at + 5, format);
-    view.setInt32(at + 6, ticket, true);
-    view.setFloat64(at + 10, a, true);
-    view.setFloat64(at + 18, b, true);
-    this.#length = at + HEADER;
+    if (length > 0) this.sink.write(this.#batch.bytes, 0, length);
   }
 }
 
-/** Cuts a stream into frames, however it was split into chunks. */
+/** Cuts a stream into frames, however it was split into chunks. A frame that is whole in its chunk is not copied. */
 export class FrameReader {
-  /** The start of a frame whose end has not come. */
-  #partial: Buffer[] = [];
-  #held = 0;
-  #needed = HEADER;
+  /** Of a record that is split. */
+  readonly #header = new Block(freshBytes(HEADER));
+  #body: Block | undefined;
+  /** How much of the header, or then of the body, has come. */
+  #filled = 0;
+  #attachments: Attachment[] | undefined;
 
   constructor(
     private readonly deliver: (frame: Frame) => void,
-    private readonly nextParcel?: () => Parcel,
+    private readonly nextAside?: () => Attachment,
   ) {}
 
-  /** The reader keeps `chunk`: do not reuse it. */
-  push(chunk: Buffer): void {
-    if (this.#held > 0) {
-      this.#partial.push(chunk);
-      this.#held += chunk.length;
-      if (this.#held < this.#needed) return;
-      chunk = Buffer.concat(this.#partial);
-      this.#partial = [];
-      this.#held = 0;
-    }
-
-    const view = new DataView(chunk.buffer, chunk.byteOffset, chunk.length);
-    let at = 0;
-    while (at < chunk.length) {
-      const left = chunk.length - at;
-      const size = left < HEADER ? HEADER : HEADER + view.getUint32(at, true);
-      if (left < size) {
-        this.#partial.push(chunk.subarray(at));
-        this.#held = left;
-        this.#needed = size;
-        return;
-      }
-      this.deliver({
-        kind: chunk[at + 4]!,
-        ticket: view.getInt32(at + 6, true),
-        a: view.getFloat64(at + 10, true),
-        b: view.getFloat64(at + 18, true),
-        body: this.#body(chunk, chunk[at + 5]!, at + HEADER, at + size),
-      });
-      at += size;
+  /** It has no need of `chunk` once it returns. */
+  push(chunk: Block, at: number, end: number): void {
+    const { view } = chunk;
+    while (at < end) {
+      const atStart = this.#filled === 0 && !this.#body && end - at >= HEADER;
+      const next = atStart ? at + HEADER + view.getUint32(at, true) : Infinity;
+      if (next <= end && (view.getUint8(at + 5) as Record) !== Record.Attachment) {
+        this.#frame(view, at, chunk, at + HEADER, next, true);
+        at = next;
+      } else at += this.#gather(chunk.bytes, at, end);
     }
   }
 
-  #body(chunk: Buffer, format: Format, start: number, end: number): Packed {
-    if (format === Format.Json) return readText(chunk, start, end);
-    return format === Format.Bytes ? chunk.subarray(start, end) : this.nextParcel!();
-  }
-}
+  /** Takes what it can of a record that has to be copied, and returns how many bytes that was. */
+  #gather(chunk: Buffer, at: number, end: number): number {
+    const { view } = this.#header;
+    const wanted = (this.#body ? view.getUint32(0, true) : HEADER) - this.#filled;
+    const taken = chunk.copy(
+      (this.#body ?? this.#header).bytes,
+      this.#filled,
+      at,
+      Math.min(end, at + wanted),
+    );
+    this.#filled += taken;
+    if (taken < wanted) return taken;
 
-// A call into Node's UTF-8 codec costs as much as copying some dozens of ASCII characters by hand.
-
-function writeText(target: Buffer, text: string, at: number): number {
-  if (text.length > 48) return target.write(text, at);
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i);
-    if (code > 127) return target.write(text, at);
-    target[at + i] = code;
+    const length = view.getUint32(0, true);
+    const attached = (view.getUint8(5) as Record) === Record.Attachment;
+    const complete = this.#body !== undefined || length === 0;
+    // An attachment is read straight into the memory that the value will have.
+    const body = this.#body ?? (attached ? new Block(freshBytes(length)) : takeBlock(length));
+    this.#filled = 0;
+    this.#body = complete ? undefined : body;
+    if (complete && attached) (this.#attachments ??= []).push(body.bytes.buffer as ArrayBuffer);
+    else if (complete) this.#frame(view, 0, body, 0, length, false);
+    return taken;
   }
-  return text.length;
-}
 
-function readText(source: Buffer, start: number, end: number): string {
-  let text = '';
-  for (let at = start; at < end; at++) {
-    const code = source[at]!;
-    if (code > 127 || end - start > 8) return source.toString('utf8', start, end);
-    text += String.fromCharCode(code);
+  #frame(header: DataView, at: number, block: Block, start: number, end: number, lent: boolean): void {
+    const asides = header.getUint32(at + 12, true);
+    const attachments = asides > 0 ? Array.from({ length: asides }, this.nextAside!) : this.#attachments;
+    this.#attachments = undefined;
+    let body = NOTHING;
+    if ((header.getUint8(at + 5) as Record) === Record.FrameWithTapeAside) {
+      const tape = Buffer.from(attachments!.pop() as ArrayBuffer);
+      body = new Packed(new Block(tape), 0, tape.length, attachments!, undefined, false);
+    } else if (end > start)
+      body = new Packed(block, start, end, attachments ?? NO_ATTACHMENTS, lent ? undefined : [block], lent);
+    this.deliver({
+      kind: header.getUint8(at + 4),
+      ticket: header.getInt32(at + 8, true),
+      a: header.getFloat64(at + 16, true),
+      b: header.getFloat64(at + 24, true),
+      body,
+    });
+    body.release();
   }
-  return text;
 }

@@ -1,9 +1,9 @@
 /** What the host and a worker say to each other. The comments give a frame's ticket, `a`, `b` and body. */
-import type { MessagePort } from 'node:worker_threads';
 import type { Execution, Metadata } from '../execution.js';
 import type { CallPolicy, TaskPolicy } from '../policy.js';
 import type { SpanRef } from '../spans.js';
 import type { Address, Traits } from '../task.js';
+import type { ChannelEnd } from './channel.js';
 
 export const enum ToWorker {
   /** body: `Settings`. The first frame. */
@@ -28,6 +28,8 @@ export const enum ToWorker {
   ChildEnded,
   /** a: request; body: the error. Asks the `retry.on` function of a child. */
   MayRetry,
+  /** There is a CPU to spare: once it is free, it may look for more work for a moment before it sleeps. */
+  StayAwake,
   Ping,
   /** Tear down and exit. */
   Close,
@@ -49,7 +51,7 @@ export const enum ToHost {
   Stray,
   /** ticket of the task that called `process.exit`, 0 if unknown; a: the exit code. */
   Exiting,
-  /** a: 1 or 2; body: bytes. */
+  /** a: 1 or 2; body: a Buffer. */
   Output,
   /** a: megabytes; b: 1 if that is over the limit, so that the worker starts no more tasks. */
   Memory,
@@ -94,6 +96,9 @@ export interface Settings {
   readonly concurrency: number;
   readonly serial: boolean;
   readonly startTimeout: number;
+  readonly maxResultMb: number;
+  /** For other values that the host may have to open: children's inputs, and messages to tasks and actors. */
+  readonly maxValueMb: number;
   readonly workerData?: unknown;
 }
 
@@ -129,10 +134,7 @@ export interface ChildRequest {
 
 /** What a thread gets from its one piscina task. */
 export interface Handover {
-  /** Batches of frames come down it. An empty message goes up it when the ring has something new. */
-  readonly frames: MessagePort;
-  readonly parcels: MessagePort;
-  readonly ring: SharedArrayBuffer;
+  readonly channel: ChannelEnd;
   readonly gate: SharedArrayBuffer;
 }
 

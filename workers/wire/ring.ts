@@ -1,60 +1,93 @@
 /**
- * A pipe in shared memory, from a worker thread to the host.
+ * A pipe in shared memory, from one thread to another.
  *
  * - One writer, one reader. Each owns one counter of bytes, which wraps at 32 bits.
  * - Bytes are copied in before `WRITTEN` moves, so whatever the reader sees survives the writer's death.
- * - A full ring blocks the writer. That is the limit on what a worker can pile up.
- * - The writer rings only if it has not rung since the reader last looked: one wake-up for a whole batch.
+ * - The reader uses the bytes where they are, and only then moves `READ`.
+ * - A full ring takes no more. That is the limit on what a worker can pile up.
+ * - The reader has to be woken only if it has said that it is asleep: one wake-up for a whole batch, or none.
  */
-const CAPACITY = 1 << 17;
-const WRITTEN = 0;
-const READ = 1;
-const RUNG = 2;
-const HEADER = 16;
+import { Block } from '../values/memory.js';
+
+export const CAPACITY = 1 << 19;
+const enum Cell {
+  Written = 0,
+  /** The reader's are in a cache line of their own. */
+  Read = 16,
+  Awake = 32,
+  /** Set by a writer that wants to hear when there is room. */
+  Starved = 17,
+}
+const HEADER = 256;
 
 export class Ring {
   readonly #cells: Int32Array;
-  readonly #bytes: Uint8Array;
+  readonly #block: Block;
+  /** The writer's count, which is ahead of the shared one until it publishes. */
+  #written: number;
 
   constructor(readonly memory = new SharedArrayBuffer(HEADER + CAPACITY)) {
     this.#cells = new Int32Array(memory, 0, HEADER / 4);
-    this.#bytes = new Uint8Array(memory, HEADER);
+    this.#block = new Block(Buffer.from(memory, HEADER));
+    this.#written = Atomics.load(this.#cells, Cell.Written);
   }
 
-  /** Writes the first `length` of `bytes`, calling `wakeReader` when the reader has to be told. */
-  write(bytes: Uint8Array, length: number, wakeReader: () => void): void {
-    const cells = this.#cells;
-    for (let done = 0; done < length;) {
-      const written = Atomics.load(cells, WRITTEN);
-      const read = Atomics.load(cells, READ);
-      const at = written & (CAPACITY - 1);
-      const size = Math.min(length - done, CAPACITY - ((written - read) | 0), CAPACITY - at);
-      if (size === 0) {
-        Atomics.wait(cells, READ, read);
-        continue;
-      }
-      this.#bytes.set(new Uint8Array(bytes.buffer, bytes.byteOffset + done, size), at);
-      done += size;
-      Atomics.store(cells, WRITTEN, (written + size) | 0);
-      if (Atomics.exchange(cells, RUNG, 1) === 0) wakeReader();
+  /** Copies in as much as there is room for, and returns how far it got. */
+  write(bytes: Uint8Array, start: number, end: number): number {
+    const last = Math.min(end, start + CAPACITY - this.#unread);
+    while (start < last) {
+      const at = this.#written & (CAPACITY - 1);
+      const size = Buffer.prototype.copy.call(bytes, this.#block.bytes, at, start, last) as number;
+      start += size;
+      this.#written = (this.#written + size) | 0;
     }
+    return last;
   }
 
-  /** A copy of everything that has been written and not yet read. */
-  read(): Buffer | undefined {
-    const cells = this.#cells;
-    Atomics.store(cells, RUNG, 0);
-    const read = Atomics.load(cells, READ);
-    const size = (Atomics.load(cells, WRITTEN) - read) | 0;
-    if (size === 0) return undefined;
+  /** Lets the reader see what has been written, and says whether it has to be woken. */
+  publish(): boolean {
+    Atomics.store(this.#cells, Cell.Written, this.#written);
+    return Atomics.exchange(this.#cells, Cell.Awake, 1) === 0;
+  }
 
+  /** Blocks until at most `bytes` are unread. Publish first. */
+  waitUntil(bytes: number): void {
+    while (!this.isDownTo(bytes)) Atomics.wait(this.#cells, Cell.Starved, 1);
+  }
+
+  /** Whether at most `bytes` are unread. If not, the reader's next `read` says that the writer is waiting. */
+  isDownTo(bytes: number): boolean {
+    Atomics.store(this.#cells, Cell.Starved, 1);
+    if (this.#unread > bytes) return false;
+    Atomics.store(this.#cells, Cell.Starved, 0);
+    return true;
+  }
+
+  /** Whether there is anything to read. */
+  get readable(): boolean {
+    return Atomics.load(this.#cells, Cell.Written) !== Atomics.load(this.#cells, Cell.Read);
+  }
+
+  /** Shows `reader` all that has been published, and says whether the writer was waiting for the room. */
+  read(reader: { push(block: Block, start: number, end: number): void }): boolean {
+    const cells = this.#cells;
+    const read = Atomics.load(cells, Cell.Read);
+    const size = (Atomics.load(cells, Cell.Written) - read) | 0;
     const at = read & (CAPACITY - 1);
-    const first = Math.min(size, CAPACITY - at);
-    const chunk = Buffer.allocUnsafe(size);
-    chunk.set(this.#bytes.subarray(at, at + first));
-    if (first < size) chunk.set(this.#bytes.subarray(0, size - first), first);
-    Atomics.store(cells, READ, (read + size) | 0);
-    Atomics.notify(cells, READ);
-    return chunk;
+    reader.push(this.#block, at, Math.min(at + size, CAPACITY));
+    if (at + size > CAPACITY) reader.push(this.#block, 0, at + size - CAPACITY);
+    Atomics.store(cells, Cell.Read, (read + size) | 0);
+    if (Atomics.exchange(cells, Cell.Starved, 0) === 0) return false;
+    Atomics.notify(cells, Cell.Starved);
+    return true;
+  }
+
+  /** A reader that is awake looks by itself. One that goes to sleep has to look once more afterwards. */
+  setAwake(awake: boolean): void {
+    Atomics.store(this.#cells, Cell.Awake, awake ? 1 : 0);
+  }
+
+  get #unread(): number {
+    return (this.#written - Atomics.load(this.#cells, Cell.Read)) | 0;
   }
 }

@@ -3,8 +3,9 @@ import type { Queue } from 'bullmq';
 import { ignore } from '../../../supervisor/deferred.js';
 import { KEY_PREFIX } from '../address.js';
 import type { Connection } from '../connection.js';
-import { MOST_BYTES, sizeOf } from '../envelope.js';
+import { MOST_BYTES } from '../envelope.js';
 import type { Peers } from '../peers.js';
+import { sizeOf } from '../stored/values.js';
 import type { Holder, Ticket } from './ticket.js';
 
 const JOBS_PER_BATCH = 256;

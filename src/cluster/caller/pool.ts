@@ -3,7 +3,13 @@ import { ignore } from '../../../supervisor/deferred.js';
 import { toError } from '../../../supervisor/errors.js';
 import { misuse } from '../../../supervisor/options.js';
 import { settlesWithin } from '../../../supervisor/wait.js';
-import { BY_BYTES, type Attempt, type ManagedPool, type PoolHost } from '../../extension.js';
+import {
+  QueuedBytes,
+  queueTooLarge,
+  type Attempt,
+  type ManagedPool,
+  type PoolHost,
+} from '../../extension.js';
 import type { PoolHealth } from '../../index.js';
 import type { Address } from '../address.js';
 import { takeCensus, type NodeRecord } from '../census.js';
@@ -14,6 +20,7 @@ import { Link, type Letter } from '../link.js';
 import { Mailbox } from '../mailbox.js';
 import { loadPeers } from '../peers.js';
 import type { ToCaller, ToNode } from '../protocol.js';
+import { BY_REDIS } from '../stored/values.js';
 import { Backlog } from './backlog.js';
 import { describeNode } from './health.js';
 import { RemoteNode } from './remote-node.js';
@@ -28,7 +35,8 @@ const LEAST_WIDTH = 32;
 /** The executor behind `redisPool()`. */
 export class RedisPool implements ManagedPool {
   readonly isolation = 'remote';
-  readonly crossing = { ...BY_BYTES, remote: true };
+  readonly crossing = BY_REDIS;
+  readonly #queuedBytes: QueuedBytes;
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
   /** By the name of its link. */
   readonly #links = new Map<string, RemoteNode>();
@@ -46,7 +54,10 @@ export class RedisPool implements ManagedPool {
     private readonly host: PoolHost,
     private readonly address: Address,
     private readonly maxQueue: number,
-  ) {}
+    maxQueueMb: number,
+  ) {
+    this.#queuedBytes = new QueuedBytes(maxQueueMb);
+  }
 
   /** A server that is away may come back. One that turns us away will not change its mind. */
   async start(): Promise<void> {
@@ -68,12 +79,17 @@ export class RedisPool implements ManagedPool {
     const backlog = this.#backlog!;
     if (backlog.size >= this.maxQueue)
       return attempt.fail('rejected', queueFull(attempt.name, this.name, this.maxQueue));
+    const queued = this.#queuedBytes;
+    // A retry was admitted with its first attempt.
+    if (attempt.job.attempt === 1 && backlog.size > 0 && !queued.hasRoom(attempt.bytes))
+      return attempt.fail('rejected', queueTooLarge(attempt.name, this.name, attempt.bytes, queued));
     let envelope: Envelope;
     try {
       envelope = seal(this.#id, attempt.job);
     } catch (error) {
       return attempt.fail('rejected', toError(error));
     }
+    attempt.countIn(queued);
     backlog.add((attempt.placement = new Ticket(attempt, envelope)));
   }
 
@@ -100,7 +116,15 @@ export class RedisPool implements ManagedPool {
     const deserted = this.#census?.length === 0 ? `No node serves queue "${address.queue}".` : undefined;
     const problem = this.#closed ? undefined : (this.#mailbox?.problem ?? deserted);
     const problems = problem ? [`Pool "${name}": ${problem}`] : [];
-    return { name, isolation, queued, workers, restarts: this.#lost, problems };
+    return {
+      name,
+      isolation,
+      queued,
+      queuedMb: this.#queuedBytes.mb,
+      workers,
+      restarts: this.#lost,
+      problems,
+    };
   }
 
   async close(force: boolean): Promise<void> {

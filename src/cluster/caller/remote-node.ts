@@ -1,5 +1,5 @@
 import { wantsRoutineEvents } from '../../extension.js';
-import { encodeLeniently } from '../envelope.js';
+import { encodeLeniently } from '../stored/values.js';
 import { nodeLost, silentFor } from '../errors.js';
 import type { Letter, Link } from '../link.js';
 import { BEATS, type ToCaller, type ToNode } from '../protocol.js';

@@ -2,9 +2,10 @@ import { now } from '../../../supervisor/clock.js';
 import { toError } from '../../../supervisor/errors.js';
 import { Ending, relay, type Attempt, type LogRecord, type Placement } from '../../extension.js';
 import type { Status, TaskEvent } from '../../index.js';
-import { decode, type Encoded, type Envelope } from '../envelope.js';
+import type { Envelope } from '../envelope.js';
 import { unreadable } from '../errors.js';
 import type { ToCaller } from '../protocol.js';
+import { decode, type Encoded } from '../stored/values.js';
 
 /** Whichever has a ticket now: the backlog, or a node. */
 export interface Holder {

@@ -1,11 +1,12 @@
 import { now } from '../../../supervisor/clock.js';
 import { toError } from '../../../supervisor/errors.js';
-import { adopt, BY_BYTES, packAs, type Adoption, type LogRecord, type Observer } from '../../extension.js';
+import { adopt, type Adoption, type LogRecord, type Observer } from '../../extension.js';
 import type { Execution, Outcome, Status, Supervisor, Task, TaskEvent } from '../../index.js';
-import { encode, encodeLeniently, MOST_BYTES, open, sizeOf, type Encoded } from '../envelope.js';
+import { MOST_BYTES, open } from '../envelope.js';
 import { nodeLost, tooLarge, unknownTask } from '../errors.js';
 import type { Link } from '../link.js';
 import type { ToCaller, ToNode } from '../protocol.js';
+import { encodeLeniently, encodeResult, sizeOf, type Encoded } from '../stored/values.js';
 
 /** What a node runs jobs with. */
 export interface Workshop {
@@ -142,7 +143,7 @@ export class Run implements Observer {
         false,
       );
     try {
-      const encoded = error ? encodeLeniently(error) : encode(packAs(name, 'result', value, BY_BYTES));
+      const encoded = error ? encodeLeniently(error) : encodeResult(name, value);
       const bytes = sizeOf(encoded);
       if (bytes > MOST_BYTES) throw tooLarge(name, error ? 'error' : 'result', bytes, MOST_BYTES);
       this.#report(status, encoded, status === 'rejected' || isBadOutput(name, error));
@@ -170,6 +171,9 @@ export class Run implements Observer {
 }
 
 /** The same error from a child is something that the body threw, which a retry might mend. */
-function isBadOutput(task: string, error: (Error & { code?: string; task?: string }) | undefined): boolean {
-  return error?.task === task && FINAL_CODES.includes(error.code ?? '');
+function isBadOutput(
+  task: string,
+  error: (Error & { code?: string; task?: string; limit?: string }) | undefined,
+): boolean {
+  return error?.task === task && (FINAL_CODES.includes(error.code ?? '') || error.limit === 'maxResultMb');
 }

@@ -1,7 +1,7 @@
 import { now } from '../../../supervisor/clock.js';
 import { toError } from '../../../supervisor/errors.js';
 import type { Connection } from '../connection.js';
-import { decode, type Encoded } from '../envelope.js';
+import { decode, type Encoded } from '../stored/values.js';
 import type { Letter, Link } from '../link.js';
 import { BEATS, type ToCaller, type ToNode } from '../protocol.js';
 import { Run, type Offer, type Workshop } from './run.js';

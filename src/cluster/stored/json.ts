@@ -1,4 +1,4 @@
-/** Past these, V8's serialiser is as quick as JSON, and looking further would be wasted. */
+/** Larger values are written in V8's format, and are not looked over. */
 const MOST_VALUES = 512;
 const LONGEST_STRING = 8192;
 
@@ -6,8 +6,8 @@ let budget = 0;
 const seen: object[] = [];
 
 /**
- * Whether JSON would bring `value` back exactly as a structured clone would. JSON is several times quicker
- * for small values, but loses `-0`, `NaN`, `undefined`, holes, cycles and repeated references.
+ * Whether JSON would bring `value` back exactly as a structured clone would. JSON can be read in Redis by eye,
+ * but loses `-0`, `NaN`, `undefined`, holes, cycles and repeated references.
  */
 export function survivesJson(value: unknown): boolean {
   budget = MOST_VALUES;

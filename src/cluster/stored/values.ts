@@ -1,0 +1,100 @@
+/**
+ * Values as they are written to Redis, in jobs and in letters. All of this is frozen: jobs outlast deployments, and
+ * callers and nodes of different releases, on different versions of Node, read what the others write.
+ *
+ * - A value is JSON text if it is small and JSON loses nothing of it, and empty text if it is `undefined`.
+ * - Otherwise it is a `Graph` in version 15 of V8's format, in base64.
+ * - `ErrorData` may gain fields, which older readers pass over. Its `base` may not gain names.
+ *
+ * How values cross to a thread or a process is another format, which is never stored.
+ */
+import { types } from 'node:util';
+import {
+  BY_BYTES,
+  layoutOf,
+  makeBlank,
+  pack,
+  packAs,
+  setErrorField,
+  unpack,
+  type Base,
+} from '../../extension.js';
+import { survivesJson } from './json.js';
+import { deserialize, serialize } from './v8-format.js';
+
+export type Encoded = string | { readonly v8: string };
+
+/**
+ * V8 keeps identity within one value, but knows neither Buffers nor an error's fields. So those that are in `root`
+ * come a second time in these lists, and the reader mends them in place.
+ */
+type Graph = [root: unknown, buffers: Uint8Array[], errors: [Error, ErrorData][]];
+
+interface ErrorData {
+  readonly base: Base;
+  readonly fields: [key: string, value: unknown, enumerable: boolean][];
+  readonly lineage?: string;
+}
+
+export const BY_REDIS = { ...BY_BYTES, remote: true };
+const LENIENTLY_BY_REDIS = { ...BY_REDIS, lenient: true };
+
+/** `plain` has been unpacked from a snapshot that was packed `BY_REDIS`. */
+export function encodePlain(plain: unknown): Encoded {
+  if (plain === undefined) return '';
+  if (survivesJson(plain)) return JSON.stringify(plain);
+  return { v8: serialize(graphOf(plain)).toString('base64') };
+}
+
+/** Throws `ERR_NOT_CLONEABLE`. */
+export function encodeResult(task: string, value: unknown): Encoded {
+  return encodePlain(unpack(packAs(task, 'result', value, BY_REDIS)));
+}
+
+/** For errors, events and log lines, which cross without whatever in them cannot. */
+export function encodeLeniently(value: unknown): Encoded {
+  return encodePlain(unpack(pack(value, LENIENTLY_BY_REDIS)));
+}
+
+export function decode(encoded: Encoded): unknown {
+  if (typeof encoded === 'string') return encoded === '' ? undefined : JSON.parse(encoded);
+  const [root, buffers, errors] = deserialize(Buffer.from(encoded.v8, 'base64')) as Graph;
+  for (const buffer of buffers) Object.setPrototypeOf(buffer, Buffer.prototype as object);
+  for (const [error, { base, fields, lineage }] of errors) {
+    makeBlank(error, base, lineage);
+    for (const [key, value, enumerable] of fields) setErrorField(error, key, value, enumerable);
+  }
+  return root;
+}
+
+export function sizeOf(encoded: Encoded): number {
+  return typeof encoded === 'string' ? Buffer.byteLength(encoded) : Buffer.byteLength(encoded.v8, 'base64');
+}
+
+function graphOf(root: unknown): Graph {
+  const [buffers, errors]: [Graph[1], Graph[2]] = [[], []];
+  const reached = new Set<object>();
+  const reach = (members: Iterable<unknown>): void => {
+    for (const member of members) if (typeof member === 'object' && member !== null) reached.add(member);
+  };
+  reach([root]);
+  for (const object of reached) {
+    if (Buffer.isBuffer(object)) buffers.push(object);
+    else if (types.isNativeError(object)) {
+      const data = describe(object);
+      errors.push([object, data]);
+      reach(data.fields.map(([, value]) => value));
+    } else if (types.isMap(object)) reach([...object].flat());
+    else if (types.isSet(object)) reach(object);
+    else if (!ArrayBuffer.isView(object)) reach(Object.values(object));
+  }
+  return [root, buffers, errors];
+}
+
+function describe(error: Error): ErrorData {
+  const { base, lineage, enumerable, hidden } = layoutOf(error);
+  const field =
+    (shown: boolean) =>
+    (key: string): ErrorData['fields'][number] => [key, Reflect.get(error, key), shown];
+  return { base, fields: [...enumerable.map(field(true)), ...hidden.map(field(false))], lineage };
+}

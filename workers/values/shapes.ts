@@ -1,0 +1,101 @@
+/**
+ * A shape is an object's list of keys. Each tape spells a shape out once, and both sides remember the ones that recur:
+ * the writer so as to recognise them, and the reader so as to build their objects quickly. Both memories are bounded,
+ * and start afresh when they are full.
+ */
+const MOST_KEYS = 128;
+const LONGEST_KEY = 128;
+const MOST_NODES = 8192;
+const MOST_BUILDERS = 1024;
+/** Compiling costs about as much as building this many objects key by key. */
+const COMPILE_AFTER = 200;
+
+/** A node in the writer's tree of keys. It stands for the keys on the way to it. */
+export class Shape {
+  /** The tape that it was last spelt out in, and its number there. */
+  tape = 0;
+  number = 0;
+  spelling: string | undefined;
+  /** The branch that was last taken, which is usually the only one. */
+  #key: string | undefined;
+  #next: Shape | undefined;
+  #branches: Map<string, Shape> | undefined;
+
+  static #root = new Shape();
+  static #nodes = 0;
+
+  /**
+   * Undefined until it has been seen a few times: each sighting adds one node. So keys that are really data, such as
+   * ids, cost one node for each object and not one for each key.
+   */
+  static of(keys: string[]): Shape | undefined {
+    if (keys.length > MOST_KEYS) return undefined;
+    let shape = Shape.#root;
+    for (let i = 0; i < keys.length; i++) {
+      const key = keys[i]!;
+      if (shape.#key !== key && !shape.#turnTo(key)) return undefined;
+      shape = shape.#next!;
+    }
+    return shape;
+  }
+
+  /** Makes `key` the present branch, and says whether it was there already. */
+  #turnTo(key: string): boolean {
+    if (key.length > LONGEST_KEY) return false;
+    if (this.#key !== undefined) this.#branches ??= new Map([[this.#key, this.#next!]]);
+    const known = this.#branches?.get(key);
+    this.#key = key;
+    this.#next = known ?? new Shape();
+    if (known) return true;
+    this.#branches?.set(key, this.#next);
+    if (++Shape.#nodes > MOST_NODES) [Shape.#root, Shape.#nodes] = [new Shape(), 0];
+    return false;
+  }
+}
+
+type Build = (next: () => unknown) => object;
+
+/** The reader's side of a shape. */
+export class Builder {
+  static readonly #known = new Map<string, Builder>();
+  static #latest: Builder | undefined;
+
+  readonly keys: string[];
+  /** Makes an object from the values that `next` gives, several times faster than setting its keys. */
+  build: Build | undefined;
+  #uses = 0;
+
+  private constructor(private readonly spelling: string) {
+    this.keys = JSON.parse(spelling) as string[];
+  }
+
+  static of(spelling: string): Builder {
+    if (Builder.#latest?.spelling === spelling) return Builder.#latest;
+    let builder = Builder.#known.get(spelling);
+    if (!builder) {
+      if (Builder.#known.size === MOST_BUILDERS) Builder.#known.clear();
+      // Spelt anew, as a slice would keep some of its tape's text for good.
+      builder = new Builder(JSON.stringify(JSON.parse(spelling)));
+      Builder.#known.set(builder.spelling, builder);
+    }
+    return (Builder.#latest = builder);
+  }
+
+  /** Call for each object that is made without `build`. */
+  used(): void {
+    if (++this.#uses === COMPILE_AFTER) this.build = compile(this.keys);
+  }
+}
+
+/** A key is anyone's text. It enters the code only as a JSON string, which is also a string in JavaScript. */
+function compile(keys: string[]): Build | undefined {
+  // In brackets, `__proto__` is a key like any other.
+  const fields = keys.map((key) => `${key === '__proto__' ? '["__proto__"]' : JSON.stringify(key)}: next()`);
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-implied-eval
+    return new Function('next', `return { ${fields.join()} }`) as Build;
+  } catch {
+    // Under --disallow-code-generation-from-strings.
+    return undefined;
+  }
+}

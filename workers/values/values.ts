@@ -1,0 +1,78 @@
+/** The way in to this folder: values as snapshots, and back. The invariants are in `format.ts`. */
+import { Decoder } from './decoder.js';
+import { Encoder } from './encoder.js';
+import { cannotCross } from './failures.js';
+import type { Crossing } from './format.js';
+import { NOTHING, type Packed } from './packed.js';
+
+export { cannotCross, NOTHING, type Crossing, type Packed };
+
+export const BY_THREAD: Crossing = { threads: true, move: true };
+export const BY_THREAD_COPY: Crossing = { threads: true, move: false };
+export const BY_BYTES: Crossing = { threads: false, move: false };
+export const LENIENTLY: Crossing = { threads: false, move: false, lenient: true };
+
+const decoder = new Decoder();
+/** Undefined while it is at work: a getter may pack another value. */
+let idleEncoder: Encoder | undefined;
+
+/** Throws if the value cannot cross: see `cannotCross`. */
+export function pack(value: unknown, crossing: Crossing = BY_BYTES): Packed {
+  return encode(value, crossing, false);
+}
+
+/** Like `pack`, for a value that is written out before any other code runs. That saves copying its binary data. */
+export function lend(value: unknown, crossing: Crossing): Packed {
+  return encode(value, crossing, true);
+}
+
+function encode(value: unknown, crossing: Crossing, lent: boolean): Packed {
+  if (value === undefined) return NOTHING;
+  const encoder = idleEncoder ?? new Encoder();
+  idleEncoder = undefined;
+  try {
+    return encoder.encode(value, crossing, lent);
+  } catch (error) {
+    // Lenient values are packed where nobody could be told of a failure.
+    if (crossing.lenient) return NOTHING;
+    throw error;
+  } finally {
+    idleEncoder = encoder;
+  }
+}
+
+/** The value, which may take over some of the snapshot's memory. So it is unpacked only once. */
+export function unpack(packed: Packed): unknown {
+  return packed.size === 0 ? undefined : decoder.decode(packed, false);
+}
+
+/** Like `unpack`, but a snapshot that was not moved stays fit for another use. */
+export function unpackCopy(packed: Packed): unknown {
+  return packed.size === 0 ? undefined : decoder.decode(packed, true);
+}
+
+/** A value that was packed by the worker that sent it. The host passes it on without opening it if it can. */
+export class Sealed {
+  constructor(readonly packed: Packed) {}
+}
+
+/** Like `pack`, for a value that may be sealed. */
+export function repack(value: unknown, crossing: Crossing): Packed {
+  if (!(value instanceof Sealed)) return pack(value, crossing);
+  const { packed } = value;
+  const fits = packed.parcel ? crossing.threads && (crossing.move || !packed.moved) : !crossing.remote;
+  return fits ? packed : pack(unpack(packed), crossing);
+}
+
+export function unseal(value: unknown): unknown {
+  return value instanceof Sealed ? unpackCopy(value.packed) : value;
+}
+
+/** `pack`, throwing `ERR_NOT_CLONEABLE` or `ERR_LIMIT`. */
+export function packAs(task: string, root: string, value: unknown, crossing: Crossing): Packed {
+  try {
+    return repack(value, crossing);
+  } catch (thrown) {
+    throw cannotCross(task, root, thrown);
+  }
+}
