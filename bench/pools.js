@@ -8,10 +8,10 @@ import { inFreshProcess, machine, median, printTable, startContestant } from './
 import { PEERS } from './support/pools.js';
 
 const { values: flags, positionals } = parseArgs({
-  options: { quick: { type: 'boolean' }, rounds: { type: 'string', default: '9' }, json: { type: 'string' } },
+  options: { quick: { type: 'boolean' }, rounds: { type: 'string', default: '15' }, json: { type: 'string' } },
   allowPositionals: true,
 });
-const [ROUNDS, MS] = flags.quick ? [1, 20] : [Number(flags.rounds), 250];
+const [ROUNDS, MS] = flags.quick ? [1, 20] : [Number(flags.rounds), 120];
 const wanted = ({ title }) => new RegExp(positionals[0] ?? '', 'i').test(title);
 
 /** The title, the load, the calls in flight, and the targets for threads and for processes, if it has any. */
@@ -92,7 +92,7 @@ async function throughput({ place, against = place, load, inFlight }, rounds) {
     ]);
     if (await contestant.ask('faithful')) {
       contestants.set(library, contestant);
-      await contestant.ask({ inFlight, ms: 4 * MS });
+      await contestant.ask({ inFlight, ms: 12 * MS });
     } else if (library === 'overtree') throw new Error(`overtree spoilt the value of load "${load}".`);
     else await contestant.close();
   }
@@ -109,7 +109,7 @@ async function latency({ what }) {
     inFreshProcess(join(import.meta.dirname, 'support/latency.js'), [what, library]);
   const medians = await interleave(
     ['overtree', 'piscina'],
-    what === 'start' ? 4 * ROUNDS : Math.min(3, ROUNDS),
+    what === 'start' ? 2 * ROUNDS : Math.min(3, ROUNDS),
     measure,
   );
   return { medians, ratio: medians.piscina / medians.overtree };

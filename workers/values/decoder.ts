@@ -90,7 +90,7 @@ export class Decoder {
       case Tag.BigInt:
         return parseHex(this.#value() as string);
       case Tag.Dictionary:
-        return this.#fields(this.#met({}), setField);
+        return this.#dictionary();
       case Tag.Numbers: {
         const array = this.#met(new Array<unknown>(tape.count()));
         return this.#items(array, tape.numbers(array));
@@ -137,9 +137,15 @@ export class Decoder {
     const object = this.#met({});
     for (const key of builder.keys) {
       const value = this.#value();
-      if (value !== GAP) setField(object, key, value);
+      if (value !== GAP) (builder.assignable ? assign : define)(object, key, value);
     }
     return object;
+  }
+
+  /** With no prototype yet, no key is special, and V8 makes no hidden class for keys that may never come again. */
+  #dictionary(): object {
+    const object = this.#fields(this.#met(Object.create(null) as object), assign);
+    return Object.setPrototypeOf(object, Object.prototype) as object;
   }
 
   #fields<T>(target: T, set: (target: T, key: string, value: unknown) => void): T {
@@ -162,7 +168,7 @@ export class Decoder {
   #sparseArray(): unknown[] {
     const length = this.#tape.count();
     this.#tape.byte();
-    const array = this.#fields(this.#met<unknown[]>([]), setField);
+    const array = this.#fields(this.#met<unknown[]>([]), (target, key, value) => (key in target ? define : assign)(target, key, value));
     if (array.length < length) {
       // Setting `length` would reserve room for every hole.
       array[length - 1] = undefined;
@@ -235,11 +241,12 @@ export class Decoder {
   }
 }
 
-/** Assigning to an inherited key could run a setter, as `__proto__` has, or fail on a frozen prototype. */
-function setField(target: object, key: string, value: unknown): void {
-  if (key in target)
-    Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
-  else (target as Record<string, unknown>)[key] = value;
+function assign(target: object, key: string, value: unknown): void {
+  (target as Record<string, unknown>)[key] = value;
+}
+
+function define(target: object, key: string, value: unknown): void {
+  Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 function parseHex(digits: string): bigint {

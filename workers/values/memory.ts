@@ -25,7 +25,7 @@ let spares: WeakRef<Spares> | undefined;
 
 /** A block of at least `size` bytes, with anything in it. Sizes come in four steps for each doubling. */
 export function takeBlock(size: number): Block {
-  const step = 2 ** Math.max(10, 29 - Math.clz32(size));
+  const step = 1 << Math.max(10, 29 - Math.clz32(size));
   const rounded = Math.ceil(size / step) * step;
   const kept = spares?.deref();
   const block = kept?.bySize.get(rounded)?.pop();
@@ -59,9 +59,14 @@ export class Slab {
   }
 }
 
+/** `set` and `copy` move shared memory a word or a byte at a time. `fill` is a plain `memcpy`, and several times faster. */
+export function copyBytes(from: Uint8Array, start: number, end: number, to: Buffer, at: number): void {
+  if (end > start) to.fill(new Uint8Array(from.buffer, from.byteOffset + start, end - start), at, at + end - start);
+}
+
 /** Copies a stretch whose length is a multiple of 8. A call into Node costs as much as some dozens of words. */
 export function copyWords(from: Block, start: number, end: number, to: Block, at: number): void {
-  if (end - start > 160) return void from.bytes.copy(to.bytes, at, start, end);
+  if (end - start > 160) return copyBytes(from.bytes, start, end, to.bytes, at);
   const source = from.view;
   const target = to.view;
   for (; start < end; start += 4, at += 4) target.setInt32(at, source.getInt32(start, true), true);

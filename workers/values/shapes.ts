@@ -17,12 +17,9 @@ export class Shape {
   number = 0;
   spelling: string | undefined;
   /** The branch that was last taken, which is usually the only one. */
-  #key: string | undefined;
+  #key = '';
   #next: Shape | undefined;
   #branches: Map<string, Shape> | undefined;
-
-  static #root = new Shape();
-  static #nodes = 0;
 
   /**
    * Undefined until it has been seen a few times: each sighting adds one node. So keys that are really data, such as
@@ -30,10 +27,10 @@ export class Shape {
    */
   static of(keys: string[]): Shape | undefined {
     if (keys.length > MOST_KEYS) return undefined;
-    let shape = Shape.#root;
+    let shape = root;
     for (let i = 0; i < keys.length; i++) {
       const key = keys[i]!;
-      if (shape.#key !== key && !shape.#turnTo(key)) return undefined;
+      if ((shape.#key !== key || !shape.#next) && !shape.#turnTo(key)) return undefined;
       shape = shape.#next!;
     }
     return shape;
@@ -42,43 +39,49 @@ export class Shape {
   /** Makes `key` the present branch, and says whether it was there already. */
   #turnTo(key: string): boolean {
     if (key.length > LONGEST_KEY) return false;
-    if (this.#key !== undefined) this.#branches ??= new Map([[this.#key, this.#next!]]);
+    if (this.#next) this.#branches ??= new Map([[this.#key, this.#next]]);
     const known = this.#branches?.get(key);
     this.#key = key;
     this.#next = known ?? new Shape();
     if (known) return true;
     this.#branches?.set(key, this.#next);
-    if (++Shape.#nodes > MOST_NODES) [Shape.#root, Shape.#nodes] = [new Shape(), 0];
+    if (++nodes > MOST_NODES) [root, nodes] = [new Shape(), 0];
     return false;
   }
 }
+
+let root = new Shape();
+let nodes = 0;
+
+const builders = new Map<string, Builder>();
+let latest: Builder | undefined;
 
 type Build = (next: () => unknown) => object;
 
 /** The reader's side of a shape. */
 export class Builder {
-  static readonly #known = new Map<string, Builder>();
-  static #latest: Builder | undefined;
-
   readonly keys: string[];
   /** Makes an object from the values that `next` gives, several times faster than setting its keys. */
   build: Build | undefined;
+  /** Whether its keys can simply be assigned. One that is inherited could run a setter, or be frozen. */
+  readonly assignable: boolean;
   #uses = 0;
 
   private constructor(private readonly spelling: string) {
     this.keys = JSON.parse(spelling) as string[];
+    this.assignable = !this.keys.some((key) => key in Object.prototype);
   }
 
   static of(spelling: string): Builder {
-    if (Builder.#latest?.spelling === spelling) return Builder.#latest;
-    let builder = Builder.#known.get(spelling);
+    if (latest?.spelling === spelling) return latest;
+    let builder = builders.get(spelling);
     if (!builder) {
-      if (Builder.#known.size === MOST_BUILDERS) Builder.#known.clear();
+      if (builders.size === MOST_BUILDERS) builders.clear();
       // Spelt anew, as a slice would keep some of its tape's text for good.
       builder = new Builder(JSON.stringify(JSON.parse(spelling)));
-      Builder.#known.set(builder.spelling, builder);
+      builders.set(builder.spelling, builder);
     }
-    return (Builder.#latest = builder);
+    return (latest = builder);
   }
 
   /** Call for each object that is made without `build`. */

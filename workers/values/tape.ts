@@ -1,7 +1,7 @@
 /** The numbers, strings and bytes that a tape is made of. */
 import { tooLong } from './failures.js';
 import { Tag } from './format.js';
-import { freshBytes, returnBlock, Slab, SMALL, takeBlock, type Block } from './memory.js';
+import { copyBytes, freshBytes, returnBlock, Slab, SMALL, takeBlock, type Block } from './memory.js';
 import { NOTHING, Packed, type Attachment } from './packed.js';
 
 /** A frame's length is 31 bits. */
@@ -115,11 +115,9 @@ export class TapeWriter {
     if (this.#at + 2 + length > this.#limit) this.#grow(2 + length);
     const bytes = this.#bytes;
     const at = this.#at;
-    for (let i = 0; i < length; i++) {
-      const code = text.charCodeAt(i);
-      if (code > 255) return this.#utf16(text);
-      bytes[at + 2 + i] = code;
-    }
+    let all = 0;
+    for (let i = 0, to = at + 2; i < length; i++, to++) all |= bytes[to] = text.charCodeAt(i);
+    if (all > 255) return this.#utf16(text);
     bytes[at] = Tag.Latin1;
     bytes[at + 1] = length;
     this.#at = at + 2 + length;
@@ -230,7 +228,7 @@ export class TapeReader {
 
   bytes(): ArrayBuffer {
     const copy = freshBytes(this.count());
-    this.#at += this.#bytes.copy(copy, 0, this.#at, this.#at + copy.length);
+    copyBytes(this.#bytes, this.#at, (this.#at += copy.length), copy, 0);
     return copy.buffer;
   }
 }

@@ -6,9 +6,8 @@
  * - A value's attachments come before its frame: as records of their own in a pipe, and beside the stream between
  *   threads. There a long tape goes beside it too, and `asides` counts what the frame has to collect.
  * - A stream may be cut anywhere, by a kill. A frame that is cut short is never delivered.
- * - Headers and tapes are multiples of 8 long, as shared memory is many times slower to copy out of step.
  */
-import { Block, copyWords, freshBytes, takeBlock } from '../values/memory.js';
+import { Block, copyBytes, copyWords, freshBytes, takeBlock } from '../values/memory.js';
 import { isBlob, isParcel, NO_ATTACHMENTS, NOTHING, Packed, type Attachment } from '../values/packed.js';
 
 const HEADER = 32;
@@ -183,12 +182,8 @@ export class FrameReader {
   #gather(chunk: Buffer, at: number, end: number): number {
     const { view } = this.#header;
     const wanted = (this.#body ? view.getUint32(0, true) : HEADER) - this.#filled;
-    const taken = chunk.copy(
-      (this.#body ?? this.#header).bytes,
-      this.#filled,
-      at,
-      Math.min(end, at + wanted),
-    );
+    const taken = Math.min(end - at, wanted);
+    copyBytes(chunk, at, at + taken, (this.#body ?? this.#header).bytes, this.#filled);
     this.#filled += taken;
     if (taken < wanted) return taken;
 

@@ -7,7 +7,7 @@
  * - A full ring takes no more. That is the limit on what a worker can pile up.
  * - The reader has to be woken only if it has said that it is asleep: one wake-up for a whole batch, or none.
  */
-import { Block } from '../values/memory.js';
+import { Block, copyBytes } from '../values/memory.js';
 
 export const CAPACITY = 1 << 19;
 const enum Cell {
@@ -37,8 +37,8 @@ export class Ring {
     const last = Math.min(end, start + CAPACITY - this.#unread);
     while (start < last) {
       const at = this.#written & (CAPACITY - 1);
-      const size = Buffer.prototype.copy.call(bytes, this.#block.bytes, at, start, last) as number;
-      start += size;
+      const size = Math.min(last - start, CAPACITY - at);
+      copyBytes(bytes, start, (start += size), this.#block.bytes, at);
       this.#written = (this.#written + size) | 0;
     }
     return last;
