@@ -8,7 +8,11 @@ import { inFreshProcess, machine, median, printTable, startContestant } from './
 import { PEERS } from './support/pools.js';
 
 const { values: flags, positionals } = parseArgs({
-  options: { quick: { type: 'boolean' }, rounds: { type: 'string', default: '15' }, json: { type: 'string' } },
+  options: {
+    quick: { type: 'boolean' },
+    rounds: { type: 'string', default: '15' },
+    json: { type: 'string' },
+  },
   allowPositionals: true,
 });
 const [ROUNDS, MS] = flags.quick ? [1, 20] : [Number(flags.rounds), 120];
@@ -92,7 +96,9 @@ async function throughput({ place, against = place, load, inFlight }, rounds) {
     ]);
     if (await contestant.ask('faithful')) {
       contestants.set(library, contestant);
-      await contestant.ask({ inFlight, ms: 12 * MS });
+      // V8 optimises a function by how often it has run, so at a few thousand calls a second that would take too long.
+      await contestant.ask({ inFlight, ms: 12 * MS, calls: 30_000 });
+      await contestant.ask({ inFlight, ms: 8 * MS });
     } else if (library === 'overtree') throw new Error(`overtree spoilt the value of load "${load}".`);
     else await contestant.close();
   }

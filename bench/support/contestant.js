@@ -6,19 +6,20 @@ import { openPool } from './pools.js';
 const [library, place, load, rounds] = process.argv.slice(2);
 const pool = await openPool(library, place);
 const { task, check, sample } = LOADS[load];
-const inputs = LOADS[load].inputs(Number(rounds));
+const real = LOADS[load].inputs(Number(rounds));
 
 /** Whether this pool gives the value back as it was. JSON, for one, does not. */
 async function isFaithful() {
-  const given = sample ?? inputs[0];
   try {
-    return check(given, await pool.run(task, given));
+    return check(sample, await pool.run(task, sample));
   } catch {
     return false;
   }
 }
 
-async function throughput({ inFlight, ms }) {
+/** For `ms`, or for as many `calls` of the sample if that is sooner. */
+async function throughput({ inFlight, ms, calls = Infinity }) {
+  const inputs = calls === Infinity ? real : [sample];
   let submitted = 0;
   let over = false;
   // A reading of the clock would show in the time of a tiny task.
@@ -29,7 +30,7 @@ async function throughput({ inFlight, ms }) {
     do {
       const turn = submitted++;
       result = await pool.run(task, (given = inputs[turn % inputs.length]));
-      if (turn % stride === 0) over ||= performance.now() - began > ms;
+      if (turn % stride === 0) over ||= turn >= calls || performance.now() - began > ms;
     } while (!over);
     return [given, result];
   };

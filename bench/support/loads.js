@@ -13,6 +13,7 @@ const row = (id) => ({
   tags: ['a', 'b'],
 });
 const datedRow = (id) => ({ ...row(id), createdAt: new Date(1.7e12 + 1000 * id) });
+const sparseRow = (id) => ({ ...datedRow(id), note: undefined });
 
 const WORDS =
   'the quick supervisor restarts a worker when its task runs past the timeout and nothing is lost';
@@ -47,12 +48,18 @@ function same(given, result) {
   return isDeepStrictEqual(given, result);
 }
 
-/** `sample` is tried first, so that a peer which would spoil the value is not kept at it for minutes. */
 const echo = (inputs, sample) => ({ task: 'echo', inputs, sample, check: same });
-const buffer = (size) => echo(() => [noise(size)], noise(8));
+const rows = (count, make) => echo(() => [times(count, make)], times(2, make));
+const prose = (words, bytes) => echo(() => [text(words, bytes)], text(words, 3000));
+const buffer = (size) => echo(() => [noise(size)], noise(3000));
 
 /** The same function, run here, says what is right. */
-const job = (task, inputs) => ({ task, inputs, check: (given, result) => same(work[task](given), result) });
+const job = (task, inputs, sample) => ({
+  task,
+  inputs,
+  sample,
+  check: (given, result) => same(work[task](given), result),
+});
 
 const page = (name) => readFileSync(new URL(`../../${name}`, import.meta.url), 'utf8');
 const csv = (rows) =>
@@ -60,49 +67,58 @@ const csv = (rows) =>
     '\n',
   );
 
-/** Each call takes the next of `inputs`. `check` is given results outside the timed part. */
+const chain = (depth) => times(depth, Number).reduce((next, id) => ({ id, next }), null);
+const upload = (size) => ({ name: 'photo.jpg', tags: ['a', 'b'], body: noise(size) });
+
+function orders(count) {
+  const owners = times(Math.ceil(count / 100), row);
+  const order = (id) => ({ id: BigInt(id), owner: owners[id % owners.length], seen: new Set([id]) });
+  return new Map(times(count, (id) => [`order-${id}`, order(id)]));
+}
+
+function readmes() {
+  const whole = ['markdown-it', 'papaparse', 'piscina', 'pino', 'comlink', 'http-errors'].map((name) =>
+    page(`node_modules/${name}/README.md`),
+  );
+  return [...whole, ...whole.flatMap((readme) => [readme.slice(0, 300), readme.slice(0, 2000)])];
+}
+
+/**
+ * Each call takes the next of `inputs`, and `check` is given results outside the timed part. `sample` is a small input
+ * of the same kind, which shows whether a pool spoils the value, and warms its code up.
+ */
 export const LOADS = {
-  tiny: {
-    task: 'add',
-    inputs: () => times(1024, (a) => ({ a, b: 1 })),
-    check: ({ a, b }, sum) => sum === a + b,
-  },
-  row: echo(() => times(64, (id) => ({ ...datedRow(id), note: undefined }))),
-  rows100: echo(() => [times(100, row)]),
-  rows10k: echo(() => [times(10_000, row)]),
-  dated: echo(() => [times(1000, datedRow)]),
-  text: echo(() => [text(WORDS, 100_000)]),
+  tiny: job('add', () => times(1024, (a) => ({ a, b: 1 })), { a: 1, b: 2 }),
+  row: echo(() => times(64, sparseRow), sparseRow(1)),
+  rows100: rows(100, row),
+  rows10k: rows(10_000, row),
+  dated: rows(1000, datedRow),
+  text: prose(WORDS, 100_000),
   bytes16k: buffer(16 * 2 ** 10),
   bytes1m: buffer(2 ** 20),
   bytes16m: buffer(16 * 2 ** 20),
-  doubles: echo(() => [times(100_000, seeded(1))]),
-  cpu: job('crunch', (rounds) => [rounds]),
+  doubles: echo(() => [times(100_000, seeded(1))], times(100, seeded(1))),
+  cpu: job('crunch', (rounds) => [rounds], 1000),
 
-  markdown: job('render', () => {
-    const pages = ['markdown-it', 'papaparse', 'piscina', 'pino', 'comlink', 'http-errors'];
-    const readmes = pages.map((name) => page(`node_modules/${name}/README.md`));
-    return [...readmes, ...readmes.flatMap((readme) => [readme.slice(0, 300), readme.slice(0, 2000)])];
-  }),
-  csv: job('parseCsv', () => [5, 20, 100, 10, 500, 50, 3000, 200].map(csv)),
-  gzip: job('gzip', () =>
-    [2, 16, 4, 128, 8, 32, 512, 64].map((kb) => Buffer.from(csv(20 * kb)).subarray(0, 1024 * kb)),
+  markdown: job('render', readmes, '# A title\n\nSome *text*, and a [link](/).'),
+  csv: job('parseCsv', () => [5, 20, 100, 10, 500, 50, 3000, 200].map(csv), csv(2)),
+  gzip: job(
+    'gzip',
+    () => [2, 16, 4, 128, 8, 32, 512, 64].map((kb) => Buffer.from(csv(20 * kb)).subarray(0, 1024 * kb)),
+    Buffer.from(csv(2)),
   ),
 
-  upload: echo(() => [{ name: 'photo.jpg', tags: ['a', 'b'], body: noise(2 ** 20) }], { body: noise(8) }),
-  deep: echo(() => [times(20, () => times(200, Number).reduce((next, id) => ({ id, next }), null))]),
-  irregular: echo(() => times(16, (seed) => times(20, (index) => irregular(seeded(100 * seed + index), 4)))),
-  japanese: echo(() => [text(JAPANESE, 100_000)]),
-  japaneseRows: echo(() => [times(1000, (id) => ({ ...row(id), name: `${JAPANESE.slice(0, 10)}${id}` }))]),
-  text4m: echo(() => [text(WORDS, 4_000_000)]),
-  graph: echo(() => {
-    const owners = times(10, row);
-    return [
-      new Map(
-        times(1000, (id) => [`order-${id}`, { id: BigInt(id), owner: owners[id % 10], seen: new Set([id]) }]),
-      ),
-    ];
-  }),
-  v8: echo(() => [times(200, (id) => ({ id, pattern: new RegExp(`^item-${id}$`, 'i') }))]),
+  upload: echo(() => [upload(2 ** 20)], upload(3000)),
+  deep: echo(() => [times(20, () => chain(200))], chain(5)),
+  irregular: echo(
+    () => times(16, (seed) => times(20, (index) => irregular(seeded(100 * seed + index), 4))),
+    irregular(seeded(1), 2),
+  ),
+  japanese: prose(JAPANESE, 100_000),
+  japaneseRows: rows(1000, (id) => ({ ...row(id), name: `${JAPANESE.slice(0, 10)}${id}` })),
+  text4m: prose(WORDS, 4_000_000),
+  graph: echo(() => [orders(1000)], orders(2)),
+  v8: rows(200, (id) => ({ id, pattern: new RegExp(`^item-${id}$`, 'i') })),
 };
 
 /** How many rounds of `crunch` take this machine a millisecond. */

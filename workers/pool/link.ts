@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Death } from '../failures.js';
-import type { Frame, FrameWriter } from '../wire/frames.js';
+import type { FrameWriter } from '../wire/frame-writer.js';
+import type { Frame } from '../wire/frames.js';
 import type { Lookout } from '../wire/lookout.js';
 
 /** The host's end of one thread or process. It never keeps the host alive. */

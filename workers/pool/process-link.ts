@@ -5,9 +5,10 @@ import { createInterface } from 'node:readline';
 import { ignore } from '../../supervisor/deferred.js';
 import type { Death } from '../failures.js';
 import { killGroup } from '../process-group.js';
-import { Block } from '../values/memory.js';
-import { FrameReader, FrameWriter, type Sink } from '../wire/frames.js';
+import { FrameReader } from '../wire/frame-reader.js';
+import { FrameWriter, type Sink } from '../wire/frame-writer.js';
 import { Lookout } from '../wire/lookout.js';
+import { readFrames } from '../wire/pipe.js';
 import { processEnv, withoutHostFlags } from './flags.js';
 import { entryPath, type Link, type LinkListener } from './link.js';
 import type { PoolSettings } from './options.js';
@@ -64,10 +65,10 @@ export class ProcessLink implements Link {
     this.writer = new FrameWriter(sinkOf(down));
 
     const reader = new FrameReader((frame) => listener.frame(frame));
-    up.on('data', (chunk: Buffer) => {
-      reader.push(new Block(chunk), 0, chunk.length);
-      listener.drained();
-    });
+    readFrames({ handle: takeHandle(up) }, reader, () => listener.drained())
+      .on('error', ignore)
+      .on('close', () => up.destroy())
+      .unref();
     stderr.on('data', (chunk: Buffer) => {
       process.stderr.write(chunk);
       this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
@@ -130,6 +131,14 @@ export class ProcessLink implements Link {
       ...(lastWords && { cause: new Error(lastWords) }),
     };
   }
+}
+
+/** `spawn` makes its own sockets, with no way to give them `onread`. So the pipe is moved to one that has it. */
+function takeHandle(socket: Socket): unknown {
+  const owner = socket as Socket & { _handle: unknown };
+  const handle = owner._handle;
+  owner._handle = null;
+  return handle;
 }
 
 /** A write ends later, so a batch is copied, and a snapshot is kept until then. */

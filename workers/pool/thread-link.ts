@@ -7,7 +7,7 @@ import { toError } from '../../supervisor/errors.js';
 import type { Death } from '../failures.js';
 import { TimeSlice } from '../slice.js';
 import { Channel, createChannel } from '../wire/channel.js';
-import { FrameWriter } from '../wire/frames.js';
+import { FrameWriter } from '../wire/frame-writer.js';
 import { Gate } from '../wire/gate.js';
 import { Lookout } from '../wire/lookout.js';
 import type { Handover } from '../wire/protocol.js';

@@ -1,13 +1,13 @@
 import { writeSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
-import { Socket, type OnReadOpts, type SocketConstructorOpts } from 'node:net';
 import threads from 'node:worker_threads';
 import { ignore } from '../../supervisor/deferred.js';
 import { killGroup } from '../process-group.js';
-import { Block, freshBytes } from '../values/memory.js';
-import { FrameReader, type Sink } from '../wire/frames.js';
+import { FrameReader } from '../wire/frame-reader.js';
+import type { Sink } from '../wire/frame-writer.js';
 import { Gate } from '../wire/gate.js';
 import { Lookout } from '../wire/lookout.js';
+import { readFrames } from '../wire/pipe.js';
 import { Pipe } from '../wire/protocol.js';
 import { BY_BYTES } from '../values/values.js';
 import { Server } from './server.js';
@@ -48,16 +48,7 @@ const server = new Server({
 });
 
 const reader = new FrameReader((frame) => server.receive(frame));
-const chunk = new Block(freshBytes(256 * 1024));
-const onread: OnReadOpts = {
-  buffer: chunk.bytes,
-  callback(length) {
-    reader.push(chunk, 0, length);
-    server.work();
-    return true;
-  },
-};
-new Socket({ fd: Pipe.Down, readable: true, writable: false, onread } as SocketConstructorOpts)
+readFrames({ fd: Pipe.Down }, reader, () => server.work())
   .on('error', die)
   .on('close', die);
 

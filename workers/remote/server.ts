@@ -10,7 +10,8 @@ import { Slots } from '../slots.js';
 import type { SpanRef } from '../spans.js';
 import type { Address } from '../task.js';
 import { thisThread } from '../this-thread.js';
-import { FrameWriter, type Frame, type Sink } from '../wire/frames.js';
+import { FrameWriter, type Sink } from '../wire/frame-writer.js';
+import { keepFrame, type Frame } from '../wire/frames.js';
 import type { Gate } from '../wire/gate.js';
 import type { Lookout } from '../wire/lookout.js';
 import { LoadResult, ToHost, ToWorker, type Brief, type Settings } from '../wire/protocol.js';
@@ -108,7 +109,7 @@ export class Server {
     switch (frame.kind as ToWorker) {
       case ToWorker.Run:
       case ToWorker.Brief:
-        return void this.#orders.push({ ...frame, body: frame.body.keep() });
+        return void this.#orders.push(keepFrame(frame));
       case ToWorker.StayAwake:
         this.#stayAwake = true;
         return this.platform.lookout.found();

@@ -168,7 +168,9 @@ export class Decoder {
   #sparseArray(): unknown[] {
     const length = this.#tape.count();
     this.#tape.byte();
-    const array = this.#fields(this.#met<unknown[]>([]), (target, key, value) => (key in target ? define : assign)(target, key, value));
+    const array = this.#fields(this.#met<unknown[]>([]), (target, key, value) =>
+      (key in target ? define : assign)(target, key, value),
+    );
     if (array.length < length) {
       // Setting `length` would reserve room for every hole.
       array[length - 1] = undefined;

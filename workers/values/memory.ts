@@ -61,7 +61,8 @@ export class Slab {
 
 /** `set` and `copy` move shared memory a word or a byte at a time. `fill` is a plain `memcpy`, and several times faster. */
 export function copyBytes(from: Uint8Array, start: number, end: number, to: Buffer, at: number): void {
-  if (end > start) to.fill(new Uint8Array(from.buffer, from.byteOffset + start, end - start), at, at + end - start);
+  if (end > start)
+    to.fill(new Uint8Array(from.buffer, from.byteOffset + start, end - start), at, at + end - start);
 }
 
 /** Copies a stretch whose length is a multiple of 8. A call into Node costs as much as some dozens of words. */

@@ -5,7 +5,9 @@
 import { receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
 import { copyOf } from '../values/memory.js';
 import { isParcel, type Attachment } from '../values/packed.js';
-import { FrameReader, type Frame, type Sink } from './frames.js';
+import { FrameReader } from './frame-reader.js';
+import type { Sink } from './frame-writer.js';
+import type { Frame } from './frames.js';
 import { CAPACITY, Ring } from './ring.js';
 
 /** How much a thread may have sent beside its ring before it waits for the host to catch up. */
