@@ -18,6 +18,10 @@ const merged = {
   platform: 'node',
   target: 'node20.20',
   sourcemap: true,
+  // Less to parse. Names stay, for stack traces, and lines stay short, as Node prints the one that threw.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 160,
   logLevel: 'warning',
 };
 rmSync('dist/workers/chunks', { recursive: true, force: true });
@@ -26,5 +30,7 @@ await build({
   ...merged,
   entryPoints: ['src/index.ts', 'src/extension.ts'],
   splitting: true,
+  // Reached from every entry point, all that the root imports lands in one chunk.
+  inject: ['src/define-actor.ts', 'workers/this-thread.ts'],
   chunkNames: 'workers/chunks/[name]-[hash]',
 });

@@ -2,6 +2,7 @@ import { deferred } from '../../supervisor/deferred.js';
 import { anything, misuse } from '../../supervisor/options.js';
 import { notRunning } from '../../supervisor/refusals.js';
 import type { Incarnation, LeafKind, Site } from '../../supervisor/spec.js';
+import { ActorClient } from '../../workers/actor/client.js';
 import { READY } from '../../workers/actor/endpoint.js';
 import { ActorMailbox, type Occupant, type Sender } from '../../workers/actor/mailbox.js';
 import { Utilization } from '../../workers/pool/utilization.js';
@@ -58,7 +59,7 @@ export class Actors {
   ): Promise<Incarnation> {
     const { runtime } = this;
     const { path } = site;
-    const { ActorClient } = await import('../../workers/actor/client.js');
+    const comlink = await import('comlink');
     const pool = runtime.pools.own(path, isolation, memoryMb === undefined ? {} : { memoryMb });
     const errors = [...(task.policy.errors ?? []), ...runtime.errors];
     const options = { path, timeout, capacity: maxQueue, crossing: pool.crossing, errors };
@@ -68,7 +69,7 @@ export class Actors {
 
     // While `create` runs, its supervisor can restart nobody.
     const patient = (): boolean => mailbox?.patient ?? false;
-    const client = new ActorClient((message) => resident.call.send(message));
+    const client = new ActorClient(comlink, (message) => resident.call.send(message));
     const occupant: Occupant = {
       invoke(method, values) {
         activity.set(true);

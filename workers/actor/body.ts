@@ -4,7 +4,7 @@ import { misuse, suggest } from '../../supervisor/options.js';
 import type { Context, TaskContext } from '../context.js';
 import type { Body } from '../task.js';
 import { disownNamesakes, type ErrorClass } from '../values/error-classes.js';
-import { cannotCross } from '../values/values.js';
+import { cannotCross } from '../values/failures.js';
 import { Endpoint, READY, type Reply, type Surface } from './endpoint.js';
 
 type Instance = Record<PropertyKey, unknown>;

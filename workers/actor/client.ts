@@ -1,12 +1,12 @@
-import { wrap, type Remote } from 'comlink';
+import type * as Comlink from 'comlink';
 import { Endpoint, type Reply, type Surface } from './endpoint.js';
 
 /** The host's side of the calls to one incarnation of an actor. */
 export class ActorClient {
   readonly #endpoint: Endpoint;
-  readonly #remote: Remote<Surface>;
+  readonly #remote: Comlink.Remote<Surface>;
 
-  constructor(send: (message: object) => void) {
+  constructor({ wrap }: typeof Comlink, send: (message: object) => void) {
     this.#endpoint = new Endpoint(send);
     this.#remote = wrap<Surface>(this.#endpoint);
   }

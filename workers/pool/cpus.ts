@@ -2,8 +2,15 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { posix } from 'node:path';
 
-/** How many CPUs this process may use. Node 20 counts the machine's, whatever a container's quota. */
-export function usableCpus(root = '/', visible = availableParallelism()): number {
+let counted: number | undefined;
+
+/** How many CPUs this process may use. */
+export function usableCpus(): number {
+  return (counted ??= countCpus());
+}
+
+/** Node 20 counts the machine's, whatever a container's quota. */
+export function countCpus(root = '/', visible = availableParallelism()): number {
   const read = (...path: string[]): string => {
     try {
       return readFileSync(posix.join(root, ...path), 'utf8');

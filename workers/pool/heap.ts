@@ -1,4 +1,3 @@
-import { getHeapStatistics } from 'node:v8';
 import { resourceLimits } from 'node:worker_threads';
 
 let resultMb: number | undefined;
@@ -13,5 +12,6 @@ function oldSpaceMb(): number {
   const flags = [process.env.NODE_OPTIONS, ...process.execArgv].join(' ');
   const asked = [...flags.matchAll(/--max[-_]old[-_]space[-_]size[= ](\d+)/g)].at(-1)?.[1];
   const told = Number(asked) || resourceLimits.maxOldGenerationSizeMb || Infinity;
-  return Math.min(told, getHeapStatistics().heap_size_limit / 2 ** 20);
+  // Not imported, so that it loads while the first worker starts and not before.
+  return Math.min(told, process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit / 2 ** 20);
 }

@@ -1,6 +1,7 @@
 import type { Attempt, Placement } from '../attempt.js';
 import { noWorker, wouldNotLoad } from '../failures.js';
 import { PriorityQueue } from '../queue.js';
+import { usableCpus } from './cpus.js';
 import type { Pool } from './pool.js';
 import type { Script } from './script.js';
 import type { Worker } from './worker.js';
@@ -65,7 +66,7 @@ export class Lane implements Placement {
     let outstanding = queue.size;
     for (const worker of this.workers) outstanding += worker.load;
     for (const worker of served) {
-      if (outstanding < pool.cpus) worker.stayAwake();
+      if (outstanding < usableCpus()) worker.stayAwake();
       worker.link.writer.flush();
     }
 

@@ -14,7 +14,6 @@ import { BY_BYTES, BY_THREAD_COPY, pack } from '../values/values.js';
 import { toError } from '../../supervisor/errors.js';
 import { defaultQueueMb } from '../queued-bytes.js';
 import { usableCpus } from './cpus.js';
-import { defaultResultMb } from './heap.js';
 
 export interface PoolOptions {
   /** Needed by every pool but `thread` and `process`. */
@@ -101,6 +100,5 @@ export function poolSettings(name: string, options: unknown, where = `pools.${na
   } catch (error) {
     throw misuse(`Option "${where}.workerData" must be plain data; it holds ${toError(error).message}.`);
   }
-  const { maxQueueMb = defaultQueueMb(), maxResultMb = defaultResultMb() } = given;
-  return { ...DEFAULTS, ...given, name, isolation, size, maxQueueMb, maxResultMb };
+  return { ...DEFAULTS, maxQueueMb: defaultQueueMb(), ...given, name, isolation, size };
 }

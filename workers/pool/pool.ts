@@ -8,8 +8,8 @@ import { queueFull, queueTooLarge } from '../failures.js';
 import { QueuedBytes } from '../queued-bytes.js';
 import type { Definition } from '../task.js';
 import { BY_BYTES, BY_THREAD, type Crossing } from '../values/values.js';
-import { usableCpus } from './cpus.js';
 import { describePool, type PoolHealth } from './health.js';
+import { defaultResultMb } from './heap.js';
 import type { ManagedPool, PoolHost } from './host.js';
 import type { ExitReport } from './inquest.js';
 import { Lane } from './lane.js';
@@ -28,7 +28,6 @@ export class Pool implements ManagedPool {
   readonly name: string;
   readonly isolation: PoolSettings['isolation'];
   readonly crossing: Crossing;
-  readonly maxResultMb: number;
   readonly queuedBytes: QueuedBytes;
   /** Every worker that has not exited. */
   readonly workers = new Set<Worker>();
@@ -43,7 +42,6 @@ export class Pool implements ManagedPool {
   activity: Utilization | undefined;
   /** Workers are started here, so that none holds on to some caller's AsyncLocalStorage. */
   readonly #home = new AsyncResource('overtree.pool');
-  #cpus: number | undefined;
   #made = 0;
   #bootFailures = 0;
   #bootDeaths = 0;
@@ -61,12 +59,11 @@ export class Pool implements ManagedPool {
     this.name = settings.name;
     this.isolation = settings.isolation;
     this.crossing = settings.isolation === 'thread' ? BY_THREAD : BY_BYTES;
-    this.maxResultMb = settings.maxResultMb;
     this.queuedBytes = new QueuedBytes(settings.maxQueueMb);
   }
 
-  get cpus(): number {
-    return (this.#cpus ??= usableCpus());
+  get maxResultMb(): number {
+    return this.settings.maxResultMb ?? defaultResultMb();
   }
 
   get finished(): boolean {

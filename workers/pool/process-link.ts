@@ -1,7 +1,6 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { createInterface } from 'node:readline';
 import { ignore } from '../../supervisor/deferred.js';
 import type { Death } from '../failures.js';
 import { killGroup } from '../process-group.js';
@@ -37,6 +36,9 @@ export class ProcessLink implements Link {
     { env = process.env, execArgv = withoutHostFlags(process.execArgv), memoryMb }: PoolSettings,
     listener: LinkListener,
   ) {
+    // Not imported, so that a service with only threads starts without them.
+    const { spawn } = process.getBuiltinModule('node:child_process');
+    const { createInterface } = process.getBuiltinModule('node:readline');
     // Told of the limit, V8 collects garbage before the watchdog has cause to kill.
     const heap = memoryMb === undefined ? [] : [`--max-old-space-size=${memoryMb}`];
     const child = spawn(

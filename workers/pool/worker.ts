@@ -53,9 +53,10 @@ export class Worker implements LinkListener {
     readonly id: string,
     readonly pool: Pool,
   ) {
-    const { isolation, concurrency, startTimeout, workerData, name, maxResultMb } = pool.settings;
+    const { isolation, concurrency, startTimeout, workerData, name } = pool.settings;
     this.workload = new Workload(this, pool.settings);
     this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(pool.settings, this);
+    const { maxResultMb } = pool;
     const { idPrefix, serial } = pool.host;
     const settings: Settings = {
       idPrefix,

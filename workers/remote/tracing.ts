@@ -1,6 +1,5 @@
 /** A tracer provider for workers, which records nothing itself: it tells the host what was done to each span. */
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { randomBytes } from 'node:crypto';
 import type * as Api from '@opentelemetry/api';
 import { isTracing, otel, type SpanChange, type SpanMethod, type SpanRef } from '../spans.js';
 import { ToHost } from '../wire/protocol.js';
@@ -45,8 +44,8 @@ function tracer(scope: [string, string?], send: Send): Api.Tracer {
   const { context: contexts, trace, TraceFlags } = otel();
   const startSpan: Api.Tracer['startSpan'] = (name, options = {}, context = contexts.active()) => {
     const parent = options.root ? undefined : trace.getSpanContext(context);
-    const { traceId = randomBytes(16).toString('hex'), traceFlags = TraceFlags.SAMPLED } = parent ?? {};
-    const span = { traceId, traceFlags, spanId: randomBytes(8).toString('hex') };
+    const { traceId = randomHex(16), traceFlags = TraceFlags.SAMPLED } = parent ?? {};
+    const span = { traceId, traceFlags, spanId: randomHex(8) };
     send({
       op: 'start',
       span,
@@ -96,4 +95,9 @@ function forwardedSpan(ref: SpanRef, send: Send): Api.Span {
     },
   };
   return span;
+}
+
+/** Through the global, which is loaded on first use. An import would cost every worker milliseconds. */
+function randomHex(bytes: number): string {
+  return crypto.getRandomValues(Buffer.alloc(bytes)).toString('hex');
 }

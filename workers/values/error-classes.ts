@@ -1,7 +1,7 @@
 /** The `errors` option. A class cannot cross, so it is known on the other side by its name and its ancestors' names. */
 import { isError } from '../../supervisor/errors.js';
 import { invalidOption, list, misuse, type Rule } from '../../supervisor/options.js';
-import { lineageFrom, lineageOf, setLineage } from './errors.js';
+import { hasCrossed, lineageFrom, lineageOf, setLineage } from './errors.js';
 
 export type ErrorClass = abstract new (...args: never[]) => Error;
 
@@ -31,16 +31,15 @@ function isErrorClass(value: unknown): value is ErrorClass {
 /** Gives `thrown`, and the errors in it, the nearest of `classes` that they had before they crossed. */
 export function restoreClasses(thrown: unknown, classes: readonly ErrorClass[]): void {
   forEachMistaken(thrown, classes, (error, claimed) => {
-    Reflect.setPrototypeOf(error, claimed.prototype as object);
+    if (hasCrossed(error)) Reflect.setPrototypeOf(error, claimed.prototype as object);
   });
 }
 
 /** Where `thrown` was made: keeps an error whose class only has the name of one of `classes` from passing for it. */
 export function disownNamesakes(thrown: unknown, classes: readonly ErrorClass[]): void {
   forEachMistaken(thrown, classes, (error, claimed) => {
+    if (hasCrossed(error)) return;
     const lineage = lineageOf(error);
-    // One that has crossed to here no longer has the classes of its lineage.
-    if (lineage !== lineageFrom(Object.getPrototypeOf(error))) return;
     const name = lineage.length - lineageFrom(claimed.prototype).length;
     setLineage(error, `${lineage.slice(0, name)}other ${lineage.slice(name)}`);
   });

@@ -78,6 +78,11 @@ export function lineageFrom(prototype: unknown): string {
   return prototypesFrom(prototype).map(nameOf).join(' < ');
 }
 
+/** Whether it is a copy, which has lost the classes of its lineage. */
+export function hasCrossed(error: object): boolean {
+  return lineages.has(error);
+}
+
 /** Records what `error` is to be taken for from now on. */
 export function setLineage(error: object, lineage: string): void {
   lineages.set(error, lineage);

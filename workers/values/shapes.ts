@@ -5,7 +5,9 @@
  */
 const MOST_KEYS = 128;
 const LONGEST_KEY = 128;
-const MOST_NODES = 8192;
+const MOST_NODES = 2048;
+/** For a shape that is rarer than this, spelling it out costs more than it saves. */
+const LEAST_SIGHTINGS = 8;
 const MOST_BUILDERS = 1024;
 /** Compiling costs about as much as building this many objects key by key. */
 const COMPILE_AFTER = 200;
@@ -16,6 +18,7 @@ export class Shape {
   tape = 0;
   number = 0;
   spelling: string | undefined;
+  #sightings = 0;
   /** The branch that was last taken, which is usually the only one. */
   #key = '';
   #next: Shape | undefined;
@@ -33,7 +36,7 @@ export class Shape {
       if ((shape.#key !== key || !shape.#next) && !shape.#turnTo(key)) return undefined;
       shape = shape.#next!;
     }
-    return shape;
+    return shape.#sightings === LEAST_SIGHTINGS ? shape : void shape.#sightings++;
   }
 
   /** Makes `key` the present branch, and says whether it was there already. */

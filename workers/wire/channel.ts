@@ -4,7 +4,7 @@
  */
 import { receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
 import { copyOf } from '../values/memory.js';
-import { isParcel, type Attachment } from '../values/packed.js';
+import { isParcel, type Attachment, type Packed } from '../values/packed.js';
 import { FrameReader } from './frame-reader.js';
 import type { Sink } from './frame-writer.js';
 import type { Frame } from './frames.js';
@@ -12,6 +12,8 @@ import { CAPACITY, Ring } from './ring.js';
 
 /** How much a thread may have sent beside its ring before it waits for the host to catch up. */
 const MOST_ASIDE = 16 * 2 ** 20;
+/** It also waits if it is twice this many writes ahead, as the host deals with all that it finds in one go. */
+const WRITES_PER_LAP = 256;
 
 /** One side's share of a channel. */
 export interface ChannelEnd {
@@ -30,8 +32,10 @@ export class Channel implements Sink {
   readonly #outgoing: Ring;
   readonly #reader: FrameReader;
   /** What a side that may not block could not fit in the ring yet. */
-  readonly #backlog: Uint8Array[] = [];
+  readonly #backlog: { bytes: Uint8Array; owner?: Packed }[] = [];
   #sentAside = 0;
+  #writes = 0;
+  #bytesThisLap = 0;
   #reading = false;
 
   /** @param blocks Whether to wait for room. A worker does; the host keeps a backlog. */
@@ -45,25 +49,29 @@ export class Channel implements Sink {
     this.#reader = new FrameReader(deliver, () => receiveMessageOnPort(end.asides)!.message as Attachment);
   }
 
-  write(bytes: Uint8Array, start: number, end: number): void {
+  write(bytes: Uint8Array, start: number, end: number, owner?: Packed): void {
     const ring = this.#outgoing;
+    if (this.blocks) this.#pace(end - start);
     if (this.#backlog.length === 0) start = ring.write(bytes, start, end);
     while (start < end && this.blocks) {
       this.flush();
       ring.waitUntil(CAPACITY / 2);
       start = ring.write(bytes, start, end);
     }
-    if (start < end) this.#backlog.push(new Uint8Array(bytes.subarray(start, end)));
+    if (start === end) return;
+    const rest = bytes.subarray(start, end);
+    this.#backlog.push(
+      owner?.lent === false ? { bytes: rest, owner: owner.keep() } : { bytes: Buffer.from(rest) },
+    );
   }
 
   flush(): void {
     const ring = this.#outgoing;
     const backlog = this.#backlog;
     while (backlog.length > 0 && ring.isDownTo(CAPACITY / 2)) {
-      const bytes = backlog[0]!;
-      const written = ring.write(bytes, 0, bytes.length);
-      if (written === bytes.length) backlog.shift();
-      else backlog[0] = bytes.subarray(written);
+      const first = backlog[0]!;
+      first.bytes = first.bytes.subarray(ring.write(first.bytes, 0, first.bytes.length));
+      if (first.bytes.length === 0) backlog.shift()!.owner?.release();
     }
     if (ring.publish()) this.#ring();
   }
@@ -89,6 +97,15 @@ export class Channel implements Sink {
     this.end.bell.close();
     this.end.asides.close();
     this.#backlog.length = 0;
+  }
+
+  #pace(bytes: number): void {
+    if (++this.#writes === WRITES_PER_LAP) {
+      this.flush();
+      this.#outgoing.waitUntil(this.#bytesThisLap);
+      this.#writes = this.#bytesThisLap = 0;
+    }
+    this.#bytesThisLap += bytes;
   }
 
   #ring(): void {

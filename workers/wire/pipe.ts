@@ -1,4 +1,4 @@
-import { Socket, type OnReadOpts } from 'node:net';
+import type { OnReadOpts, Socket } from 'node:net';
 import { Block, freshBytes } from '../values/memory.js';
 import type { FrameReader } from './frame-reader.js';
 
@@ -25,5 +25,5 @@ export function readFrames(
     },
   };
   const options = { ...pipe, readable: true, writable: false, onread };
-  return new Socket(options);
+  return new (process.getBuiltinModule('node:net').Socket)(options);
 }

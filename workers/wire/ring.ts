@@ -9,7 +9,7 @@
  */
 import { Block, copyBytes } from '../values/memory.js';
 
-export const CAPACITY = 1 << 19;
+export const CAPACITY = 1 << 20;
 const enum Cell {
   Written = 0,
   /** The reader's are in a cache line of their own. */

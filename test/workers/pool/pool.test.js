@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { usableCpus } from '#dist/workers/pool/cpus.js';
+import { countCpus } from '#dist/workers/pool/cpus.js';
 import { processEnv, withoutHostFlags } from '#dist/workers/pool/flags.js';
 import { createSupervisor, importTask } from 'overtree';
 import t from 'tap';
@@ -111,7 +111,7 @@ t.test("the default size follows the container's CPU quota", async (t) => {
       mkdirSync(dirname(join(root, path)), { recursive: true });
       writeFileSync(join(root, path), `${text}\n`);
     }
-    return usableCpus(root, 64);
+    return countCpus(root, 64);
   };
   t.equal(cpus({}), 64);
   t.equal(cpus({ 'sys/fs/cgroup/cpu.max': 'max 100000' }), 64);
