@@ -335,5 +335,5 @@ function bytesOf(buffer: ArrayBufferLike): Uint8Array {
 
 /** The built-in class, whatever extends it. */
 function classOfView(view: ArrayBufferView): string {
-  return (Reflect.get(Uint8Array.prototype, Symbol.toStringTag, view)) ?? 'DataView';
+  return Reflect.get(Uint8Array.prototype, Symbol.toStringTag, view) ?? 'DataView';
 }
