@@ -1,7 +1,7 @@
 // npm start [folder] [-- --monitor [--port N]]
-// Hashes and compresses a folder, then shows four faults being contained.
+// Sends a folder's files to be hashed and compressed, then shows four faults being contained.
 import { once } from 'node:events';
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
@@ -19,15 +19,20 @@ const folder = positionals[0]
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`;
 const plain = (text) => text.replace(/\p{Cc}/gu, '?');
 
+/** Each file is read only when there is room for it, as a service would take an upload. */
 function* filesIn(directory, problems) {
-  try {
-    for (const entry of readdirSync(directory, { withFileTypes: true })) {
-      const path = join(directory, entry.name);
-      if (entry.isDirectory()) yield* filesIn(path, problems);
-      else if (entry.isFile()) yield { path, size: statSync(path, { throwIfNoEntry: false })?.size ?? 0 };
+  const orNothing = (read) => {
+    try {
+      return read();
+    } catch (error) {
+      problems.push(error);
+      return [];
     }
-  } catch (error) {
-    problems.push(error);
+  };
+  for (const entry of orNothing(() => readdirSync(directory, { withFileTypes: true }))) {
+    const path = join(directory, entry.name);
+    if (entry.isDirectory()) yield* filesIn(path, problems);
+    else if (entry.isFile()) yield* orNothing(() => [{ path, bytes: readFileSync(path) }]);
   }
 }
 
@@ -46,15 +51,15 @@ async function digestFolder(sup, { signal, print }) {
   print(`Hashing and compressing ${plain(folder)}`);
   for await (const { input, value, error, isolation } of sup.map(digest, filesIn(folder, problems), {
     ordered: false,
-    concurrency: 64,
+    concurrency: 16,
     signal,
   })) {
     if (error) problems.push(error);
     else
       Object.assign(total, {
         [isolation]: total[isolation] + 1,
-        bytes: total.bytes + input.size,
-        compressed: total.compressed + value.compressed,
+        bytes: total.bytes + input.bytes.length,
+        compressed: total.compressed + value.gzipped.length,
       });
   }
   clearInterval(ticker);
@@ -62,7 +67,7 @@ async function digestFolder(sup, { signal, print }) {
     `${process.stdout.isTTY ? '\r' : ''}  ${progress()}, in ${((performance.now() - began) / 1000).toFixed(1)} s`,
   );
   if (problems.length > 0)
-    print(`  ${problems.length} could not be read. The first: ${plain(problems[0].message)}`);
+    print(`  ${problems.length} were left out. The first: ${plain(problems[0].message)}`);
 }
 
 async function misbehave(sup, { signal, print }) {
@@ -75,7 +80,7 @@ async function misbehave(sup, { signal, print }) {
 
 async function showHealth(sup) {
   // Each pool replaces what it lost as soon as there is work for it.
-  const self = { path: import.meta.filename, size: 0 };
+  const self = { bytes: readFileSync(import.meta.filename) };
   await Promise.all(['thread', 'process'].map((isolation) => sup.run(digest, self, { isolation })));
   const { status, tasks, pools } = sup.health();
   console.log(

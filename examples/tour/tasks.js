@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { defineTask } from 'overtree';
 
@@ -11,12 +10,11 @@ export const digest = defineTask({
   module: import.meta.url,
   timeout: '30s',
   // The classifier keeps what is cheap in-process, and sends the rest to threads.
-  hints: ({ size }) => ({ cpuMs: size / BYTES_PER_MS }),
-  run({ path }) {
-    const bytes = readFileSync(path);
-    const sha256 = createHash('sha256').update(bytes).digest('hex');
-    return { sha256, compressed: gzipSync(bytes, { level: 1 }).length };
-  },
+  hints: ({ bytes }) => ({ cpuMs: bytes.length / BYTES_PER_MS }),
+  run: ({ bytes }) => ({
+    sha256: createHash('sha256').update(bytes).digest('hex'),
+    gzipped: gzipSync(bytes, { level: 1 }),
+  }),
 });
 
 export const endlessLoop = defineTask({

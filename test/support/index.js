@@ -95,8 +95,8 @@ export function node(args, options = {}) {
 }
 
 /** Starts Node, to be killed with the test. `printed(pattern)` waits for a match in its standard output. */
-export function startNode(t, args, options = {}) {
-  const child = spawn(process.execPath, args, { cwd: ROOT, ...options });
+export function startNode(t, args, { execPath = process.execPath, ...options } = {}) {
+  const child = spawn(execPath, args, { cwd: ROOT, ...options });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
   let over = false;

@@ -45,6 +45,16 @@ for await (const outcome of sup.map(length, ['a'])) is<string>()(outcome.input);
 sup.on('task.retry', ({ delayMs }) => is<number>()(delayMs));
 defineTask({ name: 'parent', run: async (_, ctx) => is<number>()(await ctx.run(length, 'a')) });
 
+class BadDocument extends Error {
+  constructor(readonly line: number) {
+    super();
+  }
+}
+defineTask({ name: 'strict', errors: [BadDocument, z.ZodError], run() {} });
+await createSupervisor({ errors: [BadDocument], pools: { thread: { maxQueueMb: 64, maxResultMb: 0.5 } } });
+// @ts-expect-error it is no error
+defineTask({ name: 'odd', errors: [Map], run() {} });
+
 // @ts-expect-error the input is a string
 await sup.run(length, 1);
 // @ts-expect-error the input is needed

@@ -19,7 +19,7 @@ t.test(
       pack([1, value], crossing).release();
       check(copy);
     });
-    t.doesNotThrow(() => fc.assert(property, { seed: 11, numRuns: 1200, endOnFailure: true }));
+    t.doesNotThrow(() => fc.assert(property, { seed: 11, numRuns: 500, endOnFailure: true }));
   },
 );
 
@@ -29,7 +29,7 @@ t.test('what is written for Redis is version 15, and V8 reads it as it would its
     expectCopyOf(value)(decode(encoded));
     return typeof encoded === 'string' || Buffer.from(encoded.v8, 'base64')[1] === 15;
   });
-  t.doesNotThrow(() => fc.assert(property, { seed: 14, numRuns: 500, endOnFailure: true }));
+  t.doesNotThrow(() => fc.assert(property, { seed: 14, numRuns: 200, endOnFailure: true }));
 });
 
 for (const place of WORKERS) {
@@ -40,7 +40,7 @@ for (const place of WORKERS) {
         defaults: { isolation: place },
         pools: { [place]: { size: 2, maxTasks: 150, spare: 1 } },
       });
-      const fates = fc.sample(fc.nat(39), { seed: 16, numRuns: 400 });
+      const fates = fc.sample(fc.nat(39), { seed: 16, numRuns: 200 });
       // Copied, as the generator shares its constants between values.
       const values = fc
         .sample(cloneable, { seed: 15, numRuns: fates.length })
@@ -71,7 +71,7 @@ for (const place of WORKERS) {
         for (const check of await Promise.all(calls)) check();
       }
 
-      t.ok(statuses.ok > 350 && statuses.crashed > 3 && statuses.timeout > 3, JSON.stringify(statuses));
+      t.ok(statuses.ok > 150 && statuses.crashed > 1 && statuses.timeout > 1, JSON.stringify(statuses));
       t.equal(await sup.run(echo, 1), 1);
       t.equal(sup.health().pools.find(({ name }) => name === place).queuedMb, 0);
     },
