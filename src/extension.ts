@@ -30,6 +30,7 @@ export { isTracing, otel, type SpanRef } from '../workers/spans.js';
 export { queueTooLarge } from '../workers/failures.js';
 export { defaultQueueMb, QueuedBytes } from '../workers/queued-bytes.js';
 export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/errors.js';
+export { isDense } from '../workers/values/kinds.js';
 export { BY_BYTES, pack, packAs, unpack, unpackCopy } from '../workers/values/values.js';
 
 /** `defineTask`, for tasks that are plumbing, bring their own pool or name their own span. */

@@ -56,8 +56,8 @@ export interface Executor {
   readonly maxResultMb?: number;
   /** Sets `attempt.placement`, and reports to the attempt from then on. May fail it at once. */
   submit(attempt: Attempt): void;
-  /** How many calls of `task` would keep it busy. */
-  width(task: Definition): number;
+  /** How many calls of `task` would keep it busy, and not overfill it with inputs of this many `bytes`. */
+  width(task: Definition, bytes: number): number;
   /** Throws if `handle.send()` cannot reach it. */
   checkSend?(task: string): void;
 }

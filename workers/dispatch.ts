@@ -22,7 +22,7 @@ export interface Observer {
 /** Steers one call. */
 export interface Control {
   readonly id: string;
-  /** How many calls like this one would keep its pool busy. */
+  /** How many calls like this one would keep its pool busy. In a worker it may be 0, for not known, until it starts. */
   readonly width: number;
   cancel(reason?: unknown): void;
   send(message: unknown): void;

@@ -46,6 +46,13 @@ export function queueTooLarge(
   return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxQueueMb' });
 }
 
+export function behindBlob(task: string, what: string, limitMb: number): SupervisorError {
+  const message =
+    `The ${what} of "${task}" was refused: ${limitMb} MB are already waiting for a Blob to be read. ` +
+    'Await something between Blobs, or send Buffers.';
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task });
+}
+
 export function wouldNotLoad(task: string, cause: Error): SupervisorError {
   return new SupervisorError('ERR_WORKER_START', `Task "${task}" could not be loaded: ${messageOf(cause)}`, {
     task,

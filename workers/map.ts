@@ -182,7 +182,7 @@ class Fanout {
     });
     if (this.#settled === settledBefore) this.#running.add(index, call);
     else this.#refused++;
-    this.#width = Math.max(this.#width, call.width);
+    this.#width = call.width || this.#width;
   }
 
   #fail(error: unknown): void {

@@ -21,6 +21,12 @@ export class QueuedBytes {
     return this.#bytes + bytes <= this.limitMb * 2 ** 20;
   }
 
+  /** How many inputs of this size one `map` may have waiting: half of the room, or none once that is taken. */
+  share(bytes: number): number {
+    const half = this.limitMb * 2 ** 19;
+    return this.#bytes > half ? 0 : Math.floor(half / Math.max(1, bytes));
+  }
+
   add(bytes: number): void {
     this.#bytes += bytes;
   }

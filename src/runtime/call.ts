@@ -157,7 +157,7 @@ export class Call extends TaskNode implements Job, Control {
   }
 
   get width(): number {
-    return this.route.executor.width(this.task);
+    return this.route.executor.width(this.task, this.packed.size);
   }
 
   get plain(): boolean {

@@ -96,10 +96,10 @@ export class Pool implements ManagedPool {
     this.#lane(attempt.job.level).push(attempt);
   }
 
-  width(task: Definition): number {
+  width(task: Definition, bytes: number): number {
     const { size, concurrency, maxQueue } = this.settings;
     const waiting = size * (concurrency > 1 ? 0 : this.scriptOf(task).depth);
-    return size * concurrency + Math.min(waiting, Math.floor(maxQueue / 2));
+    return size * concurrency + Math.min(waiting, Math.floor(maxQueue / 2), this.queuedBytes.share(bytes));
   }
 
   scriptOf({ address }: Definition): Script {

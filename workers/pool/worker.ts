@@ -119,10 +119,12 @@ export class Worker implements LinkListener {
     this.#inquest.release(attempt, sent);
   }
 
+  /** Sends a frame at once, and releases `body`. */
   post(kind: ToWorker, ticket = 0, a = 0, b = 0, body = NOTHING): void {
     if (!this.alive) return;
     this.link.writer.write(kind, ticket, a, b, body);
     this.link.writer.flush();
+    body.release();
   }
 
   /** There is a CPU to spare, so neither side need sleep while a short task goes there and back. */

@@ -15,13 +15,15 @@ import { NO_CLASSES, restoreClasses } from '../values/error-classes.js';
 import { LENIENTLY, cannotCross, NOTHING, pack, packAs, type Packed } from '../values/values.js';
 import { Scope } from './scope.js';
 
+const LARGE_INPUT = 64 * 1024;
+
 /**
  * A child call, as its parent's worker sees it. The host owns the call, and this follows it. Functions stay
  * here, and so do the input and the result in case the host decides that the child should run here too.
  */
 export class ChildCall implements Control {
   readonly id: string;
-  width = 1;
+  width = 0;
   readonly #request: number;
   readonly #caller = new AsyncResource('overtree.call');
   readonly #submittedAt = now();
@@ -148,6 +150,8 @@ export class ChildCall implements Control {
     const chosen = options.retry ?? retry;
     const asksRetry = typeof chosen?.on === 'function';
     const [packed, unpackable] = this.#packInput();
+    // Only the host knows how many such inputs its queue has room for.
+    if (packed.size > LARGE_INPUT) this.width = 1;
     const request: ChildRequest = {
       id: this.id,
       address: task.address,

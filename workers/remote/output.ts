@@ -22,7 +22,7 @@ export function captureOutput(server: Server): void {
       if (!(bytes instanceof Uint8Array)) throw new TypeError('Only a string or bytes can be written.');
       // Shared memory cannot be packed for every place, and would be printed as it is later.
       const own = bytes === chunk ? Buffer.from(bytes) : bytes;
-      server.post(ToHost.Output, 0, fd, 0, lend(own, BY_BYTES));
+      server.postNow(ToHost.Output, 0, fd, lend(own, BY_BYTES));
       const done = typeof encoding === 'function' ? encoding : callback;
       if (done) process.nextTick(done);
       return true;

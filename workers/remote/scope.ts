@@ -3,6 +3,7 @@ import { misuse } from '../../supervisor/options.js';
 import { Context, type Uplink } from '../context.js';
 import type { Control, Observer } from '../dispatch.js';
 import { NO_METADATA, topLevelExecution, type Execution, type Metadata } from '../execution.js';
+import { behindBlob } from '../failures.js';
 import type { LogRecord } from '../log.js';
 import type { CallPolicy } from '../policy.js';
 import type { Prepared } from '../resources.js';
@@ -17,6 +18,8 @@ import type { Server } from './server.js';
 
 /** A result this large takes long enough to cross that the host should know that the body has ended. */
 const LARGE_BYTES = 16 * 1024;
+/** A Blob is read only when the event loop turns, so a loop that emits them cannot be made to wait. */
+const MOST_HELD_MB = 256;
 
 /** One attempt in a worker: the context's uplink, made of frames. */
 export class Scope implements Uplink, Finisher {
@@ -162,6 +165,8 @@ export class Scope implements Uplink, Finisher {
   }
 
   #attach(what: string, value: unknown, crossing: Crossing): void {
+    if (this.server.writer.heldBytes > MOST_HELD_MB * 2 ** 20)
+      throw behindBlob(this.name, what, MOST_HELD_MB);
     const packed = packAs(this.name, what, value, crossing);
     this.server.writer.write(ToHost.Attach, 0, 0, 0, packed);
     packed.release();

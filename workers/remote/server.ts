@@ -56,7 +56,7 @@ export class Server {
   readonly #slice = new TimeSlice(() => this.work());
   readonly #exit: (code: number) => never;
   /** `Brief` and `Run` frames, from `#next` on. */
-  #orders: Frame[] = [];
+  #orders: (Frame | undefined)[] = [];
   #next = 0;
   #working = false;
   #stayAwake = false;
@@ -82,13 +82,19 @@ export class Server {
     body.release();
   }
 
+  /** Like `post`, but it does not wait even for a Blob that is being read. For what explains a death. */
+  postNow(kind: ToHost, ticket: number, a: number, body = NOTHING): void {
+    this.writer.overtake(kind, ticket, a, body);
+    this.writer.flush();
+    body.release();
+  }
+
   log(ticket: number, record: LogRecord): void {
     const packed = pack(record, this.crossings.lenient);
     const message = 'A log line was dropped: it is larger than its pool\'s "maxResultMb".';
-    this.post(
+    this.postNow(
       ToHost.Log,
       ticket,
-      0,
       0,
       packed.size > 0 ? packed : pack({ level: 'warn', fields: {}, message }),
     );
@@ -139,7 +145,7 @@ export class Server {
     if (this.#next < this.#orders.length) gate.setBusy(true);
     while (this.#next < this.#orders.length && (shared || this.scopes.size === 0) && !this.tainted) {
       // A start that the host cannot be told of at once must wait.
-      if (writer.held) break;
+      if (writer.heldBytes > 0) break;
       const at = now();
       if (!this.#slice.allows(at) || !this.#startNext(at)) break;
     }
@@ -173,7 +179,8 @@ export class Server {
     const briefed = (first.kind as ToWorker) === ToWorker.Brief;
     const order = briefed ? this.#orders[this.#next + 1] : first;
     if (!order) return false;
-    this.#next += briefed ? 2 : 1;
+    // An input is let go of as it is taken.
+    for (let left = briefed ? 2 : 1; left > 0; left--) this.#orders[this.#next++] = undefined;
 
     const { ticket } = order;
     if (!gate.claim(ticket)) return true;

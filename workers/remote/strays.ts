@@ -39,7 +39,7 @@ export function catchStrays(server: Server): void {
     // The worker is no longer that task's to end. Thrown, this is reported as a stray.
     if (scope?.context.ended)
       throw new Error(`Task "${scope.name}" called process.exit(${code ?? ''}) after it had ended.`);
-    server.post(ToHost.Exiting, scope?.holder.ticket ?? 0, Number(code ?? process.exitCode ?? 0));
+    server.postNow(ToHost.Exiting, scope?.holder.ticket ?? 0, Number(code ?? process.exitCode ?? 0));
     return exit(code);
   };
 }

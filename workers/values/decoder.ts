@@ -2,7 +2,7 @@ import { blankError, setErrorField, type Base } from './errors.js';
 import { openForeign } from './foreign.js';
 import { Flag, Tag } from './format.js';
 import { copyOf } from './memory.js';
-import { isBlob, NO_ATTACHMENTS, NOTHING, type Packed } from './packed.js';
+import { NO_ATTACHMENTS, NOTHING, type Packed } from './packed.js';
 import { Builder } from './shapes.js';
 import { TapeReader } from './tape.js';
 
@@ -104,13 +104,14 @@ export class Decoder {
       case Tag.Error:
         return this.#error();
       case Tag.Bytes:
-        return this.#met(tape.bytes());
       case Tag.AttachedBytes:
-        return this.#met(this.#attached(tape.count()));
+        return this.#met(this.#bytes(tag));
+      case Tag.Buffer:
+        return this.#met(Buffer.from(this.#bytes(tape.byte())));
       case Tag.View:
-        return this.#afterContents(() => this.#view());
+        return this.#view();
       case Tag.Blob:
-        return this.#afterContents(() => this.#blob());
+        return this.#met(this.#blob());
       case Tag.Foreign:
         return this.#met(this.#foreignObject());
       case Tag.ForeignBuffer:
@@ -123,12 +124,6 @@ export class Decoder {
   #met<T>(object: T): T {
     this.#objects?.push(object);
     return object;
-  }
-
-  /** For an object that is numbered before its contents, but cannot be made until they have been read. */
-  #afterContents(read: () => object): object {
-    const objects = this.#objects;
-    return objects ? (objects[objects.push(undefined) - 1] = read()) : read();
   }
 
   #shaped(builder: Builder): object {
@@ -198,7 +193,7 @@ export class Decoder {
 
   #error(): Error {
     const error = this.#met(blankError(this.#value() as Base, this.#value() as string));
-    for (const enumerable of [true, false]) {
+    for (const enumerable of [true, false, false]) {
       this.#tape.byte();
       this.#fields(error, (_, key, value) => setErrorField(error, key, value, enumerable));
     }
@@ -206,36 +201,36 @@ export class Decoder {
   }
 
   #view(): object {
+    // It is numbered before its buffer, which it cannot be made without.
+    const number = this.#objects?.push(undefined);
     const offset = this.#tape.count();
     const name = this.#value() as string;
     const bytes = this.#value() as number;
     const buffer = this.#value() as ArrayBuffer;
-    if (name === 'Buffer') return Buffer.from(buffer, offset, bytes);
-    const View = Reflect.get(globalThis, name) as ViewClass;
-    return new View(buffer, offset, bytes / (View.BYTES_PER_ELEMENT ?? 1));
+    const View = name === 'Buffer' ? undefined : (Reflect.get(globalThis, name) as ViewClass);
+    const view = View
+      ? new View(buffer, offset, bytes / (View.BYTES_PER_ELEMENT ?? 1))
+      : Buffer.from(buffer, offset, bytes);
+    if (number) this.#objects![number - 1] = view;
+    return view;
   }
 
   #blob(): Blob {
-    const [type, size, name, lastModified, contents] = Array.from({ length: 5 }, this.#next) as [
-      string,
-      number,
-      string | undefined,
-      number,
-      Blob,
-    ];
-    const blob =
-      name === undefined
-        ? new Blob([contents], { type })
-        : new File([contents], name, { type, lastModified });
+    const parts = [this.#attachments[this.#tape.count()] as Blob | Uint8Array];
+    const { size, name, ...options } = JSON.parse(this.#value() as string) as Pick<File, 'type' | 'size'> & {
+      name?: string;
+    };
+    const blob = name === undefined ? new Blob(parts, options) : new File(parts, name, options);
     if (blob.size !== size)
       throw new Error('a Blob in it could not be read, as happens when its file has changed');
     return blob;
   }
 
-  #attached(index: number): ArrayBuffer | Blob {
-    const attachment = this.#attachments[index] as ArrayBuffer | Uint8Array | Blob;
+  #bytes(tag: Tag): ArrayBuffer {
+    if (tag === Tag.Bytes) return this.#tape.bytes();
+    const attachment = this.#attachments[this.#tape.count()] as ArrayBuffer | Uint8Array;
     if (ArrayBuffer.isView(attachment)) return copyOf(attachment);
-    return this.#copy && !isBlob(attachment) ? attachment.slice(0) : attachment;
+    return this.#copy ? attachment.slice(0) : attachment;
   }
 
   #foreignObject(): object {

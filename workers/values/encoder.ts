@@ -1,6 +1,6 @@
 import { types } from 'node:util';
-import type { TransferListItem } from 'node:worker_threads';
 import { isError } from '../../supervisor/errors.js';
+import { BinaryEncoder } from './binary.js';
 import { layoutOf } from './errors.js';
 import {
   describeElement,
@@ -9,30 +9,28 @@ import {
   describeKey,
   locate,
   tooHeavy,
-  tooLong,
   Uncloneable,
 } from './failures.js';
-import { ForeignObjects } from './foreign.js';
 import { Flag, Tag, type Crossing } from './format.js';
 import { clonesNatively, isDense, platformClass } from './kinds.js';
-import type { Block } from './memory.js';
-import { NO_ATTACHMENTS, snapshot, type Attachment, type Packed } from './packed.js';
+import { NO_ATTACHMENTS, type Packed } from './packed.js';
 import { Seen } from './seen.js';
 import { Shape } from './shapes.js';
-import { MOST_BYTES, TapeWriter } from './tape.js';
+import { TapeWriter } from './tape.js';
 import { takeTransferList } from './transfer.js';
 
 /** The reader recurses too, and may be the host. */
 const DEEPEST = 1000;
 /** An error may hang on to a socket and, through it, to half the process. */
 const DEEPEST_LENIENT = 32;
-/** Bytes are attached from this size, or from the second once the tape is as long as the first. */
-const [LARGE_BYTES, MEDIUM_BYTES] = [128 * 1024, 8 * 1024];
 const FEWEST_NUMBERS = 8;
+/** V8 keeps room for the holes in an array, up to about this many in a row. */
+const LONGEST_GAP = 1024;
 
 /** About what each takes of the heap once it is unpacked, beyond its bytes on the tape. */
 const enum Heap {
   Member = 8,
+  Hole = 12,
   String = 16,
   Object = 40,
   Special = 160,
@@ -45,8 +43,8 @@ export class Encoder {
   readonly #tape = new TapeWriter();
   readonly #seen = new Seen();
   #crossing!: Crossing;
-  #attachments: Attachment[] | undefined;
-  #foreign: ForeignObjects | undefined;
+  /** Most values need none. */
+  #binaryEncoder: BinaryEncoder | undefined;
   #number = 0;
   #shapes = 0;
   #flags = 0;
@@ -54,6 +52,8 @@ export class Encoder {
   #depth = 0;
   /** How deep the part that is copied leniently begins; Infinity outside it. */
   #lenientFrom = Infinity;
+  /** Whether this is within what an error's getter gave. */
+  #computed = false;
 
   /** If `lend`, large binary data is pointed to and not copied. */
   encode(value: unknown, crossing: Crossing, lend: boolean): Packed {
@@ -62,26 +62,23 @@ export class Encoder {
     this.#number = ++tapes;
     this.#shapes = this.#flags = this.#heap = this.#depth = 0;
     this.#lenientFrom = crossing.lenient ? 0 : Infinity;
+    this.#computed = false;
     tape.begin();
     try {
       this.#value(value);
-      const heap = this.#heap + tape.length;
+      const binary = this.#binaryEncoder;
+      const heap = this.#heap + tape.length - (binary?.bytesOnTape ?? 0);
       if (heap > (crossing.mostHeap ?? Infinity)) throw tooHeavy(heap, crossing.mostHeap!);
-      if (this.#foreign) this.#attach(this.#foreign.seal());
-      if (!this.#attachments) return tape.finish(this.#flags, NO_ATTACHMENTS, undefined, false);
-      return this.#finishWith(this.#attachments, lend);
+      return binary?.finish(this.#flags, lend) ?? tape.finish(this.#flags, NO_ATTACHMENTS, undefined, false);
     } finally {
       tape.clear();
       this.#seen.clear();
-      this.#attachments = this.#foreign = undefined;
+      this.#binaryEncoder = undefined;
     }
   }
 
-  #finishWith(attachments: Attachment[], lend: boolean): Packed {
-    const copied = attachments.reduce((sum, it) => sum + (ArrayBuffer.isView(it) ? it.length : 0), 0);
-    if (this.#tape.length + copied > MOST_BYTES) throw tooLong();
-    const blocks: Block[] = [];
-    return this.#tape.finish(this.#flags, lend ? attachments : snapshot(attachments, blocks), blocks, lend);
+  get #binary(): BinaryEncoder {
+    return (this.#binaryEncoder ??= new BinaryEncoder(this.#tape, this.#crossing));
   }
 
   /** Whatever refuses a value does so before any of it is written, which is what lets it be left out. */
@@ -99,7 +96,7 @@ export class Encoder {
 
   #object(value: object): void {
     const moved = takeTransferList(value);
-    if (moved) this.#move(moved);
+    if (moved) this.#binary.move(moved);
     const number = this.#seen.add(value);
     if (number >= 0) return ((this.#flags |= Flag.Repeats), this.#tape.counted(Tag.Repeat, number));
     if (this.#depth++ > DEEPEST) throw new Uncloneable(`nested more than ${DEEPEST} deep`);
@@ -154,6 +151,7 @@ export class Encoder {
     const tape = this.#tape;
     if (!isDense(array, length)) {
       const keys = Object.keys(array);
+      this.#heap += Heap.Hole * Math.min(length, LONGEST_GAP * (keys.length + 1));
       tape.counted(Tag.SparseArray, length);
       return this.#fields(array, keys);
     }
@@ -202,22 +200,22 @@ export class Encoder {
   #instance(value: object, prototype: object): void {
     if (types.isDate(value)) return this.#date(value);
     if (ArrayBuffer.isView(value)) return this.#view(value);
-    if (this.#foreign?.moves(value)) return this.#leaveToV8(value);
+    if (this.#binaryEncoder?.moves(value)) return this.#binary.leaveToV8(value);
     const platform = platformClass(value, prototype);
     // In an error or a log line, what can be told of a request or a socket is better than nothing.
     const partly = platform === 'Stream' && this.#lenientFrom < Infinity;
     if (platform === undefined || partly) return this.#record(value);
 
     this.#heap += Heap.Special;
-    if (types.isArrayBuffer(value)) return this.#arrayBuffer(value);
+    if (types.isArrayBuffer(value)) return this.#binary.arrayBuffer(value);
     if (types.isMap(value)) return this.#collection(Tag.Map, entriesOf(value), describeEntry);
-    if (types.isSet(value)) return this.#collection(Tag.Set, [...value], describeElement);
+    if (types.isSet(value)) return this.#collection(Tag.Set, [...value.values()], describeElement);
     if (isError(value)) return this.#error(value);
     if (types.isRegExp(value) || (types.isBoxedPrimitive(value) && !types.isSymbolObject(value)))
-      return this.#leaveToV8(value);
-    if (value instanceof Blob) return this.#blob(value);
+      return this.#binary.leaveToV8(value);
+    if (value instanceof Blob) return this.#binary.blob(value);
     if (!clonesNatively(value)) throw new Uncloneable(`an instance of ${platform}`);
-    this.#leaveToV8(value, `an instance of ${platform}`);
+    this.#binary.leaveToV8(value, `an instance of ${platform}`);
   }
 
   #date(date: Date): void {
@@ -231,109 +229,32 @@ export class Encoder {
     this.#items(items, 0, items.length, step);
   }
 
-  /** An error always crosses: its fields that cannot are left out. */
+  #view(view: ArrayBufferView): void {
+    this.#heap += Heap.Special;
+    const buffer = this.#binary.view(view);
+    if (buffer) this.#object(buffer);
+  }
+
+  /** Its fields that cannot cross are left out. */
   #error(error: Error): void {
-    const { base, lineage, enumerable, hidden } = layoutOf(error);
-    const lenientFrom = this.#lenientFrom;
+    const { base, lineage, enumerable, hidden, computed } = layoutOf(error);
+    const [lenientFrom, wasComputed] = [this.#lenientFrom, this.#computed];
     this.#lenientFrom = Math.min(lenientFrom, this.#depth);
     this.#tape.tag(Tag.Error);
     this.#value(base);
     this.#value(lineage);
     this.#fields(error, enumerable);
     this.#fields(error, hidden);
-    this.#lenientFrom = lenientFrom;
-  }
-
-  #arrayBuffer(buffer: ArrayBuffer): void {
-    const bytes = bytesOf(buffer);
-    if (this.#needsV8(buffer)) this.#leaveToV8(buffer);
-    else this.#bytes(bytes);
-  }
-
-  #view(view: ArrayBufferView): void {
-    const { buffer, byteOffset, byteLength } = view;
-    const tape = this.#tape;
-    const isBuffer = Buffer.isBuffer(view);
-    const name = isBuffer ? 'Buffer' : classOfView(view);
-    const shared = types.isSharedArrayBuffer(buffer);
-    if (name === 'Float16Array' && this.#crossing.remote)
-      throw new Uncloneable('a Float16Array, which a node on an older version of Node could not read');
-    if (!shared && byteLength === 0) bytesOf(buffer);
-    // A clone takes a view's whole backing store, which for a Buffer is often a pool of other people's bytes.
-    const part = isBuffer && !shared && byteLength < buffer.byteLength && !this.#foreign?.moves(buffer);
-    if (!part && (shared || this.#needsV8(buffer)))
-      return this.#leaveToV8(view, shared ? 'shared memory' : undefined);
-
-    this.#heap += Heap.Special;
-    tape.counted(Tag.View, part ? 0 : byteOffset);
-    tape.string(name);
-    tape.number(byteLength);
-    if (!part) return this.#object(buffer);
-    this.#seen.add({});
-    this.#bytes(view);
-  }
-
-  #bytes(bytes: Uint8Array): void {
-    const { length } = bytes;
-    if (length >= LARGE_BYTES || (length >= MEDIUM_BYTES && this.#tape.length >= LARGE_BYTES))
-      return this.#tape.counted(Tag.AttachedBytes, this.#attach(bytes));
-    this.#tape.bytes(bytes);
-    this.#heap -= length;
-  }
-
-  #blob(blob: Blob): void {
-    const { threads, remote } = this.#crossing;
-    const { type, size } = blob;
-    if (remote) throw new Uncloneable('a Blob, which cannot be stored in Redis. Send its bytes');
-    if (size > MOST_BYTES) throw tooLong();
-    const file = blob instanceof File ? blob : undefined;
-    this.#tape.tag(Tag.Blob);
-    for (const field of [type, size, file?.name, file?.lastModified]) this.#value(field);
-    // Threads share a Blob's memory. One that is backed by a file has to be read here.
-    this.#seen.add({});
-    if (threads && clonesNatively(blob)) this.#leaveToV8(blob, 'a Blob');
-    else this.#tape.counted(Tag.AttachedBytes, this.#attach(blob));
-  }
-
-  #needsV8(buffer: ArrayBufferLike): boolean {
-    return (buffer as { resizable?: boolean }).resizable === true || this.#foreign?.moves(buffer) === true;
-  }
-
-  /** `native` says what it is, if only a MessagePort can carry it. */
-  #leaveToV8(value: object, native?: string): void {
-    if (native && !this.#crossing.threads) throw new Uncloneable(`${native}, which only threads can share`);
-    const index = (this.#foreign ??= new ForeignObjects()).add(value, native !== undefined);
-    this.#tape.counted(Buffer.isBuffer(value) ? Tag.ForeignBuffer : Tag.Foreign, index);
-  }
-
-  #move(items: TransferListItem[]): void {
-    const { threads, move, remote, lenient } = this.#crossing;
-    if (remote && !lenient)
-      throw new Uncloneable('marked with transfer(), and memory cannot move to another machine');
-    if (threads && move && items.length > 0) (this.#foreign ??= new ForeignObjects()).move(items);
-  }
-
-  #attach(attachment: Attachment): number {
-    return (this.#attachments ??= []).push(attachment) - 1;
+    // A getter may make a new error, with the same getter, without end.
+    this.#computed = true;
+    this.#fields(error, wasComputed ? [] : computed);
+    [this.#lenientFrom, this.#computed] = [lenientFrom, wasComputed];
   }
 }
 
 /** Keys and values, by turns. */
 function entriesOf(map: Map<unknown, unknown>): unknown[] {
   const entries: unknown[] = [];
-  for (const [key, value] of map) entries.push(key, value);
+  for (const [key, value] of map.entries()) entries.push(key, value);
   return entries;
-}
-
-function bytesOf(buffer: ArrayBufferLike): Uint8Array {
-  try {
-    return new Uint8Array(buffer);
-  } catch {
-    throw new Uncloneable('memory that has been transferred already');
-  }
-}
-
-/** The built-in class, whatever extends it. */
-function classOfView(view: ArrayBufferView): string {
-  return Reflect.get(Uint8Array.prototype, Symbol.toStringTag, view) ?? 'DataView';
 }

@@ -1,7 +1,7 @@
 /** The `errors` option. A class cannot cross, so it is known on the other side by its name and its ancestors' names. */
 import { isError } from '../../supervisor/errors.js';
 import { invalidOption, list, misuse, type Rule } from '../../supervisor/options.js';
-import { hasCrossed, lineageFrom, lineageOf, setLineage } from './errors.js';
+import { disown, hasCrossed, lineageFrom, lineageOf } from './errors.js';
 
 export type ErrorClass = abstract new (...args: never[]) => Error;
 
@@ -38,10 +38,8 @@ export function restoreClasses(thrown: unknown, classes: readonly ErrorClass[]):
 /** Where `thrown` was made: keeps an error whose class only has the name of one of `classes` from passing for it. */
 export function disownNamesakes(thrown: unknown, classes: readonly ErrorClass[]): void {
   forEachMistaken(thrown, classes, (error, claimed) => {
-    if (hasCrossed(error)) return;
-    const lineage = lineageOf(error);
-    const name = lineage.length - lineageFrom(claimed.prototype).length;
-    setLineage(error, `${lineage.slice(0, name)}other ${lineage.slice(name)}`);
+    // The two have the same ancestors by name, so it crosses as what the listed class extends.
+    if (!hasCrossed(error)) disown(error, lineageFrom(Object.getPrototypeOf(claimed.prototype)));
   });
 }
 
@@ -60,7 +58,7 @@ function forEachMistaken(
     try {
       const lineage = ` < ${lineageOf(error)}`;
       const claimed = nearestFirst.find(({ ending }) => lineage.endsWith(ending))?.listed;
-      if (claimed && !(error instanceof (claimed as new () => object))) visit(error, claimed);
+      if (claimed && !Object.prototype.isPrototypeOf.call(claimed.prototype, error)) visit(error, claimed);
       for (const { value } of Object.values(Object.getOwnPropertyDescriptors(error)))
         for (const inner of [value as unknown].flat()) if (isError(inner)) errors.add(inner);
     } catch {

@@ -24,6 +24,7 @@ const STANDARD_FIELDS = ['name', 'message', 'stack', 'cause', 'errors', 'code'];
 
 /** What the errors that have crossed to this thread were, so that they can get their classes back or be passed on. */
 const lineages = singleton('lineages', () => new WeakMap<object, string>());
+const disowned = singleton('disowned', () => new WeakMap<object, string>());
 
 export interface ErrorLayout {
   /** The class that it arrives as. */
@@ -32,20 +33,26 @@ export interface ErrorLayout {
   readonly enumerable: string[];
   /** Its other fields, and the data that it inherits. All arrive as own fields that are not enumerable. */
   readonly hidden: string[];
+  /** Like `hidden`, for getters. They would not work without the error's private fields, so their values cross. */
+  readonly computed: string[];
 }
 
 export function layoutOf(error: Error): ErrorLayout {
   const enumerable = Object.keys(error);
-  const hidden = new Set(STANDARD_FIELDS.filter((name) => name in error));
-  // A DOMException inherits two dozen constants that say nothing about it.
-  const inherited = prototypesFrom(Object.getPrototypeOf(error)).filter(
-    (it) => nameOf(it) !== 'DOMException',
-  );
-  for (const holder of [error, ...inherited])
-    for (const key of Object.getOwnPropertyNames(holder)) hidden.add(key);
-  for (const key of [...enumerable, 'constructor', 'toString']) hidden.delete(key);
+  const hidden = STANDARD_FIELDS.filter((name) => name in error && !enumerable.includes(name));
+  const computed: string[] = [];
+  const taken = new Set([...enumerable, ...STANDARD_FIELDS]);
+  for (const holder of [error, ...prototypesFrom(Object.getPrototypeOf(error))]) {
+    // A DOMException inherits two dozen constants that say nothing about it.
+    if (nameOf(holder) === 'DOMException') continue;
+    for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(holder))) {
+      if (!taken.has(key) && typeof field.value !== 'function')
+        ('value' in field ? hidden : computed).push(key);
+      taken.add(key);
+    }
+  }
   const base = BASE_NAMES.find((name) => error instanceof BASES[name]) ?? 'Error';
-  return { base, lineage: lineageOf(error), enumerable, hidden: [...hidden] };
+  return { base, lineage: lineageOf(error), enumerable, hidden, computed };
 }
 
 /** An error with no fields, of the class that it arrives as. */
@@ -71,7 +78,7 @@ export function setErrorField(error: Error, key: string, value: unknown, enumera
 
 /** The classes that `error` had where it was made, like `NotFound < HttpError < Error`. */
 export function lineageOf(error: object): string {
-  return lineages.get(error) ?? lineageFrom(Object.getPrototypeOf(error));
+  return lineages.get(error) ?? disowned.get(error) ?? lineageFrom(Object.getPrototypeOf(error));
 }
 
 export function lineageFrom(prototype: unknown): string {
@@ -83,9 +90,9 @@ export function hasCrossed(error: object): boolean {
   return lineages.has(error);
 }
 
-/** Records what `error` is to be taken for from now on. */
-export function setLineage(error: object, lineage: string): void {
-  lineages.set(error, lineage);
+/** Has `error` cross with another lineage than that of its classes. */
+export function disown(error: object, lineage: string): void {
+  disowned.set(error, lineage);
 }
 
 /** `prototype` and those above it, short of the root, which may be another realm's. */

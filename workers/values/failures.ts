@@ -21,6 +21,10 @@ export function tooLong(): Uncloneable {
   return new Uncloneable('larger than 2 GiB');
 }
 
+export function detached(): Uncloneable {
+  return new Uncloneable('memory that has been transferred already');
+}
+
 export function tooHeavy(needed: number, most: number): Uncloneable {
   return Object.assign(new Uncloneable('too large'), { heap: { needed, most } });
 }

@@ -33,7 +33,6 @@ export class ForeignObjects {
       const [objects, moved] = structuredClone([this.#objects, transfer] as const, { transfer });
       let bytes = 0;
       for (const item of moved) if (types.isArrayBuffer(item)) bytes += item.byteLength;
-      for (const object of objects) if (object instanceof Blob) bytes += object.size;
       return new Parcel(objects, moved, bytes);
     }
     const serializer = new (v8().Serializer)();

@@ -4,7 +4,7 @@
  *
  * - Unpacking gives what `structuredClone` would, except that a Buffer stays a Buffer, an error keeps its fields,
  *   and what the clone would silently empty is refused.
- * - Each property is read once, while `pack` runs. Nothing that happens to the value afterwards changes the snapshot.
+ * - The value is read only while `pack` runs. Nothing that happens to it afterwards changes the snapshot.
  * - A tape stands alone. What either side remembers of earlier ones only saves time, so a tape can be recalled, sent
  *   to another worker or passed on unopened.
  * - An unpacked value shares no memory with its tape, or with any other value, so a tape's memory can be used again.
@@ -50,7 +50,7 @@ export const enum Tag {
   Map,
   /** A count, then the values. */
   Set,
-  /** Its built-in class, its lineage, then two Dictionaries: the enumerable fields, and the hidden ones. */
+  /** Its built-in class, its lineage, then Dictionaries of its enumerable, hidden and computed fields. */
   Error,
   /** An ArrayBuffer: a count, then the bytes. */
   Bytes,
@@ -58,7 +58,9 @@ export const enum Tag {
   AttachedBytes,
   /** Its offset, the name of its class, its length in bytes, then its ArrayBuffer. */
   View,
-  /** Its type, its size, its name and time if it is a File, then its contents. */
+  /** A Buffer that was a part of its ArrayBuffer, as `Bytes` or `AttachedBytes`. */
+  Buffer,
+  /** The index of its attachment, then as JSON its type and size, and its name and time if it is a File. */
   Blob,
   /** The index of an object that was left to V8, in the list that is the last attachment. */
   Foreign,

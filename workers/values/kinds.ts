@@ -25,8 +25,10 @@ const HOMES = new Map(
     async_hooks: 'AsyncLocalStorage AsyncResource',
     crypto:
       'KeyObject X509Certificate Sign Verify DiffieHellman DiffieHellmanGroup ECDH Hash Hmac Cipheriv Decipheriv',
+    dns: 'Resolver',
     events: 'EventEmitterAsyncResource',
     fs: 'Dir',
+    module: 'SourceMap',
     net: 'BlockList SocketAddress',
     stream: 'Stream',
     string_decoder: 'StringDecoder',
@@ -70,8 +72,8 @@ function findPlatformClass(prototype: object | null): string | undefined {
     const isGlobal = Object.getOwnPropertyDescriptor(globalThis, name)?.enumerable === false;
     const exports = home ? process.getBuiltinModule(home) : isGlobal && globalThis;
     if (exports && Reflect.get(exports, name) === maker) return name;
-    // A test runner's realm has a Map and an Error of its own.
-    if (isGlobal && Function.prototype.toString.call(maker).endsWith('{ [native code] }')) return name;
+    // An addon's, one of another realm, or one that Node has written in C++.
+    if (Function.prototype.toString.call(maker).endsWith('{ [native code] }')) return name;
     // Node marks the other objects that it can clone.
     if (Object.getOwnPropertySymbols(prototype).some((key) => key.description === 'messaging_clone_symbol'))
       return name;

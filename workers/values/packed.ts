@@ -6,7 +6,7 @@ export class Parcel {
   constructor(
     readonly objects: object[],
     readonly transferList: TransferListItem[],
-    /** The bytes that it moves, and those of its Blobs. */
+    /** The bytes that it moves. */
     readonly byteLength: number,
   ) {}
 }
@@ -71,7 +71,7 @@ export class Packed {
     return (this.parcel?.transferList.length ?? 0) > 0;
   }
 
-  /** The same value, good until the caller releases it. */
+  /** The same value, good until the caller releases it: this with one more holder, or a copy if this is lent. */
   keep(): Packed {
     if (!this.lent) return (this.#holders++, this);
     const size = this.end - this.start;

@@ -16,11 +16,14 @@ export class Seen {
       const few = this.#few;
       for (let i = 0; i < size; i++) if (few[i] === value) return i;
       few[size] = value;
-    } else if (this.#numbers || (this.#many ??= new Set(this.#few as object[])).add(value).size === size) {
-      const numbers = (this.#numbers ??= this.#number());
-      const known = numbers.get(value);
+    } else if (this.#numbers) {
+      const known = this.#numbers.get(value);
       if (known !== undefined) return known;
-      numbers.set(value, size);
+      this.#numbers.set(value, size);
+    } else {
+      const many = (this.#many ??= new Set(this.#few as object[]));
+      many.add(value);
+      if (many.size === size) return (this.#numbers = this.#number()).get(value)!;
     }
     this.size = size + 1;
     return -1;

@@ -36,7 +36,9 @@ export class Shape {
       if ((shape.#key !== key || !shape.#next) && !shape.#turnTo(key)) return undefined;
       shape = shape.#next!;
     }
-    return shape.#sightings === LEAST_SIGHTINGS ? shape : void shape.#sightings++;
+    if (shape.#sightings === LEAST_SIGHTINGS) return shape;
+    shape.#sightings++;
+    return undefined;
   }
 
   /** Makes `key` the present branch, and says whether it was there already. */

@@ -24,24 +24,32 @@ export class FrameWriter {
   #unflushed = false;
   /** A frame whose Blobs are being read, and those that have to wait behind it. */
   #held: Frame[] | undefined;
+  #heldBytes = 0;
 
-  /** @param caughtUp Called when frames are no longer `held`. */
+  /** @param caughtUp Called when frames are no longer held. */
   constructor(
     private readonly sink: Sink,
     private readonly caughtUp?: () => void,
   ) {}
 
-  /** Whether frames are waiting for a Blob to be read, so that `flush` does not send them. */
-  get held(): boolean {
-    return this.#held !== undefined;
+  /** How much is waiting for a Blob to be read, which `flush` does not send. */
+  get heldBytes(): number {
+    return this.#heldBytes;
   }
 
   /** It has no need of `body` once it returns. */
   write(kind: number, ticket = 0, a = 0, b = 0, body = NOTHING): void {
-    if (this.#held) this.#held.push({ kind, ticket, a, b, body: body.keep() });
-    else if (body.attachments.length > 0 && body.attachments.some(isBlob))
-      void this.#readBlobs((this.#held = [{ kind, ticket, a, b, body: body.keep() }]));
-    else this.#frame(kind, ticket, a, b, body, body.attachments);
+    if (!this.#held && !(body.attachments.length > 0 && body.attachments.some(isBlob)))
+      return this.#frame(kind, ticket, a, b, body, body.attachments);
+    const frame = { kind, ticket, a, b, body: body.keep() };
+    this.#heldBytes += HEADER + body.size;
+    if (this.#held) this.#held.push(frame);
+    else void this.#sendHeld((this.#held = [frame]));
+  }
+
+  /** Like `write`, for a frame with no Blob that need not keep its place behind those that are held. */
+  overtake(kind: number, ticket: number, a: number, body = NOTHING): void {
+    this.#frame(kind, ticket, a, 0, body, body.attachments);
   }
 
   flush(): void {
@@ -51,17 +59,15 @@ export class FrameWriter {
     this.sink.flush();
   }
 
-  async #readBlobs(held: Frame[]): Promise<void> {
-    for (const { kind, ticket, a, b, body } of held) {
-      const attachments: Attachment[] = [];
-      // The reader knows how long a Blob should be, and fails only the value that it is in.
-      for (const attachment of body.attachments)
-        attachments.push(
-          isBlob(attachment) ? await attachment.arrayBuffer().catch(() => new ArrayBuffer(0)) : attachment,
-        );
-      this.#frame(kind, ticket, a, b, body, attachments);
-      body.release();
-      this.flush();
+  async #sendHeld(held: Frame[]): Promise<void> {
+    while (held.length > 0) {
+      for (const { kind, ticket, a, b, body } of held.splice(0)) {
+        const attachments = await Promise.all(body.attachments.map(readIfBlob));
+        this.#frame(kind, ticket, a, b, body, attachments);
+        this.#heldBytes -= HEADER + body.size;
+        body.release();
+        this.flush();
+      }
     }
     this.#held = undefined;
     this.caughtUp?.();
@@ -121,5 +127,14 @@ export class FrameWriter {
     const length = this.#length;
     this.#length = 0;
     if (length > 0) this.sink.write(this.#batch.bytes, 0, length);
+  }
+}
+
+/** The reader knows how long a Blob should be, and so fails only the value whose Blob could not be read. */
+async function readIfBlob(attachment: Attachment): Promise<Attachment> {
+  try {
+    return isBlob(attachment) ? await attachment.arrayBuffer() : attachment;
+  } catch {
+    return new ArrayBuffer(0);
   }
 }

@@ -94,9 +94,9 @@ export class RedisPool implements ManagedPool {
   }
 
   /** Twice what the nodes take at once, so that one that finishes a job finds the next waiting. */
-  width(): number {
+  width(_: unknown, bytes: number): number {
     const places = (this.#census ?? []).reduce((sum, { concurrency }) => sum + concurrency, 0);
-    return Math.max(LEAST_WIDTH, 2 * places);
+    return Math.min(Math.max(LEAST_WIDTH, 2 * places), 1 + this.#queuedBytes.share(bytes));
   }
 
   checkSend(task: string): void {

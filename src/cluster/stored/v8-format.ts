@@ -4,6 +4,7 @@
  */
 import { types } from 'node:util';
 import { Deserializer } from 'node:v8';
+import { isDense } from '../../extension.js';
 
 const VERSION = 15;
 
@@ -34,79 +35,174 @@ export function deserialize(bytes: Buffer): unknown {
   return deserializer.readValue();
 }
 
-/** `value` must be one that has been unpacked, and so is plain data. An error is written without its fields. */
-export function serialize(value: unknown): Buffer {
-  return Buffer.from(`\xff${varint(VERSION)}${write(value, new Map())}`, 'latin1');
+/**
+ * `value` must be one that has been unpacked, and so is plain data. An error is written without its fields, and a
+ * Buffer as a Uint8Array: `met` is told of each, before anything that follows it is looked at.
+ */
+export function serialize(value: unknown, met: (object: Error | Buffer) => void): Buffer {
+  const writer = new Writer(met);
+  writer.tag('\xff', VERSION);
+  writer.value(value);
+  return writer.written;
 }
 
-/** Each character of the text is a byte. `ids` numbers the objects that have been written. */
-function write(value: unknown, ids: Map<object, number>): string {
-  if (typeof value !== 'object' || value === null) return primitive(value);
-  if (ids.has(value)) return `^${varint(ids.get(value)!)}`;
-  // A view follows its buffer.
-  const buffer = ArrayBuffer.isView(value) ? write(value.buffer, ids) : '';
-  ids.set(value, ids.size);
-  const all = (items: unknown[]): string => items.map((item) => write(item, ids)).join('');
+class Writer {
+  /** The objects that have been written, numbered. */
+  readonly #ids = new Map<object, number>();
+  #bytes = Buffer.allocUnsafe(1024);
+  #at = 0;
 
-  if (ArrayBuffer.isView(value)) return buffer + view(value);
-  if (types.isArrayBuffer(value)) return arrayBuffer(value as Resizable);
-  if (types.isMap(value)) return `;${all([...value].flat())}:${varint(2 * value.size)}`;
-  if (types.isSet(value)) return `'${all([...value])},${varint(value.size)}`;
-  if (types.isDate(value)) return `D${double(value.getTime())}`;
-  if (types.isRegExp(value)) return regExp(value);
-  if (types.isBoxedPrimitive(value)) return boxed(value.valueOf());
-  if (types.isNativeError(value)) return 'r.';
+  constructor(private readonly met: (object: Error | Buffer) => void) {}
 
-  const keys = Object.keys(value);
-  const fields = (): string =>
-    keys.map((key) => primitive(key) + write(Reflect.get(value, key), ids)).join('');
-  if (!Array.isArray(value)) return `o${fields()}{${varint(keys.length)}`;
-  const length = varint(value.length);
-  const dense = keys.length === value.length && keys.every((key, index) => key === String(index));
-  return dense
-    ? `A${length}${all(value)}$\0${length}`
-    : `a${length}${fields()}@${varint(keys.length)}${length}`;
-}
-
-function primitive(value: unknown): string {
-  switch (typeof value) {
-    case 'string':
-      if (!/[\u0100-\uffff]/.test(value)) return `"${varint(value.length)}${value}`;
-      return `c${varint(2 * value.length)}${Buffer.from(value, 'utf16le').toString('latin1')}`;
-    case 'number':
-      return Object.is(value, value | 0)
-        ? `I${varint(((value << 1) ^ (value >> 31)) >>> 0)}`
-        : `N${double(value)}`;
-    case 'bigint':
-      return `Z${bigint(value)}`;
-    case 'boolean':
-      return value ? 'T' : 'F';
-    default:
-      return value === null ? '0' : '_';
+  get written(): Buffer {
+    return this.#bytes.subarray(0, this.#at);
   }
-}
 
-function boxed(value: unknown): string {
-  if (typeof value === 'boolean') return value ? 'y' : 'x';
-  if (typeof value === 'number') return `n${double(value)}`;
-  return typeof value === 'bigint' ? `z${bigint(value)}` : `s${primitive(value)}`;
-}
+  /** A character, and up to two whole numbers. */
+  tag(tag: string, first?: number, second?: number): void {
+    this.#reserve(1);
+    this.#bytes[this.#at++] = tag.charCodeAt(0);
+    if (first !== undefined) this.#varint(first);
+    if (second !== undefined) this.#varint(second);
+  }
 
-function regExp({ source, flags }: RegExp): string {
-  const bits = [...flags].reduce((sum, flag) => sum + 2 ** REGEXP_FLAGS.indexOf(flag), 0);
-  return `R${primitive(source)}${varint(bits)}`;
-}
+  value(value: unknown): void {
+    if (typeof value === 'string') this.#string(value);
+    else if (typeof value === 'number') this.#number(value);
+    else if (typeof value === 'bigint') this.#bigint('Z', value);
+    else if (typeof value === 'boolean') this.tag(value ? 'T' : 'F');
+    else if (value === undefined || value === null) this.tag(value === null ? '0' : '_');
+    else this.#object(value);
+  }
 
-function arrayBuffer(buffer: Resizable): string {
-  const length = varint(buffer.byteLength);
-  const head = buffer.resizable ? `~${length}${varint(buffer.maxByteLength)}` : `B${length}`;
-  return head + Buffer.from(buffer).toString('latin1');
-}
+  #object(value: object): void {
+    const ids = this.#ids;
+    const id = ids.get(value);
+    if (id !== undefined) return this.tag('^', id);
+    // A view follows its buffer.
+    if (ArrayBuffer.isView(value)) this.#object(value.buffer);
+    ids.set(value, ids.size);
 
-function view(value: ArrayBufferView): string {
-  const tag = VIEW_TAGS[Reflect.get(value, Symbol.toStringTag) as string]!;
-  const flags = (value.buffer as Resizable).resizable ? 2 + Number(followsItsBuffer(value)) : 0;
-  return `V${tag}${varint(value.byteOffset)}${varint(value.byteLength)}${varint(flags)}`;
+    if (Array.isArray(value)) this.#array(value);
+    else if (Object.getPrototypeOf(value) === Object.prototype) {
+      this.tag('o');
+      this.tag('{', this.#fields(value));
+    } else if (ArrayBuffer.isView(value)) this.#view(value);
+    else if (types.isDate(value)) this.#double('D', value.getTime());
+    else if (types.isMap(value)) this.#collection(';', [...value].flat(), ':');
+    else if (types.isSet(value)) this.#collection("'", [...value], ',');
+    else if (types.isArrayBuffer(value)) this.#arrayBuffer(value as Resizable);
+    else if (types.isRegExp(value)) this.#regExp(value);
+    else if (types.isBoxedPrimitive(value)) this.#boxed(value.valueOf());
+    else {
+      this.met(value as Error);
+      this.#text('r.', 'latin1');
+    }
+  }
+
+  #fields(object: object): number {
+    const keys = Object.keys(object);
+    for (const key of keys) {
+      this.#string(key);
+      this.value((object as Record<string, unknown>)[key]);
+    }
+    return keys.length;
+  }
+
+  #array(array: unknown[]): void {
+    const { length } = array;
+    if (!isDense(array, length)) {
+      this.tag('a', length);
+      return this.tag('@', this.#fields(array), length);
+    }
+    this.tag('A', length);
+    for (const item of array) this.value(item);
+    this.tag('$', 0, length);
+  }
+
+  #collection(open: string, items: unknown[], close: string): void {
+    this.tag(open);
+    for (const item of items) this.value(item);
+    this.tag(close, items.length);
+  }
+
+  #arrayBuffer(buffer: Resizable): void {
+    if (buffer.resizable) this.tag('~', buffer.byteLength, buffer.maxByteLength);
+    else this.tag('B', buffer.byteLength);
+    this.#raw(new Uint8Array(buffer));
+  }
+
+  #view(view: ArrayBufferView): void {
+    if (Buffer.isBuffer(view)) this.met(view);
+    this.tag('V');
+    this.tag(VIEW_TAGS[Reflect.get(view, Symbol.toStringTag) as string]!, view.byteOffset, view.byteLength);
+    this.#varint((view.buffer as Resizable).resizable ? 2 + Number(followsItsBuffer(view)) : 0);
+  }
+
+  #regExp({ source, flags }: RegExp): void {
+    this.tag('R');
+    this.#string(source);
+    this.#varint([...flags].reduce((bits, flag) => bits + 2 ** REGEXP_FLAGS.indexOf(flag), 0));
+  }
+
+  #boxed(value: unknown): void {
+    if (typeof value === 'boolean') return this.tag(value ? 'y' : 'x');
+    if (typeof value === 'number') return this.#double('n', value);
+    if (typeof value === 'bigint') return this.#bigint('z', value);
+    this.tag('s');
+    this.value(value);
+  }
+
+  #string(text: string): void {
+    const wide = /[\u0100-\uffff]/.test(text);
+    this.tag(wide ? 'c' : '"', wide ? 2 * text.length : text.length);
+    this.#text(text, wide ? 'utf16le' : 'latin1');
+  }
+
+  #number(value: number): void {
+    if (Object.is(value, value | 0)) this.tag('I', ((value << 1) ^ (value >> 31)) >>> 0);
+    else this.#double('N', value);
+  }
+
+  #double(tag: string, value: number): void {
+    this.tag(tag);
+    this.#reserve(8);
+    this.#at = this.#bytes.writeDoubleLE(value, this.#at);
+  }
+
+  /** Its size and sign, then its magnitude in words of 8 bytes, lowest byte first. */
+  #bigint(tag: string, value: bigint): void {
+    const hex = value === 0n ? '' : (value < 0n ? -value : value).toString(16);
+    const bytes = Buffer.from(hex.padStart(16 * Math.ceil(hex.length / 16), '0'), 'hex').reverse();
+    this.tag(tag, 2 * bytes.length + Number(value < 0n));
+    this.#raw(bytes);
+  }
+
+  #varint(value: number): void {
+    this.#reserve(8);
+    for (; value >= 128; value = Math.floor(value / 128)) this.#bytes[this.#at++] = 128 + (value % 128);
+    this.#bytes[this.#at++] = value;
+  }
+
+  #text(text: string, encoding: 'latin1' | 'utf16le'): void {
+    this.#reserve(2 * text.length);
+    if (encoding !== 'latin1' || text.length > 32) this.#at += this.#bytes.write(text, this.#at, encoding);
+    // Keys are short, and a call into Node costs more than they do.
+    else for (let i = 0; i < text.length; i++) this.#bytes[this.#at++] = text.charCodeAt(i);
+  }
+
+  #raw(bytes: Uint8Array): void {
+    this.#reserve(bytes.length);
+    this.#bytes.set(bytes, this.#at);
+    this.#at += bytes.length;
+  }
+
+  #reserve(more: number): void {
+    if (this.#at + more <= this.#bytes.length) return;
+    const larger = Buffer.allocUnsafe(2 * this.#at + more);
+    this.#bytes.copy(larger, 0, 0, this.#at);
+    this.#bytes = larger;
+  }
 }
 
 /** Whether a view's length changes with that of its buffer. Only resizing a copy can tell. */
@@ -123,23 +219,4 @@ function followsItsBuffer(original: ArrayBufferView): boolean {
   } catch {
     return false;
   }
-}
-
-function varint(value: number): string {
-  return value < 128
-    ? String.fromCharCode(value)
-    : String.fromCharCode((value % 128) + 128) + varint(Math.floor(value / 128));
-}
-
-function double(value: number): string {
-  const bytes = Buffer.alloc(8);
-  bytes.writeDoubleLE(value);
-  return bytes.toString('latin1');
-}
-
-/** Its size and sign, then its magnitude in words of 8 bytes, lowest byte first. */
-function bigint(value: bigint): string {
-  const hex = value === 0n ? '' : (value < 0n ? -value : value).toString(16);
-  const bytes = Buffer.from(hex.padStart(16 * Math.ceil(hex.length / 16), '0'), 'hex').reverse();
-  return varint(2 * bytes.length + Number(value < 0n)) + bytes.toString('latin1');
 }

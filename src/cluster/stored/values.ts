@@ -8,7 +8,6 @@
  *
  * How values cross to a thread or a process is another format, which is never stored.
  */
-import { types } from 'node:util';
 import {
   BY_BYTES,
   layoutOf,
@@ -43,7 +42,7 @@ const LENIENTLY_BY_REDIS = { ...BY_REDIS, lenient: true };
 export function encodePlain(plain: unknown): Encoded {
   if (plain === undefined) return '';
   if (survivesJson(plain)) return JSON.stringify(plain);
-  return { v8: serialize(graphOf(plain)).toString('base64') };
+  return { v8: writeGraph(plain).toString('base64') };
 }
 
 /** Throws `ERR_NOT_CLONEABLE`. */
@@ -71,24 +70,20 @@ export function sizeOf(encoded: Encoded): number {
   return typeof encoded === 'string' ? Buffer.byteLength(encoded) : Buffer.byteLength(encoded.v8, 'base64');
 }
 
-function graphOf(root: unknown): Graph {
-  const [buffers, errors]: [Graph[1], Graph[2]] = [[], []];
-  const reached = new Set<object>();
-  const reach = (members: Iterable<unknown>): void => {
-    for (const member of members) if (typeof member === 'object' && member !== null) reached.add(member);
+/** The lists fill while `root` is being written. */
+function writeGraph(root: unknown): Buffer {
+  const graph: Graph = [root, [], []];
+  const listed = new Set<object>();
+  const list = (object: Error | Buffer): void => {
+    if (listed.has(object)) return;
+    listed.add(object);
+    if (Buffer.isBuffer(object)) return void graph[1].push(object);
+    const data = describe(object);
+    graph[2].push([object, data]);
+    // Its fields are written last, but what is in them has to be in the lists by then.
+    serialize(data.fields, list);
   };
-  reach([root]);
-  for (const object of reached) {
-    if (Buffer.isBuffer(object)) buffers.push(object);
-    else if (types.isNativeError(object)) {
-      const data = describe(object);
-      errors.push([object, data]);
-      reach(data.fields.map(([, value]) => value));
-    } else if (types.isMap(object)) reach([...object].flat());
-    else if (types.isSet(object)) reach(object);
-    else if (!ArrayBuffer.isView(object)) reach(Object.values(object));
-  }
-  return [root, buffers, errors];
+  return serialize(graph, list);
 }
 
 function describe(error: Error): ErrorData {

@@ -38,6 +38,21 @@ for (const place of WORKERS) {
     },
   );
 
+  t.test(`${place}: a map keeps within maxQueueMb by itself, even when its items grow`, async (t) => {
+    const sup = await start(t, on(place, { maxQueueMb: 8 }));
+    const refusals = async ({ map }, { echo }, isolation) => {
+      const large = Buffer.alloc(2 ** 20);
+      const items = Array.from({ length: 400 }, (_, index) =>
+        index < 300 || index % 3 === 0 ? index : large,
+      );
+      let refused = 0;
+      for await (const { error } of map(echo, items, { isolation })) if (error) refused++;
+      return refused;
+    };
+    t.equal(await refusals(sup, { echo }, place), 0);
+    t.equal(await sup.run(script, code(refusals, place)), 0, 'from a worker');
+  });
+
   t.test(`${place}: a retry is not refused by maxQueueMb`, async (t) => {
     const sup = await start(t, on(place, { maxQueueMb: 1 }));
     const retried = sup.spawn(
@@ -60,7 +75,8 @@ for (const [place, options] of [
   t.test(`${place}: maxResultMb bounds structured data, not binary data, and costs no worker`, async (t) => {
     const sup = await start(t, options);
     const before = await sup.run(where);
-    for (const value of [rows(50_000), 'x'.repeat(2 * MB), Array.from({ length: 50_000 }, () => ({}))])
+    const holes = Array.from({ length: 500 }, () => Array(1000));
+    for (const value of [holes, rows(50_000), 'x'.repeat(2 * MB), Array.from({ length: 50_000 }, () => ({}))])
       t.match(await sup.spawn(echo, value, { retry: { attempts: 3 } }).outcome, {
         status: 'error',
         attempts: 1,

@@ -91,7 +91,7 @@ t.test(
 
     const trapped = (copy) => {
       let sprung = 0;
-      Object.defineProperty(Object.prototype, 'trap', { set: () => sprung++ });
+      Object.defineProperty(Object.prototype, 'trap', { set: () => void sprung++ });
       return [copy(Array.from({ length: 500 }, () => ({ trap: 1 }))).every(({ trap }) => trap === 1), sprung];
     };
     t.strictSame(await elsewhere([], trapped), [true, 0]);
@@ -112,4 +112,30 @@ t.test('neither a string that is kept nor keys that never recur hold on to much 
   };
   const [grownMb] = await elsewhere(['--expose-gc'], retained);
   t.ok(grownMb < 4, `the heap grew by ${grownMb} MB`);
+});
+
+t.test("an error's getters are read, but not those of the errors that they make", async (t) => {
+  class Fertile extends Error {
+    get left() {
+      return new Fertile('left');
+    }
+    get right() {
+      return new Fertile('right');
+    }
+  }
+  const { left, right } = copy(new Fertile());
+  t.strictSame([left.message, right.message, 'left' in left], ['left', 'right', false]);
+});
+
+t.test('a Map or a Set with an iterator of its own crosses as its entries', async (t) => {
+  const odd = (Base) =>
+    class extends Base {
+      *[Symbol.iterator]() {
+        yield 'odd';
+      }
+    };
+  t.strictSame(copy([new (odd(Map))([['k', 'v']]), new (odd(Set))([1])]), [
+    new Map([['k', 'v']]),
+    new Set([1]),
+  ]);
 });

@@ -1,6 +1,7 @@
 // A platform object arrives whole, or is refused.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash, createSecretKey, X509Certificate } from 'node:crypto';
+import { Resolver } from 'node:dns';
 import { EventEmitter } from 'node:events';
 import { openAsBlob, statSync, writeFileSync } from 'node:fs';
 import { BlockList } from 'node:net';
@@ -13,7 +14,7 @@ import { Script } from 'node:vm';
 import t from 'tap';
 import * as actors from '../../fixtures/actors.js';
 import { code, echo, gate, script } from '../../fixtures/tasks.js';
-import { failure, on, start, tempDir, WORKERS } from '../../support/index.js';
+import { failure, memoryLogger, on, start, tempDir, WORKERS } from '../../support/index.js';
 
 const blockList = new BlockList();
 blockList.addAddress('192.0.2.1');
@@ -34,6 +35,7 @@ const OPAQUE = [
   new Headers({ a: '1' }),
   new Response('body'),
   new AbortController(),
+  new Resolver(),
   new MIMEType('text/plain'),
   new StringDecoder(),
   new Script('1'),
@@ -126,12 +128,26 @@ for (const place of WORKERS) {
       writeFileSync(path, 'first');
       const blob = await openAsBlob(path);
       t.equal(await (await sup.run(echo, blob)).text(), 'first');
+      t.equal(await (await sup.run(echo, new File([blob.slice(1, 3)], 'part'))).text(), 'ir');
       writeFileSync(path, 'and then changed');
       const [error, next] = await Promise.all([failure(sup.run(echo, blob)), sup.run(echo, 'next')]);
       t.match(error, { code: 'ERR_NOT_CLONEABLE', message: /its file has changed/ });
       t.equal(next, 'next');
     },
   );
+
+  t.test(`${place}: log lines do not wait behind a Blob, and events that do are bounded`, async (t) => {
+    const logger = memoryLogger();
+    const sup = await start(t, { ...on(place), logger });
+    const dying = (ctx) => (ctx.emit('file', new Blob(['x'])), ctx.log.info('last words'), process.exit(3));
+    await t.rejects(sup.run(script, code(dying)), { code: 'ERR_WORKER_CRASH', exitCode: 3 });
+    t.ok(logger.lines.some(({ message }) => message === 'last words'));
+
+    const flood = (ctx) => {
+      for (const blob = new Blob([Buffer.alloc(2 ** 25)]); ;) ctx.emit('file', blob);
+    };
+    await t.rejects(sup.run(script, code(flood)), { code: 'ERR_QUEUE_FULL', message: /Await something/ });
+  });
 
   t.test(`${place}: a result that is a Blob is not lost to the task after it`, async (t) => {
     const sup = await start(t, on(place));

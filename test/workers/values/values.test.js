@@ -243,3 +243,14 @@ t.test('memory that has been transferred is refused as a value, and left out of 
     message: /input.body is memory that has been transferred/,
   });
 });
+
+t.test('a part of some memory crosses beside the whole of it that is transferred, both ways', async (t) => {
+  const sup = await start(t, on('thread'));
+  const make = (_, { transfer }) => {
+    const whole = Buffer.alloc(300_000, 7);
+    return { head: whole.subarray(0, 200_000), body: transfer(whole, [whole.buffer]) };
+  };
+  const expected = { head: Buffer.alloc(200_000, 7), body: Buffer.alloc(300_000, 7) };
+  t.ok(isDeepStrictEqual(await sup.run(echo, make(0, { transfer })), expected));
+  t.ok(isDeepStrictEqual(await sup.run(script, code(make)), expected));
+});
