@@ -42,6 +42,11 @@ export class Workload implements Placement {
   #priority = 0;
   /** It is busy with something long, and gets no more until it is heard from. */
   #stalled = false;
+  /**
+   * Nothing has started since tickets were taken back, so nothing is sent ahead. Their inputs may still be on their way
+   * to it, and two workers could otherwise recall and resend the same calls faster than either can claim one.
+   */
+  #behind = false;
   /** The tickets that have started in the present batch of frames, and may still be running. */
   readonly #fresh: number[] = [];
   #tick: NodeJS.Timeout | undefined;
@@ -66,6 +71,7 @@ export class Workload implements Placement {
     const { size } = this.held;
     if (waiting > 0) return false;
     if (size === 0) return true;
+    if (this.#behind) return false;
     return (
       size < this.#depth && size < script.depth && attempt.bytes <= this.#room && !attempt.job.packed.moved
     );
@@ -104,6 +110,7 @@ export class Workload implements Placement {
     this.#heardOf(ticket);
     const attempt = this.held.get(ticket);
     if (!attempt) return;
+    this.#behind = false;
     this.#fresh.push(ticket);
     attempt.started(at);
   }
@@ -145,6 +152,7 @@ export class Workload implements Placement {
     for (let ticket = first; ticket <= this.lastSent; ticket++) {
       const attempt = this.held.get(ticket);
       if (!attempt) continue;
+      this.#behind = true;
       this.release(attempt);
       this.worker.giveBack(attempt, true);
     }

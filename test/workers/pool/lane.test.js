@@ -1,10 +1,11 @@
 // The order of the queue, its limit, and cancels in it.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { RUNTIME } from '#dist/src/runtime/keys.js';
 import fc from 'fast-check';
 import t from 'tap';
-import { code, echo, flaky, gate, note, script, spin } from '../../fixtures/tasks.js';
+import { add, code, echo, flaky, gate, note, script, spin } from '../../fixtures/tasks.js';
 import { on, PLACES, seen, start, tempDir, until, WORKERS } from '../../support/index.js';
 
 /** Makes the pool take `task` for a short one, which it sends ahead. */
@@ -149,4 +150,23 @@ t.test('a shared pool grows when its only worker is held up', async (t) => {
   await seen(spinner, 'spinning');
   t.equal(await sup.run(echo, 'passed'), 'passed');
   spinner.cancel();
+});
+
+t.test('large inputs of mixed priorities are not recalled and sent again without end', async (t) => {
+  const sup = await start(t, on('process', { size: 2, min: 2 }));
+  await Promise.all(Array.from({ length: 2000 }, () => sup.run(add, [1, 2])));
+  const workers = [...sup[RUNTIME].pools.get('process').workers];
+  const sent = () => workers.reduce((sum, { workload }) => sum + workload.lastSent, 0);
+  const [before, ballast] = [sent(), Buffer.alloc(300_000)];
+
+  // While its main thread is held, a worker claims nothing, as when it is far behind with its reading. Its watchdog still answers.
+  const stall = (_, { busy }) => void setImmediate(busy, 500);
+  await Promise.all(workers.map(() => sup.run(script, code(stall))));
+  const calls = [];
+  for (const priority of [0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 1, 0]) {
+    calls.push(sup.run(add, [1, 2, ballast], { priority }));
+    await nextTurn();
+  }
+  await Promise.all(calls);
+  t.ok(sent() - before < 4 * calls.length, `${calls.length} calls were sent ${sent() - before} times`);
 });
