@@ -137,7 +137,8 @@ export class Server {
 
   /** Starts as many tickets as it may. A result and the next start go to the host in one write. */
   work(): void {
-    if (this.#working) return;
+    // A long first frame comes in several reads.
+    if (this.#working || !this.settings) return;
     this.#working = true;
     const shared = this.settings.concurrency > 1;
     const { writer } = this;

@@ -195,3 +195,9 @@ t.test('a limit must be a number above 0', async (t) => {
         message: new RegExp(`pools.thread.${option}" must be a number of megabytes`),
       });
 });
+
+t.test('a process starts with workerData that is longer than one read', async (t) => {
+  const sup = await start(t, on('process', { workerData: 'x'.repeat(MB) }));
+  const length = async () => (await import('node:worker_threads')).workerData.length;
+  t.equal(await sup.run(script, code(length)), MB);
+});
