@@ -91,7 +91,11 @@ t.test(
 
     const trapped = (copy) => {
       let sprung = 0;
-      Object.defineProperty(Object.prototype, 'trap', { set: () => void sprung++ });
+      Object.defineProperty(Object.prototype, 'trap', {
+        set() {
+          sprung++;
+        },
+      });
       return [copy(Array.from({ length: 500 }, () => ({ trap: 1 }))).every(({ trap }) => trap === 1), sprung];
     };
     t.strictSame(await elsewhere([], trapped), [true, 0]);
