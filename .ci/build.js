@@ -8,7 +8,7 @@ for (const folder of readdirSync('src')) {
 }
 
 // Node takes most of a millisecond for each module, in the host and again in every worker. So the core's entry
-// points are replaced with a few large files. Chunks sit one folder below workers/, as pool/link.ts expects.
+// points are replaced with a few large files. Chunks sit two folders below workers/, as pool/link/link.ts expects.
 const merged = {
   outbase: '.',
   outdir: 'dist',
@@ -24,13 +24,13 @@ const merged = {
   lineLimit: 160,
   logLevel: 'warning',
 };
-rmSync('dist/workers/chunks', { recursive: true, force: true });
-await build({ ...merged, entryPoints: ['workers/remote/*-entry.ts', 'workers/remote/watchdog.ts'] });
+rmSync('dist/workers/pool/chunks', { recursive: true, force: true });
+await build({ ...merged, entryPoints: ['workers/guest/*-entry.ts', 'workers/guest/watchdog.ts'] });
 await build({
   ...merged,
   entryPoints: ['src/index.ts', 'src/extension.ts'],
   splitting: true,
   // Reached from every entry point, all that the root imports lands in one chunk.
-  inject: ['src/define-actor.ts', 'workers/this-thread.ts'],
-  chunkNames: 'workers/chunks/[name]-[hash]',
+  inject: ['src/define-actor.ts', 'workers/util/this-thread.ts'],
+  chunkNames: 'workers/pool/chunks/[name]-[hash]',
 });

@@ -1,4 +1,4 @@
-import { positiveDuration, type Duration } from '../supervisor/duration.js';
+import { positiveDuration, type Duration } from '../supervisor/base/duration.js';
 import {
   anything,
   callback,
@@ -9,11 +9,11 @@ import {
   oneOf,
   parseOptions,
   text,
-} from '../supervisor/options.js';
-import { actorBody } from '../workers/actor/body.js';
-import type { Actor } from '../workers/caller.js';
-import type { TaskContext } from '../workers/context.js';
-import { ACTOR, DEFINITION, definitionOf, type Definition } from '../workers/task.js';
+} from '../supervisor/base/options.js';
+import { actorBody } from './runtime/actors/body.js';
+import type { Actor } from '../workers/context/caller.js';
+import type { TaskContext } from '../workers/context/context.js';
+import { ACTOR, DEFINITION, definitionOf, type Definition } from '../workers/task/definition.js';
 import { errorClasses, NO_CLASSES, type ErrorClass } from '../workers/values/error-classes.js';
 import { makeTask } from './define-task.js';
 

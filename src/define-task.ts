@@ -10,9 +10,9 @@ import {
   parseOptions,
   rule,
   text,
-} from '../supervisor/options.js';
-import type { TaskContext } from '../workers/context.js';
-import { checkPlacement, TASK_POLICY_RULES, type TaskPolicyOptions } from '../workers/policy.js';
+} from '../supervisor/base/options.js';
+import type { TaskContext } from '../workers/context/context.js';
+import { checkPlacement, TASK_POLICY_RULES, type TaskPolicyOptions } from '../workers/task/policy.js';
 import {
   addressOf,
   DEFINITION,
@@ -21,7 +21,7 @@ import {
   type Definition,
   type Task,
   type Traits,
-} from '../workers/task.js';
+} from '../workers/task/definition.js';
 
 /** What `run` sees of a value: the schema's output if there is a schema. */
 type Parsed<Schema, Otherwise> = Schema extends StandardSchemaV1

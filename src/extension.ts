@@ -1,35 +1,35 @@
 /** What the subpaths may use beyond the public API. It is not exported from the package. */
-import { misuse } from '../supervisor/options.js';
-import type { Job } from '../workers/attempt.js';
-import type { Context, TaskContext } from '../workers/context.js';
-import type { Observer } from '../workers/dispatch.js';
-import type { TaskEvent } from '../workers/execution.js';
-import type { LogRecord } from '../workers/log.js';
-import { checkPlacement } from '../workers/policy.js';
-import { definitionOf, type Task, type Traits } from '../workers/task.js';
+import { misuse } from '../supervisor/base/options.js';
+import type { Job } from '../workers/attempt/attempt.js';
+import type { Context, TaskContext } from '../workers/context/context.js';
+import type { Observer } from '../workers/context/dispatch.js';
+import type { TaskEvent } from '../workers/task/execution.js';
+import type { LogRecord } from '../workers/context/log.js';
+import { checkPlacement } from '../workers/task/policy.js';
+import { definitionOf, type Task, type Traits } from '../workers/task/definition.js';
 import type { Brief } from '../workers/wire/protocol.js';
 import { makeTask, type defineTask } from './define-task.js';
-import type { Call } from './runtime/call.js';
+import type { Call } from './runtime/call/call.js';
 import { POOL_FACTORY, RUNTIME } from './runtime/keys.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { Runtime } from './runtime/runtime.js';
 import type { Supervisor } from './supervisor.js';
 
 // What a pool of another kind needs: the attempt lifecycle, its errors, and values as bytes.
-export type { Attempt, Executor, Job, Placement } from '../workers/attempt.js';
-export type { Control, Observer } from '../workers/dispatch.js';
-export type { LogRecord } from '../workers/log.js';
-export type { TaskPolicyOptions } from '../workers/policy.js';
-export type { ManagedPool, PoolHost } from '../workers/pool/host.js';
+export type { Attempt, Executor, Job, Placement } from '../workers/attempt/attempt.js';
+export type { Control, Observer } from '../workers/context/dispatch.js';
+export type { LogRecord } from '../workers/context/log.js';
+export type { TaskPolicyOptions } from '../workers/task/policy.js';
+export type { ManagedPool, PoolHost } from '../workers/attempt/executor.js';
 export type { Brief } from '../workers/wire/protocol.js';
 export type { PoolFactory, Traits };
-export { importModule } from '../workers/loader.js';
+export { importModule } from '../workers/task/loader.js';
 export { usableCpus } from '../workers/pool/cpus.js';
-export { Ending } from '../workers/runner.js';
-export { isTracing, otel, type SpanRef } from '../workers/spans.js';
-export { queueTooLarge } from '../workers/failures.js';
-export { defaultQueueMb, QueuedBytes } from '../workers/queued-bytes.js';
-export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/errors.js';
+export { Ending } from '../workers/attempt/runner.js';
+export { isTracing, otel, type SpanRef } from '../workers/util/spans.js';
+export { queueTooLarge } from '../workers/task/errors.js';
+export { defaultQueueMb, QueuedBytes } from '../workers/attempt/queued-bytes.js';
+export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/error-layout.js';
 export { isDense } from '../workers/values/kinds.js';
 export { BY_BYTES, pack, packAs, unpack, unpackCopy } from '../workers/values/values.js';
 

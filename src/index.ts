@@ -1,33 +1,46 @@
-import { misuse } from '../supervisor/options.js';
-import { thisThread } from '../workers/this-thread.js';
+import { misuse } from '../supervisor/base/options.js';
+import { thisThread } from '../workers/util/this-thread.js';
 import type { Supervisor, SupervisorOptions } from './supervisor.js';
 
-export { SupervisorError, type ErrorCode } from '../supervisor/errors.js';
-export { currentContext, type TaskContext } from '../workers/context.js';
+export { SupervisorError, type ErrorCode } from '../supervisor/base/errors.js';
+export { currentContext, type TaskContext } from '../workers/context/context.js';
 export { transfer } from '../workers/values/transfer.js';
 export { defineActor, type ActorContext, type ActorOptions } from './define-actor.js';
 export { defineChild } from './define-child.js';
 export { defineTask, importTask, type ImportOptions, type TaskOptions } from './define-task.js';
 
-export type { BackoffOptions } from '../supervisor/backoff.js';
+export type { BackoffOptions } from '../supervisor/base/backoff.js';
 export type { ChildInfo } from '../supervisor/child.js';
-export type { Clock } from '../supervisor/clock.js';
+export type { Clock } from '../supervisor/base/clock.js';
 export type { ChildHealth } from '../supervisor/directory.js';
-export type { Duration } from '../supervisor/duration.js';
+export type { Duration } from '../supervisor/base/duration.js';
 export type { Restart, Strategy } from '../supervisor/strategy.js';
-export type { Actor, ActorProxy } from '../workers/caller.js';
-export type { Execution, Isolation, Metadata, Outcome, Status, TaskEvent } from '../workers/execution.js';
-export type { Handle } from '../workers/handle.js';
-export type { TaskLogger } from '../workers/log.js';
-export type { Mapping, MapOptions, MapOutcome } from '../workers/map.js';
-export type { BreakerOptions, CallOptions, Hints, PolicyOptions, RetryOptions } from '../workers/policy.js';
+export type { Actor, ActorProxy } from '../workers/context/caller.js';
+export type {
+  Execution,
+  Isolation,
+  Metadata,
+  Outcome,
+  Status,
+  TaskEvent,
+} from '../workers/task/execution.js';
+export type { Handle } from '../workers/context/handle.js';
+export type { TaskLogger } from '../workers/context/log.js';
+export type { Mapping, MapOptions, MapOutcome } from '../workers/context/map.js';
+export type {
+  BreakerOptions,
+  CallOptions,
+  Hints,
+  PolicyOptions,
+  RetryOptions,
+} from '../workers/task/policy.js';
 export type { PoolHealth, WorkerHealth } from '../workers/pool/health.js';
 export type { PoolOptions } from '../workers/pool/options.js';
-export type { Task } from '../workers/task.js';
+export type { Task } from '../workers/task/definition.js';
 export type { ChildSpec, ServiceContext } from './define-child.js';
-export type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/classify.js';
-export type { Health, RunningTask } from './runtime/health.js';
-export type { Logger } from './runtime/logs.js';
+export type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/routing/classify.js';
+export type { Health, RunningTask } from './runtime/observe/health.js';
+export type { Logger } from './runtime/observe/logs.js';
 export type { SupervisorEvent } from './runtime/runtime.js';
 export type { Supervisor, SupervisorOptions } from './supervisor.js';
 

@@ -1,15 +1,15 @@
 import type { ChildInfo } from '../supervisor/child.js';
-import type { Clock } from '../supervisor/clock.js';
-import type { Duration } from '../supervisor/duration.js';
-import type { CallArguments, Caller } from '../workers/caller.js';
-import type { PolicyOptions } from '../workers/policy.js';
+import type { Clock } from '../supervisor/base/clock.js';
+import type { Duration } from '../supervisor/base/duration.js';
+import type { CallArguments, Caller } from '../workers/context/caller.js';
+import type { PolicyOptions } from '../workers/task/policy.js';
 import type { PoolOptions } from '../workers/pool/options.js';
-import type { Task } from '../workers/task.js';
+import type { Task } from '../workers/task/definition.js';
 import type { ErrorClass } from '../workers/values/error-classes.js';
 import type { ChildSpec, TreeOptions } from './define-child.js';
-import type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/classify.js';
-import type { Health } from './runtime/health.js';
-import type { Logger } from './runtime/logs.js';
+import type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/routing/classify.js';
+import type { Health } from './runtime/observe/health.js';
+import type { Logger } from './runtime/observe/logs.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { SupervisorEvent } from './runtime/runtime.js';
 

@@ -1,9 +1,9 @@
-import type { Clock } from './clock.js';
-import { deferred, ignore } from './deferred.js';
-import { messageOf, SupervisorError, toError } from './errors.js';
+import type { Clock } from './base/clock.js';
+import { deferred, ignore } from './base/deferred.js';
+import { messageOf, SupervisorError, toError } from './base/errors.js';
 import type { ChildKind, ChildPlan, Incarnation, Launch } from './spec.js';
 import { shouldRestart, type Exit } from './strategy.js';
-import { settlesWithin } from './wait.js';
+import { settlesWithin } from './base/wait.js';
 
 export type ChildState = 'running' | 'restarting' | 'stopped';
 

@@ -1,7 +1,7 @@
 import type { Child, ChildInfo } from './child.js';
-import { messageOf } from './errors.js';
-import { invalidOption, isRecord, misuse } from './options.js';
-import { notRunning, supervisorDown } from './refusals.js';
+import { messageOf } from './base/errors.js';
+import { invalidOption, isRecord, misuse } from './base/options.js';
+import { notRunning, supervisorDown } from './errors.js';
 import { joinPath, planChild, type LeafKind } from './spec.js';
 import { Tree } from './tree.js';
 

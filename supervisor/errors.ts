@@ -1,109 +1,66 @@
-import { inspect, types } from 'node:util';
+/** The tree's errors, worded in one place. */
+import { formatDuration } from './base/duration.js';
+import { messageOf, SupervisorError } from './base/errors.js';
+import { suggest } from './base/options.js';
+import { describeSupervisor, joinPath, type TreePlan } from './spec.js';
 
-/** The codes of the runtime's own errors. Subpaths add theirs, such as `ERR_AGENT_STOPPED`. */
-export type ErrorCode =
-  | 'ERR_TASK_TIMEOUT'
-  | 'ERR_TASK_CANCELLED'
-  | 'ERR_WORKER_CRASH'
-  | 'ERR_WORKER_START'
-  | 'ERR_QUEUE_FULL'
-  | 'ERR_CIRCUIT_OPEN'
-  | 'ERR_LIMIT'
-  | 'ERR_STOPPED'
-  | 'ERR_INVALID_INPUT'
-  | 'ERR_INVALID_OUTPUT'
-  | 'ERR_NOT_CLONEABLE'
-  | 'ERR_INVALID_OPTION'
-  | 'ERR_CHILD_START'
-  | 'ERR_RESTART_LIMIT'
-  | 'ERR_CHILD_NOT_FOUND'
-  | 'ERR_CHILD_RUNNING'
-  | 'ERR_CHILD_EXISTS'
-  | 'ERR_NOT_RUNNING'
-  | (`ERR_${string}` & {});
-
-// A bundler or test runner may load this module twice, so the class is known by a shared brand.
-const BRAND = Symbol.for('overtree.error');
-
-/** An error raised by the runtime, as opposed to one thrown by a task. Branch on `code`. */
-export class SupervisorError extends Error {
-  readonly code: ErrorCode;
-  /** The name of the task concerned. */
-  declare readonly task?: string;
-  /** `ERR_WORKER_CRASH`: `'exit'`, `'signal'`, `'memory'`, `'uncaught'` or `'bystander'`. */
-  declare readonly reason?: string;
-  declare readonly exitCode?: number;
-  declare readonly signal?: string;
-  /** The path of the child, or of the bad value. */
-  declare readonly path?: string;
-
-  constructor(code: ErrorCode, message: string, details: Record<string, unknown> = {}) {
-    super(message, 'cause' in details ? { cause: details.cause } : undefined);
-    this.code = code;
-    for (const key in details) {
-      if (key !== 'cause' && details[key] !== undefined) Reflect.set(this, key, details[key]);
-    }
-  }
-
-  static {
-    Object.defineProperties(this.prototype, {
-      name: { value: 'SupervisorError', writable: true, configurable: true },
-      [BRAND]: { value: true },
-    });
-  }
-
-  static override [Symbol.hasInstance](value: unknown): boolean {
-    if (this !== SupervisorError) return Function.prototype[Symbol.hasInstance].call(this, value);
-    return typeof value === 'object' && value !== null && BRAND in value;
-  }
+function subject(path: string): string {
+  return describeSupervisor(path).replace(/^./, (first) => first.toUpperCase());
 }
 
-export function isError(value: unknown): value is Error {
-  // Looking into a Proxy runs its traps, which may throw.
-  return types.isNativeError(value) || (!types.isProxy(value) && value instanceof Error);
+export function notFound(parent: string, id: string, known: string[]): SupervisorError {
+  const path = joinPath(parent, id);
+  return new SupervisorError(
+    'ERR_CHILD_NOT_FOUND',
+    `There is no child "${path}". ${suggest(id, known.slice(0, 50))}`,
+    { path },
+  );
 }
 
-/** What was thrown, as an Error. Anything else becomes the `cause` of one, which takes its fields. */
-export function toError(thrown: unknown): Error {
-  if (isError(thrown)) return thrown;
+export function exists(path: string): SupervisorError {
+  const message = `There is already a child "${path}". Use restartChild(), deleteChild() or another id.`;
+  return new SupervisorError('ERR_CHILD_EXISTS', message, { path });
+}
+
+export function running(path: string, state: string): SupervisorError {
+  return new SupervisorError(
+    'ERR_CHILD_RUNNING',
+    `Child "${path}" is ${state}. Call terminateChild() first.`,
+    { path },
+  );
+}
+
+export function notRunning(path: string): SupervisorError {
+  return new SupervisorError('ERR_NOT_RUNNING', `Child "${path}" is not running.`, { path });
+}
+
+export function supervisorDown(path: string): SupervisorError {
+  return new SupervisorError('ERR_NOT_RUNNING', `${subject(path)} is not running.`, { path });
+}
+
+export function leaving(path: string): SupervisorError {
+  return new SupervisorError('ERR_STOPPED', `Child "${path}" is an intake, and the supervisor is stopping.`, {
+    path,
+  });
+}
+
+export function full(path: string, maxChildren: number): SupervisorError {
+  return new SupervisorError(
+    'ERR_LIMIT',
+    `${subject(path)} already has ${maxChildren} children. Raise "maxChildren".`,
+    { path },
+  );
+}
+
+export function gaveUp(
+  path: string,
+  plan: TreePlan,
+  child: string,
+  cause: Error | undefined,
+): SupervisorError {
+  const restarts = `${plan.intensity} restart${plan.intensity === 1 ? '' : 's'}`;
   const message =
-    typeof thrown === 'string' ? thrown : `A value that is not an Error was thrown: ${show(thrown)}`;
-  const error = new Error(message, { cause: thrown });
-  if (typeof thrown !== 'object' || thrown === null || types.isProxy(thrown) || Array.isArray(thrown))
-    return error;
-  for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
-    if (field.enumerable && 'value' in field)
-      Object.defineProperty(error, key, { ...field, configurable: true });
-  }
-  return error;
-}
-
-/** A field of an error that came from user code, where it may be a getter that throws. */
-export function fieldOf(error: object, key: string): unknown {
-  try {
-    return Reflect.get(error, key);
-  } catch {
-    return undefined;
-  }
-}
-
-/** An error's `message` can be set to anything. */
-export function messageOf(error: { message: unknown }): string {
-  const message = fieldOf(error, 'message');
-  return typeof message === 'string' ? message : show(message);
-}
-
-/** Like `fieldOf`, for a field that is of use only if it is a string. */
-export function textOf(error: object, key: string): string | undefined {
-  const field = fieldOf(error, key);
-  return typeof field === 'string' ? field : undefined;
-}
-
-/** A value as a short line of text, for messages. */
-export function show(value: unknown): string {
-  try {
-    return inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 });
-  } catch {
-    return 'a value that cannot be inspected';
-  }
+    `${subject(path)} gave up: child "${child}" went down after ${restarts} within ${formatDuration(plan.period)}, ` +
+    `the most that "intensity" and "period" allow. ${cause ? `Last error: ${messageOf(cause)}` : 'It exited cleanly, but is permanent.'}`;
+  return new SupervisorError('ERR_RESTART_LIMIT', message, { path, child, ...(cause && { cause }) });
 }

@@ -1,5 +1,5 @@
-import { toError } from './errors.js';
-import { callback } from './options.js';
+import { toError } from './base/errors.js';
+import { callback } from './base/options.js';
 import type { LeafKind, Site } from './spec.js';
 
 /** What the tree itself gives to an in-process child. */

@@ -1,7 +1,7 @@
-import { backoff, DEFAULT_BACKOFF, type Backoff } from './backoff.js';
-import { duration, positiveDuration } from './duration.js';
-import { anything, boolean, invalidOption, isRecord, limit, list, misuse, oneOf } from './options.js';
-import { parseOptions, rule, type Parsed, type Rule } from './options.js';
+import { backoff, DEFAULT_BACKOFF, type Backoff } from './base/backoff.js';
+import { duration, positiveDuration } from './base/duration.js';
+import { anything, boolean, invalidOption, isRecord, limit, list, misuse, oneOf } from './base/options.js';
+import { parseOptions, rule, type Parsed, type Rule } from './base/options.js';
 import type { AutoShutdown, Exit, Restart, Strategy } from './strategy.js';
 
 export type ChildKind = 'service' | 'task' | 'actor' | 'supervisor';

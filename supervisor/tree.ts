@@ -1,9 +1,9 @@
-import { backoffDelay } from './backoff.js';
-import { Budget } from './budget.js';
+import { backoffDelay } from './base/backoff.js';
+import { SlidingWindow } from './base/sliding-window.js';
 import { Child, type ChildInfo, type Environment } from './child.js';
-import type { SupervisorError } from './errors.js';
-import { Mailbox } from './mailbox.js';
-import * as refusal from './refusals.js';
+import type { SupervisorError } from './base/errors.js';
+import { SerialQueue } from './serial-queue.js';
+import * as refusal from './errors.js';
 import { joinPath, type ChildPlan, type Incarnation, type Launch, type Site, type TreePlan } from './spec.js';
 import { restartRange, shouldRestart, shouldShutDown, type Exit } from './strategy.js';
 
@@ -16,8 +16,8 @@ import { restartRange, shouldRestart, shouldShutDown, type Exit } from './strate
 export class Tree {
   /** In start order. */
   readonly children = new Map<string, Child>();
-  readonly #mailbox: Mailbox;
-  readonly #budget: Budget;
+  readonly #queue: SerialQueue;
+  readonly #budget: SlidingWindow;
   readonly #backoffTimers = new Set<() => void>();
   /** Intake children that have been asked to stop, and are no longer supervised. */
   readonly #leaving = new Set<Child>();
@@ -31,8 +31,8 @@ export class Tree {
     private readonly env: Environment,
     private readonly onExit: (exit: Exit) => void,
   ) {
-    this.#mailbox = new Mailbox(() => env.changed());
-    this.#budget = new Budget(plan.intensity, plan.period);
+    this.#queue = new SerialQueue(() => env.changed());
+    this.#budget = new SlidingWindow(plan.intensity, plan.period);
     for (const child of plan.children) this.#add(child);
   }
 
@@ -42,12 +42,12 @@ export class Tree {
 
   /** Whether a job is running or waiting, so that the children's states may be about to change. */
   get busy(): boolean {
-    return this.#mailbox.busy;
+    return this.#queue.busy;
   }
 
   /** Starts the children in order. If one fails, those before it are stopped and this rejects. */
   boot(): Promise<void> {
-    return this.#mailbox.post(async () => {
+    return this.#queue.post(async () => {
       try {
         for (const child of this.children.values()) await this.#start(child);
       } catch (error) {
@@ -58,7 +58,7 @@ export class Tree {
   }
 
   stop(): Promise<void> {
-    return this.#mailbox.post(() => this.#shutDown());
+    return this.#queue.post(() => this.#shutDown());
   }
 
   /** Ends every child at once, without waiting for the mailbox or for their `shutdown`. */
@@ -72,7 +72,7 @@ export class Tree {
 
   /** Stops the intake children for good. The others stay supervised while these finish their requests. */
   async stopIntake(): Promise<void> {
-    await this.#mailbox.post(() => {
+    await this.#queue.post(() => {
       for (const child of this.children.values()) if (child.plan.intake) this.#leaving.add(child);
       for (const child of this.#leaving) child.pending = undefined;
     });
@@ -129,7 +129,7 @@ export class Tree {
   }
 
   #manage<T>(job: () => T | Promise<T>): Promise<T> {
-    return this.#mailbox.post(() => {
+    return this.#queue.post(() => {
       if (!this.#alive) throw refusal.supervisorDown(this.path);
       return job();
     });
@@ -137,7 +137,7 @@ export class Tree {
 
   /** Posts a job of the supervisor's own, which lapses if the supervisor has ended by its turn. */
   #later(job: () => Promise<void>): void {
-    void this.#mailbox.post(() => (this.#alive ? job() : undefined));
+    void this.#queue.post(() => (this.#alive ? job() : undefined));
   }
 
   #add(plan: ChildPlan): Child {

@@ -1,4 +1,4 @@
-import { misuse, type Rule } from '../../supervisor/options.js';
+import { misuse, type Rule } from '../../supervisor/base/options.js';
 
 export function isHttp({ protocol }: URL): boolean {
   return protocol === 'http:' || protocol === 'https:';

@@ -1,4 +1,4 @@
-import { importPeer } from '../peer.js';
+import { importPeer } from '../shared/peer.js';
 
 /** Imports a module of ours that stands on the SDK, which is an optional peer. */
 export function withSdk<Module>(load: () => Promise<Module>): Promise<Module> {

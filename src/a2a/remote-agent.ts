@@ -1,7 +1,7 @@
-import { positiveDuration, type Duration } from '../../supervisor/duration.js';
-import { anything, integer, list, parseOptions, text } from '../../supervisor/options.js';
+import { positiveDuration, type Duration } from '../../supervisor/base/duration.js';
+import { anything, integer, list, parseOptions, text } from '../../supervisor/base/options.js';
 import { STAND_IN } from '../agents/brand.js';
-import { bearerToken } from '../http-guard.js';
+import { bearerToken } from '../shared/http-guard.js';
 import type { TaskPolicyOptions } from '../extension.js';
 import { defineTask, type Task } from '../index.js';
 import { httpUrl } from './address.js';

@@ -1,8 +1,8 @@
-import { duration, positiveDuration, type Duration } from '../../supervisor/duration.js';
-import { SupervisorError, show } from '../../supervisor/errors.js';
-import { integer, misuse, parseOptions, record, text } from '../../supervisor/options.js';
+import { duration, positiveDuration, type Duration } from '../../supervisor/base/duration.js';
+import { SupervisorError, show } from '../../supervisor/base/errors.js';
+import { integer, misuse, parseOptions, record, text } from '../../supervisor/base/options.js';
 import { isTask, storage } from '../extension.js';
-import { bearerToken, portNumber } from '../http-guard.js';
+import { bearerToken, portNumber } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
 import { httpUrl } from './address.js';
 import { withSdk } from './load.js';

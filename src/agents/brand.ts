@@ -1,4 +1,4 @@
-import type { Blueprint } from './blueprint.js';
+import type { Blueprint } from './options.js';
 
 export const BLUEPRINT = Symbol.for('overtree.agent');
 

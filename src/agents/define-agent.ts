@@ -1,13 +1,13 @@
-import { ignore } from '../../supervisor/deferred.js';
+import { ignore } from '../../supervisor/base/deferred.js';
 import { defineTaskWith } from '../extension.js';
 import { defineTask, type Hints } from '../index.js';
-import { parseAgent, type Blueprint } from './blueprint.js';
+import { parseAgent, type Blueprint } from './options.js';
 import { BLUEPRINT } from './brand.js';
-import { inputSchema } from './input.js';
-import { runAgent } from './loop.js';
-import { estimateTokens, faultOf } from './messages.js';
-import { agentSpan } from './spans.js';
-import { TOOLSET } from './toolset.js';
+import { inputSchema } from './run/input.js';
+import { runAgent } from './run/loop.js';
+import { estimateTokens, faultOf } from './run/messages.js';
+import { agentSpan } from './run/spans.js';
+import { TOOLSET } from './tools/toolset.js';
 import type { Agent, AgentInput, AgentOptions, Outputs, OutputValues } from './types.js';
 
 /** Agents mostly wait for their models, so many share a thread. */

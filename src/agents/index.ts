@@ -6,19 +6,19 @@ export {
   type MemoryStore,
   type MemoryStoreOptions,
 } from './host/store.js';
-export { mcpTools, type McpOptions } from './mcp/tools.js';
+export { mcpTools, type McpOptions } from './tools/mcp/tools.js';
 export {
   anthropic,
   openaiCompatible,
   type AnthropicOptions,
   type OpenAICompatibleOptions,
 } from './models/providers.js';
-export { partialResult } from './progress.js';
+export { partialResult } from './run/progress.js';
 
 export type { AgentEvents } from './events.js';
-export type { Message, MessageInput } from './messages.js';
+export type { Message, MessageInput } from './run/messages.js';
 export type { LanguageModel, ModelSettings } from './models/model.js';
-export type { Toolset } from './toolset.js';
+export type { Toolset } from './tools/toolset.js';
 export type {
   Agent,
   AgentInput,

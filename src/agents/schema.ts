@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { messageOf, toError } from '../../supervisor/errors.js';
-import { misuse } from '../../supervisor/options.js';
+import { messageOf, toError } from '../../supervisor/base/errors.js';
+import { misuse } from '../../supervisor/base/options.js';
 
 export type JsonSchema = Record<string, unknown>;
 

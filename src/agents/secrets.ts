@@ -1,5 +1,5 @@
 /** Options that may hold a credential. Their errors never show the value. */
-import { isRecord, misuse, type Rule } from '../../supervisor/options.js';
+import { isRecord, misuse, type Rule } from '../../supervisor/base/options.js';
 
 /** Anything shorter would blot out ordinary words. */
 const SHORTEST_SECRET = 4;

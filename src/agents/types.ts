@@ -1,9 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { TaskPolicyOptions } from '../extension.js';
 import type { Task, TaskContext } from '../index.js';
-import type { Message, MessageInput } from './messages.js';
+import type { Message, MessageInput } from './run/messages.js';
 import type { LanguageModel, ModelSettings } from './models/model.js';
-import type { Toolset } from './toolset.js';
+import type { Toolset } from './tools/toolset.js';
 
 /** Each is a description, for a string, or a Standard Schema. */
 export type Outputs = Readonly<Record<string, string | StandardSchemaV1>>;

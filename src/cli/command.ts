@@ -1,5 +1,5 @@
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import { suggest } from '../../supervisor/options.js';
+import { suggest } from '../../supervisor/base/options.js';
 
 /** What each file in `commands/` exports. */
 export interface Command {

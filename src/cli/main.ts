@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { messageOf, toError } from '../../supervisor/errors.js';
-import { suggest } from '../../supervisor/options.js';
+import { messageOf, toError } from '../../supervisor/base/errors.js';
+import { suggest } from '../../supervisor/base/options.js';
 import { printable, USAGE_EXIT_CODE, UsageError, type Command } from './command.js';
 
 /** Each is a file in `commands/`, loaded only when it is used, as some need optional peers. */

@@ -1,4 +1,4 @@
-import { isRecord, suggest } from '../../supervisor/options.js';
+import { isRecord, suggest } from '../../supervisor/base/options.js';
 import { put, withArticle, type Data, type Fields } from '../workflow/data.js';
 import type { ValueType } from '../workflow/file/format.js';
 import { parse } from '../workflow/file/parse.js';

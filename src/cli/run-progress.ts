@@ -1,4 +1,4 @@
-import { messageOf, show } from '../../supervisor/errors.js';
+import { messageOf, show } from '../../supervisor/base/errors.js';
 import type { Handle, Logger, SupervisorEvent } from '../index.js';
 import { workflowProgress, type FanOutProgress, type ItemEvent } from '../workflow/index.js';
 import { printable } from './command.js';

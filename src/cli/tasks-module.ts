@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { messageOf, toError } from '../../supervisor/errors.js';
+import { messageOf, toError } from '../../supervisor/base/errors.js';
 import { importModule, isTask } from '../extension.js';
 import type { Task } from '../index.js';
 import { UsageError } from './command.js';

@@ -1,5 +1,12 @@
-import { messageOf, toError } from '../../supervisor/errors.js';
-import { anything, misuse, parseOptions, rule, type Parsed, type Rule } from '../../supervisor/options.js';
+import { messageOf, toError } from '../../supervisor/base/errors.js';
+import {
+  anything,
+  misuse,
+  parseOptions,
+  rule,
+  type Parsed,
+  type Rule,
+} from '../../supervisor/base/options.js';
 
 /** Every key begins with this, so that no queue of the user's own can have the same name. */
 export const KEY_PREFIX = 'overtree';

@@ -1,5 +1,5 @@
 /** How nodes show themselves to `health()`. No guarantee rests on it. */
-import { isRecord } from '../../supervisor/options.js';
+import { isRecord } from '../../supervisor/base/options.js';
 import type { WorkerHealth } from '../index.js';
 import type { Connection } from './connection.js';
 

@@ -1,7 +1,7 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { backoffDelay, type Backoff } from '../../supervisor/backoff.js';
-import { now } from '../../supervisor/clock.js';
-import { ignore } from '../../supervisor/deferred.js';
+import { backoffDelay, type Backoff } from '../../supervisor/base/backoff.js';
+import { now } from '../../supervisor/base/clock.js';
+import { ignore } from '../../supervisor/base/deferred.js';
 import type { Address } from './address.js';
 import type { Peers } from './peers.js';
 

@@ -3,8 +3,8 @@
  * this. Whatever else changes, an envelope keeps `v` and `caller`, so that a node can say that it is too old.
  * Version 1 is frozen, with the values in it (see `stored/values.ts`) and the messages of `protocol.ts`.
  */
-import { toError } from '../../supervisor/errors.js';
-import { isRecord } from '../../supervisor/options.js';
+import { toError } from '../../supervisor/base/errors.js';
+import { isRecord } from '../../supervisor/base/options.js';
 import { unpackCopy, type Brief, type Job } from '../extension.js';
 import { tooLarge, unknownVersion, unreadable } from './errors.js';
 import { decode, encodeLeniently, encodePlain, sizeOf, type Encoded } from './stored/values.js';

@@ -1,7 +1,7 @@
 /** The errors of a cluster, worded in one place. */
-import { formatDuration } from '../../supervisor/duration.js';
-import { show, SupervisorError } from '../../supervisor/errors.js';
-import { suggest } from '../../supervisor/options.js';
+import { formatDuration } from '../../supervisor/base/duration.js';
+import { show, SupervisorError } from '../../supervisor/base/errors.js';
+import { suggest } from '../../supervisor/base/options.js';
 
 export function tooLarge(task: string, what: string, bytes: number, limit: number): SupervisorError {
   const message =

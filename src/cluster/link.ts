@@ -7,7 +7,7 @@
  *
  * It has no clock. Its owners decide when to ping, and when silence has lasted too long.
  */
-import { isRecord } from '../../supervisor/options.js';
+import { isRecord } from '../../supervisor/base/options.js';
 
 export interface Header {
   /** The link's name. The node opens it, and never uses a name twice. */

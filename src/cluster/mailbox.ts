@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { ignore } from '../../supervisor/deferred.js';
+import { ignore } from '../../supervisor/base/deferred.js';
 import type { Address } from './address.js';
 import { ANSWER_MS, Connection, type Report } from './connection.js';
 import { isLetter, type Correspondent, type Letter } from './link.js';

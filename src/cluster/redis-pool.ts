@@ -1,4 +1,4 @@
-import { limit, megabytes } from '../../supervisor/options.js';
+import { limit, megabytes } from '../../supervisor/base/options.js';
 import { defaultQueueMb, definePool, type PoolFactory } from '../extension.js';
 import { parseAddressed, type AddressOptions } from './address.js';
 import { RedisPool } from './caller/pool.js';

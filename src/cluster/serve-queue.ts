@@ -1,7 +1,14 @@
-import { ignore } from '../../supervisor/deferred.js';
-import { duration, type Duration } from '../../supervisor/duration.js';
-import { SupervisorError } from '../../supervisor/errors.js';
-import { integer, invalidOption, list, misuse, parseOptions, type Rule } from '../../supervisor/options.js';
+import { ignore } from '../../supervisor/base/deferred.js';
+import { duration, type Duration } from '../../supervisor/base/duration.js';
+import { SupervisorError } from '../../supervisor/base/errors.js';
+import {
+  integer,
+  invalidOption,
+  list,
+  misuse,
+  parseOptions,
+  type Rule,
+} from '../../supervisor/base/options.js';
 import { checkAdoptable, isTask, storage, usableCpus } from '../extension.js';
 import type { ServiceContext, Supervisor, Task } from '../index.js';
 import { parseAddressed, type AddressOptions } from './address.js';

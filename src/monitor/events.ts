@@ -1,5 +1,5 @@
 /** What of an event may leave the process. Fields are picked one by one, so that a new one is private until it is added here. */
-import { isError, messageOf } from '../../supervisor/errors.js';
+import { isError, messageOf } from '../../supervisor/base/errors.js';
 import type { Execution, Health, Outcome, SupervisorEvent } from '../index.js';
 
 const MOST_CAUSES = 3;

@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { messageOf, SupervisorError, toError } from '../../supervisor/errors.js';
-import { parseOptions, rule } from '../../supervisor/options.js';
+import { messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
+import { parseOptions, rule } from '../../supervisor/base/options.js';
 import { storage } from '../extension.js';
-import { bearerToken, hasToken, isLocalRequest } from '../http-guard.js';
+import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../supervisor.js';
 import { dashboardRoutes } from './dashboard.js';
 import { renderMetrics } from './metrics.js';

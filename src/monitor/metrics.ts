@@ -1,6 +1,6 @@
 /** Prometheus metrics. They are worked out from one snapshot at each scrape, so they cost a task nothing. */
 import type { Health, PoolHealth } from '../index.js';
-import { importPeer } from '../peer.js';
+import { importPeer } from '../shared/peer.js';
 import type { Reply } from './reply.js';
 import { flatten, OTHERS, type ChildRestarts } from './restarts.js';
 import type { Streams } from './streams.js';

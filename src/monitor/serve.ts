@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
-import { parseOptions, text } from '../../supervisor/options.js';
-import { bearerToken, listen, portNumber } from '../http-guard.js';
+import { parseOptions, text } from '../../supervisor/base/options.js';
+import { bearerToken, listen, portNumber } from '../shared/http-guard.js';
 import type { Supervisor } from '../supervisor.js';
 import { createHandler } from './handler.js';
 

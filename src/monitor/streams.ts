@@ -1,5 +1,5 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
-import { suggest } from '../../supervisor/options.js';
+import { suggest } from '../../supervisor/base/options.js';
 import type { Supervisor } from '../supervisor.js';
 import { EVENT_TYPES, redact, type MonitorEvent } from './events.js';
 import { COMMON_HEADERS, plain, type Reply } from './reply.js';

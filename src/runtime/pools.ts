@@ -1,8 +1,8 @@
-import { misuse, record, suggest } from '../../supervisor/options.js';
-import type { ManagedPool, PoolHost } from '../../workers/pool/host.js';
+import { misuse, record, suggest } from '../../supervisor/base/options.js';
+import type { ManagedPool, PoolHost } from '../../workers/attempt/executor.js';
 import { poolSettings, type PoolSettings } from '../../workers/pool/options.js';
 import { Pool } from '../../workers/pool/pool.js';
-import type { Traits } from '../../workers/task.js';
+import type { Traits } from '../../workers/task/definition.js';
 import { POOL_FACTORY } from './keys.js';
 
 /** A pool of another kind, such as `redisPool()` of `overtree/cluster`. */

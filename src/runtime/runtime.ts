@@ -1,28 +1,28 @@
-import { now } from '../../supervisor/clock.js';
+import { now } from '../../supervisor/base/clock.js';
 import type { TreeEvent } from '../../supervisor/child.js';
-import { Emitter } from '../../supervisor/emitter.js';
-import { SupervisorError, toError } from '../../supervisor/errors.js';
-import type { Executor } from '../../workers/attempt.js';
-import type { Control, Dispatcher, Observer } from '../../workers/dispatch.js';
-import type { StrayEvent, TaskEvent, WorkerEvent } from '../../workers/execution.js';
-import { InlineExecutor } from '../../workers/inline.js';
-import type { CallPolicy } from '../../workers/policy.js';
-import { Resources } from '../../workers/resources.js';
-import { findInvalidInput } from '../../workers/runner.js';
-import type { Definition } from '../../workers/task.js';
-import { BlockingMeter } from './blocking.js';
-import { Breaker } from './breaker.js';
-import { Call } from './call.js';
-import { Logs } from './logs.js';
-import type { Origin } from './origin.js';
+import { Emitter } from '../../supervisor/base/emitter.js';
+import { SupervisorError, toError } from '../../supervisor/base/errors.js';
+import type { Executor } from '../../workers/attempt/attempt.js';
+import type { Control, Dispatcher, Observer } from '../../workers/context/dispatch.js';
+import type { StrayEvent, TaskEvent, WorkerEvent } from '../../workers/task/execution.js';
+import { InlineExecutor } from '../../workers/inline/executor.js';
+import type { CallPolicy } from '../../workers/task/policy.js';
+import { Resources } from '../../workers/task/resources.js';
+import { findInvalidInput } from '../../workers/attempt/runner.js';
+import type { Definition } from '../../workers/task/definition.js';
+import { BlockingMeter } from './routing/blocking.js';
+import { Breaker } from './admission/breaker.js';
+import { Call } from './call/call.js';
+import { Logs } from './observe/logs.js';
+import type { Origin } from './call/origin.js';
 import { Pools } from './pools.js';
-import * as refusal from './refusals.js';
-import { Roster } from './roster.js';
-import { Router, type Route } from './router.js';
+import * as refusal from './admission/errors.js';
+import { LiveCalls } from './call/live-calls.js';
+import { Router, type Route } from './routing/router.js';
 import type { Settings } from './settings.js';
-import { Stats } from './stats.js';
+import { Stats } from './observe/stats.js';
 import { Storage } from './storage.js';
-import { Supervision } from './supervision.js';
+import { Supervision } from './children/supervision.js';
 
 export type SupervisorEvent = TaskEvent | StrayEvent | WorkerEvent | TreeEvent;
 
@@ -58,7 +58,7 @@ export class Runtime implements Dispatcher {
   readonly pools: Pools;
   readonly router: Router;
   readonly tree: Supervision;
-  readonly roster: Roster;
+  readonly live: LiveCalls;
   readonly #limits: Settings['limits'];
   readonly #standIns = new WeakMap<Executor, Executor>();
 
@@ -79,7 +79,7 @@ export class Runtime implements Dispatcher {
     if (defaults.pool !== undefined) this.pools.get(defaults.pool);
     this.router = new Router(this, defaults, settings.classify);
     this.tree = new Supervision(this, settings.tree, settings.clock);
-    this.roster = new Roster();
+    this.live = new LiveCalls();
   }
 
   /** Whether descendants, and calls from children that are stopping, are still admitted. */

@@ -1,9 +1,9 @@
-import { systemClock, type Clock } from '../../supervisor/clock.js';
-import { anything, boolean, limit, parseOptions, record, rule, text } from '../../supervisor/options.js';
+import { systemClock, type Clock } from '../../supervisor/base/clock.js';
+import { anything, boolean, limit, parseOptions, record, rule, text } from '../../supervisor/base/options.js';
 import { TREE_RULES } from '../../supervisor/spec.js';
-import { POLICY_RULES } from '../../workers/policy.js';
+import { POLICY_RULES } from '../../workers/task/policy.js';
 import { errorClasses, NO_CLASSES } from '../../workers/values/error-classes.js';
-import { loggerRule } from './logs.js';
+import { loggerRule } from './observe/logs.js';
 
 const LIMIT_RULES = { maxDepth: limit(0), maxDescendants: limit(0) };
 

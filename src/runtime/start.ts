@@ -1,15 +1,15 @@
-import { deferred } from '../../supervisor/deferred.js';
-import { duration } from '../../supervisor/duration.js';
-import { toError } from '../../supervisor/errors.js';
-import { callback, misuse, parseOptions, rule, suggest } from '../../supervisor/options.js';
-import { methodProxy } from '../../workers/caller.js';
-import { collect } from '../../workers/collect.js';
-import { run, spawn } from '../../workers/handle.js';
-import { map } from '../../workers/map.js';
-import { parseCallOptions } from '../../workers/policy.js';
-import { definitionOf } from '../../workers/task.js';
+import { deferred } from '../../supervisor/base/deferred.js';
+import { duration } from '../../supervisor/base/duration.js';
+import { toError } from '../../supervisor/base/errors.js';
+import { callback, misuse, parseOptions, rule, suggest } from '../../supervisor/base/options.js';
+import { methodProxy } from '../../workers/context/caller.js';
+import { collect } from '../../workers/context/collect.js';
+import { run, spawn } from '../../workers/context/handle.js';
+import { map } from '../../workers/context/map.js';
+import { parseCallOptions } from '../../workers/task/policy.js';
+import { definitionOf } from '../../workers/task/definition.js';
 import type { Supervisor } from '../supervisor.js';
-import { snapshot } from './health.js';
+import { snapshot } from './observe/health.js';
 import { RUNTIME } from './keys.js';
 import { Runtime, type SupervisorEvent } from './runtime.js';
 import { parseSettings } from './settings.js';
@@ -26,7 +26,7 @@ const path = rule<string>("a supervisor's path", (value) => typeof value === 'st
 
 export async function startSupervisor(options: unknown): Promise<Supervisor> {
   const runtime = new Runtime(parseSettings(options));
-  const { roster, pools, tree } = runtime;
+  const { live, pools, tree } = runtime;
   const done = deferred();
   let stopping: Promise<void> | undefined;
   const stop = (timeout: number): Promise<void> =>
@@ -34,7 +34,7 @@ export async function startSupervisor(options: unknown): Promise<Supervisor> {
       runtime.failure ? done.reject(runtime.failure) : done.resolve(),
     ));
 
-  roster.hold('starting', true);
+  live.hold('starting', true);
   try {
     await pools.start();
     await tree.root.boot();
@@ -43,7 +43,7 @@ export async function startSupervisor(options: unknown): Promise<Supervisor> {
     await shutDown(runtime, STOP_TIMEOUT, false);
     throw error;
   }
-  roster.hold('starting', false);
+  live.hold('starting', false);
 
   void tree.exited.then(({ error }) => {
     runtime.failure = error;

@@ -1,4 +1,4 @@
-import { suggest } from '../../supervisor/options.js';
+import { suggest } from '../../supervisor/base/options.js';
 import type { Task } from '../index.js';
 import { Body } from './body.js';
 import { ExpressionReader } from './expressions/reader.js';

@@ -1,4 +1,4 @@
-import { suggest } from '../../supervisor/options.js';
+import { suggest } from '../../supervisor/base/options.js';
 import type { Expression } from './expressions/expression.js';
 import type { Templates } from './expressions/template.js';
 import type { ComputedSpec, Named } from './file/format.js';

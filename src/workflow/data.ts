@@ -1,5 +1,5 @@
 /** States and inputs hold only what JSON can, so a value means the same in a file, a sandbox and a result. */
-import { isError, messageOf, show } from '../../supervisor/errors.js';
+import { isError, messageOf, show } from '../../supervisor/base/errors.js';
 import { Fault } from './errors.js';
 import { LIMITS, MIB } from './limits.js';
 

@@ -1,4 +1,4 @@
-import { SupervisorError } from '../../supervisor/errors.js';
+import { SupervisorError } from '../../supervisor/base/errors.js';
 
 /** A place in a file. Lines and columns start at 1. */
 export interface Position {

@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { show } from '../../supervisor/errors.js';
-import { isRecord, suggest } from '../../supervisor/options.js';
+import { show } from '../../supervisor/base/errors.js';
+import { isRecord, suggest } from '../../supervisor/base/options.js';
 import { own, put, typeOf, withArticle, type Data, type Fields } from './data.js';
 import { Fault } from './errors.js';
 import type { InputSpec, Named, ValueType } from './file/format.js';

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { invalidOption, list, misuse, parseOptions, rule, type Rule } from '../../supervisor/options.js';
+import { invalidOption, list, misuse, parseOptions, rule, type Rule } from '../../supervisor/base/options.js';
 import { languageModel, type LanguageModel } from '../agents/models/model.js';
 import { defineTaskWith, isTask } from '../extension.js';
 import type { Task } from '../index.js';

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { now } from '../../supervisor/clock.js';
+import { now } from '../../supervisor/base/clock.js';
 
 const SLICE_MS = 4;
 

@@ -1,5 +1,5 @@
 import type * as Yaml from 'yaml';
-import { importPeer } from '../peer.js';
+import { importPeer } from '../shared/peer.js';
 
 const PEERS = ['yaml', 'quickjs-emscripten-core', '@jitl/quickjs-wasmfile-release-sync'];
 

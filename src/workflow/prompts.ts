@@ -1,4 +1,4 @@
-import { messageOf, toError } from '../../supervisor/errors.js';
+import { messageOf, toError } from '../../supervisor/base/errors.js';
 import type * as Agents from '../agents/index.js';
 import type { CallOptions } from '../index.js';
 import { toData, type Fields } from './data.js';

@@ -1,4 +1,4 @@
-import { isRecord } from '../../supervisor/options.js';
+import { isRecord } from '../../supervisor/base/options.js';
 import type { Computed, ComputedFields } from './computed.js';
 import {
   formatPath,

@@ -1,8 +1,8 @@
-import { now } from '../../supervisor/clock.js';
-import { messageOf } from '../../supervisor/errors.js';
-import type { Place } from '../execution.js';
+import { now } from '../../supervisor/base/clock.js';
+import { messageOf } from '../../supervisor/base/errors.js';
+import type { Place } from '../task/execution.js';
 import type { Pool } from './pool.js';
-import type { Worker } from './worker.js';
+import type { Worker } from './worker/worker.js';
 
 export interface WorkerHealth {
   readonly id: string;
@@ -39,15 +39,15 @@ export function describePool(pool: Pool): PoolHealth {
   const workers = [...pool.workers].map(describeWorker);
   let queued = 0;
   for (const lane of pool.lanes.values()) queued += lane.queue.size;
-  for (const { modules, workload } of pool.workers) {
-    queued += modules.waiters.size + workload.held.values().filter(({ state }) => state === 'waiting').length;
+  for (const { loader, tickets } of pool.workers) {
+    queued += loader.waiters.size + tickets.held.values().filter(({ state }) => state === 'waiting').length;
   }
 
   const problems = workers
     .filter(({ state }) => state === 'stuck')
     .map(({ id }) => `Worker ${id} is stuck in a native call and cannot be killed.`);
   if (bootError) problems.push(`Pool "${name}" cannot start workers. ${bootError.message}`);
-  for (const { address, error, resting } of pool.scripts.values()) {
+  for (const { address, error, resting } of pool.tasks.values()) {
     if (error && resting)
       problems.push(`Task "${address.name}" does not load in pool "${name}": ${messageOf(error)}`);
   }
@@ -55,10 +55,10 @@ export function describePool(pool: Pool): PoolHealth {
 }
 
 function describeWorker(worker: Worker): WorkerHealth {
-  const { id, link, workload } = worker;
+  const { id, link, tickets } = worker;
   const { activity } = worker.pool;
   const at = now();
-  const tasks = workload.held
+  const tasks = tickets.held
     .values()
     .filter(({ startedAt, ticket }) => !Number.isNaN(startedAt) && (ticket < 0 || activity?.busy !== false))
     .map(({ job, name, startedAt }) => ({
@@ -73,15 +73,15 @@ function describeWorker(worker: Worker): WorkerHealth {
     state: stateOf(worker),
     spare: worker.pool.spares.has(worker),
     tasks,
-    completed: activity?.spells ?? workload.completed,
+    completed: activity?.spells ?? tickets.completed,
     memoryMb: Math.round(10 * (link.measure() ?? worker.memoryMb)) / 10,
     utilization: Math.round(1000 * (activity ?? worker.utilization).value) / 1000,
   };
 }
 
-function stateOf({ state, workload, modules, pool }: Worker): WorkerHealth['state'] {
+function stateOf({ state, tickets, loader, pool }: Worker): WorkerHealth['state'] {
   if (state === 'starting' || state === 'stuck') return state;
   if (state !== 'ready' && state !== 'retiring') return 'stopping';
-  if (pool.activity?.busy ?? workload.held.size > 0) return 'busy';
-  return modules.loading ? 'starting' : 'idle';
+  if (pool.activity?.busy ?? tickets.held.size > 0) return 'busy';
+  return loader.loading ? 'starting' : 'idle';
 }

@@ -1,10 +1,10 @@
-import type { Attempt, Placement } from '../attempt.js';
-import { noWorker, wouldNotLoad } from '../failures.js';
-import { PriorityQueue } from '../queue.js';
+import type { Attempt, Placement } from '../attempt/attempt.js';
+import { noWorker, wouldNotLoad } from '../task/errors.js';
+import { PriorityQueue } from '../util/priority-queue.js';
 import { usableCpus } from './cpus.js';
 import type { Pool } from './pool.js';
-import type { Script } from './script.js';
-import type { Worker } from './worker.js';
+import type { TaskStats } from './worker/task-stats.js';
+import type { Worker } from './worker/worker.js';
 
 /**
  * A pool's queue and workers for one level of nesting. A parent waits only for children in deeper lanes, so
@@ -22,9 +22,9 @@ export class Lane implements Placement {
   get waiting(): number {
     const { size, concurrency } = this.pool.settings;
     let outstanding = this.queue.size;
-    for (const { workload, modules } of this.workers) {
-      outstanding += modules.waiters.size;
-      for (const attempt of workload.held.values()) if (attempt.live && attempt.ticket > 0) outstanding++;
+    for (const { tickets, loader } of this.workers) {
+      outstanding += loader.waiters.size;
+      for (const attempt of tickets.held.values()) if (attempt.live && attempt.ticket > 0) outstanding++;
     }
     return outstanding - size * concurrency;
   }
@@ -58,7 +58,7 @@ export class Lane implements Placement {
   readonly #dispatch = (): void => {
     const { queue, pool } = this;
     const first = queue.peek();
-    if (first) for (const worker of this.workers) worker.workload.yieldTo(first.priority);
+    if (first) for (const worker of this.workers) worker.tickets.yieldTo(first.priority);
     // Something of the same priority that is still being recalled from a process may be overtaken.
     const served = this.workers;
     this.#awake = false;
@@ -86,29 +86,29 @@ export class Lane implements Placement {
   #serve(): void {
     const { queue } = this;
     for (let attempt = queue.peek(); attempt; attempt = queue.peek()) {
-      const script = this.pool.scriptOf(attempt.job.task);
-      const worker = this.#choose(attempt, script);
-      if (!worker && !this.#cannotLoad(script)) return;
+      const stats = this.pool.statsOf(attempt.job.task);
+      const worker = this.#choose(attempt, stats);
+      if (!worker && !this.#cannotLoad(stats)) return;
       queue.pop();
-      if (worker) worker.take(attempt, script);
-      else attempt.fail('crashed', wouldNotLoad(attempt.name, script.error!));
+      if (worker) worker.take(attempt, stats);
+      else attempt.fail('crashed', wouldNotLoad(attempt.name, stats.error!));
     }
   }
 
   /** The least loaded. Among equals, one that has the task loaded, and then the oldest, so that others can idle out. */
-  #choose(attempt: Attempt, script: Script): Worker | undefined {
+  #choose(attempt: Attempt, stats: TaskStats): Worker | undefined {
     let best: Worker | undefined;
     let least = Infinity;
     for (const worker of this.workers) {
-      const cost = worker.load + (worker.modules.has(script) ? 0 : 0.5);
-      if (cost >= least || !worker.accepts(attempt, script)) continue;
+      const cost = worker.load + (worker.loader.has(stats) ? 0 : 0.5);
+      if (cost >= least || !worker.accepts(attempt, stats)) continue;
       best = worker;
       least = cost;
     }
     return best;
   }
 
-  #cannotLoad(script: Script): boolean {
-    return script.resting && !this.workers.some((worker) => worker.modules.has(script));
+  #cannotLoad(stats: TaskStats): boolean {
+    return stats.resting && !this.workers.some((worker) => worker.loader.has(stats));
   }
 }

@@ -1,4 +1,4 @@
-import { duration, positiveDuration, type Duration } from '../../supervisor/duration.js';
+import { duration, positiveDuration, type Duration } from '../../supervisor/base/duration.js';
 import {
   anything,
   integer,
@@ -8,11 +8,11 @@ import {
   megabytes,
   misuse,
   oneOf,
-} from '../../supervisor/options.js';
-import { parseOptions, record, text, type Rule } from '../../supervisor/options.js';
+} from '../../supervisor/base/options.js';
+import { parseOptions, record, text, type Rule } from '../../supervisor/base/options.js';
 import { BY_BYTES, BY_THREAD_COPY, pack } from '../values/values.js';
-import { toError } from '../../supervisor/errors.js';
-import { defaultQueueMb } from '../queued-bytes.js';
+import { toError } from '../../supervisor/base/errors.js';
+import { defaultQueueMb } from '../attempt/queued-bytes.js';
 import { usableCpus } from './cpus.js';
 
 export interface PoolOptions {

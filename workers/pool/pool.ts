@@ -1,22 +1,22 @@
 import { AsyncResource } from 'node:async_hooks';
-import { backoffDelay, DEFAULT_BACKOFF } from '../../supervisor/backoff.js';
-import { now } from '../../supervisor/clock.js';
-import { deferred, type Deferred } from '../../supervisor/deferred.js';
-import { toError } from '../../supervisor/errors.js';
-import type { Attempt } from '../attempt.js';
-import { queueFull, queueTooLarge } from '../failures.js';
-import { QueuedBytes } from '../queued-bytes.js';
-import type { Definition } from '../task.js';
+import { backoffDelay, DEFAULT_BACKOFF } from '../../supervisor/base/backoff.js';
+import { now } from '../../supervisor/base/clock.js';
+import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
+import { toError } from '../../supervisor/base/errors.js';
+import type { Attempt } from '../attempt/attempt.js';
+import { queueFull, queueTooLarge } from '../task/errors.js';
+import { QueuedBytes } from '../attempt/queued-bytes.js';
+import type { Definition } from '../task/definition.js';
 import { BY_BYTES, BY_THREAD, type Crossing } from '../values/values.js';
 import { describePool, type PoolHealth } from './health.js';
 import { defaultResultMb } from './heap.js';
-import type { ManagedPool, PoolHost } from './host.js';
-import type { ExitReport } from './inquest.js';
+import type { ManagedPool, PoolHost } from '../attempt/executor.js';
+import type { ExitReport } from './worker/blame.js';
 import { Lane } from './lane.js';
 import type { PoolSettings } from './options.js';
-import { MOST_AHEAD, Script } from './script.js';
-import type { Utilization } from './utilization.js';
-import { Worker } from './worker.js';
+import { MOST_AHEAD, TaskStats } from './worker/task-stats.js';
+import type { Utilization } from './worker/utilization.js';
+import { Worker } from './worker/worker.js';
 
 /** A worker that is signalled while it starts is no evidence that the next will fail. */
 const FREE_BOOT_DEATHS = 3;
@@ -33,7 +33,7 @@ export class Pool implements ManagedPool {
   readonly workers = new Set<Worker>();
   readonly lanes = new Map<number, Lane>();
   readonly spares = new Set<Worker>();
-  readonly scripts = new Map<string, Script>();
+  readonly tasks = new Map<string, TaskStats>();
   /** Why the last worker could not start, until one does. */
   bootError: Error | undefined;
   /** How many workers have crashed or been killed. */
@@ -98,14 +98,14 @@ export class Pool implements ManagedPool {
 
   width(task: Definition, bytes: number): number {
     const { size, concurrency, maxQueue } = this.settings;
-    const waiting = size * (concurrency > 1 ? 0 : this.scriptOf(task).depth);
+    const waiting = size * (concurrency > 1 ? 0 : this.statsOf(task).depth);
     return size * concurrency + Math.min(waiting, Math.floor(maxQueue / 2), this.queuedBytes.share(bytes));
   }
 
-  scriptOf({ address }: Definition): Script {
-    let script = this.scripts.get(address.key);
-    if (!script) this.scripts.set(address.key, (script = new Script(this.scripts.size, address)));
-    return script;
+  statsOf({ address }: Definition): TaskStats {
+    let stats = this.tasks.get(address.key);
+    if (!stats) this.tasks.set(address.key, (stats = new TaskStats(this.tasks.size, address)));
+    return stats;
   }
 
   health(): PoolHealth {
@@ -161,8 +161,8 @@ export class Pool implements ManagedPool {
     this.#refillSoon();
   }
 
-  loaded(script: Script): void {
-    script.loaded();
+  loaded(stats: TaskStats): void {
+    stats.loaded();
     this.#warmSpares();
   }
 
@@ -171,7 +171,7 @@ export class Pool implements ManagedPool {
     const { lane } = worker;
     worker.lane = undefined;
     if (!lane && !this.spares.delete(worker)) return;
-    this.#wasted = worker.workload.lastStarted === 0 ? this.#wasted + 1 : 0;
+    this.#wasted = worker.tickets.lastStarted === 0 ? this.#wasted + 1 : 0;
     this.#refillSoon();
     if (!lane) return;
     lane.workers = lane.workers.filter((other) => other !== worker);
@@ -186,9 +186,9 @@ export class Pool implements ManagedPool {
 
   /** Has each spare load the next task that it lacks. */
   #warmSpares(): void {
-    for (const { state, modules } of this.spares) {
-      const script = [...this.scripts.values()].find((script) => script.loads && !modules.has(script));
-      if (script && state === 'ready' && !modules.loading) modules.load(script);
+    for (const { state, loader } of this.spares) {
+      const stats = [...this.tasks.values()].find((stats) => stats.loads && !loader.has(stats));
+      if (stats && state === 'ready' && !loader.loading) loader.load(stats);
     }
   }
 

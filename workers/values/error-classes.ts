@@ -1,7 +1,7 @@
 /** The `errors` option. A class cannot cross, so it is known on the other side by its name and its ancestors' names. */
-import { isError } from '../../supervisor/errors.js';
-import { invalidOption, list, misuse, type Rule } from '../../supervisor/options.js';
-import { disown, hasCrossed, lineageFrom, lineageOf } from './errors.js';
+import { isError } from '../../supervisor/base/errors.js';
+import { invalidOption, list, misuse, type Rule } from '../../supervisor/base/options.js';
+import { disown, hasCrossed, lineageFrom, lineageOf } from './error-layout.js';
 
 export type ErrorClass = abstract new (...args: never[]) => Error;
 

@@ -1,107 +1,73 @@
-/** An error as data. A structured clone alone would drop its fields, and any name of its own. */
-import { SupervisorError } from '../../supervisor/errors.js';
-import { singleton } from '../singleton.js';
+/** Why a value cannot cross, worded in one place. */
+import { isError, messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
 
-/** Frozen: jobs in Redis hold these names, and every release must know them all. */
-const BASES = {
-  SupervisorError,
-  AggregateError,
-  EvalError,
-  RangeError,
-  ReferenceError,
-  SyntaxError,
-  TypeError,
-  URIError,
-  Error,
-};
+const LONGEST_PATH = 24;
 
-export type Base = keyof typeof BASES;
+/** What the trouble is, and where in the value. */
+export class Uncloneable extends Error {
+  /** The way to it, innermost first. */
+  readonly steps: string[] = [];
+  override readonly name = 'Uncloneable';
+  /** Set if the trouble is its size: the heap that it would need, and the most that it may. */
+  heap: { readonly needed: number; readonly most: number } | undefined;
 
-const BASE_NAMES = Object.keys(BASES) as Base[];
-
-/** Read wherever they are, even on a built-in prototype, as on a DOMException. */
-const STANDARD_FIELDS = ['name', 'message', 'stack', 'cause', 'errors', 'code'];
-
-/** What the errors that have crossed to this thread were, so that they can get their classes back or be passed on. */
-const lineages = singleton('lineages', () => new WeakMap<object, string>());
-const disowned = singleton('disowned', () => new WeakMap<object, string>());
-
-export interface ErrorLayout {
-  /** The class that it arrives as. */
-  readonly base: Base;
-  readonly lineage: string;
-  readonly enumerable: string[];
-  /** Its other fields, and the data that it inherits. All arrive as own fields that are not enumerable. */
-  readonly hidden: string[];
-  /** Like `hidden`, for getters. They would not work without the error's private fields, so their values cross. */
-  readonly computed: string[];
-}
-
-export function layoutOf(error: Error): ErrorLayout {
-  const enumerable = Object.keys(error);
-  const hidden = STANDARD_FIELDS.filter((name) => name in error && !enumerable.includes(name));
-  const computed: string[] = [];
-  const taken = new Set([...enumerable, ...STANDARD_FIELDS]);
-  for (const holder of [error, ...prototypesFrom(Object.getPrototypeOf(error))]) {
-    // A DOMException inherits two dozen constants that say nothing about it.
-    if (nameOf(holder) === 'DOMException') continue;
-    for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(holder))) {
-      if (!taken.has(key) && typeof field.value !== 'function')
-        ('value' in field ? hidden : computed).push(key);
-      taken.add(key);
-    }
+  /** By name, as a worker's entry point and the task modules that it loads each have a copy of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return isError(value) && value.name === 'Uncloneable';
   }
-  const base = BASE_NAMES.find((name) => error instanceof BASES[name]) ?? 'Error';
-  return { base, lineage: lineageOf(error), enumerable, hidden, computed };
 }
 
-/** An error with no fields, of the class that it arrives as. */
-export function blankError(base: Base, lineage: string): Error {
-  const { stackTraceLimit } = Error;
-  // Its own trace would be thrown away, and is most of the cost. With frozen intrinsics this does nothing.
-  Reflect.set(Error, 'stackTraceLimit', 0);
-  const blank = new Error();
-  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
-  return makeBlank(blank, base, lineage);
+export function tooLong(): Uncloneable {
+  return new Uncloneable('larger than 2 GiB');
 }
 
-export function makeBlank(error: Error, base: Base, lineage: string | undefined): Error {
-  delete error.stack;
-  if (lineage !== undefined) lineages.set(error, lineage);
-  return Object.setPrototypeOf(error, BASES[base].prototype) as Error;
+export function detached(): Uncloneable {
+  return new Uncloneable('memory that has been transferred already');
 }
 
-export function setErrorField(error: Error, key: string, value: unknown, enumerable: boolean): void {
-  if (key === 'name' && !enumerable && value === error.name) return;
-  Object.defineProperty(error, key, { value, enumerable, writable: true, configurable: true });
+export function tooHeavy(needed: number, most: number): Uncloneable {
+  return Object.assign(new Uncloneable('too large'), { heap: { needed, most } });
 }
 
-/** The classes that `error` had where it was made, like `NotFound < HttpError < Error`. */
-export function lineageOf(error: object): string {
-  return lineages.get(error) ?? disowned.get(error) ?? lineageFrom(Object.getPrototypeOf(error));
+/** Adds a step to the path of what cannot cross, on the way out of the value. */
+export function locate(thrown: unknown, step: string): unknown {
+  if (thrown instanceof Uncloneable) thrown.steps.push(step);
+  return thrown;
 }
 
-export function lineageFrom(prototype: unknown): string {
-  return prototypesFrom(prototype).map(nameOf).join(' < ');
+export function describeKey(key: string): string {
+  if (/^\d+$/.test(key)) return `[${key}]`;
+  return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
 }
 
-/** Whether it is a copy, which has lost the classes of its lineage. */
-export function hasCrossed(error: object): boolean {
-  return lineages.has(error);
+export const describeIndex = (index: number): string => `[${index}]`;
+export const describeElement = (index: number): string => `.values()[${index}]`;
+
+export function describeEntry(index: number, entries: unknown[]): string {
+  const key = entries[index - 1];
+  if (index % 2 === 1 && typeof key === 'string') return `.get(${JSON.stringify(key)})`;
+  return `.${index % 2 === 0 ? 'keys' : 'values'}()[${index >> 1}]`;
 }
 
-/** Has `error` cross with another lineage than that of its classes. */
-export function disown(error: object, lineage: string): void {
-  disowned.set(error, lineage);
+export function megabytes(bytes: number): string {
+  return `${Number((bytes / 2 ** 20).toPrecision(4))} MB`;
 }
 
-/** `prototype` and those above it, short of the root, which may be another realm's. */
-function prototypesFrom(prototype: unknown): object[] {
-  const parent: unknown = prototype && Object.getPrototypeOf(prototype);
-  return parent ? [prototype as object, ...prototypesFrom(parent)] : [];
-}
-
-function nameOf(prototype: object): string {
-  const maker: unknown = Object.getOwnPropertyDescriptor(prototype, 'constructor')?.value;
-  return typeof maker === 'function' && typeof maker.name === 'string' ? maker.name : '';
+/**
+ * Words what `pack` or `unpack` threw. `root` is what the value was to the task: `'input'`, `'result'` and so on.
+ * `wrapper` is the path to it within what was packed.
+ */
+export function cannotCross(task: string, root: string, thrown: unknown, wrapper = ''): SupervisorError {
+  const known = thrown instanceof Uncloneable;
+  if (known && thrown.heap) {
+    const message =
+      `The ${root} of "${task}" would take about ${megabytes(thrown.heap.needed)} of the host's heap, and its pool's ` +
+      `"maxResultMb" allows ${megabytes(thrown.heap.most)}. Send less, send it as a Buffer, or raise the limit.`;
+    return new SupervisorError('ERR_LIMIT', message, { task, limit: 'maxResultMb' });
+  }
+  const path =
+    root + (known ? thrown.steps.toReversed().slice(0, LONGEST_PATH).join('').slice(wrapper.length) : '');
+  const why = known ? `${path} is ${thrown.message}` : messageOf(toError(thrown));
+  const message = `The ${root} of "${task}" cannot be cloned: ${why}. Only plain data can enter or leave a worker.`;
+  return new SupervisorError('ERR_NOT_CLONEABLE', message, { task, path, ...(!known && { cause: thrown }) });
 }

@@ -1,7 +1,7 @@
 import type { TransferListItem } from 'node:worker_threads';
 import * as threads from 'node:worker_threads';
-import { invalidOption } from '../../supervisor/options.js';
-import { singleton } from '../singleton.js';
+import { invalidOption } from '../../supervisor/base/options.js';
+import { singleton } from '../util/singleton.js';
 
 const marks = singleton('transfers', () => new WeakMap<object, TransferListItem[]>());
 

@@ -1,7 +1,7 @@
 /** The way in to this folder: values as snapshots, and back. The invariants are in `format.ts`. */
-import { Decoder } from './decoder.js';
-import { Encoder } from './encoder.js';
-import { cannotCross } from './failures.js';
+import { Decoder } from './codec/decoder.js';
+import { Encoder } from './codec/encoder.js';
+import { cannotCross } from './errors.js';
 import type { Crossing } from './format.js';
 import { NOTHING, type Packed } from './packed.js';
 

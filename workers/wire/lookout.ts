@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setImmediate } from 'node:timers';
-import { now } from '../../supervisor/clock.js';
+import { now } from '../../supervisor/base/clock.js';
 
 /** A few times what it takes to wake a thread. */
 const PATIENCE_MS = 0.1;

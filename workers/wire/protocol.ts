@@ -1,8 +1,8 @@
 /** What the host and a worker say to each other. The comments give a frame's ticket, `a`, `b` and body. */
-import type { Execution, Metadata } from '../execution.js';
-import type { CallPolicy, TaskPolicy } from '../policy.js';
-import type { SpanRef } from '../spans.js';
-import type { Address, Traits } from '../task.js';
+import type { Execution, Metadata } from '../task/execution.js';
+import type { CallPolicy, TaskPolicy } from '../task/policy.js';
+import type { SpanRef } from '../util/spans.js';
+import type { Address, Traits } from '../task/definition.js';
 import type { ChannelEnd } from './channel.js';
 
 export const enum ToWorker {

@@ -1,7 +1,7 @@
 import { AGENT_CARD_PATH, type AgentCard } from '@a2a-js/sdk';
 import { ClientFactory, DefaultAgentCardResolver } from '@a2a-js/sdk/client';
 import { JsonRpcTransportFactory, RestTransportFactory, type Client } from '@a2a-js/sdk/client';
-import { Trouble } from './failures.js';
+import { Trouble } from './errors.js';
 import type { Line } from './line.js';
 
 const BINDINGS = ['JSONRPC', 'HTTP+JSON'];

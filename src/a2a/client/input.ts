@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { isRecord } from '../../../supervisor/options.js';
-import { AS_A_TOOL } from '../../agents/input.js';
+import { isRecord } from '../../../supervisor/base/options.js';
+import { AS_A_TOOL } from '../../agents/run/input.js';
 import { standardSchema } from '../../agents/schema.js';
 import type { RemoteInput } from './shapes.js';
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Agent, request, type Dispatcher } from 'undici';
 import { isHttp } from '../address.js';
-import { Trouble } from './failures.js';
+import { Trouble } from './errors.js';
 import type { Remote } from './shapes.js';
 
 const MOST_REDIRECTS = 5;

@@ -1,9 +1,9 @@
 import { Role, TaskState } from '@a2a-js/sdk';
 import type { Artifact, Message, Part, StreamResponse, Task, TaskStatus } from '@a2a-js/sdk';
-import { deferred } from '../../../supervisor/deferred.js';
-import { isRecord } from '../../../supervisor/options.js';
+import { deferred } from '../../../supervisor/base/deferred.js';
+import { isRecord } from '../../../supervisor/base/options.js';
 import { isFinal, textOf } from '../protocol.js';
-import { Trouble, type Reason } from './failures.js';
+import { Trouble, type Reason } from './errors.js';
 import type { RemoteAnswer, RemoteFile } from './shapes.js';
 
 /** The states in which it has no answer, and will come to none by itself. */

@@ -3,8 +3,8 @@
  * provider's reply or a tool's secrets. The client gets a fixed sentence and the runtime's code.
  */
 import { TaskState } from '@a2a-js/sdk';
-import { messageOf, SupervisorError, toError } from '../../../supervisor/errors.js';
-import { isRecord } from '../../../supervisor/options.js';
+import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
+import { isRecord } from '../../../supervisor/base/options.js';
 import type { Outcome } from '../../index.js';
 import type { Ending } from './served-task.js';
 

@@ -2,8 +2,8 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import { A2A_VERSION_HEADER, AGENT_CARD_PATH, AgentCard } from '@a2a-js/sdk';
 import { A2A_ERROR_CODE, toJsonRpcError } from '@a2a-js/sdk/errors';
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from '@a2a-js/sdk/server';
-import { isRecord } from '../../../supervisor/options.js';
-import { hasToken, isLocalRequest } from '../../http-guard.js';
+import { isRecord } from '../../../supervisor/base/options.js';
+import { hasToken, isLocalRequest } from '../../shared/http-guard.js';
 import { BINDING, cardOf } from './card.js';
 import { readJson, Refusal, sendEvents, sendJson } from './http.js';
 import { checkReadable } from './message.js';

@@ -1,5 +1,5 @@
-import { messageOf, toError } from '../../../supervisor/errors.js';
-import { settlesWithin } from '../../../supervisor/wait.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
+import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
 import type { Handle, Supervisor } from '../../index.js';
 import { Archive } from './archive.js';

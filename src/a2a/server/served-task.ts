@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { Artifact, Message, Role, TaskState } from '@a2a-js/sdk';
 import type { StreamResponse, Task, TaskStatus } from '@a2a-js/sdk';
-import { deferred } from '../../../supervisor/deferred.js';
+import { deferred } from '../../../supervisor/base/deferred.js';
 import { isFinal, textMessage } from '../protocol.js';
 
 /** How a task ended. `outputs` is JSON. */

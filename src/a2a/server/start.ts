@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
-import { settlesWithin } from '../../../supervisor/wait.js';
+import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
-import { listen } from '../../http-guard.js';
+import { listen } from '../../shared/http-guard.js';
 import type { Supervisor } from '../../index.js';
 import { routes } from './routes.js';
 import { Runs } from './runs.js';

@@ -1,15 +1,15 @@
 import pTimeout from 'p-timeout';
-import { ignore } from '../../../supervisor/deferred.js';
-import { messageOf, toError } from '../../../supervisor/errors.js';
-import { misuse } from '../../../supervisor/options.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
+import { misuse } from '../../../supervisor/base/options.js';
 import { storage } from '../../extension.js';
 import type { Supervisor, TaskContext } from '../../index.js';
 import { unlessAborted } from '../abort.js';
-import { deadlocked, storeFailed } from '../failures.js';
-import { faultOf, normalize, type Message } from '../messages.js';
+import { deadlocked, storeFailed } from '../errors.js';
+import { faultOf, normalize, type Message } from '../run/messages.js';
 import type { Account } from './account.js';
 import { memoryStore, type ConversationStore } from './store.js';
-import { Turnstile, type Party } from './turnstile.js';
+import { ConversationLock, type Party } from './conversation-lock.js';
 
 const STORE_TIMEOUT = 30_000;
 const KEY = Symbol.for('overtree.conversations');
@@ -22,7 +22,7 @@ export function conversationKey(agent: string, session: string | undefined): str
 export class Conversations {
   #store: ConversationStore = memoryStore();
   #used = false;
-  readonly #turnstile = new Turnstile();
+  readonly #lock = new ConversationLock();
   /** The last call of the store for each key, until it is over. */
   readonly #latest = new Map<string, Promise<void>>();
   /** Runs whose conversation was forgotten while they held it. */
@@ -43,8 +43,8 @@ export class Conversations {
   /** Waits for the run's turn, and gives the conversation so far. The run must `leave`, whatever comes of this. */
   async enter(key: string, run: Account, signal: AbortSignal): Promise<Message[]> {
     this.#used = true;
-    if (this.#turnstile.wouldDeadlock(key, run)) throw deadlocked(run.name);
-    await unlessAborted(signal, this.#turnstile.join(key, run));
+    if (this.#lock.wouldDeadlock(key, run)) throw deadlocked(run.name);
+    await unlessAborted(signal, this.#lock.join(key, run));
     const messages =
       (await unlessAborted(
         signal,
@@ -60,11 +60,11 @@ export class Conversations {
   }
 
   leave(key: string, run: Account): void {
-    this.#turnstile.leave(key, run);
+    this.#lock.leave(key, run);
   }
 
   async forget(key: string): Promise<void> {
-    const holder = this.#turnstile.holder(key);
+    const holder = this.#lock.holder(key);
     if (holder) this.#overtaken.add(holder);
     await this.#inOrder(key, 'delete', (store) => store.delete(key));
   }

@@ -1,4 +1,4 @@
-import { invalidOption, isRecord, misuse } from '../../../supervisor/options.js';
+import { invalidOption, isRecord, misuse } from '../../../supervisor/base/options.js';
 import type { Supervisor } from '../../index.js';
 import { blueprintOf } from '../brand.js';
 import type { Agent } from '../types.js';

@@ -1,5 +1,5 @@
-import { limit, parseOptions } from '../../../supervisor/options.js';
-import type { Message } from '../messages.js';
+import { limit, parseOptions } from '../../../supervisor/base/options.js';
+import type { Message } from '../run/messages.js';
 
 /** Where conversations are kept. It is called only on the supervisor's thread, one call at a time for each key. */
 export interface ConversationStore {

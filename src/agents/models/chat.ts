@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffDelay } from '../../../supervisor/backoff.js';
-import { SupervisorError } from '../../../supervisor/errors.js';
+import { backoffDelay } from '../../../supervisor/base/backoff.js';
+import { SupervisorError } from '../../../supervisor/base/errors.js';
 import type { TaskContext } from '../../index.js';
 import { unlessAborted } from '../abort.js';
-import type { Blueprint } from '../blueprint.js';
-import type { HostLink } from '../host/link.js';
-import { estimateTokens, type Message } from '../messages.js';
-import { inSpan, modelAttributes, usageAttributes } from '../spans.js';
+import type { Blueprint } from '../options.js';
+import type { HostClient } from '../host/client.js';
+import { estimateTokens, type Message } from '../run/messages.js';
+import { inSpan, modelAttributes, usageAttributes } from '../run/spans.js';
 import type { Usage } from '../types.js';
 import { ModelFailure, modelCallFailed, toFailure } from './failure.js';
 import type { LanguageModel, ToolDescription } from './model.js';
@@ -28,7 +28,7 @@ export class Chat {
   constructor(
     readonly model: LanguageModel,
     private readonly agent: Blueprint,
-    private readonly host: HostLink,
+    private readonly host: HostClient,
     private readonly ctx: TaskContext,
   ) {}
 

@@ -1,5 +1,5 @@
 /** What can go wrong with a model call. A provider's own errors hold requests and responses, so none is passed on. */
-import { messageOf, show, SupervisorError } from '../../../supervisor/errors.js';
+import { messageOf, show, SupervisorError } from '../../../supervisor/base/errors.js';
 import { redact } from '../secrets.js';
 import type { LanguageModel } from './model.js';
 

@@ -6,7 +6,7 @@ import {
   parseOptions,
   record,
   type Rule,
-} from '../../../supervisor/options.js';
+} from '../../../supervisor/base/options.js';
 
 /** Any language model of the AI SDK, of specification v3 or v4. */
 export interface LanguageModel {

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { positiveDuration, type Duration } from '../../../supervisor/duration.js';
-import { isRecord, misuse, parseOptions, text } from '../../../supervisor/options.js';
-import { importPeer } from '../../peer.js';
+import { positiveDuration, type Duration } from '../../../supervisor/base/duration.js';
+import { isRecord, misuse, parseOptions, text } from '../../../supervisor/base/options.js';
+import { importPeer } from '../../shared/peer.js';
 import { fetchWithin } from '../http.js';
 import { headerValue, httpUrl, secretRecord } from '../secrets.js';
 import type { LanguageModel } from './model.js';

@@ -1,10 +1,10 @@
 /** Gathers a model's stream into one reply. */
 import { randomUUID } from 'node:crypto';
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from '@ai-sdk/provider';
-import { ignore } from '../../../supervisor/deferred.js';
-import { isRecord } from '../../../supervisor/options.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import { isRecord } from '../../../supervisor/base/options.js';
 import { DEEPEST, isTooDeep } from '../json.js';
-import type { AssistantPart, ReasoningPart, TextPart, ToolCallPart } from '../messages.js';
+import type { AssistantPart, ReasoningPart, TextPart, ToolCallPart } from '../run/messages.js';
 import type { Usage } from '../types.js';
 import { ModelFailure } from './failure.js';
 import { toolNameOf } from './model.js';

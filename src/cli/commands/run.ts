@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import { messageOf } from '../../../supervisor/errors.js';
+import { messageOf } from '../../../supervisor/base/errors.js';
 import type { LanguageModel } from '../../agents/index.js';
 import { createSupervisor, type Outcome, type Task } from '../../index.js';
 import { compileFile, taskFinder } from '../../workflow/compile.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { deferred } from '../../../supervisor/deferred.js';
+import { deferred } from '../../../supervisor/base/deferred.js';
 import type { Health } from '../../index.js';
 import { parseCommandLine } from '../command.js';
 import * as view from '../health-view.js';

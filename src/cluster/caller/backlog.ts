@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Queue } from 'bullmq';
-import { ignore } from '../../../supervisor/deferred.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
 import { KEY_PREFIX } from '../address.js';
 import type { Connection } from '../connection.js';
 import { MOST_BYTES } from '../envelope.js';

@@ -1,4 +1,4 @@
-import { now } from '../../../supervisor/clock.js';
+import { now } from '../../../supervisor/base/clock.js';
 import type { WorkerHealth } from '../../index.js';
 import type { NodeRecord } from '../census.js';
 import type { RemoteNode } from './remote-node.js';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { ignore } from '../../../supervisor/deferred.js';
-import { toError } from '../../../supervisor/errors.js';
-import { misuse } from '../../../supervisor/options.js';
-import { settlesWithin } from '../../../supervisor/wait.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import { toError } from '../../../supervisor/base/errors.js';
+import { misuse } from '../../../supervisor/base/options.js';
+import { settlesWithin } from '../../../supervisor/base/wait.js';
 import {
   QueuedBytes,
   queueTooLarge,

@@ -1,5 +1,5 @@
-import { now } from '../../../supervisor/clock.js';
-import { toError } from '../../../supervisor/errors.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { toError } from '../../../supervisor/base/errors.js';
 import { Ending, relay, type Attempt, type LogRecord, type Placement } from '../../extension.js';
 import type { Status, TaskEvent } from '../../index.js';
 import type { Envelope } from '../envelope.js';

@@ -1,6 +1,6 @@
 import type { Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { ignore } from '../../../supervisor/deferred.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
 import { KEY_PREFIX, type Address } from '../address.js';
 import { CLIENT_OPTIONS, isReply, reconnectDelay, shareWrite, type Report } from '../connection.js';
 import type { Peers } from '../peers.js';

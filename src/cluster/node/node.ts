@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { now, startTimer } from '../../../supervisor/clock.js';
-import { deferred, ignore } from '../../../supervisor/deferred.js';
-import { settlesWithin } from '../../../supervisor/wait.js';
+import { now, startTimer } from '../../../supervisor/base/clock.js';
+import { deferred, ignore } from '../../../supervisor/base/deferred.js';
+import { settlesWithin } from '../../../supervisor/base/wait.js';
 import type { Supervisor, Task } from '../../index.js';
 import type { Address } from '../address.js';
 import { announce, resign, type NodeRecord } from '../census.js';

@@ -1,5 +1,5 @@
-import { now } from '../../../supervisor/clock.js';
-import { toError } from '../../../supervisor/errors.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { toError } from '../../../supervisor/base/errors.js';
 import { adopt, type Adoption, type LogRecord, type Observer } from '../../extension.js';
 import type { Execution, Outcome, Status, Supervisor, Task, TaskEvent } from '../../index.js';
 import { MOST_BYTES, open } from '../envelope.js';

@@ -1,5 +1,5 @@
-import { now } from '../../../supervisor/clock.js';
-import { toError } from '../../../supervisor/errors.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { toError } from '../../../supervisor/base/errors.js';
 import type { Connection } from '../connection.js';
 import { decode, type Encoded } from '../stored/values.js';
 import type { Letter, Link } from '../link.js';

@@ -1,7 +1,7 @@
 import { createContext, Script } from 'node:vm';
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
-import { formatDuration } from '../../../supervisor/duration.js';
-import { messageOf, toError } from '../../../supervisor/errors.js';
+import { formatDuration } from '../../../supervisor/base/duration.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type { Data } from '../data.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';

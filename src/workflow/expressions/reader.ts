@@ -1,4 +1,4 @@
-import { suggest } from '../../../supervisor/options.js';
+import { suggest } from '../../../supervisor/base/options.js';
 import { Fault } from '../errors.js';
 import type { Site } from '../file/site.js';
 import { LIMITS } from '../limits.js';

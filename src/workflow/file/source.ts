@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { messageOf, toError } from '../../../supervisor/errors.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import { invalidFile, type Position, type WorkflowProblem } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
 

@@ -1,5 +1,5 @@
 import type * as Yaml from 'yaml';
-import { isRecord, suggest } from '../../../supervisor/options.js';
+import { isRecord, suggest } from '../../../supervisor/base/options.js';
 import { put, type Data, type Fields } from '../data.js';
 import { LIMITS, MIB } from '../limits.js';
 import type { Span } from './site.js';

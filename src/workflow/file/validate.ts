@@ -1,5 +1,5 @@
-import { show } from '../../../supervisor/errors.js';
-import { isRecord, suggest } from '../../../supervisor/options.js';
+import { show } from '../../../supervisor/base/errors.js';
+import { isRecord, suggest } from '../../../supervisor/base/options.js';
 import { own, put, typeOf, withArticle, type Data, type Fields } from '../data.js';
 import { FORMAT_VERSION, type WorkflowSpec } from './format.js';
 import { DEFINITIONS, WORKFLOW, type Schema } from './schema.js';

@@ -1,5 +1,5 @@
 /** What the three loops share. */
-import { show } from '../../../supervisor/errors.js';
+import { show } from '../../../supervisor/base/errors.js';
 import type { Data, Fields } from '../data.js';
 import { Fault } from '../errors.js';
 import type { Scope } from '../expressions/expression.js';

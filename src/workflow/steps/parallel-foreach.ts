@@ -1,4 +1,4 @@
-import { suggest } from '../../../supervisor/options.js';
+import { suggest } from '../../../supervisor/base/options.js';
 import { defineTaskWith } from '../../extension.js';
 import type { Body } from '../body.js';
 import { errorData, type Fields } from '../data.js';

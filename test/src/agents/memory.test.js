@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { forget, memoryStore, partialResult, useConversationStore } from 'overtree/agents';
 import t from 'tap';
-import { faultOf } from '#dist/src/agents/messages.js';
-import { deferred } from '#dist/supervisor/deferred.js';
+import { faultOf } from '#dist/src/agents/run/messages.js';
+import { deferred } from '#dist/supervisor/base/deferred.js';
 import { add, agent, friend, tool } from '../../fixtures/agents/agents.js';
 import { finish, scriptedModel, toolCall, words } from '../../fixtures/agents/scripted-model.js';
 import { call, modelServer, STALL, WIRES } from '../../fixtures/agents/server.js';

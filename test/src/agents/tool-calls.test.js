@@ -3,7 +3,7 @@ import { partialResult } from 'overtree/agents';
 import t from 'tap';
 import { z } from 'zod';
 import { STAND_IN } from '#dist/src/agents/brand.js';
-import { deferred } from '#dist/supervisor/deferred.js';
+import { deferred } from '#dist/supervisor/base/deferred.js';
 import { add, agent, lead, tool, worker } from '../../fixtures/agents/agents.js';
 import { finish, scriptedModel, toolCall, words } from '../../fixtures/agents/scripted-model.js';
 import { call, emit, modelServer, replies, WIRES } from '../../fixtures/agents/server.js';

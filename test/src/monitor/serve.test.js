@@ -2,7 +2,7 @@ import { Server } from 'node:http';
 import t from 'tap';
 import { createSupervisor } from 'overtree';
 import * as exported from 'overtree/monitor';
-import { isLoopback } from '#dist/src/http-guard.js';
+import { isLoopback } from '#dist/src/shared/http-guard.js';
 import { spin, gate } from '../../fixtures/tasks.js';
 import {
   BEARER,

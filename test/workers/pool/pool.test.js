@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { countCpus } from '#dist/workers/pool/cpus.js';
-import { processEnv, withoutHostFlags } from '#dist/workers/pool/flags.js';
+import { processEnv, withoutHostFlags } from '#dist/workers/pool/link/flags.js';
 import { createSupervisor, importTask } from 'overtree';
 import t from 'tap';
 import { connected, shaky } from '../../fixtures/modules/resourceful.js';

@@ -1,0 +1,75 @@
+/** The errors of a remote agent, worded in one place. None has a `cause`, which could hold the token. */
+import { formatDuration } from '../../../supervisor/base/duration.js';
+import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
+import type { Remote } from './shapes.js';
+
+export type Reason =
+  | ('failed' | 'rejected' | 'cancelled' | 'input_required' | 'auth_required')
+  | ('unreachable' | 'idle' | 'unauthorized' | 'untrusted_origin' | 'too_large' | 'protocol');
+
+const LONGEST_QUOTE = 500;
+
+/** Raised on the way, where the remote task's id is not known. `said` is the other side's own words. */
+export class Trouble extends Error {
+  constructor(
+    readonly reason: Reason,
+    what: string,
+    readonly said = '',
+  ) {
+    super(what);
+  }
+}
+
+/** Whatever went wrong, as the error that the caller gets. */
+export function remoteError(remote: Remote, thrown: unknown, taskId: string | undefined): SupervisorError {
+  const { reason, message, said } = diagnose(remote, thrown);
+  const { origin, pathname } = new URL(remote.url);
+  const where = origin + pathname.replace(/\/$/, '');
+  const text = `Remote agent "${remote.name}" at ${where} ${message}${said && ` Details: ${quote(remote, said)}`}`;
+  return new SupervisorError('ERR_REMOTE_AGENT', text, { task: remote.name, reason, taskId });
+}
+
+export function diagnose(remote: Remote, thrown: unknown): Trouble {
+  if (thrown instanceof Trouble) return thrown;
+  const error: Error & { code?: unknown } = toError(thrown);
+  const { code } = error;
+  switch (code) {
+    case 'UND_ERR_CONNECT_TIMEOUT':
+      return new Trouble(
+        'unreachable',
+        `did not connect within its "connectTimeout" of ${formatDuration(remote.connectTimeout)}.`,
+      );
+    case 'UND_ERR_HEADERS_TIMEOUT':
+    case 'UND_ERR_BODY_TIMEOUT':
+      return new Trouble(
+        'idle',
+        `sent nothing for ${formatDuration(remote.idleTimeout)}. Raise "idleTimeout" if it needs more time.`,
+      );
+    case 'UND_ERR_RES_EXCEEDED_MAX_SIZE':
+      return new Trouble(
+        'too_large',
+        `sent over ${remote.maxResponseBytes} bytes in one response. Raise "maxResponseBytes".`,
+      );
+  }
+  // A parser quotes a few characters of its input, too few to tell whether they are part of the token.
+  if (error instanceof SyntaxError || error.message.startsWith('Failed to parse'))
+    return new Trouble('protocol', 'sent something that is not JSON.');
+  if (typeof code === 'string')
+    return new Trouble(
+      'unreachable',
+      'could not be reached, or dropped the connection.',
+      messageOf(error) || code,
+    );
+  return new Trouble('protocol', 'did not give an answer in A2A.', messageOf(error));
+}
+
+/** The other side's words as one short line, without the token, which a server may well repeat. */
+function quote({ token }: Remote, said: string): string {
+  const forms =
+    token === undefined ? [] : [token, JSON.stringify(token).slice(1, -1), encodeURIComponent(token)];
+  const line = forms
+    .reduce((text, form) => text.replaceAll(form, '[token]'), said)
+    .replace(/[\p{Cc}\s]+/gu, ' ')
+    .trim();
+  return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE)}…` : line;
+}

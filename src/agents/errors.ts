@@ -1,0 +1,39 @@
+/** The errors of agents, worded in one place. */
+import { SupervisorError } from '../../supervisor/base/errors.js';
+import type { Budget } from './host/account.js';
+
+export function outOfTurns(task: string, maxTurns: number, missing: readonly string[]): SupervisorError {
+  const short = missing.length > 0 ? `without reporting ${missing.join(', ')}` : 'without an answer';
+  const message = `Agent "${task}" used all ${maxTurns} of its turns ${short}. Raise "maxTurns" if it needs more.`;
+  return new SupervisorError('ERR_AGENT_STOPPED', message, { task, reason: 'max_turns' });
+}
+
+/** `owner` is the agent, or the one above it, whose budget is spent. */
+export function outOfTokens(task: string, owner: Budget): SupervisorError {
+  const message =
+    `Agent "${task}" is out of tokens: "${owner.name}" and the agents below it have used ${owner.spent} ` +
+    `of ${owner.maxTokens}. Raise "maxTokens" of "${owner.name}" if it needs more.`;
+  return new SupervisorError('ERR_AGENT_STOPPED', message, { task, reason: 'budget' });
+}
+
+/**
+ * A copy of `error` if it says that the supervisor's `limits` were passed. Each run needs its own, to carry its own
+ * partial result.
+ */
+export function pastLimit(error: Error): SupervisorError | undefined {
+  const { code, message, task, limit } = error as Error & { code?: unknown; task?: string; limit?: unknown };
+  if (code !== 'ERR_LIMIT' || (limit !== 'maxDepth' && limit !== 'maxDescendants')) return undefined;
+  return new SupervisorError(code, message, { task, limit });
+}
+
+export function deadlocked(task: string): SupervisorError {
+  const message =
+    `Agent "${task}" cannot have its conversation: the run that holds it is waiting for this one. ` +
+    "Give agents that call themselves or each other memory: 'none'.";
+  return new SupervisorError('ERR_CONVERSATION_BUSY', message, { task });
+}
+
+export function storeFailed(action: string, why: string, cause?: Error): SupervisorError {
+  const message = `The conversation store could not ${action} a conversation: ${why}`;
+  return new SupervisorError('ERR_CONVERSATION_STORE', message, cause && { cause });
+}

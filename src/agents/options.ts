@@ -1,0 +1,93 @@
+import {
+  anything,
+  callback,
+  integer,
+  limit,
+  oneOf,
+  parseOptions,
+  rule,
+  text,
+} from '../../supervisor/base/options.js';
+import { languageModel, modelSettings, type ModelSettings } from './models/model.js';
+import { parseOutputs, type Output } from './run/outputs.js';
+import { parseTools, type ToolList } from './tools/tools.js';
+import type { AgentOptions } from './types.js';
+
+/** An agent's options, checked, with their defaults. */
+export interface Blueprint extends Pick<AgentOptions, 'name' | 'model' | 'approve'> {
+  readonly instructions: NonNullable<AgentOptions['instructions']>;
+  readonly tools: () => ToolList;
+  readonly outputs: ReadonlyMap<string, Output>;
+  readonly maxTurns: number;
+  readonly maxTokens: number;
+  readonly maxRetries: number;
+  readonly memory: NonNullable<AgentOptions['memory']>;
+  readonly summarizeAt: number;
+  readonly settings: ModelSettings;
+}
+
+const RULES = {
+  name: text,
+  model: (value: unknown, name: string) =>
+    typeof value === 'function' && !('specificationVersion' in value)
+      ? (value as AgentOptions['model'])
+      : languageModel(value, name),
+  instructions: rule<Blueprint['instructions']>('a string or a function', (value) =>
+    ['string', 'function'].includes(typeof value),
+  ),
+  tools: anything,
+  outputs: parseOutputs,
+  maxTurns: limit(1),
+  maxTokens: limit(1),
+  maxRetries: integer(0),
+  memory: oneOf('none', 'shared', 'session'),
+  summarizeAt: limit(1),
+  approve: callback<AgentOptions['approve']>(),
+  settings: modelSettings,
+};
+
+/** These are checked by `defineTask`. */
+const TASK_OPTIONS = [
+  'description',
+  'module',
+  'isolation',
+  'pool',
+  'hints',
+  'timeout',
+  'deadline',
+  'grace',
+  'retry',
+  'breaker',
+  'errors',
+  'priority',
+] as const;
+
+type TaskOptions = Pick<AgentOptions, (typeof TASK_OPTIONS)[number]>;
+
+/** Splits an agent's options into its own and those of its task. */
+export function parseAgent(options: AgentOptions): [Blueprint, TaskOptions] {
+  const passed = Object.fromEntries(TASK_OPTIONS.map((key) => [key, anything])) as object;
+  const given = parseOptions({ ...passed, ...RULES }, options);
+  const name = text(given.name, 'name');
+  const { tools = [], approve } = given;
+  let list: ToolList | undefined;
+  const blueprint: Blueprint = {
+    name,
+    model: RULES.model(given.model, 'model'),
+    instructions: given.instructions ?? '',
+    tools: () =>
+      (list ??= parseTools(typeof tools === 'function' ? (tools as () => unknown)() : tools, blueprint)),
+    outputs: given.outputs ?? new Map(),
+    maxTurns: given.maxTurns ?? 30,
+    maxTokens: given.maxTokens ?? Infinity,
+    maxRetries: given.maxRetries ?? 3,
+    memory: given.memory ?? 'none',
+    summarizeAt: given.summarizeAt ?? 64_000,
+    approve,
+    settings: given.settings ?? {},
+  };
+  if (typeof tools !== 'function') blueprint.tools();
+  // From the original, as `defineTask` tells a `module` that is undefined from one that is left out.
+  const forTask = TASK_OPTIONS.filter((key) => key in options).map((key) => [key, options[key]]);
+  return [blueprint, Object.fromEntries(forTask) as TaskOptions];
+}

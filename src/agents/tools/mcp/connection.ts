@@ -1,0 +1,87 @@
+import type { ChildProcess } from 'node:child_process';
+import type { Socket } from 'node:net';
+import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
+import { ignore } from '../../../../supervisor/base/deferred.js';
+import { formatDuration } from '../../../../supervisor/base/duration.js';
+import { importPeer } from '../../../shared/peer.js';
+import { fetchWithin } from '../../http.js';
+import type { ServerAddress } from './servers.js';
+
+/** The client sets a timer for every request, and takes no `Infinity`. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+const PEERS = ['@modelcontextprotocol/client@2'];
+
+/** One client of one server, from the moment that it is asked for. */
+export class Connection {
+  readonly client: Promise<Client>;
+  readonly #starting = new AbortController();
+  #transport: Transport | undefined;
+  #closing: Promise<void> | undefined;
+
+  /** @param onClosed Called once, when it is of no more use and its server has been told to go. */
+  constructor(
+    server: ServerAddress,
+    private readonly onClosed: () => void,
+  ) {
+    this.client = this.#connect(server);
+    this.client.catch(() => this.close());
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= Promise.resolve().then(() => {
+      this.onClosed();
+      this.#starting.abort();
+      return this.#transport?.close().catch(ignore);
+    }));
+  }
+
+  /** Over HTTP nothing announces a server's death. That it has lost the session shows in a request's status. */
+  async suspect(error: unknown): Promise<void> {
+    const { status } = Object(error) as { status?: unknown };
+    if (status === 400 || status === 404) await this.close();
+  }
+
+  async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
+    const { signal } = this.#starting;
+    const sdk = await importPeer('mcpTools()', PEERS, () => import('@modelcontextprotocol/client'));
+    const transport =
+      'url' in where
+        ? new sdk.StreamableHTTPClientTransport(new URL(where.url), {
+            requestInit: { headers: where.headers },
+            fetch: await fetchWithin({ connectTimeout: startTimeout, idleTimeout: Infinity }),
+          })
+        : new (await import('@modelcontextprotocol/client/stdio')).StdioClientTransport(where);
+    signal.throwIfAborted();
+    this.#transport = transport;
+    const client = new sdk.Client({ name: 'overtree', version: '1' });
+    client.onclose = () => void this.close();
+    try {
+      await client.connect(transport, { signal, timeout: Math.min(startTimeout, LONGEST_TIMER) });
+    } catch (cause) {
+      if ((cause as { code?: unknown }).code !== sdk.SdkErrorCode.RequestTimeout) throw cause;
+      const message = `it was not ready within ${formatDuration(startTimeout)}. Raise "startTimeout" if it needs longer.`;
+      throw new Error(message, { cause });
+    }
+    unref(transport);
+    return client;
+  }
+}
+
+/** An idle supervisor keeps no process alive. The transport has no public way to ask for that. */
+function unref(transport: object): void {
+  const child = (transport as { _process?: ChildProcess })._process;
+  for (const handle of [child, child?.stdin, child?.stdout]) (handle as Socket | undefined)?.unref();
+}
+
+/** A result as text. Images and the like are only named. */
+export function textOf({ content, structuredContent }: CallToolResult): string {
+  if (content.length === 0 && structuredContent !== undefined) return JSON.stringify(structuredContent);
+  const pieces = content.map((block) => {
+    if (block.type === 'text') return block.text;
+    if (block.type === 'resource_link') return `[resource: ${block.uri}]`;
+    if (block.type !== 'resource') return `[${block.type}: ${block.mimeType}]`;
+    return 'text' in block.resource ? block.resource.text : `[resource: ${block.resource.uri}]`;
+  });
+  return pieces.join('\n');
+}

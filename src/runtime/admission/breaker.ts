@@ -1,0 +1,53 @@
+import { SlidingWindow } from '../../../supervisor/base/sliding-window.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { formatDuration } from '../../../supervisor/base/duration.js';
+import { fieldOf, messageOf, SupervisorError } from '../../../supervisor/base/errors.js';
+import type { Outcome } from '../../../workers/task/execution.js';
+import type { TaskPolicy } from '../../../workers/task/policy.js';
+
+/** One task's circuit breaker. */
+export class Breaker {
+  readonly #budget: SlidingWindow;
+  /** Undefined while it is closed. */
+  #openedAt: number | undefined;
+  #probe: object | undefined;
+  #lastError: Error | undefined;
+
+  constructor(
+    readonly task: string,
+    private readonly options: NonNullable<TaskPolicy['breaker']>,
+  ) {
+    this.#budget = new SlidingWindow(options.failures - 1, options.period);
+  }
+
+  get state(): 'closed' | 'open' | 'half-open' {
+    if (this.#openedAt === undefined) return 'closed';
+    return now() - this.#openedAt < this.options.cooldown ? 'open' : 'half-open';
+  }
+
+  /** Returns why `call` may not run, if it may not. */
+  admit(call: object): SupervisorError | undefined {
+    const { state, task } = this;
+    if (state === 'closed') return undefined;
+    if (state === 'half-open' && !this.#probe) return void (this.#probe = call);
+    const { failures, period, cooldown } = this.options;
+    const message =
+      `Task "${task}" was refused: its breaker opened after ${failures} failed calls within ${formatDuration(period)}, ` +
+      `and lets one through after a cooldown of ${formatDuration(cooldown)}. Last error: ${messageOf(this.#lastError!)}`;
+    return new SupervisorError('ERR_CIRCUIT_OPEN', message, { task, cause: this.#lastError });
+  }
+
+  /** A call that was cancelled, never ran or died of another's fault says nothing about the task's health. */
+  record(call: object, { status, error, attempts }: Outcome): void {
+    const probed = this.#probe === call;
+    if (probed) this.#probe = undefined;
+    const bystander = status === 'crashed' && fieldOf(error, 'reason') === 'bystander';
+    if (status === 'cancelled' || attempts === 0 || bystander || (this.#openedAt !== undefined && !probed))
+      return;
+    if (status === 'ok') return void (this.#openedAt = undefined);
+    this.#lastError = error;
+    if (!probed && this.#budget.charge(now())) return;
+    this.#openedAt = now();
+    this.#budget.reset();
+  }
+}

@@ -1,0 +1,73 @@
+import { backoffDelay } from '../../../supervisor/base/backoff.js';
+import { startTimer } from '../../../supervisor/base/clock.js';
+import type { FailureStatus } from '../../../workers/task/execution.js';
+import type { Retry, RetryOn } from '../../../workers/task/policy.js';
+import type { Call } from './call.js';
+
+const ABANDONED_WAIT_MS = 1000;
+
+/** The gap between a failed attempt and the next. That starts when the backoff has passed and the call is quiet. */
+export class Retrier {
+  #phase: 'deciding' | 'backing off' | 'due' | 'over' = 'deciding';
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly call: Call,
+    private readonly retry: Retry,
+    private readonly status: FailureStatus,
+    private readonly error: Error,
+    private readonly onRetry: () => void,
+  ) {}
+
+  consider(): void {
+    const { on } = this.retry;
+    if (typeof on !== 'function') return this.#decide(on.includes(this.status as RetryOn));
+    new Promise<boolean>((resolve) => resolve(on(this.error))).then(
+      (again) => this.#decide(again),
+      (err: unknown) => {
+        const { call } = this;
+        call.log({
+          level: 'error',
+          fields: { err, execution: call.execution },
+          message: `The retry.on function of task "${call.name}" threw.`,
+        });
+        this.#decide(false);
+      },
+    );
+  }
+
+  /** Call when some of the call's code has stopped. */
+  proceed(): void {
+    const { call } = this;
+    if (this.#phase !== 'due' || !call.quiet) return;
+    clearTimeout(this.#timer);
+    // A second copy must not overlap an abandoned descendant, but one often goes with its worker a moment later.
+    if (call.abandoned > 0) return void (this.#timer = startTimer(ABANDONED_WAIT_MS, () => this.giveUp()));
+    this.#phase = 'over';
+    this.onRetry();
+    call.attempt++;
+    call.tryOnce();
+  }
+
+  giveUp(): void {
+    if (this.#phase !== 'over') this.call.settle(this.status, this.error);
+  }
+
+  cancel(): void {
+    this.#phase = 'over';
+    clearTimeout(this.#timer);
+  }
+
+  #decide(again: boolean): void {
+    const { call, error } = this;
+    if (this.#phase !== 'deciding') return;
+    if (!again) return this.giveUp();
+    const delayMs = backoffDelay(this.retry.backoff, call.attempt);
+    this.#phase = 'backing off';
+    this.#timer = startTimer(delayMs, () => {
+      this.#phase = 'due';
+      this.proceed();
+    });
+    call.announce({ type: 'task.retry', attempt: call.attempt + 1, error, delayMs });
+  }
+}

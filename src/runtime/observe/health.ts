@@ -1,0 +1,157 @@
+import { now } from '../../../supervisor/base/clock.js';
+import type { ChildHealth } from '../../../supervisor/directory.js';
+import type { Place } from '../../../workers/task/execution.js';
+import type { PoolHealth } from '../../../workers/pool/health.js';
+import type { Call } from '../call/call.js';
+import type { Runtime } from '../runtime.js';
+import { noCounts, type Counts, type Failure, type Percentiles } from './stats.js';
+
+const MOST_LISTED = 200;
+
+/** A call that is running, with its children, which may be queued. */
+export interface RunningTask {
+  readonly id: string;
+  readonly name: string;
+  readonly status: 'queued' | 'running';
+  readonly isolation: Place;
+  readonly attempt: number;
+  /** Since it was submitted. */
+  readonly ageMs: number;
+  readonly children: readonly RunningTask[];
+}
+
+/** Plain data, with no inputs or results in it. */
+export interface Health {
+  readonly name: string;
+  /** `'down'` from when it begins to stop. */
+  readonly status: 'ok' | 'degraded' | 'down';
+  /** Why the status is not `'ok'`. */
+  readonly reasons: readonly string[];
+  readonly state: 'running' | 'stopping' | 'stopped';
+  readonly uptimeMs: number;
+  readonly tasks: Readonly<Counts> & {
+    /** The percentiles are of each task's latest 512 calls. */
+    readonly byName: Readonly<
+      Record<string, Readonly<Counts> & { readonly waitMs: Percentiles; readonly runMs: Percentiles }>
+    >;
+  };
+  readonly pools: readonly PoolHealth[];
+  readonly tree: readonly ChildHealth[];
+  /** At most 200 calls in all. */
+  readonly running: readonly RunningTask[];
+  /** The latest 20, newest first. */
+  readonly failures: readonly Failure[];
+  /** Those that are not closed. */
+  readonly breakers: readonly { readonly task: string; readonly state: 'open' | 'half-open' }[];
+  /** Attempts and in-process children that were told to stop and have not. For a child, `id` is its path. */
+  readonly abandoned: readonly {
+    readonly kind: 'task' | 'child';
+    readonly id: string;
+    readonly name: string;
+    readonly forMs: number;
+  }[];
+}
+
+export function snapshot(runtime: Runtime): Health {
+  const { name, phase, live, stats } = runtime;
+  const at = now();
+  const pools = runtime.pools.all.map((pool) => pool.health());
+  const tree = runtime.tree.directory.snapshot();
+  const breakers = [...runtime.breakers.values()].flatMap(({ task, state }) =>
+    state === 'closed' ? [] : [{ task, state }],
+  );
+  const abandoned = [
+    ...[...live.abandoned].map(([{ job, name }, since]) => ({
+      kind: 'task' as const,
+      id: job.execution.id,
+      name,
+      since,
+    })),
+    ...[...runtime.tree.abandoned].map(({ path, since }) => ({
+      kind: 'child' as const,
+      id: path,
+      name: path,
+      since,
+    })),
+  ].map(({ since, ...what }) => ({ ...what, forMs: Math.round(at - since) }));
+
+  const state = phase === 'running' || phase === 'stopped' ? phase : 'stopping';
+  const reasons = [
+    ...(state === 'running'
+      ? []
+      : [
+          runtime.failure?.message ??
+            `The supervisor ${state === 'stopped' ? 'has stopped' : 'is stopping'}.`,
+        ]),
+    ...(state === 'running' ? troubledChildren(tree) : []),
+    ...pools.flatMap(({ problems }) => problems),
+    ...breakers
+      .filter((breaker) => breaker.state === 'open')
+      .map(({ task }) => `The breaker of task "${task}" is open.`),
+    ...new Set(
+      abandoned.map(
+        ({ kind, name }) =>
+          `${kind === 'task' ? 'Task' : 'Child'} "${name}" was abandoned and is still running.`,
+      ),
+    ),
+  ];
+  const room = { left: MOST_LISTED };
+  return {
+    name,
+    status: state !== 'running' ? 'down' : reasons.length > 0 ? 'degraded' : 'ok',
+    reasons,
+    state,
+    uptimeMs: Math.round(at - runtime.startedAt),
+    tasks: countTasks(runtime),
+    pools,
+    tree,
+    running: [...listCalls(live.residents, room, at), ...listCalls(live.calls, room, at)],
+    failures: [...stats.failures],
+    breakers,
+    abandoned: abandoned.slice(0, MOST_LISTED),
+  };
+}
+
+function countTasks({ stats }: Runtime): Health['tasks'] {
+  const totals = noCounts();
+  const byName = [...stats.tallies].map(([name, { counts, waitMs, runMs }]) => {
+    for (const key of Object.keys(totals) as (keyof Counts)[]) totals[key] += counts[key];
+    return [name, { ...counts, waitMs: waitMs.percentiles(), runMs: runMs.percentiles() }] as const;
+  });
+  return { ...totals, byName: Object.fromEntries(byName) };
+}
+
+/** A child that was stopped on purpose, or has finished, is no trouble. */
+function troubledChildren(children: readonly ChildHealth[]): string[] {
+  return children.flatMap(({ path, state, error, children = [] }) => {
+    if (state === 'running') return troubledChildren(children);
+    if (state === 'stopped' && error === undefined) return [];
+    return [`Child "${path}" is ${state}${error === undefined ? '.' : `: ${error}`}`];
+  });
+}
+
+/** Calls that have started are at the front of their list, so a million that wait behind them cost nothing here. */
+function listCalls(calls: Iterable<Call> | undefined, room: { left: number }, at: number): RunningTask[] {
+  const listed: RunningTask[] = [];
+  let passed = 0;
+  for (const call of calls ?? []) {
+    const { state, task, parent } = call;
+    if (room.left === 0 || passed > MOST_LISTED) break;
+    if (state === 'settled' || (state === 'queued' && !parent)) passed++;
+    else if (task.traits.hidden) listed.push(...listCalls(call.children, room, at));
+    else {
+      room.left--;
+      const { id, name, attempt, route, submittedAt } = call;
+      const about = {
+        id,
+        name,
+        status: state,
+        isolation: route.executor.isolation,
+        attempt,
+        ageMs: Math.round(at - submittedAt),
+      };
+      listed.push({ ...about, children: listCalls(call.children, room, at) });
+    }
+  }
+  return listed;
+}

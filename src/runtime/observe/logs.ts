@@ -1,0 +1,147 @@
+import { createRequire } from 'node:module';
+import type Pino from 'pino';
+import { messageOf } from '../../../supervisor/base/errors.js';
+import { rule } from '../../../supervisor/base/options.js';
+import type { LogLevel, LogRecord } from '../../../workers/context/log.js';
+import type { SupervisorEvent } from '../runtime.js';
+
+type Write = (fields: object, message: string) => void;
+
+/** The part of pino's shape that is used. Without `trace` and `fatal`, those lines go to `debug` and `error`. */
+export type Logger = Record<'debug' | 'info' | 'warn' | 'error', Write> &
+  Partial<Record<'trace' | 'fatal', Write>>;
+
+export const loggerRule = rule<Logger | false>(
+  'a logger with debug, info, warn and error methods, or false',
+  (value) =>
+    value === false ||
+    ['debug', 'info', 'warn', 'error'].every(
+      (level) => typeof Reflect.get(Object(value) as object, level) === 'function',
+    ),
+);
+
+const BLOCKING_WARNING_MS = 60_000;
+
+/** The one way to the logger, for tasks' own lines and for those that events give rise to. */
+export class Logs {
+  #default: Logger | undefined;
+  readonly #warnedOfBlocking = new Map<string, number>();
+
+  constructor(
+    private readonly name: string,
+    private readonly logger: Logger | false | undefined,
+  ) {}
+
+  write({ level, fields, message }: LogRecord): void {
+    const logger =
+      this.logger ??
+      (level === 'warn' || level === 'error' || level === 'fatal' ? this.#standardError() : false);
+    if (!logger) return;
+    try {
+      (logger[level] ?? (level === 'fatal' ? logger.error : logger.debug)).call(logger, fields, message);
+    } catch {
+      // There is nowhere left to report it.
+    }
+  }
+
+  event(event: SupervisorEvent): void {
+    const line = this.logger === false ? undefined : this.#describe(event);
+    if (!line) return;
+    const [level, message, err] = line;
+    const { execution, metadata, path, pool, worker } = event as Partial<
+      Record<'execution' | 'metadata' | 'path' | 'pool' | 'worker', object | string>
+    >;
+    const hasMetadata = metadata !== undefined && Object.keys(metadata).length > 0;
+    const fields = Object.entries({
+      event: event.type,
+      execution,
+      metadata: hasMetadata ? metadata : undefined,
+      path,
+      pool,
+      worker,
+      err,
+    });
+    this.write({
+      level,
+      message,
+      fields: Object.fromEntries(fields.filter(([, value]) => value !== undefined)),
+    });
+  }
+
+  #describe(event: SupervisorEvent): [LogLevel, string, Error?] | undefined {
+    switch (event.type) {
+      case 'task.end': {
+        const { status, error } = event.outcome;
+        if (status === 'ok') return undefined;
+        // The caller has the error. Only what cost a worker, or may have, needs an operator's eye.
+        if (status === 'crashed' || status === 'timeout')
+          return [status === 'crashed' ? 'error' : 'warn', error.message, error];
+        return ['debug', `Task "${event.execution.name}" ended as '${status}': ${messageOf(error)}`, error];
+      }
+      case 'task.retry':
+        return [
+          'warn',
+          `Task "${event.execution.name}" will be tried again in ${Math.round(event.delayMs)} ms: ${messageOf(event.error)}`,
+          event.error,
+        ];
+      case 'task.stray': {
+        const owner = event.execution
+          ? `Task "${event.execution.name}" left code running that`
+          : 'Code that no task owns';
+        return ['error', `${owner} threw: ${messageOf(event.error)}`, event.error];
+      }
+      case 'task.blocking':
+        return this.#describeBlocking(event);
+      case 'worker.exit':
+        return event.error
+          ? ['warn', `Worker ${event.worker.id} is gone: ${messageOf(event.error)}`]
+          : ['debug', `Worker ${event.worker.id} was ${event.reason}.`];
+      case 'child.start':
+        return [
+          event.restarts > 0 ? 'info' : 'debug',
+          `Child "${event.path}" ${event.restarts > 0 ? 'restarted' : 'started'}.`,
+        ];
+      case 'child.exit': {
+        const what = `Child "${event.path}" ${CHILD_ENDS[event.reason]}`;
+        if (event.error) return ['error', `${what}: ${messageOf(event.error)}`, event.error];
+        return [event.reason === 'killed' || event.reason === 'abandoned' ? 'warn' : 'debug', `${what}.`];
+      }
+      case 'supervisor.giveUp':
+        return ['error', event.error.message, event.error];
+      default:
+        return undefined;
+    }
+  }
+
+  #describeBlocking({
+    execution: { name },
+    blockedMs,
+    moved,
+    at,
+  }: SupervisorEvent & { type: 'task.blocking' }): [LogLevel, string] | undefined {
+    if (!moved && at - (this.#warnedOfBlocking.get(name) ?? -Infinity) < BLOCKING_WARNING_MS)
+      return undefined;
+    if (this.#warnedOfBlocking.size >= 1000) this.#warnedOfBlocking.clear();
+    this.#warnedOfBlocking.set(name, at);
+    const advice = moved
+      ? 'It runs on a thread from now on.'
+      : "Give it a module and isolation: 'thread', or turn on classify.adaptive.";
+    return ['warn', `Task "${name}" blocked the event loop for ${blockedMs} ms. ${advice}`];
+  }
+
+  /** pino is loaded by the first line that needs it. */
+  #standardError(): Logger {
+    if (this.#default) return this.#default;
+    const pino = createRequire(import.meta.url)('pino') as typeof Pino;
+    return (this.#default = pino({ name: this.name }, process.stderr));
+  }
+}
+
+const CHILD_ENDS = {
+  exited: 'exited',
+  crashed: 'crashed',
+  start_failed: 'failed to start',
+  stopped: 'was stopped',
+  killed: 'was killed, as it had not stopped within its "shutdown"',
+  abandoned: 'was abandoned, as it had not stopped within its "shutdown"',
+};

@@ -1,0 +1,85 @@
+import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
+import t from 'tap';
+import { flaky } from '../../../fixtures/tasks.js';
+import { traced } from '../../../fixtures/traced.js';
+import { next, seen, start, WORKERS } from '../../../support/index.js';
+
+const exporter = new InMemorySpanExporter();
+new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+t.beforeEach(() => exporter.reset());
+
+const underRequest = (work) =>
+  trace.getTracer('test').startActiveSpan('request', (span) => work().finally(() => span.end()));
+
+/** The names from the root of the trace down to `span`. */
+function ancestry(span) {
+  const parent = exporter
+    .getFinishedSpans()
+    .find((other) => other.spanContext().spanId === span.parentSpanContext?.spanId);
+  const place = span.attributes['overtree.isolation'];
+  return [...(parent ? ancestry(parent) : []), place ? `${span.name} ${place}` : span.name];
+}
+
+t.test(
+  "in-process → thread → process gives one trace with the right parents, the tasks' own spans included",
+  async (t) => {
+    const sup = await start(t, { classify: { depth: 9 } });
+    await underRequest(() => sup.run(traced, { places: ['thread', 'process', 'auto', 'inline'] }));
+    const spans = exporter.getFinishedSpans();
+    const places = ['inline', 'thread', 'process', 'process', 'inline'];
+    t.strictSame(ancestry(spans[0]), [
+      'request',
+      ...places.flatMap((place, depth) => [`traced ${place}`, `work ${depth}`]),
+    ]);
+    t.strictSame([spans.length, new Set(spans.map((span) => span.spanContext().traceId)).size], [11, 1]);
+    t.equal(
+      spans.filter(({ attributes }) => attributes.touched).length,
+      5,
+      "a body can add to its attempt's span",
+    );
+    t.match(
+      spans.find(({ name }) => name === 'work 2'),
+      {
+        attributes: { depth: 2, done: true },
+        events: [{ name: 'began', attributes: { n: 1 } }],
+        instrumentationScope: { name: 'app' },
+      },
+    );
+  },
+);
+
+for (const isolation of WORKERS) {
+  t.test(
+    `${isolation}: a killed attempt's span still ends, as an error, and so do the spans that it left open`,
+    async (t) => {
+      const sup = await start(t);
+      const handle = sup.spawn(traced, { places: [], spin: true }, { isolation });
+      await seen(handle, 'spinning');
+      handle.cancel();
+      await next(sup, 'worker.exit');
+      t.match(exporter.getFinishedSpans(), [
+        {
+          name: 'traced',
+          status: { code: SpanStatusCode.ERROR },
+          attributes: { 'error.type': 'ERR_TASK_CANCELLED' },
+        },
+        { name: 'work 0', status: { code: SpanStatusCode.ERROR } },
+      ]);
+    },
+  );
+}
+
+t.test("each attempt is a span of its own under the caller's", async (t) => {
+  const sup = await start(t);
+  await underRequest(() => sup.run(flaky, { until: 2 }, { retry: { attempts: 2, backoff: { initial: 0 } } }));
+  const attempts = exporter.getFinishedSpans().slice(0, 2);
+  t.strictSame(
+    attempts.map((span) => [span.attributes['overtree.task.attempt'], span.status.code, ...ancestry(span)]),
+    [
+      [1, SpanStatusCode.ERROR, 'request', 'flaky inline'],
+      [2, SpanStatusCode.UNSET, 'request', 'flaky inline'],
+    ],
+  );
+});

@@ -1,0 +1,109 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { ignore } from '../../supervisor/base/deferred.js';
+import { SupervisorError, toError } from '../../supervisor/base/errors.js';
+import { contexts, type Context } from '../context/context.js';
+import type { Prepared } from '../task/resources.js';
+import type { Definition } from '../task/definition.js';
+import { carryTransferList } from '../values/transfer.js';
+
+/** How a body ended. Only `Threw` is the task's own failure, which a retry might mend. */
+export const enum Ending {
+  Returned,
+  Threw,
+  BadInput,
+  BadOutput,
+  /** Its `setup` failed in its parent's worker. */
+  Unloadable,
+}
+
+export interface Finisher {
+  /** `value` is an Error unless the body returned. */
+  finish(ending: Ending, value: unknown): void;
+}
+
+/**
+ * Validates, runs and validates again: the same on every thread. Calls `finisher` exactly once, and for a
+ * synchronous body without schemas does so before it returns, having made no promise.
+ */
+export function runTask(task: Prepared, input: unknown, context: Context, finisher: Finisher): void {
+  const { body } = task;
+  context.resource = task.resource;
+  if (body.input ?? body.output) {
+    void contexts
+      .run(context, runChecked, task, input, context)
+      .then(([ending, value]) => end(context, finisher, ending, value));
+    return;
+  }
+
+  let result: unknown;
+  try {
+    result = contexts.run(context, body.run, input, context);
+    if (isThenable(result)) {
+      return void Promise.resolve(result).then(
+        (value) => end(context, finisher, Ending.Returned, value),
+        (thrown: unknown) => end(context, finisher, Ending.Threw, toError(thrown)),
+      );
+    }
+  } catch (thrown) {
+    return end(context, finisher, Ending.Threw, toError(thrown));
+  }
+  end(context, finisher, Ending.Returned, result);
+}
+
+function end(context: Context, finisher: Finisher, ending: Ending, value: unknown): void {
+  context.end();
+  finisher.finish(ending, value);
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
+}
+
+async function runChecked(
+  { name, body }: Prepared,
+  input: unknown,
+  context: Context,
+): Promise<[Ending, unknown]> {
+  try {
+    const given = body.input ? await body.input['~standard'].validate(input) : { value: input };
+    if (given.issues) return [Ending.BadInput, invalid(name, 'input', given.issues)];
+    context.throwIfCancelled();
+    const result = await body.run(given.value, context);
+    const checked = body.output ? await body.output['~standard'].validate(result) : { value: result };
+    if (checked.issues) return [Ending.BadOutput, invalid(name, 'output', checked.issues)];
+    carryTransferList(result, checked.value);
+    return [Ending.Returned, checked.value];
+  } catch (thrown) {
+    return [Ending.Threw, toError(thrown)];
+  }
+}
+
+/** What the task's schema has against `input`, if it can say so at once. */
+export function findInvalidInput({ address, body }: Definition, input: unknown): Error | undefined {
+  try {
+    const result = body?.input?.['~standard'].validate(input);
+    if (result instanceof Promise) return void result.catch(ignore);
+    return result?.issues && invalid(address.name, 'input', result.issues);
+  } catch {
+    return undefined;
+  }
+}
+
+const MOST_ISSUES = 20;
+
+function invalid(
+  task: string,
+  root: 'input' | 'output',
+  found: readonly StandardSchemaV1.Issue[],
+): SupervisorError {
+  const issues = found.slice(0, MOST_ISSUES).map(({ message, path = [] }) => {
+    const keys = path.map((step) => (typeof step === 'object' ? step.key : step));
+    return {
+      message,
+      path: root + keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join(''),
+    };
+  });
+  const message = `Task "${task}" has an invalid ${root}: ${issues.map((issue) => `${issue.path}: ${issue.message}`).join('; ')}`;
+  const code = root === 'input' ? 'ERR_INVALID_INPUT' : 'ERR_INVALID_OUTPUT';
+  return new SupervisorError(code, message, { task, path: issues[0]?.path, issues });
+}

@@ -1,0 +1,203 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { ignore } from '../../supervisor/base/deferred.js';
+import { SupervisorError, toError } from '../../supervisor/base/errors.js';
+import { text } from '../../supervisor/base/options.js';
+import { methodProxy, type Caller } from './caller.js';
+import { collect } from './collect.js';
+import { NO_METADATA, type Execution, type Metadata } from '../task/execution.js';
+import type { Control, Dispatcher, Observer } from './dispatch.js';
+import { runOwned, spawn } from './handle.js';
+import { createTaskLogger, type LogRecord, type TaskLogger } from './log.js';
+import { map } from './map.js';
+import type { CallPolicy } from '../task/policy.js';
+import { follow, unfollow } from '../util/signals.js';
+import { singleton } from '../util/singleton.js';
+import type { Definition } from '../task/definition.js';
+
+/** What a task's body can see and do. Its members may be destructured. */
+export interface TaskContext<Resource = unknown> extends Caller {
+  /** Aborted on a timeout or a cancel, with the error as its reason. */
+  readonly signal: AbortSignal;
+  /** Throws if the task should stop. In a worker it sees a cancel inside a loop that never yields. */
+  readonly throwIfCancelled: () => void;
+  readonly execution: Execution;
+  /** Starts at 1. */
+  readonly attempt: number;
+  readonly metadata: Metadata;
+  /** What `setup` returned. */
+  readonly resource: Resource;
+  /** Writes to the host's logger, with the execution attached. */
+  readonly log: TaskLogger;
+  /** Emits a `task.event`. Events reach listeners in order, before the result. */
+  readonly emit: (name: string, data?: unknown) => void;
+  /** The next message from `handle.send()`. Rejects if the task is told to stop. */
+  readonly receive: <Message = unknown>() => Promise<Message>;
+}
+
+/** An attempt's way to the host: the call itself in-process, and frames from a worker. */
+export interface Uplink extends Dispatcher {
+  readonly execution: Execution;
+  readonly attempt: number;
+  readonly metadata: Metadata;
+  emit(name: string, data: unknown): void;
+  log(record: LogRecord): void;
+  /** Fields to copy onto whichever error ends the call. */
+  annotate(fields: object): void;
+  /** A private message to whoever made the call. */
+  reply(message: unknown): void;
+  receive(): Promise<unknown>;
+  callActor(path: string, method: string, args: unknown): Promise<unknown>;
+  get(path: string): unknown;
+  /** Whether an abort is due, behind an event loop that has not turned. It may also deliver that abort. */
+  abortPending(): boolean;
+}
+
+export const contexts = singleton('contexts', () => new AsyncLocalStorage<Context>());
+
+/** The context of the task that is running here; `undefined` outside one, and once its attempt has ended. */
+export function currentContext(): TaskContext | undefined {
+  const context = contexts.getStore();
+  return context?.ended ? undefined : context;
+}
+
+/** One per attempt. Most tasks touch none of it, so every member is made when it is first asked for. */
+export class Context implements TaskContext, Dispatcher {
+  resource: unknown;
+  readonly attempt: number;
+  readonly #uplink: Uplink;
+  #ended = false;
+  #reason: Error | undefined;
+  #controller: AbortController | undefined;
+  #life: AbortController | undefined;
+
+  constructor(uplink: Uplink) {
+    this.#uplink = uplink;
+    this.attempt = uplink.attempt;
+  }
+
+  get uplink(): Uplink {
+    return this.#uplink;
+  }
+
+  get ended(): boolean {
+    return this.#ended;
+  }
+
+  /** Whether the attempt still speaks for its call. */
+  get live(): boolean {
+    return !this.#ended && !this.#reason;
+  }
+
+  end(): void {
+    this.#ended = true;
+    this.#life?.abort(this.#refusal('has ended'));
+  }
+
+  abort(reason: Error): void {
+    if (this.#reason) return;
+    this.#reason = reason;
+    this.#life?.abort(reason);
+    // Within the context, so that a listener that throws is blamed on this task.
+    if (this.#controller) contexts.run(this, () => this.#controller!.abort(reason));
+  }
+
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      if (this.#reason) this.#controller.abort(this.#reason);
+    }
+    return this.#controller.signal;
+  }
+
+  get throwIfCancelled(): () => void {
+    return () => {
+      if (!this.#reason && this.#uplink.abortPending()) this.abort(this.#refusal('was told to stop'));
+      if (this.#reason) throw this.#reason;
+    };
+  }
+
+  get execution(): Execution {
+    return this.#uplink.execution;
+  }
+
+  get metadata(): Metadata {
+    return this.#uplink.metadata;
+  }
+
+  get log(): TaskLogger {
+    const { execution, metadata } = this;
+    const bindings = metadata === NO_METADATA ? { execution } : { execution, metadata };
+    return createTaskLogger(bindings, (record) => this.#uplink.log(record));
+  }
+
+  get emit(): TaskContext['emit'] {
+    return (name, data) => {
+      text(name, 'name');
+      if (this.live) this.#uplink.emit(name, data);
+    };
+  }
+
+  get receive(): TaskContext['receive'] {
+    return () => this.#whileLive(() => this.#uplink.receive()) as Promise<never>;
+  }
+
+  get serial(): boolean {
+    return this.#uplink.serial;
+  }
+
+  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    // Once this attempt is over, a new child is born cancelled.
+    const signal = this.live ? undefined : AbortSignal.abort(this.#reason ?? this.#refusal('has ended'));
+    return this.#uplink.submit(task, input, signal ? { ...options, signal } : options, observer);
+  }
+
+  get run(): Caller['run'] {
+    return (task, ...[input, options]) => runOwned(this, task, input, options) as Promise<never>;
+  }
+
+  get spawn(): Caller['spawn'] {
+    return (task, ...[input, options]) => spawn(this, task, input, options) as never;
+  }
+
+  get map(): Caller['map'] {
+    return (task, items, options) => map(this, task, items, options, this.#lifetime) as never;
+  }
+
+  get collect(): Caller['collect'] {
+    return collect as Caller['collect'];
+  }
+
+  get actor(): Caller['actor'] {
+    return (path) =>
+      methodProxy((method, args) => this.#whileLive(() => this.#uplink.callActor(path, method, args)));
+  }
+
+  get get(): Caller['get'] {
+    return (path) => this.#uplink.get(path) as never;
+  }
+
+  /** Like `signal`, but it also aborts when the body returns. */
+  get #lifetime(): AbortSignal {
+    if (!this.live) return AbortSignal.abort(this.#reason ?? this.#refusal('has ended'));
+    return (this.#life ??= new AbortController()).signal;
+  }
+
+  /** Waits for the host, unless the attempt is over or is told to stop first. */
+  #whileLive(ask: () => Promise<unknown>): Promise<unknown> {
+    const answer = new Promise((resolve, reject) => {
+      if (!this.live) throw this.#reason ?? this.#refusal('has ended');
+      const asked = ask();
+      const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(toError(reason))) };
+      follow(this.signal, waiter);
+      void asked
+        .then(resolve, (error: Error) => (this.live ? reject(error) : waiter.cancel(error)))
+        .finally(() => unfollow(this.signal, waiter));
+    });
+    return answer;
+  }
+
+  #refusal(what: string): SupervisorError {
+    const { name } = this.execution;
+    return new SupervisorError('ERR_TASK_CANCELLED', `Task "${name}" ${what}.`, { task: name });
+  }
+}

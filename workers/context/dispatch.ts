@@ -1,0 +1,40 @@
+import type { Outcome, TaskEvent } from '../task/execution.js';
+import type { LogRecord } from './log.js';
+import type { CallPolicy } from '../task/policy.js';
+import type { Definition } from '../task/definition.js';
+
+/** Follows one call. `settled` is called exactly once, last, and possibly before `submit` returns. */
+export interface Observer {
+  settled(outcome: Outcome): void;
+  started?(): void;
+  /** The events of the call and of its descendants. */
+  event?(event: TaskEvent): void;
+  /** Some events were not delivered, because too many were waiting. */
+  dropped?(count: number): void;
+  /** The log lines of the call and of its descendants. */
+  logged?(record: LogRecord): void;
+  /** What the task passed to `annotate`. */
+  annotated?(fields: object): void;
+  /** What the task passed to its uplink's `reply`. */
+  replied?(message: unknown): void;
+}
+
+/** Steers one call. */
+export interface Control {
+  readonly id: string;
+  /** How many calls like this one would keep its pool busy. In a worker it may be 0, for not known, until it starts. */
+  readonly width: number;
+  cancel(reason?: unknown): void;
+  send(message: unknown): void;
+}
+
+/** Whatever calls can be made on: the supervisor, or a running task. `run`, `spawn` and `map` stand on it. */
+export interface Dispatcher {
+  /** Whether serial debug mode is on. */
+  readonly serial: boolean;
+  /** Throws only for a mistake in the options. Anything else is an outcome. */
+  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
+}
+
+/** `handle.send()` refuses when this many messages wait for `ctx.receive()`. */
+export const MOST_UNREAD_MESSAGES = 10_000;

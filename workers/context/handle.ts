@@ -1,0 +1,144 @@
+import { ignore } from '../../supervisor/base/deferred.js';
+import { textOf } from '../../supervisor/base/errors.js';
+import type { Control, Dispatcher, Observer } from './dispatch.js';
+import { EventLog } from './event-log.js';
+import type { Outcome, Status, TaskEvent } from '../task/execution.js';
+import { parseCallOptions } from '../task/policy.js';
+import { definitionOf } from '../task/definition.js';
+
+/** A call in progress. Ignoring it causes no unhandled rejection. */
+export interface Handle<Value = unknown> {
+  readonly id: string;
+  readonly status: 'queued' | 'running' | Status;
+  /** The value, or a rejection. */
+  readonly result: Promise<Value>;
+  /** Never rejects. */
+  readonly outcome: Promise<Outcome<Value>>;
+  /** How many events `events()` has skipped because more than 10,000 were waiting to be read. */
+  readonly droppedEvents: number;
+  /** Does nothing once the call has settled. */
+  cancel(reason?: unknown): void;
+  /** Queues a message for `ctx.receive()`. Does nothing once the call has settled. */
+  send(message: unknown): void;
+  /** The events of the call and its descendants, from the start. Ends after the call's own `task.end`. */
+  events(): AsyncIterableIterator<TaskEvent>;
+}
+
+/** A handle's state, apart from the handle so that users see only its public face. */
+class Progress implements Observer {
+  status: Handle['status'] = 'queued';
+  readonly log = new EventLog();
+  #resolve!: (outcome: Outcome) => void;
+  readonly outcome = new Promise<Outcome>((resolve) => (this.#resolve = resolve));
+
+  started(): void {
+    this.status = 'running';
+  }
+
+  event(event: TaskEvent): void {
+    this.log.push(event);
+  }
+
+  dropped(count: number): void {
+    this.log.dropped += count;
+  }
+
+  settled(outcome: Outcome): void {
+    this.status = outcome.status;
+    this.log.close();
+    this.#resolve(outcome);
+  }
+}
+
+class CallHandle implements Handle {
+  readonly #progress: Progress;
+  readonly #control: Control;
+  #result: Promise<unknown> | undefined;
+
+  constructor(progress: Progress, control: Control) {
+    this.#progress = progress;
+    this.#control = control;
+  }
+
+  get id(): string {
+    return this.#control.id;
+  }
+
+  get status(): Handle['status'] {
+    return this.#progress.status;
+  }
+
+  get outcome(): Promise<Outcome> {
+    return this.#progress.outcome;
+  }
+
+  get result(): Promise<unknown> {
+    if (!this.#result) {
+      this.#result = this.outcome.then(({ value, error }) => (error ? Promise.reject(error) : value));
+      this.#result.catch(ignore);
+    }
+    return this.#result;
+  }
+
+  get droppedEvents(): number {
+    return this.#progress.log.dropped;
+  }
+
+  // Getters, so that a handle can be destructured without each one paying for three closures.
+  get cancel(): Handle['cancel'] {
+    return (reason) => this.#control.cancel(reason);
+  }
+
+  get send(): Handle['send'] {
+    return (message) => this.#control.send(message);
+  }
+
+  get events(): Handle['events'] {
+    return () => this.#progress.log.read();
+  }
+}
+
+export function spawn(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): Handle {
+  const progress = new Progress();
+  return new CallHandle(
+    progress,
+    dispatcher.submit(definitionOf(task), input, parseCallOptions(options), progress),
+  );
+}
+
+class Settler implements Observer {
+  constructor(
+    private readonly resolve: (value: unknown) => void,
+    private readonly reject: (error: Error) => void,
+  ) {}
+
+  settled(outcome: Outcome): void {
+    if (outcome.status === 'ok') this.resolve(outcome.value);
+    else this.reject(outcome.error);
+  }
+}
+
+export function run(
+  dispatcher: Dispatcher,
+  task: unknown,
+  input: unknown,
+  options: unknown,
+): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    dispatcher.submit(definitionOf(task), input, parseCallOptions(options), new Settler(resolve, reject));
+  });
+}
+
+/** Like `run`, for a call that its owner's end may cancel while nobody waits for it. That is no error. */
+export function runOwned(
+  dispatcher: Dispatcher,
+  task: unknown,
+  input: unknown,
+  options: unknown,
+): Promise<unknown> {
+  const result = run(dispatcher, task, input, options).catch((error: Error) => {
+    if (textOf(error, 'code') === 'ERR_TASK_CANCELLED') result.catch(ignore);
+    throw error;
+  });
+  return result;
+}

@@ -1,0 +1,36 @@
+/**
+ * A thread in every process worker, for what has to be done while the main thread spins: dying with the host,
+ * keeping to `memoryMb`, and working the gate on the host's behalf.
+ */
+import { writeSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parentPort, workerData } from 'node:worker_threads';
+import { killGroup } from '../util/process-group.js';
+import { Gate } from '../wire/gate.js';
+import { Pipe } from '../wire/protocol.js';
+
+const POLL_MS = 10;
+
+const { gate: memory, memoryLimitMb } = workerData as { gate: SharedArrayBuffer; memoryLimitMb: number };
+const gate = new Gate(memory);
+const die = (): void => killGroup(process.pid);
+const host = new Socket({ fd: Pipe.Watchdog }).on('error', die).on('end', die);
+
+createInterface(host).on('line', (line) => {
+  const [order, ticket] = line.split(' ');
+  if (order === 'abort') gate.abort(Number(ticket));
+  else host.write(`${gate.recall(Number(ticket))}\n`);
+});
+
+async function keepToLimit(): Promise<void> {
+  do {
+    await gate.whenBusy();
+    await sleep(POLL_MS);
+  } while (process.memoryUsage.rss() <= memoryLimitMb * 2 ** 20);
+  writeSync(Pipe.Watchdog, 'memory\n');
+}
+
+if (memoryLimitMb !== Infinity) keepToLimit().then(die, die);
+parentPort!.postMessage('watching');

@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import type { Death } from '../../task/errors.js';
+import type { FrameWriter } from '../../wire/frame-writer.js';
+import type { Frame } from '../../wire/frames.js';
+import type { Lookout } from '../../wire/lookout.js';
+
+/** The host's end of one thread or process. It never keeps the host alive. */
+export interface Link {
+  readonly writer: FrameWriter;
+  readonly lookout: Lookout;
+  readonly pid: number | undefined;
+  readonly threadId: number | undefined;
+  /** Takes back the unclaimed tickets up to `last`. The answer, `recalled`, may come before this returns. */
+  recall(last: number): void;
+  /** Lets `throwIfCancelled` see that a ticket is aborted, without the worker's event loop. */
+  flagAborted(ticket: number): void;
+  /** Delivers now whatever frames can be had without waiting. */
+  poll(): void;
+  /** Its memory in megabytes, if that can be read without its help. */
+  measure(): number | undefined;
+  kill(): void;
+}
+
+export interface LinkListener {
+  frame(frame: Frame): void;
+  /** A batch of frames has ended. */
+  drained(): void;
+  /** `first` and the tickets after it will never start. */
+  recalled(first: number): void;
+  /** Called once, after the last frame. */
+  exited(death: Death): void;
+}
+
+/** The path of the file that a worker starts from. */
+export function entryPath(name: 'thread-entry' | 'process-entry'): string {
+  // A CommonJS bundle has no `import.meta.url`.
+  const here = import.meta.url as string | undefined;
+  const path = here && fileURLToPath(new URL(`../../guest/${name}.js`, here));
+  if (path && existsSync(path)) return path;
+  throw new Error(
+    "overtree's worker files are missing, as they are when it is bundled. Keep it out of the bundle: " +
+      'for esbuild, pass --external:overtree or --packages=external.',
+  );
+}

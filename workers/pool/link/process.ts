@@ -1,0 +1,156 @@
+import type { ChildProcess } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import type { Death } from '../../task/errors.js';
+import { killGroup } from '../../util/process-group.js';
+import { FrameReader } from '../../wire/frame-reader.js';
+import { FrameWriter, type Sink } from '../../wire/frame-writer.js';
+import { Lookout } from '../../wire/lookout.js';
+import { readFrames } from '../../wire/pipe.js';
+import { processEnv, withoutHostFlags } from './flags.js';
+import { entryPath, type Link, type LinkListener } from './link.js';
+import type { PoolSettings } from '../options.js';
+
+/** A subprocess that has left the group can hold standard error open for ever. */
+const STDERR_WAIT_MS = 100;
+const STDERR_KEPT = 16_384;
+
+/**
+ * A child process that leads a process group of its own. It has three pipes besides the standard ones:
+ * frames down, frames up, and lines of text to and from its watchdog thread. See `Pipe`.
+ */
+export class ProcessLink implements Link {
+  readonly writer: FrameWriter;
+  /** The event loop reads the pipe as it turns. */
+  readonly lookout = new Lookout(ignore);
+  readonly pid: number | undefined;
+  readonly threadId = undefined;
+  readonly #child: ChildProcess;
+  readonly #watchdog: Socket;
+  #stderr = '';
+  #overLimit = false;
+  #reaped = false;
+
+  constructor(
+    { env = process.env, execArgv = withoutHostFlags(process.execArgv), memoryMb }: PoolSettings,
+    listener: LinkListener,
+  ) {
+    // Not imported, so that a service with only threads starts without them.
+    const { spawn } = process.getBuiltinModule('node:child_process');
+    const { createInterface } = process.getBuiltinModule('node:readline');
+    // Told of the limit, V8 collects garbage before the watchdog has cause to kill.
+    const heap = memoryMb === undefined ? [] : [`--max-old-space-size=${memoryMb}`];
+    const child = spawn(
+      process.execPath,
+      [...execArgv, ...heap, entryPath('process-entry'), String(memoryMb ?? 0)],
+      {
+        env: processEnv(env),
+        stdio: ['ignore', 'inherit', 'pipe', 'pipe', 'pipe', 'pipe'],
+        // Its own group also spares it the Ctrl-C that starts the host's drain.
+        detached: process.platform !== 'win32',
+        windowsHide: true,
+      },
+    );
+    child.on('error', ignore).unref();
+    if (child.pid === undefined)
+      throw new Error(
+        'The system refused to start a process: it may be out of memory, processes or file descriptors.',
+      );
+    this.#child = child;
+    this.pid = child.pid;
+
+    const pipes = child.stdio.slice(2) as Socket[];
+    const [stderr, down, up, watchdog] = pipes as [Socket, Socket, Socket, Socket];
+    for (const pipe of pipes) pipe.on('error', ignore).unref();
+    this.#watchdog = watchdog;
+    this.writer = new FrameWriter(sinkOf(down));
+
+    const reader = new FrameReader((frame) => listener.frame(frame));
+    readFrames({ handle: takeHandle(up) }, reader, () => listener.drained())
+      .on('error', ignore)
+      .on('close', () => up.destroy())
+      .unref();
+    stderr.on('data', (chunk: Buffer) => {
+      process.stderr.write(chunk);
+      this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
+    });
+    createInterface(watchdog)
+      .on('error', ignore)
+      .on('line', (line) => (line === 'memory' ? (this.#overLimit = true) : listener.recalled(Number(line))));
+
+    child.once('exit', () => {
+      this.kill();
+      this.#reaped = true;
+      down.destroy();
+      setTimeout(() => setImmediate(() => stderr.destroy()), STDERR_WAIT_MS).unref();
+    });
+    // Only now has every frame been read, so only now is it known what had started.
+    child.once('close', (exitCode, signal) => listener.exited(this.#causeOfDeath(exitCode, signal)));
+  }
+
+  recall(last: number): void {
+    this.#watchdog.write(`recall ${last}\n`);
+  }
+
+  flagAborted(ticket: number): void {
+    this.#watchdog.write(`abort ${ticket}\n`);
+  }
+
+  poll(): void {
+    // A pipe is read by the event loop alone.
+  }
+
+  measure(): number | undefined {
+    try {
+      return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${this.pid}/status`, 'utf8'))![1]) / 1024;
+    } catch {
+      return undefined;
+    }
+  }
+
+  kill(): void {
+    // Once the group is empty, its number may become someone else's.
+    if (!this.#reaped) killGroup(this.#child.pid!, this.#child.exitCode === null);
+  }
+
+  #causeOfDeath(exitCode: number | null, signal: string | null): Death {
+    const how = signal === null ? { exitCode: exitCode! } : { signal };
+    // An exhausted heap and `process.abort()` are the same signal.
+    const aborted = signal !== null || exitCode === 134;
+    if (
+      this.#overLimit ||
+      (aborted && /FATAL ERROR.*out of memory|Fatal.* (OOM|out of memory)/.test(this.#stderr))
+    ) {
+      return { reason: 'memory', ...how };
+    }
+    const lastWords = exitCode
+      ? /^.*(Error\b|bad option|not allowed).*$/m.exec(this.#stderr)?.[0].slice(0, 500)
+      : undefined;
+    return {
+      reason: signal === null ? 'exit' : 'signal',
+      ...how,
+      ...(lastWords && { cause: new Error(lastWords) }),
+    };
+  }
+}
+
+/** `spawn` makes its own sockets, with no way to give them `onread`. So the pipe is moved to one that has it. */
+function takeHandle(socket: Socket): unknown {
+  const owner = socket as Socket & { _handle: unknown };
+  const handle = owner._handle;
+  owner._handle = null;
+  return handle;
+}
+
+/** A write ends later, so a batch is copied, and a snapshot is kept until then. */
+function sinkOf(pipe: Socket): Sink {
+  return {
+    write(bytes, start, end, owner) {
+      if (!owner || owner.lent) return void pipe.write(Buffer.from(bytes.subarray(start, end)));
+      owner.keep();
+      pipe.write(bytes.subarray(start, end), () => owner.release());
+    },
+    flush: ignore,
+  };
+}

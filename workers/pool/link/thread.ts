@@ -1,0 +1,104 @@
+import { createRequire } from 'node:module';
+import type { Worker } from 'node:worker_threads';
+import type { Piscina } from 'piscina';
+import { now } from '../../../supervisor/base/clock.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import { toError } from '../../../supervisor/base/errors.js';
+import type { Death } from '../../task/errors.js';
+import { TimeSlice } from '../../util/time-slice.js';
+import { Channel, createChannel } from '../../wire/channel.js';
+import { FrameWriter } from '../../wire/frame-writer.js';
+import { Gate } from '../../wire/gate.js';
+import { Lookout } from '../../wire/lookout.js';
+import type { Handover } from '../../wire/protocol.js';
+import { threadFlags } from './flags.js';
+import { entryPath, type Link, type LinkListener } from './link.js';
+import type { PoolSettings } from '../options.js';
+
+/**
+ * A thread, which piscina starts, keeps and terminates. Its one piscina task hands over our own ports and
+ * shared memory, which a kill cannot empty.
+ */
+export class ThreadLink implements Link {
+  readonly writer: FrameWriter;
+  readonly lookout = new Lookout(() => this.poll());
+  readonly pid = process.pid;
+  readonly threadId: number;
+  readonly #piscina: Piscina;
+  readonly #channel: Channel;
+  readonly #gate = new Gate();
+  readonly #slice = new TimeSlice(() => this.poll());
+
+  constructor(
+    { env, execArgv = threadFlags(), workerData }: PoolSettings,
+    private readonly listener: LinkListener,
+  ) {
+    const filename = entryPath('thread-entry');
+    const library = createRequire(import.meta.url)('piscina') as { Piscina: typeof Piscina };
+    // One piscina per thread, because a kill has to name its thread. Its atomics would freeze an idle one.
+    this.#piscina = new library.Piscina({
+      filename,
+      minThreads: 0,
+      maxThreads: 1,
+      idleTimeout: Infinity,
+      atomics: 'disabled',
+      recordTiming: false,
+      env: env as Record<string, string> | undefined,
+      execArgv,
+      workerData,
+    });
+    // The thread's own events say the same, and more.
+    this.#piscina.on('error', ignore);
+
+    const [near, far] = createChannel();
+    this.#channel = new Channel(near, false, (frame) => listener.frame(frame));
+    this.writer = new FrameWriter(this.#channel);
+
+    let failure: Error | undefined;
+    const handover: Handover = { channel: far, gate: this.#gate.memory };
+    const handedOver = this.#piscina.run(handover, { transferList: [far.bell, far.asides] as never });
+    handedOver.catch((error: unknown) => {
+      failure ??= toError(error);
+      this.kill();
+    });
+
+    const [thread] = this.#piscina.threads as [Worker?];
+    if (!thread)
+      throw new Error(
+        'Node refused to make a thread. It does so if "execArgv" has a flag of V8 or of the process.',
+      );
+    this.threadId = thread.threadId;
+    near.bell.on('message', () => this.#slice.allows(now()) && this.poll()).unref();
+    thread.prependListener('error', (error) => (failure = toError(error)));
+    thread.prependOnceListener('exit', (exitCode) => {
+      this.poll();
+      this.#channel.close();
+      listener.exited(causeOfDeath(exitCode, failure));
+    });
+  }
+
+  recall(last: number): void {
+    this.listener.recalled(this.#gate.recall(last));
+  }
+
+  flagAborted(ticket: number): void {
+    this.#gate.abort(ticket);
+  }
+
+  poll(): void {
+    if (this.#channel.poll(this.lookout.awake)) this.listener.drained();
+  }
+
+  measure(): undefined {
+    return undefined;
+  }
+
+  kill(): void {
+    this.#piscina.destroy().catch(ignore);
+  }
+}
+
+function causeOfDeath(exitCode: number, cause: (Error & { code?: string }) | undefined): Death {
+  if (!cause) return { reason: 'exit', exitCode };
+  return { reason: cause.code === 'ERR_WORKER_OUT_OF_MEMORY' ? 'memory' : 'uncaught', cause };
+}

@@ -1,0 +1,103 @@
+import type { Attempt } from '../../attempt/attempt.js';
+import type { WorkerEvent } from '../../task/execution.js';
+import { crashed, describeDeath, noWorker, type Death, type Scene } from '../../task/errors.js';
+import type { Worker } from './worker.js';
+
+/** An attempt that has seen this many workers fail before they ran anything would only make more. */
+const MOST_STRIKES = 5;
+
+/** To those who shared it, a worker that we kill has died of another's fault. */
+export const KILLED: Death = { reason: 'bystander' };
+
+export type ExitReport = Omit<WorkerEvent & { type: 'worker.exit' }, 'type' | 'at' | 'pool' | 'worker'>;
+
+/** Records why one worker is going, and decides what that means for each attempt that it held. */
+export class Blame {
+  /** What was wrong with it, in words. An attempt that would not stop is no fault of the worker's. */
+  fault: Error | undefined;
+  /** How it ends. The first cause wins. */
+  death: Death | undefined;
+  /** Set if its end is the supervisor's own doing. */
+  dismissal: 'retired' | 'killed' | undefined;
+
+  constructor(private readonly worker: Worker) {}
+
+  /** It has died by itself, or is about to. */
+  died(death: Death): void {
+    const what = describeDeath(death, this.#scene).replace(/^./, (first) => first.toUpperCase());
+    this.death = death;
+    this.fault ??= new Error(what, death.cause && { cause: death.cause });
+  }
+
+  /** Task code threw where nothing could catch it. `culprit` is the ticket to blame, or 0 for all. */
+  uncaught(cause: Error, culprit: number): void {
+    const death: Death = { reason: 'uncaught', cause };
+    // A shared worker cannot simply be killed, so there the task gets its grace to stop in.
+    const grace = this.worker.pool.settings.concurrency === 1 ? 0 : undefined;
+    this.death ??= death;
+    for (const attempt of this.#running()) {
+      if (culprit !== 0 && attempt.ticket !== culprit) continue;
+      attempt.stop('crashed', crashed(attempt.name, death, this.#scene), grace);
+    }
+  }
+
+  /** Answers the callers of those that are running. They are gone only when the worker has exited. */
+  blame(death: Death, culprit = 0): void {
+    for (const attempt of this.#running()) {
+      const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
+      if (attempt.live) attempt.stop('crashed', crashed(attempt.name, fate, this.#scene), Infinity);
+    }
+  }
+
+  /** The fault, if nothing but a module that it was loading can have brought about `death`. */
+  faultOfLoading(death: Death): Error | undefined {
+    const fromOutside =
+      death.reason === 'signal' && (death.signal === 'SIGKILL' || death.signal === 'SIGTERM');
+    return death === KILLED || fromOutside || this.#running().length > 0 ? undefined : this.fault;
+  }
+
+  /** Returns an attempt that never started to its queue, if it can go there. `sent`: its input has left the host. */
+  release(attempt: Attempt, sent: boolean): void {
+    const { fault, worker } = this;
+    const { name } = attempt;
+    if (!attempt.live) return attempt.gone();
+    if (sent && attempt.job.packed.moved) {
+      // Its input went with the worker.
+      return attempt.fail(
+        'crashed',
+        crashed(name, this.death ?? { reason: 'uncaught', cause: fault }, this.#scene),
+        true,
+      );
+    }
+    if (fault && worker.tickets.lastStarted === 0 && ++attempt.strikes >= MOST_STRIKES) {
+      return attempt.fail('crashed', noWorker(name, worker.pool.name, fault));
+    }
+    worker.pool.requeue(attempt);
+  }
+
+  report(wasReady: boolean): ExitReport {
+    const { death, dismissal, fault } = this;
+    const error = fault && { error: fault };
+    if (!wasReady && fault) return { reason: 'start_failed', ...error };
+    if (!death || death.reason === 'bystander') return { reason: dismissal ?? 'killed', ...error };
+    const { reason, exitCode, signal } = death;
+    return {
+      reason,
+      ...(exitCode !== undefined && { exitCode }),
+      ...(signal !== undefined && { signal }),
+      ...error,
+    };
+  }
+
+  get #scene(): Scene {
+    const { link, pool } = this.worker;
+    const { name, isolation, memoryMb } = pool.settings;
+    return { worker: `${isolation} ${link.threadId ?? link.pid}`, pool: name, memoryMb };
+  }
+
+  /** Those whose bodies have begun. A child in its parent's worker is left out: it goes with its parent. */
+  #running(): Attempt[] {
+    const { tickets } = this.worker;
+    return tickets.held.values().filter((attempt) => attempt.ticket > 0 && tickets.hasStarted(attempt));
+  }
+}

@@ -1,0 +1,116 @@
+/** The errors of running a task, worded in one place. */
+import { formatDuration } from '../../supervisor/base/duration.js';
+import { isError, messageOf, SupervisorError } from '../../supervisor/base/errors.js';
+import type { CrashReason } from './execution.js';
+import type { QueuedBytes } from '../attempt/queued-bytes.js';
+import { megabytes } from '../values/errors.js';
+
+export function timedOut(task: string, option: 'timeout' | 'deadline', ms: number): SupervisorError {
+  const what = option === 'timeout' ? 'ran longer than' : 'did not finish within';
+  const message = `Task "${task}" ${what} its ${option} of ${formatDuration(ms)}. Raise "${option}" if it needs more time.`;
+  return new SupervisorError('ERR_TASK_TIMEOUT', message, { task, [option]: ms });
+}
+
+export function cancelled(task: string, reason: unknown): SupervisorError {
+  const why = isError(reason) ? messageOf(reason) : typeof reason === 'string' ? reason : '';
+  // A long chain of cancelled parents keeps its causes, but not in the message.
+  const message = `Task "${task}" was cancelled${why ? `: ${why.slice(0, 300)}` : '.'}`;
+  return new SupervisorError(
+    'ERR_TASK_CANCELLED',
+    message,
+    reason === undefined ? { task } : { task, cause: reason },
+  );
+}
+
+export function queueFull(task: string, pool: string, maxQueue: number): SupervisorError {
+  const fix =
+    pool === 'inline'
+      ? 'Submit fewer at once, as map() does.'
+      : `Raise pools.${pool}.maxQueue, or submit fewer at once.`;
+  return new SupervisorError(
+    'ERR_QUEUE_FULL',
+    `Task "${task}" was refused: ${maxQueue} tasks are already waiting. ${fix}`,
+    { task },
+  );
+}
+
+export function queueTooLarge(
+  task: string,
+  pool: string,
+  bytes: number,
+  queued: QueuedBytes,
+): SupervisorError {
+  const message =
+    `Task "${task}" was refused: its input is ${megabytes(bytes)}, ${megabytes(queued.mb * 2 ** 20)} of inputs are already ` +
+    `waiting, and the limit is ${queued.limitMb} MB. Raise "maxQueueMb" of pool "${pool}", or submit fewer at once.`;
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxQueueMb' });
+}
+
+export function behindBlob(task: string, what: string, limitMb: number): SupervisorError {
+  const message =
+    `The ${what} of "${task}" was refused: ${limitMb} MB are already waiting for a Blob to be read. ` +
+    'Await something between Blobs, or send Buffers.';
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task });
+}
+
+export function wouldNotLoad(task: string, cause: Error): SupervisorError {
+  return new SupervisorError('ERR_WORKER_START', `Task "${task}" could not be loaded: ${messageOf(cause)}`, {
+    task,
+    cause,
+  });
+}
+
+export function notReady(pool: string, startTimeout: number): Error {
+  const fix = `Raise pools.${pool}.startTimeout if it needs more time.`;
+  return new Error(`It was not ready within ${formatDuration(startTimeout)}. ${fix}`);
+}
+
+export function noWorker(task: string, pool: string, cause: Error): SupervisorError {
+  const message = `Task "${task}" has no worker: pool "${pool}" cannot start one. ${messageOf(cause)}`;
+  return new SupervisorError('ERR_WORKER_START', message, { task, cause });
+}
+
+/** How a worker ended. */
+export interface Death {
+  readonly reason: CrashReason;
+  readonly exitCode?: number;
+  readonly signal?: string;
+  readonly cause?: Error;
+}
+
+export interface Scene {
+  /** Such as `process 4312`. */
+  readonly worker: string;
+  readonly pool: string;
+  readonly memoryMb: number | undefined;
+}
+
+/** What happened to a worker, as the end of a sentence. */
+export function describeDeath(
+  { reason, exitCode, signal, cause }: Death,
+  { worker, pool, memoryMb }: Scene,
+): string {
+  const option = pool.startsWith('child:') ? '"memoryMb"' : `pools.${pool}.memoryMb`;
+  switch (reason) {
+    case 'exit':
+      return `${worker} exited with code ${exitCode}.${cause ? ` ${messageOf(cause)}` : ''}`;
+    case 'signal':
+      return `${worker} was ended by ${signal}.`;
+    case 'uncaught':
+      return `an uncaught exception in ${worker}: ${cause ? messageOf(cause) : 'no details'}`;
+    case 'bystander':
+      return `it shared ${worker}, which died of another task's fault. Set pools.${pool}.concurrency to 1 to keep tasks apart.`;
+    case 'memory':
+      if (memoryMb === undefined)
+        return `${worker} used up its heap. Run the task in a process pool with a larger "memoryMb".`;
+      return `${worker} passed ${memoryMb} MB. Raise ${option}, or give the task a pool of its own.`;
+  }
+}
+
+export function crashed(task: string, death: Death, scene: Scene): SupervisorError {
+  const what = death.reason === 'memory' ? 'ran out of memory' : 'crashed';
+  return new SupervisorError('ERR_WORKER_CRASH', `Task "${task}" ${what}: ${describeDeath(death, scene)}`, {
+    task,
+    ...death,
+  });
+}

@@ -1,0 +1,180 @@
+import {
+  backoff,
+  DEFAULT_BACKOFF,
+  type Backoff,
+  type BackoffOptions,
+} from '../../supervisor/base/backoff.js';
+import { duration, positiveDuration, type Duration } from '../../supervisor/base/duration.js';
+import {
+  boolean,
+  integer,
+  invalidOption,
+  limit,
+  list,
+  misuse,
+  number,
+  oneOf,
+  parseOptions,
+} from '../../supervisor/base/options.js';
+import { record, rule, text, type Parsed, type Rule } from '../../supervisor/base/options.js';
+import type { Isolation, Metadata } from './execution.js';
+import type { Definition } from './definition.js';
+import { errorClasses, type ErrorClass } from '../values/error-classes.js';
+
+/** What the classifier may know about a call's cost. */
+export interface Hints {
+  /** Expected CPU time. */
+  cpuMs?: number;
+  tools?: number;
+  tokens?: number;
+  /** It may run out of memory, crash natively, block in native code or start subprocesses. */
+  requiresIsolation?: boolean;
+}
+
+export type RetryOn = 'error' | 'timeout' | 'crashed';
+
+export interface RetryOptions {
+  /** Including the first. */
+  attempts: number;
+  /** Which failures are retried. Default: all three. */
+  on?: readonly RetryOn[] | ((error: Error & { code?: string }) => boolean);
+  backoff?: BackoffOptions;
+}
+
+export interface BreakerOptions {
+  /** The breaker opens when this many calls have failed within `period`. */
+  failures: number;
+  period: Duration;
+  /** How long calls are refused before one may probe. */
+  cooldown: Duration;
+}
+
+/** Set on the call, the task or the supervisor's `defaults`; the first of those wins. */
+export interface PolicyOptions<Input = unknown> {
+  /** Default `'auto'`: the classifier decides. */
+  isolation?: Isolation | 'auto';
+  /** A named pool. */
+  pool?: string;
+  hints?: Hints | ((input: Input) => Hints | undefined);
+  /** Per attempt, from when the body starts. Default: none. */
+  timeout?: Duration;
+  /** For the whole call, from submission. Default: none. */
+  deadline?: Duration;
+  /** Between aborting `ctx.signal` and killing the worker. Default `'200ms'`. */
+  grace?: Duration;
+  /** Default: none. */
+  retry?: RetryOptions;
+  /** Higher first. Default 0. */
+  priority?: number;
+}
+
+/** What only a task's definition can set. */
+export interface TaskPolicyOptions<Input = unknown> extends PolicyOptions<Input> {
+  /** Refuses calls for a while after repeated failures. Default: none. */
+  breaker?: BreakerOptions;
+  /** Classes whose errors keep their prototype for the caller, wherever the task ran. Default: none. */
+  errors?: readonly ErrorClass[];
+}
+
+export interface CallOptions<Input = unknown> extends PolicyOptions<Input> {
+  /** Cancels the call. */
+  signal?: AbortSignal;
+  metadata?: Metadata;
+}
+
+export interface Retry {
+  readonly attempts: number;
+  readonly on: readonly RetryOn[] | ((error: Error) => boolean | Promise<boolean>);
+  readonly backoff: Backoff;
+}
+
+const HINT_RULES = { cpuMs: number(0), tools: number(0), tokens: number(0), requiresIsolation: boolean };
+const retryOn = oneOf('error', 'timeout', 'crashed');
+
+const RETRY_RULES = {
+  attempts: limit(1),
+  on: (value: unknown, name: string) =>
+    typeof value === 'function'
+      ? (value as Retry['on'])
+      : list(value, name).map((item) => retryOn(item, name)),
+  backoff,
+};
+
+const retry: Rule<Retry> = (value, name) => {
+  const {
+    attempts,
+    on = ['error', 'timeout', 'crashed'] as const,
+    backoff = DEFAULT_BACKOFF,
+  } = parseOptions(RETRY_RULES, value, name);
+  return { attempts: RETRY_RULES.attempts(attempts, `${name}.attempts`), on, backoff };
+};
+
+const BREAKER_RULES = { failures: integer(1), period: positiveDuration, cooldown: duration };
+
+const breaker: Rule<Record<keyof BreakerOptions, number>> = (value, name) => {
+  const { failures, period, cooldown } = parseOptions(BREAKER_RULES, value, name);
+  if (failures !== undefined && period !== undefined && cooldown !== undefined)
+    return { failures, period, cooldown };
+  throw invalidOption(name, 'an object with failures, period and cooldown', value);
+};
+
+const hints: Rule<Hints | ((input: unknown) => unknown)> = (value, name) =>
+  typeof value === 'function'
+    ? (value as (input: unknown) => unknown)
+    : parseOptions(HINT_RULES, value, name);
+
+export const POLICY_RULES = {
+  isolation: oneOf('auto', 'inline', 'thread', 'process'),
+  pool: text,
+  hints,
+  timeout: positiveDuration,
+  deadline: duration,
+  grace: duration,
+  retry,
+  priority: rule<number>('a finite number', Number.isFinite),
+};
+
+export const TASK_POLICY_RULES = { ...POLICY_RULES, breaker, errors: errorClasses };
+
+export const CALL_RULES = {
+  ...POLICY_RULES,
+  signal: rule<AbortSignal>(
+    'an AbortSignal',
+    (v) => typeof (v as AbortSignal | null)?.addEventListener === 'function',
+  ),
+  metadata: record as Rule<Metadata>,
+};
+
+export type Policy = Parsed<typeof POLICY_RULES>;
+export type TaskPolicy = Parsed<typeof TASK_POLICY_RULES>;
+export type CallPolicy = Parsed<typeof CALL_RULES>;
+
+export const NO_OPTIONS: CallPolicy = Object.freeze({});
+
+export function parseCallOptions(options: unknown): CallPolicy {
+  return options === undefined ? NO_OPTIONS : parseOptions(CALL_RULES, options);
+}
+
+/** `isolation` and `pool` override as a pair. Undefined if `policy` sets neither. */
+export function placementOf(policy: Policy): Pick<Policy, 'isolation' | 'pool'> | undefined {
+  return policy.isolation === undefined && policy.pool === undefined ? undefined : policy;
+}
+
+/** Refuses to send a task elsewhere if there is no way to find it there. */
+export function checkPlacement(
+  { address, policy }: Pick<Definition, 'address' | 'policy'>,
+  options: Policy,
+): void {
+  if (address.module !== undefined) return;
+  const { isolation = 'auto', pool } = placementOf(options) ?? policy;
+  if (pool === undefined && (isolation === 'auto' || isolation === 'inline')) return;
+  throw misuse(
+    `Task "${address.name}" cannot run with ${pool === undefined ? `isolation '${isolation}'` : `pool "${pool}"`}: ` +
+      'it has no "module". Add "module: import.meta.url" to its definition, and export it.',
+  );
+}
+
+/** The hints for one input. A hints function that throws fails the call with what it threw. */
+export function hintsFor(given: Policy['hints'], input: unknown): Hints | undefined {
+  return typeof given === 'function' ? parseOptions(HINT_RULES, given(input), 'hints') : given;
+}
