@@ -52,7 +52,7 @@ const RULES = {
   maxResponseBytes: integer(1),
 };
 
-/** After its `cancelTimeout` a conversation has only to close its sockets. */
+/** After its `cancelTimeout` a query has only to close its sockets. */
 const CLOSING_MS = 1000;
 
 /** An agent that another server runs, as a task. However the call ends early, the remote task is cancelled. */

@@ -1,7 +1,7 @@
 /** How nodes show themselves to `health()`. No guarantee rests on it. */
 import { isRecord } from '../../supervisor/base/options.js';
 import type { WorkerHealth } from '../index.js';
-import type { Connection } from './connection.js';
+import type { RedisConnection } from './redis/connection.js';
 
 export interface NodeRecord extends Pick<
   WorkerHealth,
@@ -13,7 +13,11 @@ export interface NodeRecord extends Pick<
 }
 
 /** The record lapses after `lease`, by the server's clock. */
-export async function announce(connection: Connection, record: NodeRecord, lease: number): Promise<void> {
+export async function announce(
+  connection: RedisConnection,
+  record: NodeRecord,
+  lease: number,
+): Promise<void> {
   const { address } = connection;
   await connection.ask((redis) =>
     Promise.all([
@@ -23,7 +27,7 @@ export async function announce(connection: Connection, record: NodeRecord, lease
   );
 }
 
-export async function resign(connection: Connection, id: string): Promise<void> {
+export async function resign(connection: RedisConnection, id: string): Promise<void> {
   const { address } = connection;
   await connection.ask((redis) =>
     Promise.all([redis.del(address.key(`node:${id}`)), redis.srem(address.key('nodes'), id)]),
@@ -31,7 +35,7 @@ export async function resign(connection: Connection, id: string): Promise<void> 
 }
 
 /** Lists the nodes that are alive, and strikes out those that are not. */
-export function takeCensus(connection: Connection): Promise<NodeRecord[]> {
+export function takeCensus(connection: RedisConnection): Promise<NodeRecord[]> {
   const { address } = connection;
   return connection.ask(async (redis) => {
     const ids = (await redis.smembers(address.key('nodes'))).sort();

@@ -11,9 +11,9 @@ import {
 } from '../../supervisor/base/options.js';
 import { checkAdoptable, isTask, storage, usableCpus } from '../extension.js';
 import type { ServiceContext, Supervisor, Task } from '../index.js';
-import { parseAddressed, type AddressOptions } from './address.js';
+import { parseAddressed, type AddressOptions } from './redis/address.js';
 import { Node } from './node/node.js';
-import { loadPeers } from './peers.js';
+import { loadPeers } from './redis/peers.js';
 
 export interface ServeQueueOptions extends AddressOptions {
   /** The only tasks that callers can run here, found by name. Each needs a `module`. */

@@ -46,7 +46,7 @@ export type MonitorEvent =
 export const EVENT_TYPES = Object.keys(FIELDS) as EventType[];
 
 /** An event without results, event data, metadata, stacks or the fields that an error was given. */
-export function redact(event: SupervisorEvent): MonitorEvent {
+export function toMonitorEvent(event: SupervisorEvent): MonitorEvent {
   const { execution, error, outcome } = event as { execution?: Execution; error?: Error; outcome?: Outcome };
   return {
     type: event.type,

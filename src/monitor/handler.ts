@@ -3,7 +3,7 @@ import { messageOf, SupervisorError, toError } from '../../supervisor/base/error
 import { parseOptions, rule } from '../../supervisor/base/options.js';
 import { storage } from '../extension.js';
 import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
-import type { Supervisor } from '../supervisor.js';
+import type { Supervisor } from '../index.js';
 import { dashboardRoutes } from './dashboard.js';
 import { renderMetrics } from './metrics.js';
 import { plain, send, type Reply } from './reply.js';

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { parseOptions, text } from '../../supervisor/base/options.js';
 import { bearerToken, listen, portNumber } from '../shared/http-guard.js';
-import type { Supervisor } from '../supervisor.js';
+import type { Supervisor } from '../index.js';
 import { createHandler } from './handler.js';
 
 export interface ServeMonitorOptions {

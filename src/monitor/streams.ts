@@ -1,7 +1,7 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { suggest } from '../../supervisor/base/options.js';
-import type { Supervisor } from '../supervisor.js';
-import { EVENT_TYPES, redact, type MonitorEvent } from './events.js';
+import type { Supervisor } from '../index.js';
+import { EVENT_TYPES, toMonitorEvent, type MonitorEvent } from './events.js';
 import { COMMON_HEADERS, plain, type Reply } from './reply.js';
 
 const MOST_CLIENTS = 64;
@@ -49,7 +49,7 @@ export class Streams {
       if (types.includes('health')) offer(() => ({ type: 'health', at: Date.now(), health: sup.health() }));
     };
     const subscriptions = EVENT_TYPES.filter((type) => types.includes(type)).map((type) =>
-      sup.on(type, (event) => offer(() => redact(event))),
+      sup.on(type, (event) => offer(() => toMonitorEvent(event))),
     );
 
     const wasListening = server?.listening;

@@ -1,14 +1,14 @@
 import type { TaskContext } from '../index.js';
-import { compileComputed, type ComputedFields } from './computed.js';
-import { toData, type Fields } from './data.js';
+import { compileComputed, type ComputedFields } from './state/computed.js';
+import { toData, type Fields } from './values/data.js';
 import { locate } from './errors.js';
 import type { ExpressionReader } from './expressions/reader.js';
 import { Templates } from './expressions/template.js';
 import type { SubAgentTaskSpec } from './file/format.js';
-import type { Site } from './file/site.js';
-import { Inputs } from './inputs.js';
-import { firstKey, readPath, type Path } from './path.js';
-import { State } from './state.js';
+import type { Place } from './file/place.js';
+import { Inputs } from './values/inputs.js';
+import { firstKey, readPath, type Path } from './state/path.js';
+import { State } from './state/state.js';
 import { compileSteps, located, targetsOf } from './steps/sequence.js';
 import type { Library, Step, Surroundings } from './steps/step.js';
 
@@ -16,7 +16,7 @@ import type { Library, Step, Surroundings } from './steps/step.js';
 const ANSWER = ['text', 'outputs'] as const;
 
 /** A workflow, or one of its sub-agent tasks: inputs, a state, and what to do. */
-export class Body {
+export class WorkflowBody {
   readonly inputs: Inputs;
   #computed!: ComputedFields;
   #work!: Step;
@@ -24,9 +24,9 @@ export class Body {
   constructor(
     readonly name: string,
     private readonly spec: SubAgentTaskSpec,
-    private readonly site: Site,
+    private readonly place: Place,
   ) {
-    this.inputs = new Inputs(spec.inputs ?? {}, site.at('inputs'));
+    this.inputs = new Inputs(spec.inputs ?? {}, place.at('inputs'));
   }
 
   /**
@@ -34,15 +34,15 @@ export class Body {
    * be among the parts that failed validation, so the names of fields go unchecked.
    */
   compile(reader: ExpressionReader, library: Library, isWhole: boolean): void {
-    const { spec, site } = this;
+    const { spec, place } = this;
     const computed = spec.state_schema?.computed ?? {};
-    const computedSite = site.at('state_schema').at('computed');
+    const computedPlace = place.at('state_schema').at('computed');
     const given = [
       ...Object.keys(spec.default_state ?? {}),
       ...(spec.prompt_template === undefined ? [] : ANSWER),
     ];
     for (const name of given.filter((key) => Object.hasOwn(computed, key)))
-      computedSite
+      computedPlace
         .at(name)
         .key.report(`"${name}" is already a field of the state. Give the computed one another name.`);
 
@@ -51,7 +51,7 @@ export class Body {
       inputs: isWhole ? this.inputs.names : 'any',
       this: isWhole ? fields : 'any',
     });
-    const target = (text: string | undefined, at: Site): Path | undefined => {
+    const target = (text: string | undefined, at: Place): Path | undefined => {
       const path = text === undefined ? undefined : readPath(text, at);
       if (path?.root === 'inputs')
         return at.report('Inputs cannot be changed. Write to a field of the state.');
@@ -61,8 +61,8 @@ export class Body {
     };
 
     const around = { library, templates, target };
-    this.#computed = compileComputed(computed, computedSite, templates);
-    this.#work = compileSteps(spec.steps ?? [], site.at('steps'), around);
+    this.#computed = compileComputed(computed, computedPlace, templates);
+    this.#work = compileSteps(spec.steps ?? [], place.at('steps'), around);
     if (spec.prompt_template !== undefined) this.#work = this.#compilePrompt(spec.prompt_template, around);
   }
 
@@ -74,18 +74,18 @@ export class Body {
       // A computed field may be another name for a part of the state, or of the inputs.
       return toData(await state.view(), 'this') as Fields;
     } catch (error) {
-      throw locate(error, this.site.position);
+      throw locate(error, this.place.position);
     }
   }
 
   #compilePrompt(template: string, around: Omit<Surroundings, 'steps'>): Step {
-    const site = this.site.at('prompt_template');
-    const prompt = around.templates.text(template, site);
-    const ask = around.library.prompts.compile(`${this.name}_agent`, this.spec, this.site, around);
-    return located(async (frame) => {
+    const place = this.place.at('prompt_template');
+    const prompt = around.templates.text(template, place);
+    const ask = around.library.prompts.compile(`${this.name}_agent`, this.spec, this.place, around);
+    return located(async (scope) => {
       // The item's timeout is the one that counts, even if it is longer than an agent's default.
-      const answer = await ask(frame, await prompt(frame), { timeout: Infinity });
-      for (const key of ANSWER) frame.state.update({ root: 'this', keys: [key] }, answer[key]);
-    }, site);
+      const answer = await ask(scope, await prompt(scope), { timeout: Infinity });
+      for (const key of ANSWER) scope.state.update({ root: 'this', keys: [key] }, answer[key]);
+    }, place);
   }
 }

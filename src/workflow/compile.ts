@@ -1,18 +1,18 @@
 import { suggest } from '../../supervisor/base/options.js';
 import type { Task } from '../index.js';
-import { Body } from './body.js';
+import { WorkflowBody } from './body.js';
 import { ExpressionReader } from './expressions/reader.js';
 import { withEngine } from './expressions/sandbox.js';
 import { parse } from './file/parse.js';
-import type { Site } from './file/site.js';
+import type { Place } from './file/place.js';
 import { readSource } from './file/source.js';
 import { validate } from './file/validate.js';
 import { LIMITS } from './limits.js';
-import { Prompts, type ModelSource } from './prompts.js';
+import { Prompts, type ModelSource } from './steps/prompts.js';
 import type { Library } from './steps/step.js';
 
 export interface Compiled {
-  readonly body: Body;
+  readonly body: WorkflowBody;
   readonly description: string | undefined;
 }
 
@@ -23,17 +23,17 @@ export async function compileFile(
   model: ModelSource,
 ): Promise<Compiled> {
   const source = await readSource(file, LIMITS.fileBytes);
-  const { value, site } = await parse(source);
-  const spec = validate(value, site);
+  const { value, place } = await parse(source);
+  const spec = validate(value, place);
   const isWhole = source.isSound;
 
-  const body = new Body(spec.name ?? '', spec, site);
+  const body = new WorkflowBody(spec.name ?? '', spec, place);
   const entries = Object.entries(spec.sub_agent_tasks ?? {});
   const subAgentTasks = new Map(
     entries.map(([name, entry]) => {
-      const at = site.at('sub_agent_tasks').at(name);
+      const at = place.at('sub_agent_tasks').at(name);
       if (name.trim() === '') at.key.report('A sub-agent task needs a name that is not blank.');
-      return [name, entry && new Body(name, entry, at)];
+      return [name, entry && new WorkflowBody(name, entry, at)];
     }),
   );
   const library: Library = {
@@ -58,6 +58,6 @@ export async function compileFile(
 export function taskFinder(tasks: readonly Task[], howToGive: string): Library['task'] {
   const byName = new Map(tasks.map((task) => [task.name, task as Task<unknown>]));
   const hint = (name: string): string => (byName.size > 0 ? suggest(name, [...byName.keys()]) : howToGive);
-  return (name: string, site: Site) =>
-    byName.get(name) ?? site.report(`There is no task "${name}". ${hint(name)}`);
+  return (name: string, place: Place) =>
+    byName.get(name) ?? place.report(`There is no task "${name}". ${hint(name)}`);
 }

@@ -1,19 +1,19 @@
 import { SupervisorError } from '../../supervisor/base/errors.js';
 
 /** A place in a file. Lines and columns start at 1. */
-export interface Position {
+export interface FilePosition {
   readonly file: string;
   readonly line: number;
   readonly column: number;
 }
 
 /** One thing that is wrong with a file. `ERR_INVALID_WORKFLOW` lists them in `problems`. */
-export interface WorkflowProblem extends Position {
+export interface WorkflowProblem extends FilePosition {
   readonly message: string;
 }
 
 /** As compilers write it, so that editors and terminals make a link of it. */
-export function formatPosition({ file, line, column }: Position): string {
+export function formatPosition({ file, line, column }: FilePosition): string {
   return `${file}:${line}:${column}`;
 }
 
@@ -36,7 +36,7 @@ export class Fault extends Error {
 }
 
 /** Gives a `Fault` its position. Any other error, such as a task's own, is returned as it is. */
-export function locate(error: unknown, position: Position, preface = ''): unknown {
+export function locate(error: unknown, position: FilePosition, preface = ''): unknown {
   if (!(error instanceof Fault)) return error;
   const message = `${formatPosition(position)}: ${preface}${error.message}`;
   return new SupervisorError(error.code, message, { ...position });

@@ -4,9 +4,9 @@ import { languageModel, type LanguageModel } from '../agents/models/model.js';
 import { defineTaskWith, isTask } from '../extension.js';
 import type { Task } from '../index.js';
 import { compileFile, taskFinder, type Compiled } from './compile.js';
-import { toData } from './data.js';
+import { toData } from './values/data.js';
 import { withSandbox } from './expressions/sandbox.js';
-import { standardSchema } from './inputs.js';
+import { standardSchema } from './values/inputs.js';
 
 export interface WorkflowOptions {
   /** The tasks and agents that steps may name. Default: none. */

@@ -1,17 +1,20 @@
 import { AGENT_CARD_PATH, type AgentCard } from '@a2a-js/sdk';
 import { ClientFactory, DefaultAgentCardResolver } from '@a2a-js/sdk/client';
 import { JsonRpcTransportFactory, RestTransportFactory, type Client } from '@a2a-js/sdk/client';
-import { Trouble } from './errors.js';
-import type { Line } from './line.js';
+import { RemoteFailure } from './errors.js';
+import type { Connections } from './connections.js';
 
 const BINDINGS = ['JSONRPC', 'HTTP+JSON'];
 
 /** Reads the agent's card, and makes a client for the best interface on it. */
-export async function connect(url: string, line: Line): Promise<{ client: Client; streaming: boolean }> {
-  const options = { fetchImpl: line.fetch, legacyCompat: { enabled: true } };
+export async function connect(
+  url: string,
+  connections: Connections,
+): Promise<{ client: Client; streaming: boolean }> {
+  const options = { fetchImpl: connections.fetch, legacyCompat: { enabled: true } };
   const card = await new DefaultAgentCardResolver(options).resolve(url, cardUrl(url));
   if (!isUsable(card))
-    throw new Trouble('protocol', `has a card with no ${BINDINGS.join(' or ')} interface.`);
+    throw new RemoteFailure('protocol', `has a card with no ${BINDINGS.join(' or ')} interface.`);
   const transports = [new JsonRpcTransportFactory(options), new RestTransportFactory(options)];
   const factory = new ClientFactory({ transports, preferredTransports: BINDINGS });
   const client = await factory.createFromAgentCard(card);

@@ -10,7 +10,7 @@ export type Reason =
 const LONGEST_QUOTE = 500;
 
 /** Raised on the way, where the remote task's id is not known. `said` is the other side's own words. */
-export class Trouble extends Error {
+export class RemoteFailure extends Error {
   constructor(
     readonly reason: Reason,
     what: string,
@@ -29,38 +29,38 @@ export function remoteError(remote: Remote, thrown: unknown, taskId: string | un
   return new SupervisorError('ERR_REMOTE_AGENT', text, { task: remote.name, reason, taskId });
 }
 
-export function diagnose(remote: Remote, thrown: unknown): Trouble {
-  if (thrown instanceof Trouble) return thrown;
+export function diagnose(remote: Remote, thrown: unknown): RemoteFailure {
+  if (thrown instanceof RemoteFailure) return thrown;
   const error: Error & { code?: unknown } = toError(thrown);
   const { code } = error;
   switch (code) {
     case 'UND_ERR_CONNECT_TIMEOUT':
-      return new Trouble(
+      return new RemoteFailure(
         'unreachable',
         `did not connect within its "connectTimeout" of ${formatDuration(remote.connectTimeout)}.`,
       );
     case 'UND_ERR_HEADERS_TIMEOUT':
     case 'UND_ERR_BODY_TIMEOUT':
-      return new Trouble(
+      return new RemoteFailure(
         'idle',
         `sent nothing for ${formatDuration(remote.idleTimeout)}. Raise "idleTimeout" if it needs more time.`,
       );
     case 'UND_ERR_RES_EXCEEDED_MAX_SIZE':
-      return new Trouble(
+      return new RemoteFailure(
         'too_large',
         `sent over ${remote.maxResponseBytes} bytes in one response. Raise "maxResponseBytes".`,
       );
   }
   // A parser quotes a few characters of its input, too few to tell whether they are part of the token.
   if (error instanceof SyntaxError || error.message.startsWith('Failed to parse'))
-    return new Trouble('protocol', 'sent something that is not JSON.');
+    return new RemoteFailure('protocol', 'sent something that is not JSON.');
   if (typeof code === 'string')
-    return new Trouble(
+    return new RemoteFailure(
       'unreachable',
       'could not be reached, or dropped the connection.',
       messageOf(error) || code,
     );
-  return new Trouble('protocol', 'did not give an answer in A2A.', messageOf(error));
+  return new RemoteFailure('protocol', 'did not give an answer in A2A.', messageOf(error));
 }
 
 /** The other side's words as one short line, without the token, which a server may well repeat. */

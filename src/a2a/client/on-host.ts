@@ -12,7 +12,7 @@ export const askOnHost = defineTaskWith({ hidden: true })({
   module: import.meta.url,
   isolation: 'inline',
   async run({ remote, input }: { remote: Remote; input: RemoteInput }, ctx): Promise<RemoteAnswer> {
-    const { Conversation } = await withSdk(() => import('./conversation.js'));
-    return new Conversation(remote, ctx).ask(input);
+    const { RemoteQuery } = await withSdk(() => import('./remote-query.js'));
+    return new RemoteQuery(remote, ctx).ask(input);
   },
 });

@@ -3,7 +3,7 @@ import type { Artifact, Message, Part, StreamResponse, Task, TaskStatus } from '
 import { deferred } from '../../../supervisor/base/deferred.js';
 import { isRecord } from '../../../supervisor/base/options.js';
 import { isFinal, textOf } from '../protocol.js';
-import { Trouble, type Reason } from './errors.js';
+import { RemoteFailure, type Reason } from './errors.js';
 import type { RemoteAnswer, RemoteFile } from './shapes.js';
 
 /** The states in which it has no answer, and will come to none by itself. */
@@ -87,7 +87,7 @@ export class RemoteTask {
   /** Call once it is `decided`. Throws unless it has completed. */
   answer(): RemoteAnswer {
     const deadEnd = DEAD_ENDS[this.state];
-    if (deadEnd) throw new Trouble(...deadEnd, textOf(this.#message?.parts));
+    if (deadEnd) throw new RemoteFailure(...deadEnd, textOf(this.#message?.parts));
     const artifacts = [...this.#artifacts.values()];
     const written = artifacts.map(({ parts }) => textOf(parts)).filter(Boolean);
     const text = written.join(GAP) || textOf(this.#message?.parts);

@@ -1,7 +1,7 @@
 import { Role, type Part, type SendMessageRequest } from '@a2a-js/sdk';
 import { ContentTypeNotSupportedError, PushNotificationNotSupportedError } from '@a2a-js/sdk/errors';
 import { RequestMalformedError, UnsupportedOperationError } from '@a2a-js/sdk/errors';
-import { DEEPEST, isTooDeep } from '../../agents/json.js';
+import { DEEPEST, isTooDeep } from '../../shared/json.js';
 import { ServedTask } from './served-task.js';
 
 /** It becomes a session's key, which the agent's memory keeps. */

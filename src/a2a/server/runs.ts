@@ -3,8 +3,8 @@ import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
 import type { Handle, Supervisor } from '../../index.js';
 import { Archive } from './archive.js';
-import { endingOf, failure, jsonBytes, refusal, tooLong } from './endings.js';
-import type { Ending, ServedTask } from './served-task.js';
+import { finalStateOf, failure, jsonBytes, refusal, tooLong } from './final-state.js';
+import type { FinalState, ServedTask } from './served-task.js';
 import type { ServableAgent, Settings } from './settings.js';
 
 /** Runs the agent once for each A2A task, and finds tasks by their ids. */
@@ -31,8 +31,8 @@ export class Runs {
     if (this.#running.size >= this.settings.limits.running) return task.end(refusal('ERR_QUEUE_FULL'));
     const stop = new AbortController();
     this.#running.set(task.id, { task, stop });
-    void this.#run(task, query, stop).then((ending) => {
-      task.end(ending);
+    void this.#run(task, query, stop).then((finalState) => {
+      task.end(finalState);
       this.#running.delete(task.id);
       this.#archive.add(task);
     });
@@ -53,7 +53,7 @@ export class Runs {
   }
 
   /** Never rejects. */
-  async #run(task: ServedTask, query: string, stop: AbortController): Promise<Ending> {
+  async #run(task: ServedTask, query: string, stop: AbortController): Promise<FinalState> {
     const { sup, agent } = this;
     const { vars, limits } = this.settings;
     try {
@@ -63,7 +63,7 @@ export class Runs {
       const outcome = await handle.outcome;
       // The supervisor logs crashes and timeouts, and leaves these to the caller.
       if (outcome.status === 'error' || outcome.status === 'rejected') this.#report(task, outcome.error);
-      return endingOf(outcome, agent.name, limits.answerBytes);
+      return finalStateOf(outcome, agent.name, limits.answerBytes);
     } catch (thrown) {
       const error = toError(thrown);
       stop.abort(error);

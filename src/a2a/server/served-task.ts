@@ -6,7 +6,7 @@ import { deferred } from '../../../supervisor/base/deferred.js';
 import { isFinal, textMessage } from '../protocol.js';
 
 /** How a task ended. `outputs` is JSON. */
-export type Ending =
+export type FinalState =
   | { readonly state: TaskState.TASK_STATE_COMPLETED; readonly text: string; readonly outputs?: string }
   | {
       readonly state:
@@ -66,12 +66,12 @@ export class ServedTask {
     if (!isFinal(this.state)) this.#become({ ...this.#now, count: this.#now.pieces.push(piece) });
   }
 
-  end(ending: Ending): void {
-    if (ending.state === TaskState.TASK_STATE_COMPLETED) {
-      const { state, text, outputs } = ending;
+  end(finalState: FinalState): void {
+    if (finalState.state === TaskState.TASK_STATE_COMPLETED) {
+      const { state, text, outputs } = finalState;
       return this.#become({ status: statusOf(state), pieces: [text], count: 1, outputs });
     }
-    const { state, why, code } = ending;
+    const { state, why, code } = finalState;
     const message = textMessage(Role.ROLE_AGENT, why, {
       ...this.#ids,
       metadata: code ? { code } : undefined,

@@ -8,7 +8,7 @@ import type { HostClient } from '../host/client.js';
 import { estimateTokens, type Message } from '../run/messages.js';
 import { inSpan, modelAttributes, usageAttributes } from '../run/spans.js';
 import type { Usage } from '../types.js';
-import { ModelFailure, modelCallFailed, toFailure } from './failure.js';
+import { ModelFailure, modelCallFailed, toFailure } from './errors.js';
 import type { LanguageModel, ToolDescription } from './model.js';
 import { secretsOf } from './providers.js';
 import { Draft, readReply, type Reply, type TextListener } from './reply.js';

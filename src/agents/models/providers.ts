@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { positiveDuration, type Duration } from '../../../supervisor/base/duration.js';
 import { isRecord, misuse, parseOptions, text } from '../../../supervisor/base/options.js';
 import { importPeer } from '../../shared/peer.js';
-import { fetchWithin } from '../http.js';
+import { fetchWithin } from '../../shared/http-client.js';
 import { headerValue, httpUrl, secretRecord } from '../secrets.js';
 import type { LanguageModel } from './model.js';
 
@@ -43,7 +43,7 @@ const RULES = {
 /** The SDK keeps an error's body, or an event that never ends, whole. A stream takes about 300 bytes a token. */
 const LARGEST_RESPONSE = 128 * 2 ** 20;
 
-type Connection = Pick<AnthropicOptions, 'apiKey'> & {
+type McpConnection = Pick<AnthropicOptions, 'apiKey'> & {
   baseURL?: string;
   headers: Record<string, string>;
   fetch: typeof fetch;
@@ -106,7 +106,7 @@ const outsideTasks = AsyncLocalStorage.snapshot();
 function lazyModel(
   provider: string,
   settings: ReturnType<typeof parse>,
-  load: (connection: Connection) => Promise<LanguageModel>,
+  load: (connection: McpConnection) => Promise<LanguageModel>,
 ): LanguageModel {
   const { baseURL, apiKey, headers } = settings;
   let loaded: LanguageModel | undefined;

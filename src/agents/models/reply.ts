@@ -3,10 +3,10 @@ import { randomUUID } from 'node:crypto';
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from '@ai-sdk/provider';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { isRecord } from '../../../supervisor/base/options.js';
-import { DEEPEST, isTooDeep } from '../json.js';
+import { DEEPEST, isTooDeep } from '../../shared/json.js';
 import type { AssistantPart, ReasoningPart, TextPart, ToolCallPart } from '../run/messages.js';
 import type { Usage } from '../types.js';
-import { ModelFailure } from './failure.js';
+import { ModelFailure } from './errors.js';
 import { toolNameOf } from './model.js';
 
 export interface RequestedCall extends ToolCallPart {

@@ -8,14 +8,14 @@ import { outOfTurns } from '../errors.js';
 import { HostClient } from '../host/client.js';
 import { normalize, userMessage } from './messages.js';
 import { Chat } from '../models/chat.js';
-import { ModelFailure, modelCallFailed } from '../models/failure.js';
+import { ModelFailure, modelCallFailed } from '../models/errors.js';
 import { languageModel } from '../models/model.js';
 import { describeGoal, emitValueTool, reminder } from './outputs.js';
 import { Progress } from './progress.js';
 import { attemptSpan, modelAttributes } from './spans.js';
 import { shorten } from './summary.js';
 import { fill } from './template.js';
-import { answerCalls, type Run } from '../tools/calls.js';
+import { answerCalls, type AgentRun } from '../tools/calls.js';
 import { gatherTools } from '../tools/tools.js';
 import type { AgentInput, AgentResult } from '../types.js';
 
@@ -44,7 +44,7 @@ export async function runAgent(agent: Blueprint, input: AgentInput, ctx: TaskCon
 }
 
 /** Returns only if the goal is reached. */
-async function pursueGoal(run: Run, chat: Chat, system: string): Promise<void> {
+async function pursueGoal(run: AgentRun, chat: Chat, system: string): Promise<void> {
   const { agent, ctx, progress } = run;
   const request = progress.messages.at(-1)!;
   const hasOutputs = agent.outputs.size > 0;

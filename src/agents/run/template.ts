@@ -1,4 +1,4 @@
-import { asJson } from '../json.js';
+import { asJson } from '../../shared/json.js';
 
 const VARIABLE = /\{\{\s*([\p{L}_][\p{L}\p{M}\p{N}_.-]*)\s*\}\}/gu;
 

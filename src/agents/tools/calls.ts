@@ -20,7 +20,7 @@ import type { KnownTool } from './tools.js';
 import type { AgentInput, AgentResult } from '../types.js';
 
 /** One attempt at an agent's task. */
-export interface Run {
+export interface AgentRun {
   readonly agent: Blueprint;
   readonly input: AgentInput;
   readonly ctx: TaskContext;
@@ -32,7 +32,10 @@ export interface Run {
 const MOST_CALLS = 128;
 
 /** The results, in the order of the calls. */
-export async function answerCalls(run: Run, requested: readonly RequestedCall[]): Promise<ToolResultPart[]> {
+export async function answerCalls(
+  run: AgentRun,
+  requested: readonly RequestedCall[],
+): Promise<ToolResultPart[]> {
   const fault = `Only the first ${MOST_CALLS} tool calls of a turn are made.`;
   const calls = requested.map((call, index) => (index < MOST_CALLS ? call : { ...call, fault }));
   if (!isSerial(run.ctx)) return Promise.all(calls.map((call) => answer(run, call)));
@@ -41,7 +44,7 @@ export async function answerCalls(run: Run, requested: readonly RequestedCall[])
   return results;
 }
 
-async function answer(run: Run, call: RequestedCall): Promise<ToolResultPart> {
+async function answer(run: AgentRun, call: RequestedCall): Promise<ToolResultPart> {
   const { ctx } = run;
   const { toolCallId, toolName: tool, input } = call;
   const isOutput = tool === EMIT_VALUE && run.agent.outputs.size > 0;
@@ -69,7 +72,7 @@ async function answer(run: Run, call: RequestedCall): Promise<ToolResultPart> {
   return { type: 'tool-result', toolCallId, toolName: tool, output };
 }
 
-async function recordOutput({ agent, ctx, progress }: Run, args: unknown): Promise<string> {
+async function recordOutput({ agent, ctx, progress }: AgentRun, args: unknown): Promise<string> {
   const { name, value } = await unlessAborted(ctx.signal, checkOutput(agent.outputs, args));
   progress.outputs.set(name, value);
   progress.save();
@@ -77,7 +80,7 @@ async function recordOutput({ agent, ctx, progress }: Run, args: unknown): Promi
   return `Recorded "${name}".`;
 }
 
-function useTool(run: Run, { toolCallId, toolName, input: args }: RequestedCall): Promise<string> {
+function useTool(run: AgentRun, { toolCallId, toolName, input: args }: RequestedCall): Promise<string> {
   const tool = run.tools.get(toolName);
   if (!tool) throw new Error(`There is no tool "${toolName}". ${suggest(toolName, [...run.tools.keys()])}`);
   const attributes = { 'gen_ai.tool.name': toolName, 'gen_ai.tool.call.id': toolCallId };
@@ -104,7 +107,7 @@ function inputFor(tool: KnownTool, args: unknown, { vars, session }: AgentInput)
 }
 
 async function seekApproval(
-  { agent, ctx }: Run,
+  { agent, ctx }: AgentRun,
   tool: KnownTool,
   toolCallId: string,
   raw: unknown,

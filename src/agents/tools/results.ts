@@ -1,6 +1,6 @@
 /** How the model is told what came of a tool call. */
 import { messageOf } from '../../../supervisor/base/errors.js';
-import { asJson } from '../json.js';
+import { asJson } from '../../shared/json.js';
 import { partialResult } from '../run/progress.js';
 import type { AgentResult } from '../types.js';
 

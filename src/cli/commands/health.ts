@@ -1,7 +1,7 @@
 import { parseCommandLine, printable } from '../command.js';
-import * as view from '../health-view.js';
-import { CLIENT_FLAGS, CLIENT_USAGE, giveUp, MonitorClient } from '../monitor-client.js';
-import { paint, stack } from '../table.js';
+import * as view from '../health/view.js';
+import { CLIENT_FLAGS, CLIENT_USAGE, giveUp, MonitorClient } from '../health/monitor-client.js';
+import { paint, stack } from '../health/table.js';
 
 const EXIT_CODES = { ok: 0, degraded: 1, down: 2 };
 

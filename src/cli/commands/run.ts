@@ -5,9 +5,9 @@ import { createSupervisor, type Outcome, type Task } from '../../index.js';
 import { compileFile, taskFinder } from '../../workflow/compile.js';
 import { defineWorkflow } from '../../workflow/load.js';
 import { parseCommandLine, UsageError } from '../command.js';
-import { gatherInputs } from '../run-inputs.js';
-import { divertOutput, formatState } from '../run-output.js';
-import { Reporter } from '../run-progress.js';
+import { gatherInputs } from '../run/inputs.js';
+import { divertOutput, formatState } from '../run/output.js';
+import { Reporter } from '../run/progress.js';
 import { importTasks } from '../tasks-module.js';
 
 export const usage = `Usage: overtree run FILE [OPTIONS]

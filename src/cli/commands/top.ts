@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { deferred } from '../../../supervisor/base/deferred.js';
 import type { Health } from '../../index.js';
 import { parseCommandLine } from '../command.js';
-import * as view from '../health-view.js';
+import * as view from '../health/view.js';
 import {
   CLIENT_FLAGS,
   CLIENT_USAGE,
@@ -10,9 +10,9 @@ import {
   giveUp,
   MonitorClient,
   NoAnswer,
-} from '../monitor-client.js';
-import { openScreen } from '../screen.js';
-import { paint, stack, type Line } from '../table.js';
+} from '../health/monitor-client.js';
+import { openScreen } from '../health/screen.js';
+import { paint, stack, type Line } from '../health/table.js';
 
 const FLAGS = {
   ...CLIENT_FLAGS,

@@ -2,7 +2,7 @@ import { deferred } from '../../../supervisor/base/deferred.js';
 import { duration } from '../../../supervisor/base/duration.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
 import { integer, oneOf, type Rule } from '../../../supervisor/base/options.js';
-import { withoutUrls } from '../../cluster/address.js';
+import { withoutUrls } from '../../cluster/redis/address.js';
 import { serveQueue } from '../../cluster/index.js';
 import { createSupervisor } from '../../index.js';
 import { parseCommandLine, printable, UsageError } from '../command.js';

@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Queue } from 'bullmq';
 import { ignore } from '../../../supervisor/base/deferred.js';
-import { KEY_PREFIX } from '../address.js';
-import type { Connection } from '../connection.js';
-import { MOST_BYTES } from '../envelope.js';
-import type { Peers } from '../peers.js';
+import { KEY_PREFIX } from '../redis/address.js';
+import type { RedisConnection } from '../redis/connection.js';
+import { MOST_BYTES } from '../stored/envelope.js';
+import type { Peers } from '../redis/peers.js';
 import { sizeOf } from '../stored/values.js';
-import type { Holder, Ticket } from './ticket.js';
+import type { Holder, RemoteAttempt } from './remote-attempt.js';
 
 const JOBS_PER_BATCH = 256;
 const JOBS_PER_AUDIT = 500;
@@ -20,8 +20,8 @@ const FARTHEST_PRIORITY = 1_000_000;
  */
 export class Backlog implements Holder {
   /** By job id, oldest first. */
-  readonly #waiting = new Map<string, Ticket>();
-  #unsent = new Set<Ticket>();
+  readonly #waiting = new Map<string, RemoteAttempt>();
+  #unsent = new Set<RemoteAttempt>();
   /** The ids of jobs that are in Redis and no longer wanted. */
   readonly #unwanted: string[] = [];
   readonly #queue: Queue;
@@ -32,7 +32,7 @@ export class Backlog implements Holder {
 
   constructor(
     { Queue }: Peers,
-    private readonly connection: Connection,
+    private readonly connection: RedisConnection,
     private readonly caller: string,
   ) {
     this.#queue = new Queue(connection.address.queue, {
@@ -51,28 +51,28 @@ export class Backlog implements Holder {
     return this.#waiting.size;
   }
 
-  add(ticket: Ticket): void {
-    ticket.holder = this;
-    ticket.jobId = `${this.caller}-${++this.#issued}`;
-    ticket.posted = false;
-    this.#waiting.set(ticket.jobId, ticket);
-    this.#unsent.add(ticket);
+  add(remote: RemoteAttempt): void {
+    remote.holder = this;
+    remote.jobId = `${this.caller}-${++this.#issued}`;
+    remote.posted = false;
+    this.#waiting.set(remote.jobId, remote);
+    this.#unsent.add(remote);
     void this.sync();
   }
 
-  /** Gives a job's ticket to the first who asks. */
-  take(jobId: string): Ticket | undefined {
-    const ticket = this.#waiting.get(jobId);
+  /** Gives a job's attempt to the first who asks. */
+  take(jobId: string): RemoteAttempt | undefined {
+    const remote = this.#waiting.get(jobId);
     // After this thread has been blocked, a claim is read before the deadline's timer has its turn.
-    ticket?.attempt.job.checkDeadline();
-    return ticket && this.#remove(ticket) ? ticket : undefined;
+    remote?.attempt.job.checkDeadline();
+    return remote && this.#remove(remote) ? remote : undefined;
   }
 
-  abort(ticket: Ticket): void {
-    this.#remove(ticket);
-    if (ticket.posted) this.#unwanted.push(ticket.jobId);
+  abort(remote: RemoteAttempt): void {
+    this.#remove(remote);
+    if (remote.posted) this.#unwanted.push(remote.jobId);
     void this.sync();
-    ticket.attempt.gone();
+    remote.attempt.gone();
   }
 
   /** Adds and removes what it can. What it cannot waits for the next call. Never rejects. */
@@ -82,9 +82,9 @@ export class Backlog implements Holder {
 
   /** Counts the queue, and adds everything again if any of the oldest jobs has vanished from it. */
   async audit(): Promise<void> {
-    const sample: Ticket[] = [];
-    for (const ticket of this.#waiting.values()) {
-      if (this.#unsent.has(ticket) || sample.push(ticket) === JOBS_PER_AUDIT) break;
+    const sample: RemoteAttempt[] = [];
+    for (const remote of this.#waiting.values()) {
+      if (this.#unsent.has(remote) || sample.push(remote) === JOBS_PER_AUDIT) break;
     }
     const ours = this.#waiting.size - this.#unsent.size + this.#unwanted.length;
     const keys = sample.map(({ jobId }) => this.#queue.toKey(jobId));
@@ -97,9 +97,9 @@ export class Backlog implements Holder {
   }
 
   /** Whether it was still here. */
-  #remove(ticket: Ticket): boolean {
-    this.#unsent.delete(ticket);
-    return this.#waiting.delete(ticket.jobId);
+  #remove(remote: RemoteAttempt): boolean {
+    this.#unsent.delete(remote);
+    return this.#waiting.delete(remote.jobId);
   }
 
   /** BullMQ ignores a job whose id it already has. */
@@ -131,24 +131,24 @@ export class Backlog implements Holder {
   }
 
   async #addBatch(): Promise<void> {
-    const batch: Ticket[] = [];
+    const batch: RemoteAttempt[] = [];
     let bytes = 0;
-    for (const ticket of this.#unsent) {
-      this.#unsent.delete(ticket);
-      ticket.posted = true;
-      bytes += sizeOf(ticket.envelope.input) + sizeOf(ticket.envelope.metadata);
-      if (batch.push(ticket) === JOBS_PER_BATCH || bytes > MOST_BYTES) break;
+    for (const remote of this.#unsent) {
+      this.#unsent.delete(remote);
+      remote.posted = true;
+      bytes += sizeOf(remote.envelope.input) + sizeOf(remote.envelope.metadata);
+      if (batch.push(remote) === JOBS_PER_BATCH || bytes > MOST_BYTES) break;
     }
     if (batch.length === 0) return;
     try {
-      await this.connection.ask(() => Promise.all(batch.map((ticket) => this.#addJob(ticket))));
+      await this.connection.ask(() => Promise.all(batch.map((remote) => this.#addJob(remote))));
     } catch (error) {
       this.#unsent = new Set([...batch.filter(({ jobId }) => this.#waiting.has(jobId)), ...this.#unsent]);
       throw error;
     }
   }
 
-  #addJob({ jobId, envelope }: Ticket): Promise<unknown> {
+  #addJob({ jobId, envelope }: RemoteAttempt): Promise<unknown> {
     const rank = Math.min(FARTHEST_PRIORITY, Math.max(-FARTHEST_PRIORITY, Math.round(envelope.priority)));
     return this.#queue.add(envelope.execution.name, envelope, { jobId, priority: NEUTRAL_PRIORITY - rank });
   }

@@ -3,11 +3,15 @@ import type { WorkerHealth } from '../../index.js';
 import type { NodeRecord } from '../census.js';
 import type { RemoteNode } from './remote-node.js';
 
-/** A node as one of a pool's workers. Its record is a moment old, so `caller`'s own tasks are taken from `links`. */
-export function describeNode(record: NodeRecord, caller: string, links: readonly RemoteNode[]): WorkerHealth {
+/** A node as one of a pool's workers. Its record is a moment old, so `caller`'s own tasks are taken from `channels`. */
+export function describeNode(
+  record: NodeRecord,
+  caller: string,
+  channels: readonly RemoteNode[],
+): WorkerHealth {
   const { id, pid, draining, completed, memoryMb, utilization } = record;
-  const own = links
-    .flatMap((node) => (node.id === id ? [...node.tickets.values()] : []))
+  const own = channels
+    .flatMap((node) => (node.id === id ? [...node.attempts.values()] : []))
     .filter(({ attempt }) => attempt.state !== 'gone' && !Number.isNaN(attempt.startedAt))
     .map(({ attempt: { job, name, startedAt } }) => ({
       id: job.execution.id,

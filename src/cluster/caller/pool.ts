@@ -11,20 +11,20 @@ import {
   type PoolHost,
 } from '../../extension.js';
 import type { PoolHealth } from '../../index.js';
-import type { Address } from '../address.js';
+import type { QueueAddress } from '../redis/address.js';
 import { takeCensus, type NodeRecord } from '../census.js';
-import type { Report } from '../connection.js';
-import { seal, type Envelope } from '../envelope.js';
+import type { Report } from '../redis/connection.js';
+import { seal, type Envelope } from '../stored/envelope.js';
 import { queueFull, unusable } from '../errors.js';
-import { Link, type Letter } from '../link.js';
-import { Mailbox } from '../mailbox.js';
-import { loadPeers } from '../peers.js';
-import type { ToCaller, ToNode } from '../protocol.js';
+import { Channel, type Letter } from '../letters/channel.js';
+import { LetterTransport } from '../letters/transport.js';
+import { loadPeers } from '../redis/peers.js';
+import type { ToCaller, ToNode } from '../letters/protocol.js';
 import { BY_REDIS } from '../stored/values.js';
 import { Backlog } from './backlog.js';
 import { describeNode } from './health.js';
 import { RemoteNode } from './remote-node.js';
-import { Ticket } from './ticket.js';
+import { RemoteAttempt } from './remote-attempt.js';
 
 const SURVEY_MS = 1000;
 /** How long starting and stopping wait for Redis, and how long a forced stop does. */
@@ -38,10 +38,10 @@ export class RedisPool implements ManagedPool {
   readonly crossing = BY_REDIS;
   readonly #queuedBytes: QueuedBytes;
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
-  /** By the name of its link. */
-  readonly #links = new Map<string, RemoteNode>();
+  /** By the name of its channel. */
+  readonly #channels = new Map<string, RemoteNode>();
   /** Both are made by `start`, but not in serial mode, where nothing is submitted either. */
-  #mailbox: Mailbox<ToCaller> | undefined;
+  #transport: LetterTransport<ToCaller> | undefined;
   #backlog: Backlog | undefined;
   /** Undefined while Redis has not said. */
   #census: readonly NodeRecord[] | undefined;
@@ -52,7 +52,7 @@ export class RedisPool implements ManagedPool {
   constructor(
     readonly name: string,
     private readonly host: PoolHost,
-    private readonly address: Address,
+    private readonly address: QueueAddress,
     private readonly maxQueue: number,
     maxQueueMb: number,
   ) {
@@ -64,15 +64,20 @@ export class RedisPool implements ManagedPool {
     if (this.host.serial) return;
     const peers = await loadPeers();
     if (this.#closed) return;
-    const mailbox = (this.#mailbox = new Mailbox<ToCaller>(peers, this.address, this.#id, this.#report));
-    const backlog = (this.#backlog = new Backlog(peers, mailbox.connection, this.#id));
-    mailbox.connection.redis.on('ready', () => void backlog.sync());
-    const opening = mailbox.open((letter) => this.#read(letter));
+    const transport = (this.#transport = new LetterTransport<ToCaller>(
+      peers,
+      this.address,
+      this.#id,
+      this.#report,
+    ));
+    const backlog = (this.#backlog = new Backlog(peers, transport.connection, this.#id));
+    transport.connection.redis.on('ready', () => void backlog.sync());
+    const opening = transport.open((letter) => this.#read(letter));
     await settlesWithin(
       opening.then(() => this.#survey()),
       PATIENCE_MS,
     );
-    if (mailbox.connection.turnedAway) throw unusable(`Pool "${this.name}": ${mailbox.problem}`);
+    if (transport.connection.turnedAway) throw unusable(`Pool "${this.name}": ${transport.problem}`);
   }
 
   submit(attempt: Attempt): void {
@@ -90,7 +95,7 @@ export class RedisPool implements ManagedPool {
       return attempt.fail('rejected', toError(error));
     }
     attempt.countIn(queued);
-    backlog.add((attempt.placement = new Ticket(attempt, envelope)));
+    backlog.add((attempt.placement = new RemoteAttempt(attempt, envelope)));
   }
 
   /** Twice what the nodes take at once, so that one that finishes a job finds the next waiting. */
@@ -107,14 +112,14 @@ export class RedisPool implements ManagedPool {
 
   health(): PoolHealth {
     const { name, isolation, address } = this;
-    const links = [...this.#links.values()];
-    const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, links));
-    const given = links.flatMap(({ tickets }) => [...tickets.values()]);
+    const channels = [...this.#channels.values()];
+    const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, channels));
+    const given = channels.flatMap(({ attempts }) => [...attempts.values()]);
     const queued =
       (this.#backlog ? this.#backlog.size + this.#backlog.others : 0) +
       given.filter(({ attempt }) => attempt.state === 'waiting').length;
     const deserted = this.#census?.length === 0 ? `No node serves queue "${address.queue}".` : undefined;
-    const problem = this.#closed ? undefined : (this.#mailbox?.problem ?? deserted);
+    const problem = this.#closed ? undefined : (this.#transport?.problem ?? deserted);
     const problems = problem ? [`Pool "${name}": ${problem}`] : [];
     return {
       name,
@@ -131,10 +136,11 @@ export class RedisPool implements ManagedPool {
     this.#closed = true;
     this.#census = undefined;
     clearTimeout(this.#timer);
-    for (const node of [...this.#links.values()]) node.close('was left behind when the supervisor stopped');
-    const lastWords = Promise.all([this.#backlog?.sync(), this.#mailbox?.flush()]);
+    for (const node of [...this.#channels.values()])
+      node.close('was left behind when the supervisor stopped');
+    const lastWords = Promise.all([this.#backlog?.sync(), this.#transport?.flush()]);
     await settlesWithin(lastWords, force ? FORCED_MS : PATIENCE_MS);
-    this.#mailbox?.close();
+    this.#transport?.close();
   }
 
   readonly #report: Report = (level, message) =>
@@ -142,7 +148,7 @@ export class RedisPool implements ManagedPool {
 
   async #survey(): Promise<void> {
     const [census] = await Promise.all([
-      takeCensus(this.#mailbox!.connection).catch(() => undefined),
+      takeCensus(this.#transport!.connection).catch(() => undefined),
       this.#backlog!.audit().catch(ignore),
     ]);
     if (this.#closed) return;
@@ -152,20 +158,24 @@ export class RedisPool implements ManagedPool {
 
   #read(letter: Letter<ToCaller>): void {
     const { link: name, from, lease } = letter;
-    const known = this.#links.get(name);
+    const known = this.#channels.get(name);
     if (known) return known.read(letter);
     if (letter.last) return;
 
-    const link = new Link<ToCaller, ToNode>({ link: name, from: this.#id, lease }, from, this.#mailbox!.post);
-    // A node that has heard from us on this link is one that we have since taken for dead.
-    if (letter.received > 0 || this.#closed) return link.close();
-    const node = new RemoteNode(link, this.#backlog!, (loss) => {
-      this.#links.delete(name);
+    const channel = new Channel<ToCaller, ToNode>(
+      { link: name, from: this.#id, lease },
+      from,
+      this.#transport!.post,
+    );
+    // A node that has heard from us on this channel is one that we have since taken for dead.
+    if (letter.received > 0 || this.#closed) return channel.close();
+    const node = new RemoteNode(channel, this.#backlog!, (loss) => {
+      this.#channels.delete(name);
       if (!loss || this.#closed) return;
       this.#lost++;
       this.#report('warn', `Node ${from} ${loss}.`);
     });
-    this.#links.set(name, node);
+    this.#channels.set(name, node);
     node.read(letter);
   }
 }

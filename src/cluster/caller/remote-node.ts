@@ -1,73 +1,73 @@
 import { wantsRoutineEvents } from '../../extension.js';
 import { encodeLeniently } from '../stored/values.js';
 import { nodeLost, silentFor } from '../errors.js';
-import type { Letter, Link } from '../link.js';
-import { BEATS, type ToCaller, type ToNode } from '../protocol.js';
+import type { Letter, Channel } from '../letters/channel.js';
+import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import type { Backlog } from './backlog.js';
-import type { Holder, Ticket } from './ticket.js';
+import type { Holder, RemoteAttempt } from './remote-attempt.js';
 
-/** A node, as the caller sees it for as long as one link lasts. */
+/** A node, as the caller sees it for as long as one channel lasts. */
 export class RemoteNode implements Holder {
   /** By claim. */
-  readonly tickets = new Map<number, Ticket>();
+  readonly attempts = new Map<number, RemoteAttempt>();
   readonly #timer: NodeJS.Timeout;
   /** Counted, not timed: while this thread is blocked, the node's letters are only waiting to be read. */
   #silentBeats = 0;
 
   /** @param onClosed Told why, if it took attempts with it. */
   constructor(
-    private readonly link: Link<ToCaller, ToNode>,
+    private readonly channel: Channel<ToCaller, ToNode>,
     private readonly backlog: Backlog,
     private readonly onClosed: (loss: string | undefined) => void,
   ) {
-    const beat = link.header.lease / BEATS.lease;
+    const beat = channel.header.lease / BEATS.lease;
     this.#timer = setInterval(() => {
       if (++this.#silentBeats >= BEATS.lost) this.close(silentFor(beat * BEATS.lost));
     }, beat).unref();
   }
 
   get id(): string {
-    return this.link.peer;
+    return this.channel.peer;
   }
 
   read(letter: Letter<ToCaller>): void {
     this.#silentBeats = 0;
-    for (const message of this.link.read(letter)) this.#hear(message);
-    if (this.link.closed) this.close('has left');
+    for (const message of this.channel.read(letter)) this.#hear(message);
+    if (this.channel.closed) this.close('has left');
   }
 
-  abort({ claim }: Ticket, reason: Error): void {
-    this.link.send(['abort', claim, encodeLeniently(reason)]);
+  abort({ claim }: RemoteAttempt, reason: Error): void {
+    this.channel.send(['abort', claim, encodeLeniently(reason)]);
   }
 
   /** Whatever it still has is lost. `what` continues a sentence that begins with the node. */
   close(what: string): void {
-    const tickets = [...this.tickets.values()];
-    this.tickets.clear();
+    const attempts = [...this.attempts.values()];
+    this.attempts.clear();
     clearInterval(this.#timer);
-    this.link.close();
-    this.onClosed(tickets.length > 0 ? what : undefined);
-    for (const { attempt } of tickets) attempt.fail('crashed', nodeLost(attempt.name, this.id, what));
+    this.channel.close();
+    this.onClosed(attempts.length > 0 ? what : undefined);
+    for (const { attempt } of attempts) attempt.fail('crashed', nodeLost(attempt.name, this.id, what));
   }
 
   #hear(message: ToCaller): void {
     const [type, claim] = message;
     if (type === 'claim') return this.#answer(claim, message[2]);
-    const ticket = this.tickets.get(claim);
-    if (type !== 'gone' && type !== 'withdrawn') return ticket?.hear(message);
+    const remote = this.attempts.get(claim);
+    if (type !== 'gone' && type !== 'withdrawn') return remote?.hear(message);
 
-    this.tickets.delete(claim);
-    if (type === 'withdrawn' && ticket?.attempt.live) this.backlog.add(ticket);
-    else ticket?.attempt.gone();
+    this.attempts.delete(claim);
+    if (type === 'withdrawn' && remote?.attempt.live) this.backlog.add(remote);
+    else remote?.attempt.gone();
   }
 
   #answer(claim: number, jobId: string): void {
     // No answer can reach a node that has written its last letter, so the job stays in the backlog.
-    const ticket = this.link.closed ? undefined : this.backlog.take(jobId);
-    if (!ticket) return this.link.send(['skip', claim]);
-    ticket.holder = this;
-    ticket.claim = claim;
-    this.tickets.set(claim, ticket);
-    this.link.send(['start', claim, wantsRoutineEvents(ticket.attempt.job)]);
+    const remote = this.channel.closed ? undefined : this.backlog.take(jobId);
+    if (!remote) return this.channel.send(['skip', claim]);
+    remote.holder = this;
+    remote.claim = claim;
+    this.attempts.set(claim, remote);
+    this.channel.send(['start', claim, wantsRoutineEvents(remote.attempt.job)]);
   }
 }

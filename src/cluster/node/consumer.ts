@@ -1,10 +1,10 @@
 import type { Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { ignore } from '../../../supervisor/base/deferred.js';
-import { KEY_PREFIX, type Address } from '../address.js';
-import { CLIENT_OPTIONS, isReply, reconnectDelay, shareWrite, type Report } from '../connection.js';
-import type { Peers } from '../peers.js';
-import type { Offer } from './run.js';
+import { KEY_PREFIX, type QueueAddress } from '../redis/address.js';
+import { CLIENT_OPTIONS, isReply, reconnectDelay, shareWrite, type Report } from '../redis/connection.js';
+import type { Peers } from '../redis/peers.js';
+import type { Offer } from './claimed-job.js';
 
 const RETRY_MS = 500;
 
@@ -15,7 +15,7 @@ export class Consumer {
 
   constructor(
     { Redis, Worker }: Peers,
-    { address, concurrency, lease }: { address: Address; concurrency: number; lease: number },
+    { address, concurrency, lease }: { address: QueueAddress; concurrency: number; lease: number },
     take: (offer: Offer) => Promise<void>,
     report: Report,
   ) {

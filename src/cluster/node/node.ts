@@ -4,21 +4,21 @@ import { now, startTimer } from '../../../supervisor/base/clock.js';
 import { deferred, ignore } from '../../../supervisor/base/deferred.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import type { Supervisor, Task } from '../../index.js';
-import type { Address } from '../address.js';
+import type { QueueAddress } from '../redis/address.js';
 import { announce, resign, type NodeRecord } from '../census.js';
-import { ANSWER_MS, type Report } from '../connection.js';
-import { callerOf } from '../envelope.js';
+import { ANSWER_MS, type Report } from '../redis/connection.js';
+import { callerOf } from '../stored/envelope.js';
 import { unusable } from '../errors.js';
-import { Link, type Correspondent } from '../link.js';
-import { Mailbox } from '../mailbox.js';
-import type { Peers } from '../peers.js';
-import { BEATS, type ToCaller, type ToNode } from '../protocol.js';
+import { Channel, type Correspondent } from '../letters/channel.js';
+import { LetterTransport } from '../letters/transport.js';
+import type { Peers } from '../redis/peers.js';
+import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import { Consumer } from './consumer.js';
-import type { Offer, Workshop } from './run.js';
+import type { Offer, NodeContext } from './claimed-job.js';
 import { Session } from './session.js';
 
 export interface NodeSettings {
-  readonly address: Address;
+  readonly address: QueueAddress;
   readonly tasks: ReadonlyMap<string, Task>;
   readonly concurrency: number;
   readonly lease: number;
@@ -30,12 +30,12 @@ const MOST_LISTED = 200;
 const UTILIZATION_MS = 10_000;
 
 /** Serves one queue, from `start` until `close`. */
-export class Node implements Workshop {
+export class Node implements NodeContext {
   readonly id = `${hostname()}-${process.pid}-${randomBytes(3).toString('hex')}`;
   readonly tasks: ReadonlyMap<string, Task>;
   unstarted = 0;
-  readonly #mailbox: Mailbox<ToNode>;
-  /** Those whose links are open, by the link's name. */
+  readonly #transport: LetterTransport<ToNode>;
+  /** Those whose channels are open, by the channel's name. */
   readonly #sessions = new Map<string, Session>();
   /** The latest session of each caller. */
   readonly #callers = new Map<string, Session>();
@@ -58,7 +58,7 @@ export class Node implements Workshop {
   ) {
     this.tasks = settings.tasks;
     // Until it has started, a problem is the error that `start` throws.
-    this.#mailbox = new Mailbox(
+    this.#transport = new LetterTransport(
       peers,
       settings.address,
       this.id,
@@ -72,7 +72,7 @@ export class Node implements Workshop {
     const joining = this.#join();
     const joined = (await settlesWithin(joining, ANSWER_MS)) && (await joining.catch(() => false));
     if (!joined) {
-      const problem = this.#mailbox.problem ?? `Redis at ${address.server} does not answer.`;
+      const problem = this.#transport.problem ?? `Redis at ${address.server} does not answer.`;
       await this.close(0);
       throw unusable(problem);
     }
@@ -87,7 +87,7 @@ export class Node implements Workshop {
   }
 
   async #join(): Promise<boolean> {
-    await this.#mailbox.open((letter) => this.#sessions.get(letter.link)?.read(letter));
+    await this.#transport.open((letter) => this.#sessions.get(letter.link)?.read(letter));
     await this.#announce();
     if (this.#phase !== 'serving') return false;
     this.#consumer = new Consumer(this.peers, this.settings, (offer) => this.#take(offer), this.report);
@@ -106,25 +106,27 @@ export class Node implements Workshop {
   }
 
   /** While the workers have jobs waiting, nothing is gained by a letter for each one that ends. */
-  readonly #post = (link: Correspondent): void =>
-    this.unstarted > 0 ? this.#mailbox.postLazily(link) : this.#mailbox.post(link);
+  readonly #post = (channel: Correspondent): void =>
+    this.unstarted > 0 ? this.#transport.postLazily(channel) : this.#transport.post(channel);
 
   #sessionOf(caller: string): Session {
     const latest = this.#callers.get(caller);
     if (latest && !latest.ended) return latest;
     const header = { link: `${this.id}/${++this.#opened}`, from: this.id, lease: this.settings.lease };
-    const link = new Link<ToNode, ToCaller>(header, caller, this.#post);
-    const session: Session = new Session(this, link, this.#mailbox.connection, () => this.#review(session));
+    const channel = new Channel<ToNode, ToCaller>(header, caller, this.#post);
+    const session: Session = new Session(this, channel, this.#transport.connection, () =>
+      this.#review(session),
+    );
     this.#sessions.set(header.link, session);
     this.#callers.set(caller, session);
     return session;
   }
 
   #review(session: Session): void {
-    const { link } = session;
-    if (link.closed && session.ended) {
-      this.#sessions.delete(link.header.link);
-      if (this.#callers.get(link.peer) === session) this.#callers.delete(link.peer);
+    const { channel } = session;
+    if (channel.closed && session.ended) {
+      this.#sessions.delete(channel.header.link);
+      if (this.#callers.get(channel.peer) === session) this.#callers.delete(channel.peer);
     }
     if (this.#phase === 'draining') this.#checkDrained();
   }
@@ -143,8 +145,8 @@ export class Node implements Workshop {
   }
 
   #announce(): Promise<void> {
-    const tasks = [...this.#sessions.values()].flatMap(({ runs, link: { peer: caller } }) =>
-      [...runs.values()].flatMap(({ execution, startedAt }) =>
+    const tasks = [...this.#sessions.values()].flatMap(({ jobs, channel: { peer: caller } }) =>
+      [...jobs.values()].flatMap(({ execution, startedAt }) =>
         execution && !Number.isNaN(startedAt)
           ? [{ caller, id: execution.id, name: execution.name, runningMs: Math.round(now() - startedAt) }]
           : [],
@@ -160,15 +162,15 @@ export class Node implements Workshop {
       memoryMb: Math.round(process.memoryUsage.rss() / 2 ** 20),
       utilization: Math.round(1000 * this.#utilization) / 1000,
     };
-    return announce(this.#mailbox.connection, record, this.settings.lease);
+    return announce(this.#transport.connection, record, this.settings.lease);
   }
 
   async #close(): Promise<void> {
-    const mailbox = this.#mailbox;
+    const transport = this.#transport;
     this.#phase = 'draining';
     const finished = this.#consumer?.finish() ?? Promise.resolve();
     // The callers' answers say that they have the last results.
-    void finished.then(() => this.#sessions.forEach(({ link }) => link.ping()));
+    void finished.then(() => this.#sessions.forEach(({ channel }) => channel.ping()));
     this.#checkDrained();
     await this.#drained.promise;
 
@@ -178,10 +180,10 @@ export class Node implements Workshop {
       session.end('was stopped before the task had finished');
     await settlesWithin(finished, PATIENCE_MS);
     await settlesWithin(
-      Promise.allSettled([mailbox.flush(), resign(mailbox.connection, this.id)]),
+      Promise.allSettled([transport.flush(), resign(transport.connection, this.id)]),
       PATIENCE_MS,
     );
-    mailbox.close();
+    transport.close();
     await this.#consumer?.disconnect();
   }
 }

@@ -1,16 +1,16 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
-import type { Connection } from '../connection.js';
+import type { RedisConnection } from '../redis/connection.js';
 import { decode, type Encoded } from '../stored/values.js';
-import type { Letter, Link } from '../link.js';
-import { BEATS, type ToCaller, type ToNode } from '../protocol.js';
-import { Run, type Offer, type Workshop } from './run.js';
+import type { Letter, Channel } from '../letters/channel.js';
+import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
+import { ClaimedJob, type Offer, type NodeContext } from './claimed-job.js';
 
-/** A caller's jobs on this node, for as long as one link lasts. */
+/** A caller's jobs on this node, for as long as one channel lasts. */
 export class Session {
   /** By claim. */
-  readonly runs = new Map<number, Run>();
-  /** It takes no more jobs or orders, and closes its link when its runs have stopped. */
+  readonly jobs = new Map<number, ClaimedJob>();
+  /** It takes no more jobs or orders, and closes its channel when its jobs have stopped. */
   ended = false;
   #claims = 0;
   #heardAt = now();
@@ -18,19 +18,19 @@ export class Session {
 
   /** @param onChange Called when it may have become `quiet`. */
   constructor(
-    private readonly workshop: Workshop,
-    readonly link: Link<ToNode, ToCaller>,
-    private readonly connection: Connection,
+    private readonly node: NodeContext,
+    readonly channel: Channel<ToNode, ToCaller>,
+    private readonly connection: RedisConnection,
     private readonly onChange: () => void,
   ) {}
 
   /** Whether the node could leave without the caller missing anything. */
   get quiet(): boolean {
-    return !this.#busy && (this.link.settled || this.#unresponsive);
+    return !this.#busy && (this.channel.settled || this.#unresponsive);
   }
 
   get #busy(): boolean {
-    for (const { state } of this.runs.values()) if (state !== 'abandoned') return true;
+    for (const { state } of this.jobs.values()) if (state !== 'abandoned') return true;
     return false;
   }
 
@@ -46,12 +46,12 @@ export class Session {
     const claim = ++this.#claims;
     this.#idleBeats = 0;
     return new Promise((resolve) => {
-      const run: Run = new Run(this.workshop, this.link, claim, offer, () => {
-        if (run.state === 'over') this.runs.delete(claim);
-        resolve(!Number.isNaN(run.startedAt));
+      const job: ClaimedJob = new ClaimedJob(this.node, this.channel, claim, offer, () => {
+        if (job.state === 'over') this.jobs.delete(claim);
+        resolve(!Number.isNaN(job.startedAt));
         this.#review();
       });
-      this.runs.set(claim, run);
+      this.jobs.set(claim, job);
     });
   }
 
@@ -60,9 +60,9 @@ export class Session {
     this.#checkLease();
     if (this.ended) return;
     this.#heardAt = now();
-    const orders = this.link.read(letter);
+    const orders = this.channel.read(letter);
     for (const order of orders) this.#obey(order);
-    if (this.link.closed) this.end('was left by its caller');
+    if (this.channel.closed) this.end('was left by its caller');
     this.onChange();
   }
 
@@ -70,25 +70,25 @@ export class Session {
     this.#checkLease();
     if (this.ended) return;
     const giveUp = this.#unresponsive;
-    for (const run of [...this.runs.values()]) {
-      if (run.state === 'abandoned') run.review();
-      else if (giveUp) run.withdraw();
+    for (const job of [...this.jobs.values()]) {
+      if (job.state === 'abandoned') job.review();
+      else if (giveUp) job.withdraw();
     }
-    this.#idleBeats = this.runs.size === 0 && this.link.settled ? this.#idleBeats + 1 : 0;
+    this.#idleBeats = this.jobs.size === 0 && this.channel.settled ? this.#idleBeats + 1 : 0;
     if (this.#idleBeats > BEATS.lease) this.end('is idle');
-    else this.link.ping();
+    else this.channel.ping();
   }
 
   /** Cancels its jobs. `what` continues a sentence that begins with the node. */
   end(what: string): void {
     if (this.ended) return;
     this.ended = true;
-    for (const run of [...this.runs.values()]) run.interrupt(what);
+    for (const job of [...this.jobs.values()]) job.interrupt(what);
     this.#review();
   }
 
   #beatsSince(time: number): number {
-    return ((now() - time) * BEATS.lease) / this.link.header.lease;
+    return ((now() - time) * BEATS.lease) / this.channel.header.lease;
   }
 
   #checkLease(): void {
@@ -97,15 +97,15 @@ export class Session {
   }
 
   #obey(order: ToNode): void {
-    const run = this.runs.get(order[1]);
-    if (order[0] === 'abort') run?.abort(reasonOf(order[2]));
-    else if (run?.state !== 'claimed') return;
-    else if (order[0] === 'skip') run.skip();
-    else if (order[0] === 'start' && !this.link.closed) run.start(order[2]);
+    const job = this.jobs.get(order[1]);
+    if (order[0] === 'abort') job?.abort(reasonOf(order[2]));
+    else if (job?.state !== 'claimed') return;
+    else if (order[0] === 'skip') job.skip();
+    else if (order[0] === 'start' && !this.channel.closed) job.start(order[2]);
   }
 
   #review(): void {
-    if (this.ended && !this.#busy) this.link.close();
+    if (this.ended && !this.#busy) this.channel.close();
     this.onChange();
   }
 }

@@ -2,7 +2,7 @@ import { createContext, Script } from 'node:vm';
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
-import type { Data } from '../data.js';
+import type { Data } from '../values/data.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
 import { pace } from '../pace.js';
@@ -14,7 +14,7 @@ const STACK_BYTES = 128 * 1024;
 /** Without a call, an object literal or an assignment, an expression has no way to loop. */
 const MAY_LOOP = /[({`]|[^=!<>]=[^=]/;
 
-export interface Request {
+export interface Evaluation {
   readonly source: string;
   /** Give only whether the value is truthy. */
   readonly asTest: boolean;
@@ -75,7 +75,7 @@ export class Engine {
   }
 
   /** Throws a `Fault` if the expression does, or passes a limit. */
-  evaluate({ source, asTest, roots }: Request): Data | undefined {
+  evaluate({ source, asTest, roots }: Evaluation): Data | undefined {
     const context = this.#context;
     const request = JSON.stringify({ source, asTest, roots: roots.map((root) => this.#loans.wrap(root)) });
     const call = (): string =>

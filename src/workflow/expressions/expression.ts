@@ -1,11 +1,11 @@
 import type { TaskContext } from '../../index.js';
-import { own, type Data, type Fields } from '../data.js';
-import { locate, type Position } from '../errors.js';
+import { own, type Data, type Fields } from '../values/data.js';
+import { locate, type FilePosition } from '../errors.js';
 import { pace } from '../pace.js';
 import { evaluate } from './sandbox.js';
 
 /** What an expression can see, and whose work it is. */
-export interface Scope {
+export interface ExpressionScope {
   readonly ctx: TaskContext;
   readonly inputs: Fields;
   readonly loop?: Fields;
@@ -25,7 +25,7 @@ export class Expression {
 
   constructor(
     readonly source: string,
-    readonly position: Position,
+    readonly position: FilePosition,
   ) {
     this.#path = PLAIN_PATH.test(source) ? source.split('.') : undefined;
     const fields = [...source.matchAll(/\bthis\b(?:\??\.([\p{ID_Continue}$]+))?/gu)].map(
@@ -38,11 +38,11 @@ export class Expression {
   }
 
   /** The value may be shared with the scope, so copy it before it is kept or handed out. */
-  value(scope: Scope): Promise<Data | undefined> {
+  value(scope: ExpressionScope): Promise<Data | undefined> {
     return this.#evaluate(scope, false);
   }
 
-  async holds(scope: Scope): Promise<boolean> {
+  async holds(scope: ExpressionScope): Promise<boolean> {
     return Boolean(await this.#evaluate(scope, true));
   }
 
@@ -51,7 +51,10 @@ export class Expression {
     return locate(error, this.position, `In {{ ${abbreviate(this.source)} }}: `);
   }
 
-  async #evaluate({ ctx, state, inputs, loop, input }: Scope, asTest: boolean): Promise<Data | undefined> {
+  async #evaluate(
+    { ctx, state, inputs, loop, input }: ExpressionScope,
+    asTest: boolean,
+  ): Promise<Data | undefined> {
     const { source } = this;
     const self = await state?.view(this.#fields);
     const found = this.#path?.reduce<unknown>(own, { this: self, inputs, loop, input });

@@ -1,4 +1,4 @@
-import { own, VALUE_BYTES } from '../data.js';
+import { own, VALUE_BYTES } from '../values/data.js';
 
 /** A value on its way into the sandbox: whole if it is small, and otherwise lent. Only an array has a `length`. */
 export type Wrapped = { value: unknown } | { loan: number; length?: number };

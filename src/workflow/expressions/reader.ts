@@ -1,6 +1,6 @@
 import { suggest } from '../../../supervisor/base/options.js';
 import { Fault } from '../errors.js';
-import type { Site } from '../file/site.js';
+import type { Place } from '../file/place.js';
 import { LIMITS } from '../limits.js';
 import type { Engine } from './engine.js';
 import { abbreviate, Expression } from './expression.js';
@@ -37,20 +37,20 @@ export class ExpressionReader {
   private constructor(private engine: Engine) {}
 
   /** Splits a template into its text and its expressions. */
-  template(text: string, site: Site, vocabulary: Vocabulary): (string | Expression)[] {
+  template(text: string, place: Place, vocabulary: Vocabulary): (string | Expression)[] {
     const parts: (string | Expression)[] = [];
     let from = 0;
     for (let open; (open = text.indexOf('{{', from)) >= 0;) {
-      const close = this.#guarded(site, () => this.#findClose(text, open));
+      const close = this.#guarded(place, () => this.#findClose(text, open));
       if (close < 0) {
-        site
+        place
           .within(text.slice(open, open + 20), open)
           .report(`This "{{" has no "}}". For the braces themselves, write {{ '{{' }}.`);
         break;
       }
       parts.push(
         text.slice(from, open),
-        this.#read(text.slice(open + 2, close), site.within(text.slice(open, close), open), vocabulary),
+        this.#read(text.slice(open + 2, close), place.within(text.slice(open, close), open), vocabulary),
       );
       from = close + 2;
     }
@@ -58,12 +58,12 @@ export class ExpressionReader {
   }
 
   /** Reads a field that is always an expression, so that the `{{ }}` around it may be left out. */
-  expression(text: string, site: Site, vocabulary: Vocabulary): Expression {
-    if (!text.trimStart().startsWith('{{')) return this.#read(text, site, vocabulary);
-    const [first, ...rest] = this.template(text.trim(), site, vocabulary);
+  expression(text: string, place: Place, vocabulary: Vocabulary): Expression {
+    if (!text.trimStart().startsWith('{{')) return this.#read(text, place, vocabulary);
+    const [first, ...rest] = this.template(text.trim(), place, vocabulary);
     if (first instanceof Expression && rest.length > 0)
-      site.report(`${site.label} must be one expression. Put all of it inside one {{ }}.`);
-    return first instanceof Expression ? first : new Expression(text, site.position);
+      place.report(`${place.label} must be one expression. Put all of it inside one {{ }}.`);
+    return first instanceof Expression ? first : new Expression(text, place.position);
   }
 
   /** An expression may contain `}}` itself, so it ends at the first one before which it is whole. */
@@ -77,19 +77,19 @@ export class ExpressionReader {
     return first;
   }
 
-  #read(written: string, around: Site, vocabulary: Vocabulary): Expression {
+  #read(written: string, around: Place, vocabulary: Vocabulary): Expression {
     const source = written.trim();
-    const site = around.within(source);
+    const place = around.within(source);
     if (++this.#count > LIMITS.expressions)
-      site.refuse(`The file has more than the limit of ${LIMITS.expressions} expressions. Split it.`);
-    this.#guarded(site, () => this.#check(source, site, vocabulary));
-    return new Expression(source, site.position);
+      place.refuse(`The file has more than the limit of ${LIMITS.expressions} expressions. Split it.`);
+    this.#guarded(place, () => this.#check(source, place, vocabulary));
+    return new Expression(source, place.position);
   }
 
-  #check(source: string, site: Site, vocabulary: Vocabulary): void {
-    if (source === '') return site.report('The expression is empty. Write one, such as {{ inputs.name }}.');
+  #check(source: string, place: Place, vocabulary: Vocabulary): void {
+    if (source === '') return place.report('The expression is empty. Write one, such as {{ inputs.name }}.');
     if (source.length > LIMITS.expressionLength)
-      return site.report(
+      return place.report(
         `The expression is over the limit of ${LIMITS.expressionLength} characters. Move the work to a task.`,
       );
     const reason = syntaxError(this.engine, source);
@@ -97,13 +97,13 @@ export class ExpressionReader {
       const fix = /[‘’“”]/.test(source)
         ? 'Use straight quotes.'
         : 'Write one JavaScript expression, with its brackets and quotes closed.';
-      return site.report(`Bad expression {{ ${abbreviate(source)} }}: ${reason}. ${fix}`);
+      return place.report(`Bad expression {{ ${abbreviate(source)} }}: ${reason}. ${fix}`);
     }
     const complain = (reference: Reference): string | undefined => this.#complain(reference, vocabulary);
     const isSuspect = (reference: Reference): boolean =>
       complain(reference) !== undefined && (this.#effort += source.length) < EFFORT;
     for (const reference of references(this.engine, source, isSuspect))
-      site.within(reference.text).report(complain(reference)!);
+      place.within(reference.text).report(complain(reference)!);
   }
 
   #complain({ name, field }: Reference, vocabulary: Vocabulary): string | undefined {
@@ -121,11 +121,11 @@ export class ExpressionReader {
   }
 
   /** An expression that breaks the compiler leaves nothing to read the rest of the file with. */
-  #guarded<T>(site: Site, work: () => T): T {
+  #guarded<T>(place: Place, work: () => T): T {
     try {
       return work();
     } catch (error) {
-      if (error instanceof Fault) site.refuse(error.message);
+      if (error instanceof Fault) place.refuse(error.message);
       throw error;
     }
   }

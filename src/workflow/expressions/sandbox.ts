@@ -1,7 +1,7 @@
 /** Evaluations are synchronous and leave nothing behind, so all the runs in progress share one engine. */
 import { AsyncResource } from 'node:async_hooks';
-import type { Data } from '../data.js';
-import { Engine, type Request } from './engine.js';
+import type { Data } from '../values/data.js';
+import { Engine, type Evaluation } from './engine.js';
 
 /** The shared engine belongs to no task, and must not keep alive the context of the one that first asked for it. */
 const startShared = AsyncResource.bind(() => Engine.start());
@@ -35,7 +35,7 @@ export function withEngine<T>(use: (engine: Engine) => T): Promise<T> {
   });
 }
 
-export async function evaluate(request: Request): Promise<Data | undefined> {
+export async function evaluate(request: Evaluation): Promise<Data | undefined> {
   const attempt = await withEngine((engine) => {
     try {
       return { value: engine.evaluate(request) };

@@ -1,12 +1,12 @@
-import { put, tooLarge, type Data, type Fields } from '../data.js';
+import { put, tooLarge, type Data, type Fields } from '../values/data.js';
 import { Fault } from '../errors.js';
-import type { Site } from '../file/site.js';
+import type { Place } from '../file/place.js';
 import { LIMITS } from '../limits.js';
-import { Expression, type Scope } from './expression.js';
+import { Expression, type ExpressionScope } from './expression.js';
 import type { ExpressionReader, Vocabulary } from './reader.js';
 
 /** What a template gives may be shared with the scope or the file, so copy it before it is kept or handed out. */
-export type Template<Value = Data | undefined> = (scope: Scope) => Promise<Value>;
+export type Template<Value = Data | undefined> = (scope: ExpressionScope) => Promise<Value>;
 
 /** Compiles the templates at one place in a file. They are split here, once, so no value is ever taken for one. */
 export class Templates {
@@ -25,20 +25,20 @@ export class Templates {
     return new Templates(this.reader, rest);
   }
 
-  expression(text: string | boolean, site: Site): Expression {
-    return this.reader.expression(String(text), site, this.vocabulary);
+  expression(text: string | boolean, place: Place): Expression {
+    return this.reader.expression(String(text), place, this.vocabulary);
   }
 
   /** A template that always gives text. */
-  text(text: string, site: Site): Template<string> {
-    const parts = this.reader.template(text, site, this.vocabulary);
+  text(text: string, place: Place): Template<string> {
+    const parts = this.reader.template(text, place, this.vocabulary);
     return (scope) => join(parts, scope);
   }
 
   /** Any value, with each string in it a template. One that is a single expression keeps that expression's type. */
-  value(value: Data | undefined, site: Site): Template {
+  value(value: Data | undefined, place: Place): Template {
     if (typeof value === 'string') {
-      const parts = this.reader.template(value, site, this.vocabulary);
+      const parts = this.reader.template(value, place, this.vocabulary);
       // A YAML block ends in a line break that nobody meant.
       const [only, end = '\n', ...rest] = parts;
       const isWhole = only instanceof Expression && end === '\n' && rest.length === 0;
@@ -48,7 +48,7 @@ export class Templates {
 
     const isList = Array.isArray(value);
     const entries = Object.entries(value).map(
-      ([key, field]) => [key, this.value(field, site.at(isList ? Number(key) : key))] as const,
+      ([key, field]) => [key, this.value(field, place.at(isList ? Number(key) : key))] as const,
     );
     return async (scope) => {
       const filled: Data[] | Fields = isList ? [] : {};
@@ -61,7 +61,7 @@ export class Templates {
   }
 }
 
-async function join(parts: readonly (string | Expression)[], scope: Scope): Promise<string> {
+async function join(parts: readonly (string | Expression)[], scope: ExpressionScope): Promise<string> {
   let text = '';
   for (const part of parts) {
     const piece = typeof part === 'string' ? part : await asText(part, scope);
@@ -71,7 +71,7 @@ async function join(parts: readonly (string | Expression)[], scope: Scope): Prom
   return text;
 }
 
-async function asText(expression: Expression, scope: Scope): Promise<string> {
+async function asText(expression: Expression, scope: ExpressionScope): Promise<string> {
   const value = await expression.value(scope);
   if (value === undefined)
     throw expression.blame(

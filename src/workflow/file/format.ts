@@ -2,7 +2,7 @@
  * A workflow file once it has been validated against schema.ts. Whatever failed validation is `undefined`
  * in it, so that the rest can still be checked. Such a file is never run.
  */
-import type { Data, Fields } from '../data.js';
+import type { Data, Fields } from '../values/data.js';
 
 export const FORMAT_VERSION = 1;
 

@@ -1,8 +1,8 @@
 import type * as Yaml from 'yaml';
-import type { Data } from '../data.js';
+import type { Data } from '../values/data.js';
 import { LIMITS } from '../limits.js';
 import { importYaml } from '../peers.js';
-import { Site } from './site.js';
+import { Place } from './place.js';
 import type { Source } from './source.js';
 import { reportSyntax } from './syntax-errors.js';
 import { TOO_DEEP, TreeReader } from './tree.js';
@@ -18,7 +18,7 @@ const OPTIONS = {
  * Parses YAML, and so JSON too. Throws if the syntax is broken. A lesser problem, such as a duplicate key,
  * is left in `source`, to be thrown with whatever else is found.
  */
-export async function parse(source: Source): Promise<{ value: Data; site: Site }> {
+export async function parse(source: Source): Promise<{ value: Data; place: Place }> {
   const yaml = await importYaml();
   const isJson = /\.jsonc?$/i.test(source.file);
   const text = isJson ? withoutComments(source.text) : source.text;
@@ -32,8 +32,8 @@ export async function parse(source: Source): Promise<{ value: Data; site: Site }
     ({ contents }) => contents && !(yaml.isScalar(contents) && contents.value === null),
   );
   if (second) source.refuse(second.range[0], 'A second document starts here. A file holds one.');
-  const { value, span } = new TreeReader(yaml, source).read(document.contents, 0);
-  return { value, site: new Site(source, span) };
+  const { value, range } = new TreeReader(yaml, source).read(document.contents, 0);
+  return { value, place: new Place(source, range) };
 }
 
 /** Blanks out the comments that people put in JSON, so that all else stays where it is. */

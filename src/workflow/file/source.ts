@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
-import { invalidFile, type Position, type WorkflowProblem } from '../errors.js';
+import { invalidFile, type FilePosition, type WorkflowProblem } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
 
 /** The text of a file, and the problems found in it so far. */
@@ -21,7 +21,7 @@ export class Source {
     return this.#problems.size === 0;
   }
 
-  position(offset: number): Position {
+  position(offset: number): FilePosition {
     let [low, high] = [0, this.#lineStarts.length - 1];
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);

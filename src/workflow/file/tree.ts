@@ -1,8 +1,8 @@
 import type * as Yaml from 'yaml';
 import { isRecord, suggest } from '../../../supervisor/base/options.js';
-import { put, type Data, type Fields } from '../data.js';
+import { put, type Data, type Fields } from '../values/data.js';
 import { LIMITS, MIB } from '../limits.js';
-import type { Span } from './site.js';
+import type { TextRange } from './place.js';
 import type { Source } from './source.js';
 
 export const TOO_DEEP = `This nests deeper than the limit of ${LIMITS.depth} levels. Flatten it.`;
@@ -13,7 +13,7 @@ const NODE_BYTES = 8;
 
 interface Read {
   readonly value: Data;
-  readonly span: Span;
+  readonly range: TextRange;
   /** Its size and nesting with every alias written out. */
   readonly bytes: number;
   readonly depth: number;
@@ -34,22 +34,22 @@ export class TreeReader {
   /** `at` stands in for the position of a value that is left out. */
   read(node: Node, at: number): Read {
     const { yaml } = this;
-    if (!node) return { value: null, span: { start: at, end: at }, bytes: NODE_BYTES, depth: 0 };
-    const span = { start: node.range[0], end: node.range[1] };
-    if (yaml.isAlias(node)) return this.#alias(node.source, span);
+    if (!node) return { value: null, range: { start: at, end: at }, bytes: NODE_BYTES, depth: 0 };
+    const range = { start: node.range[0], end: node.range[1] };
+    if (yaml.isAlias(node)) return this.#alias(node.source, range);
 
     if (node.anchor) this.#anchors.set(node.anchor, 'unfinished');
     const read = yaml.isMap(node)
-      ? this.#map(node, span)
+      ? this.#map(node, range)
       : yaml.isSeq(node)
-        ? this.#list(node.items, span)
-        : this.#scalar(node, span);
-    if (read.depth > LIMITS.depth) this.source.refuse(span.start, TOO_DEEP);
+        ? this.#list(node.items, range)
+        : this.#scalar(node, range);
+    if (read.depth > LIMITS.depth) this.source.refuse(range.start, TOO_DEEP);
     if (node.anchor) this.#anchors.set(node.anchor, read);
     return read;
   }
 
-  #alias(name: string, { start }: Span): Read {
+  #alias(name: string, { start }: TextRange): Read {
     const read = this.#anchors.get(name);
     if (read === 'unfinished') this.source.refuse(start, `The alias *${name} is inside its own anchor.`);
     if (!read) {
@@ -65,39 +65,39 @@ export class TreeReader {
     return read;
   }
 
-  #scalar({ value, source: written }: Yaml.Scalar.Parsed, span: Span): Read {
+  #scalar({ value, source: written }: Yaml.Scalar.Parsed, range: TextRange): Read {
     const isNumber = typeof value === 'bigint' || typeof value === 'number';
     if (isNumber && !(typeof value === 'bigint' ? Number.isSafeInteger : Number.isFinite)(Number(value)))
       this.source.report(
-        span.start,
+        range.start,
         `The number ${written} cannot be held exactly. Put it in quotes, as text.`,
       );
     return {
       value: isNumber ? Number(value) : (value as Data),
-      span,
+      range,
       bytes: NODE_BYTES + written.length,
       depth: 0,
     };
   }
 
-  #list(nodes: readonly Node[], span: Span): Read {
-    const items = nodes.map((node) => this.read(node, span.start));
-    const children = new Map(items.map((item, index) => [index, { ...item.span, key: undefined }]));
+  #list(nodes: readonly Node[], range: TextRange): Read {
+    const items = nodes.map((node) => this.read(node, range.start));
+    const children = new Map(items.map((item, index) => [index, { ...item.range, key: undefined }]));
     return container(
       items.map(({ value }) => value),
-      { ...span, children },
+      { ...range, children },
       items,
     );
   }
 
-  #map({ items }: Yaml.YAMLMap.Parsed, span: Span): Read {
+  #map({ items }: Yaml.YAMLMap.Parsed, range: TextRange): Read {
     const fields: Fields = {};
-    const children = new Map<string, Span>();
+    const children = new Map<string, TextRange>();
     const written = new Map<string, number>();
     const parts: Read[] = [];
     for (const pair of items) {
-      const at = pair.key?.range[0] ?? span.start;
-      const key = this.#key(pair.key, span);
+      const at = pair.key?.range[0] ?? range.start;
+      const key = this.#key(pair.key, range);
       const part = this.read(pair.value, at);
       parts.push({ ...part, bytes: part.bytes + key.length });
 
@@ -112,27 +112,27 @@ export class TreeReader {
       } else {
         written.set(key, at);
         put(fields, key, part.value);
-        children.set(key, { ...part.span, key: at });
+        children.set(key, { ...part.range, key: at });
       }
     }
-    return container(fields, { ...span, children }, parts);
+    return container(fields, { ...range, children }, parts);
   }
 
-  #key(node: Node, map: Span): string {
-    const { value, span } = this.read(node, map.start);
+  #key(node: Node, map: TextRange): string {
+    const { value, range } = this.read(node, map.start);
     if (typeof value === 'object' && value !== null) {
       const isTemplate = this.source.text.startsWith('{{', map.start);
-      this.source.refuse(isTemplate ? map.start : span.start, isTemplate ? UNQUOTED : 'A key must be text.');
+      this.source.refuse(isTemplate ? map.start : range.start, isTemplate ? UNQUOTED : 'A key must be text.');
     }
     // As it was written, so that the key 1.10 does not become "1.1".
     return this.yaml.isScalar(node) ? node.source : String(value);
   }
 
   /** `<<: *defaults`. A key that is already there wins. */
-  #merge({ value, span }: Read, at: number, fields: Fields, children: Map<string, Span>): void {
+  #merge({ value, range }: Read, at: number, fields: Fields, children: Map<string, TextRange>): void {
     for (const [index, map] of (Array.isArray(value) ? value : [value]).entries()) {
       if (!isRecord(map)) return this.source.report(at, 'What "<<" merges must be a map, or a list of maps.');
-      const from = Array.isArray(value) ? span.children!.get(index)! : span;
+      const from = Array.isArray(value) ? range.children!.get(index)! : range;
       for (const [key, field] of Object.entries(map)) {
         if (children.has(key)) continue;
         put(fields, key, field);
@@ -142,7 +142,12 @@ export class TreeReader {
   }
 }
 
-function container(value: Data, span: Span, parts: readonly Read[]): Read {
+function container(value: Data, range: TextRange, parts: readonly Read[]): Read {
   const bytes = parts.reduce((sum, part) => sum + part.bytes, NODE_BYTES);
-  return { value, span, bytes, depth: 1 + parts.reduce((deepest, part) => Math.max(deepest, part.depth), 0) };
+  return {
+    value,
+    range,
+    bytes,
+    depth: 1 + parts.reduce((deepest, part) => Math.max(deepest, part.depth), 0),
+  };
 }

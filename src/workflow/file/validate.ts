@@ -1,38 +1,38 @@
 import { show } from '../../../supervisor/base/errors.js';
 import { isRecord, suggest } from '../../../supervisor/base/options.js';
-import { own, put, typeOf, withArticle, type Data, type Fields } from '../data.js';
+import { own, put, typeOf, withArticle, type Data, type Fields } from '../values/data.js';
 import { FORMAT_VERSION, type WorkflowSpec } from './format.js';
 import { DEFINITIONS, WORKFLOW, type Schema } from './schema.js';
-import type { Site } from './site.js';
+import type { Place } from './place.js';
 
 /** Reports where a file departs from the schema, and returns the parts of it that do not. */
-export function validate(value: Data, site: Site): WorkflowSpec {
+export function validate(value: Data, place: Place): WorkflowSpec {
   if (!isRecord(value)) {
     const found = value === null ? 'is empty' : `holds ${withArticle(typeOf(value))}`;
-    site.refuse(`The file ${found}. A workflow is a map with "name" and "steps".`);
+    place.refuse(`The file ${found}. A workflow is a map with "name" and "steps".`);
   }
   // A later format may differ in anything, so no other complaint would be worth reading.
   const version = own(value, 'format_version');
   if (typeof version === 'number' && Number.isInteger(version) && version > FORMAT_VERSION) {
     const supported = `this release of overtree reads up to version ${FORMAT_VERSION}`;
-    site
+    place
       .at('format_version')
       .refuse(`The file is in format version ${version}, and ${supported}. Upgrade overtree.`);
   }
-  return checkFields(value, WORKFLOW, site).kept;
+  return checkFields(value, WORKFLOW, place).kept;
 }
 
 /** The value without its bad parts, or `undefined` if it is of no use as a whole. */
-function check(value: Data, schema: Schema, site: Site): unknown {
-  if (schema.$ref) return check(value, DEFINITIONS[schema.$ref.split('/').at(-1)!]!, site);
+function check(value: Data, schema: Schema, place: Place): unknown {
+  if (schema.$ref) return check(value, DEFINITIONS[schema.$ref.split('/').at(-1)!]!, place);
   const complaint = complain(value, schema);
-  if (complaint) return site.report(`${site.label} ${complaint}`);
+  if (complaint) return place.report(`${place.label} ${complaint}`);
 
   const { items } = schema;
-  if (Array.isArray(value)) return items ? value.map((item, i) => check(item, items, site.at(i))) : value;
+  if (Array.isArray(value)) return items ? value.map((item, i) => check(item, items, place.at(i))) : value;
   if (!isRecord(value)) return value;
   const variant = schema.allOf?.find((choice) => choice.if.properties.type.const === value.type)?.then;
-  const { kept, complete } = checkFields(value, variant ?? schema, site);
+  const { kept, complete } = checkFields(value, variant ?? schema, place);
   return complete ? kept : undefined;
 }
 
@@ -70,7 +70,7 @@ function fixForType(value: Data, types: readonly string[]): string {
   return isRecord(value) && types.includes('array') ? ' Start each item with "- ".' : '';
 }
 
-function checkFields(value: Fields, schema: Schema, site: Site): { kept: object; complete: boolean } {
+function checkFields(value: Fields, schema: Schema, place: Place): { kept: object; complete: boolean } {
   const { properties = {}, required = [], oneOf = [], dependencies = {} } = schema;
   const kept = {};
   /** What is said of a misspelt key is enough: the key that was meant is not also called missing. */
@@ -81,11 +81,11 @@ function checkFields(value: Fields, schema: Schema, site: Site): { kept: object;
   for (const [key, field] of Object.entries(value)) {
     const rule = ruleFor(key, schema);
     if (rule) {
-      put(kept, key, check(field, rule, site.at(key)));
+      put(kept, key, check(field, rule, place.at(key)));
       continue;
     }
     hints.push(suggest(key, Object.keys(properties)));
-    site.at(key).key.report(`Unknown key ${JSON.stringify(key)}. ${hints.at(-1)}`);
+    place.at(key).key.report(`Unknown key ${JSON.stringify(key)}. ${hints.at(-1)}`);
   }
 
   for (const key of required.filter(isAbsent)) {
@@ -95,17 +95,19 @@ function checkFields(value: Fields, schema: Schema, site: Site): { kept: object;
       : type === 'object'
         ? 'Write {} for none.'
         : description;
-    site.key.report(`${site.label} needs "${key}". ${hint}`);
+    place.key.report(`${place.label} needs "${key}". ${hint}`);
   }
   const rivals = oneOf.map((choice) => choice.required[0]);
   const [, second] = Object.keys(value).filter((key) => rivals.includes(key));
   const either = rivals.map((key) => `"${key}"`).join(' and ');
-  if (second) site.at(second).key.report(`${site.label} has both ${either}. Keep one.`);
+  if (second) place.at(second).key.report(`${place.label} has both ${either}. Keep one.`);
   else if (rivals.length > 0 && rivals.every(isAbsent))
-    site.key.report(`${site.label} needs one of ${either}.`);
+    place.key.report(`${place.label} needs one of ${either}.`);
   for (const [key, [needed]] of Object.entries(dependencies)) {
     if (Object.hasOwn(value, key) && isAbsent(needed))
-      site.at(key).key.report(`"${key}" goes with "${needed}". Among steps, set it on an agent_prompt step.`);
+      place
+        .at(key)
+        .key.report(`"${key}" goes with "${needed}". Among steps, set it on an agent_prompt step.`);
   }
   return { kept, complete: required.every((key) => own(kept, key) !== undefined) };
 }

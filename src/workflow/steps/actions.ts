@@ -1,37 +1,37 @@
 /** The steps that do one thing. */
-import { toData } from '../data.js';
+import { toData } from '../values/data.js';
 import { timeoutOf, type StepCompiler } from './step.js';
 
-export const task: StepCompiler<'task'> = (spec, site, { library, templates, target }) => {
-  const called = library.task(spec.task, site.at('task'));
-  const input = templates.value(spec.input, site.at('input'));
-  const store = target(spec.store, site.at('store'));
-  return async (frame) => {
-    const given = await input(frame);
+export const task: StepCompiler<'task'> = (spec, place, { library, templates, target }) => {
+  const called = library.task(spec.task, place.at('task'));
+  const input = templates.value(spec.input, place.at('input'));
+  const store = target(spec.store, place.at('store'));
+  return async (scope) => {
+    const given = await input(scope);
     // An in-process task shares references with its caller, and must not be able to change a state.
     const copy = given === undefined ? undefined : toData(given, 'input');
-    const result = await frame.ctx.run(called!, copy, timeoutOf(spec.timeout_seconds));
-    if (store) frame.state.update(store, result);
+    const result = await scope.ctx.run(called!, copy, timeoutOf(spec.timeout_seconds));
+    if (store) scope.state.update(store, result);
   };
 };
 
-export const agentPrompt: StepCompiler<'agent_prompt'> = (spec, site, around) => {
-  const prompt = around.templates.text(spec.prompt, site.at('prompt'));
-  const ask = around.library.prompts.compile(spec.id ?? 'agent_prompt', spec, site, around);
-  const store = around.target(spec.store, site.at('store'));
-  return async (frame) => {
-    const answer = await ask(frame, await prompt(frame), timeoutOf(spec.timeout_seconds));
-    if (store) frame.state.update(store, answer);
+export const agentPrompt: StepCompiler<'agent_prompt'> = (spec, place, around) => {
+  const prompt = around.templates.text(spec.prompt, place.at('prompt'));
+  const ask = around.library.prompts.compile(spec.id ?? 'agent_prompt', spec, place, around);
+  const store = around.target(spec.store, place.at('store'));
+  return async (scope) => {
+    const answer = await ask(scope, await prompt(scope), timeoutOf(spec.timeout_seconds));
+    if (store) scope.state.update(store, answer);
   };
 };
 
-export const stateUpdate: StepCompiler<'state_update'> = (spec, site, { templates, target }) => {
-  const path = target(spec.path, site.at('path'));
-  const value = templates.value(spec.value, site.at('value'));
-  return async (frame) => frame.state.update(path!, await value(frame), spec.operation);
+export const stateUpdate: StepCompiler<'state_update'> = (spec, place, { templates, target }) => {
+  const path = target(spec.path, place.at('path'));
+  const value = templates.value(spec.value, place.at('value'));
+  return async (scope) => scope.state.update(path!, await value(scope), spec.operation);
 };
 
-export const userMessage: StepCompiler<'user_message'> = (spec, site, { templates }) => {
-  const message = templates.text(spec.message, site.at('message'));
-  return async (frame) => frame.ctx.emit('workflow.message', { message: await message(frame) });
+export const userMessage: StepCompiler<'user_message'> = (spec, place, { templates }) => {
+  const message = templates.text(spec.message, place.at('message'));
+  return async (scope) => scope.ctx.emit('workflow.message', { message: await message(scope) });
 };

@@ -1,36 +1,36 @@
 /** The steps that choose or repeat other steps. */
-import { toData, type Data } from '../data.js';
+import { toData, type Data } from '../values/data.js';
 import { Fault } from '../errors.js';
 import { DEFAULTS, LIMITS } from '../limits.js';
 import { compileItems, enterLoop, ITEM_FIELDS, loopFields } from './loop.js';
 import type { StepCompiler } from './step.js';
 
-export const conditional: StepCompiler<'conditional'> = (spec, site, { templates, steps }) => {
-  const condition = templates.expression(spec.condition, site.at('condition'));
-  const [ifSo, otherwise] = [steps(spec.then, site.at('then')), steps(spec.else, site.at('else'))];
-  return async (frame) => ((await condition.holds(frame)) ? ifSo(frame) : otherwise(frame));
+export const conditional: StepCompiler<'conditional'> = (spec, place, { templates, steps }) => {
+  const condition = templates.expression(spec.condition, place.at('condition'));
+  const [ifSo, otherwise] = [steps(spec.then, place.at('then')), steps(spec.else, place.at('else'))];
+  return async (scope) => ((await condition.holds(scope)) ? ifSo(scope) : otherwise(scope));
 };
 
-export const foreach: StepCompiler<'foreach'> = (spec, site, { templates, steps }) => {
-  const items = compileItems(spec.items, site.at('items'), templates);
-  const body = steps(spec.steps, site.at('steps'), loopFields(templates, ITEM_FIELDS));
-  return async (frame) => {
+export const foreach: StepCompiler<'foreach'> = (spec, place, { templates, steps }) => {
+  const items = compileItems(spec.items, place.at('items'), templates);
+  const body = steps(spec.steps, place.at('steps'), loopFields(templates, ITEM_FIELDS));
+  return async (scope) => {
     // The body may change the very list that it walks.
-    const list = toData(await items(frame), 'items') as Data[];
+    const list = toData(await items(scope), 'items') as Data[];
     for (const [index, item] of list.entries())
-      await body(enterLoop(frame, { item, index, total: list.length }));
+      await body(enterLoop(scope, { item, index, total: list.length }));
   };
 };
 
-export const whileLoop: StepCompiler<'while_loop'> = (spec, site, { templates, steps }) => {
+export const whileLoop: StepCompiler<'while_loop'> = (spec, place, { templates, steps }) => {
   const loop = loopFields(templates, ['index']);
-  const condition = templates.with({ loop }).expression(spec.condition, site.at('condition'));
-  const body = steps(spec.steps, site.at('steps'), loop);
+  const condition = templates.with({ loop }).expression(spec.condition, place.at('condition'));
+  const body = steps(spec.steps, place.at('steps'), loop);
   const most = spec.max_iterations ?? DEFAULTS.maxIterations;
   const fix = `Mend the condition, or raise max_iterations, up to ${LIMITS.iterations}.`;
-  return async (frame) => {
+  return async (scope) => {
     for (let index = 0; ; index++) {
-      const pass = enterLoop(frame, { index });
+      const pass = enterLoop(scope, { index });
       if (!(await condition.holds(pass))) return;
       if (index === most)
         throw new Fault(`The condition still holds after ${most} passes. ${fix}`, 'ERR_LIMIT');

@@ -1,12 +1,12 @@
 /** What the three loops share. */
 import { show } from '../../../supervisor/base/errors.js';
-import type { Data, Fields } from '../data.js';
+import type { Data, Fields } from '../values/data.js';
 import { Fault } from '../errors.js';
-import type { Scope } from '../expressions/expression.js';
+import type { ExpressionScope } from '../expressions/expression.js';
 import type { Template, Templates } from '../expressions/template.js';
-import type { Site } from '../file/site.js';
+import type { Place } from '../file/place.js';
 import { LIMITS } from '../limits.js';
-import type { Frame } from './step.js';
+import type { StepScope } from './step.js';
 
 export const ITEM_FIELDS = ['item', 'index', 'total'];
 
@@ -15,14 +15,14 @@ export function loopFields(outside: Templates, fields: readonly string[]): reado
   return outside.vocabulary.loop ? [...fields, 'parent'] : fields;
 }
 
-export function enterLoop(frame: Frame, loop: Fields): Frame {
-  return { ...frame, loop: frame.loop ? { ...loop, parent: frame.loop } : loop };
+export function enterLoop(scope: StepScope, loop: Fields): StepScope {
+  return { ...scope, loop: scope.loop ? { ...loop, parent: scope.loop } : loop };
 }
 
-export function compileItems(items: string | Data[], site: Site, templates: Templates): Template<Data[]> {
-  if (typeof items !== 'string') return templates.value(items, site) as Template<Data[]>;
-  const expression = templates.expression(items, site);
-  return async (scope: Scope) => {
+export function compileItems(items: string | Data[], place: Place, templates: Templates): Template<Data[]> {
+  if (typeof items !== 'string') return templates.value(items, place) as Template<Data[]>;
+  const expression = templates.expression(items, place);
+  return async (scope: ExpressionScope) => {
     const list = await expression.value(scope);
     if (!Array.isArray(list))
       throw expression.blame(new Fault(`The items must be an array; got ${show(list)}.`));

@@ -1,9 +1,9 @@
 import { suggest } from '../../../supervisor/base/options.js';
 import { defineTaskWith } from '../../extension.js';
-import type { Body } from '../body.js';
-import { errorData, type Fields } from '../data.js';
-import type { Site } from '../file/site.js';
-import { mismatch, standardSchema } from '../inputs.js';
+import type { WorkflowBody } from '../body.js';
+import { errorData, type Fields } from '../values/data.js';
+import type { Place } from '../file/place.js';
+import { mismatch, standardSchema } from '../values/inputs.js';
 import { DEFAULTS } from '../limits.js';
 import { showing, type ItemEvent, type ItemStatus } from '../progress.js';
 import { compileItems, enterLoop, ITEM_FIELDS, loopFields } from './loop.js';
@@ -15,16 +15,16 @@ import { timeoutOf, type StepCompiler } from './step.js';
  */
 export const parallelForeach: StepCompiler<'parallel_foreach'> = (
   spec,
-  site,
+  place,
   { library, templates, target },
 ) => {
-  const items = compileItems(spec.items, site.at('items'), templates);
-  const body = library.subAgentTask(spec.sub_agent_task, site.at('sub_agent_task'))!;
+  const items = compileItems(spec.items, place.at('items'), templates);
+  const body = library.subAgentTask(spec.sub_agent_task, place.at('sub_agent_task'))!;
   const inputs = templates
     .with({ loop: loopFields(templates, ITEM_FIELDS) })
-    .value(spec.inputs, site.at('inputs'));
-  if (body) checkInputs(spec.inputs ?? {}, body, site.at('inputs'));
-  const store = target(spec.store, site.at('store'));
+    .value(spec.inputs, place.at('inputs'));
+  if (body) checkInputs(spec.inputs ?? {}, body, place.at('inputs'));
+  const store = target(spec.store, place.at('store'));
   const step = spec.id ?? spec.sub_agent_task;
   const options = {
     concurrency: spec.max_parallel ?? DEFAULTS.maxParallel,
@@ -33,9 +33,9 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
     ...timeoutOf(spec.timeout_seconds ?? DEFAULTS.timeoutSeconds),
   };
 
-  return async (frame) => {
-    const { ctx } = frame;
-    const list = await items(frame);
+  return async (scope) => {
+    const { ctx } = scope;
+    const list = await items(scope);
     const total = list.length;
     const statuses = new Array<ItemStatus>(total).fill('pending');
     const results = new Array<Fields>(store ? total : 0);
@@ -49,7 +49,7 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
       name: spec.sub_agent_task,
       input: standardSchema(async (index: number) => {
         report(index, 'running');
-        return body.inputs.check(await inputs(enterLoop(frame, { item: list[index]!, index, total })));
+        return body.inputs.check(await inputs(enterLoop(scope, { item: list[index]!, index, total })));
       }, {}),
       run: (given, itemCtx) => body.run(given, itemCtx),
     });
@@ -68,22 +68,22 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
     });
     // A map that is cancelled ends early, and does not throw.
     ctx.throwIfCancelled();
-    if (store) frame.state.update(store, results);
+    if (store) scope.state.update(store, results);
   };
 };
 
 /** The names are known before anything runs, and so is the type of whatever is not a template. */
-function checkInputs(given: Fields, { name, inputs }: Body, site: Site): void {
+function checkInputs(given: Fields, { name, inputs }: WorkflowBody, place: Place): void {
   for (const [key, value] of Object.entries(given)) {
     const type = inputs.specs.get(key)?.type;
     const isKnownNow = value !== null && !(typeof value === 'string' && value.includes('{{'));
     const complaint = type && isKnownNow && mismatch(type, value);
-    if (complaint) site.at(key).report(`The input "${key}" of "${name}" ${complaint}.`);
+    if (complaint) place.at(key).report(`The input "${key}" of "${name}" ${complaint}.`);
     if (!inputs.names.includes(key))
-      site.at(key).key.report(`"${name}" has no input "${key}". ${suggest(key, inputs.names)}`);
+      place.at(key).key.report(`"${name}" has no input "${key}". ${suggest(key, inputs.names)}`);
   }
   for (const key of inputs.required.filter((required) => !Object.hasOwn(given, required)))
-    site.key.report(
+    place.key.report(
       `"${name}" requires the input "${key}". Add it under "inputs", such as ${key}: "{{ loop.item }}".`,
     );
 }

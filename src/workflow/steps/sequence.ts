@@ -1,7 +1,7 @@
 import { annotate } from '../../extension.js';
 import { formatPosition, locate } from '../errors.js';
 import type { StepList, StepSpecs } from '../file/format.js';
-import type { Site } from '../file/site.js';
+import type { Place } from '../file/place.js';
 import { pace } from '../pace.js';
 import { agentPrompt, stateUpdate, task, userMessage } from './actions.js';
 import { conditional, foreach, whileLoop } from './control.js';
@@ -20,34 +20,34 @@ const COMPILERS: { [Type in keyof StepSpecs]: StepCompiler<Type> } = {
 };
 
 /** Compiles a list of steps into one. */
-export function compileSteps(specs: StepList, site: Site, given: Omit<Surroundings, 'steps'>): Step {
+export function compileSteps(specs: StepList, place: Place, given: Omit<Surroundings, 'steps'>): Step {
   const around: Surroundings = {
     ...given,
     steps: (nested = [], at, loop) =>
       compileSteps(nested, at, loop ? { ...given, templates: given.templates.with({ loop }) } : given),
   };
   const steps = specs.flatMap((spec, index) => {
-    const at = site.at(index);
+    const at = place.at(index);
     return spec
       ? [located((COMPILERS[spec.type] as StepCompiler<never>)(spec as never, at, around), at)]
       : [];
   });
   // Even an empty loop has to hear of a cancel.
-  if (steps.length === 0) return located(async () => {}, site);
-  return async (frame) => {
-    for (const step of steps) await step(frame);
+  if (steps.length === 0) return located(async () => {}, place);
+  return async (scope) => {
+    for (const step of steps) await step(scope);
   };
 }
 
 /** Makes a step give way to the event loop and to a cancel, and has its failure say where it is. */
-export function located(step: Step, { position }: Site): Step {
+export function located(step: Step, { position }: Place): Step {
   const whereabouts = { step: formatPosition(position) };
-  return async (frame) => {
+  return async (scope) => {
     await pace();
-    frame.ctx.throwIfCancelled();
-    annotate(frame.ctx, whereabouts);
+    scope.ctx.throwIfCancelled();
+    annotate(scope.ctx, whereabouts);
     try {
-      await step(frame);
+      await step(scope);
     } catch (error) {
       throw locate(error, position);
     }

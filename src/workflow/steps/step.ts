@@ -1,24 +1,24 @@
 import type { Task } from '../../index.js';
-import type { Body } from '../body.js';
-import type { Scope } from '../expressions/expression.js';
+import type { WorkflowBody } from '../body.js';
+import type { ExpressionScope } from '../expressions/expression.js';
 import type { Templates } from '../expressions/template.js';
 import type { StepList, StepSpecs } from '../file/format.js';
-import type { Site } from '../file/site.js';
-import type { Path } from '../path.js';
-import type { Prompts } from '../prompts.js';
-import type { State } from '../state.js';
+import type { Place } from '../file/place.js';
+import type { Path } from '../state/path.js';
+import type { Prompts } from './prompts.js';
+import type { State } from '../state/state.js';
 
 /** What a step runs in: one run of the workflow, or one item. */
-export interface Frame extends Scope {
+export interface StepScope extends ExpressionScope {
   readonly state: State;
 }
 
-export type Step = (frame: Frame) => Promise<void>;
+export type Step = (scope: StepScope) => Promise<void>;
 
 /** What the whole file shares while it is compiled. A lookup that finds nothing has reported that. */
 export interface Library {
-  task(name: string, site: Site): Task<unknown> | undefined;
-  subAgentTask(name: string, site: Site): Body | undefined;
+  task(name: string, place: Place): Task<unknown> | undefined;
+  subAgentTask(name: string, place: Place): WorkflowBody | undefined;
   readonly prompts: Prompts;
 }
 
@@ -27,15 +27,15 @@ export interface Surroundings {
   readonly library: Library;
   readonly templates: Templates;
   /** Compiles nested steps. `loop` names the fields of `loop`, if they are the body of one. */
-  readonly steps: (specs: StepList | undefined, site: Site, loop?: readonly string[]) => Step;
+  readonly steps: (specs: StepList | undefined, place: Place, loop?: readonly string[]) => Step;
   /** Reads a path that a step writes to. */
-  readonly target: (path: string | undefined, site: Site) => Path | undefined;
+  readonly target: (path: string | undefined, place: Place) => Path | undefined;
 }
 
 /** Checks one step and makes it runnable. After a problem has been reported, what it returns is never run. */
 export type StepCompiler<Type extends keyof StepSpecs> = (
   spec: StepSpecs[Type] & { id?: string },
-  site: Site,
+  place: Place,
   around: Surroundings,
 ) => Step;
 

@@ -1,8 +1,8 @@
 import { partialResult } from 'overtree/agents';
 import t from 'tap';
 import { z } from 'zod';
-import { fetchWithin } from '#dist/src/agents/http.js';
-import { toFailure } from '#dist/src/agents/models/failure.js';
+import { fetchWithin } from '#dist/src/shared/http-client.js';
+import { toFailure } from '#dist/src/agents/models/errors.js';
 import { agent, modelNamed, tool } from '../../fixtures/agents/agents.js';
 import { finish, scriptedModel, toolCall, words } from '../../fixtures/agents/scripted-model.js';
 import { rawServer, WIRES } from '../../fixtures/agents/server.js';

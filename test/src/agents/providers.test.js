@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { anthropic, openaiCompatible, partialResult } from 'overtree/agents';
 import t from 'tap';
-import { toFailure } from '#dist/src/agents/models/failure.js';
+import { toFailure } from '#dist/src/agents/models/errors.js';
 import { agent, KEY, modelNamed } from '../../fixtures/agents/agents.js';
 import { CUT, modelServer, rawServer, replies, RESET, WIRES } from '../../fixtures/agents/server.js';
 import { failure, memoryLogger, start, until } from '../../support/index.js';

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import t from 'tap';
 import { parse } from 'yaml';
-import { formatState } from '#dist/src/cli/run-output.js';
+import { formatState } from '#dist/src/cli/run/output.js';
 import { node, program, ROOT, startNode, until } from '../../support/index.js';
 import { call, fanOut, fixture, modelServer, save, set } from '../workflow/support.js';
 

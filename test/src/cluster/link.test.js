@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { Link } from '#dist/src/cluster/link.js';
+import { Channel } from '#dist/src/cluster/letters/channel.js';
 
 /** One end of a link, with the letters that it has written and that have not been delivered. */
 function end(name) {
   const state = { due: false, sent: [], heard: [], road: [] };
-  state.link = new Link({ link: 'link', from: name, lease: 1000 }, 'peer', () => (state.due = true));
+  state.link = new Channel({ link: 'link', from: name, lease: 1000 }, 'peer', () => (state.due = true));
   return state;
 }
 

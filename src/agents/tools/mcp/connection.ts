@@ -4,7 +4,7 @@ import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/cl
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
 import { importPeer } from '../../../shared/peer.js';
-import { fetchWithin } from '../../http.js';
+import { fetchWithin } from '../../../shared/http-client.js';
 import type { ServerAddress } from './servers.js';
 
 /** The client sets a timer for every request, and takes no `Infinity`. */
@@ -13,7 +13,7 @@ export const LONGEST_TIMER = 2 ** 31 - 1;
 const PEERS = ['@modelcontextprotocol/client@2'];
 
 /** One client of one server, from the moment that it is asked for. */
-export class Connection {
+export class McpConnection {
   readonly client: Promise<Client>;
   readonly #starting = new AbortController();
   #transport: Transport | undefined;

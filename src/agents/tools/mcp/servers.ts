@@ -5,7 +5,7 @@ import { defineTaskWith, storage } from '../../../extension.js';
 import type { TaskContext } from '../../../index.js';
 import { unlessAborted } from '../../abort.js';
 import { redact } from '../../secrets.js';
-import { Connection, LONGEST_TIMER, textOf } from './connection.js';
+import { McpConnection, LONGEST_TIMER, textOf } from './connection.js';
 
 export interface ServerAddress {
   /** For messages. */
@@ -24,13 +24,13 @@ export interface ListedTool {
 
 const KEY = Symbol.for('overtree.mcp');
 
-function connectionTo(server: ServerAddress, ctx: TaskContext): Connection {
-  const closeAll = (all: Map<string, Connection>): Promise<unknown> =>
+function connectionTo(server: ServerAddress, ctx: TaskContext): McpConnection {
+  const closeAll = (all: Map<string, McpConnection>): Promise<unknown> =>
     Promise.all([...all.values()].map((each) => each.close()));
-  const connections = storage(ctx, KEY, () => new Map<string, Connection>(), closeAll);
+  const connections = storage(ctx, KEY, () => new Map<string, McpConnection>(), closeAll);
   const key = JSON.stringify(server.where);
   // One that has died, or would not start, is replaced by the next call that needs it.
-  if (!connections.has(key)) connections.set(key, new Connection(server, () => connections.delete(key)));
+  if (!connections.has(key)) connections.set(key, new McpConnection(server, () => connections.delete(key)));
   return connections.get(key)!;
 }
 
@@ -38,7 +38,7 @@ function connectionTo(server: ServerAddress, ctx: TaskContext): Connection {
 async function withClient<T>(
   server: ServerAddress,
   ctx: TaskContext,
-  work: (client: Awaited<Connection['client']>) => Promise<T>,
+  work: (client: Awaited<McpConnection['client']>) => Promise<T>,
 ): Promise<T> {
   const { label, where } = server;
   const connection = connectionTo(server, ctx);

@@ -1,11 +1,11 @@
 /** How `top` and `health` reach a monitor. */
 import { Agent, request } from 'undici';
-import { formatDuration, positiveDuration } from '../../supervisor/base/duration.js';
-import { messageOf, toError } from '../../supervisor/base/errors.js';
-import { isRecord } from '../../supervisor/base/options.js';
-import { bearerToken } from '../shared/http-guard.js';
-import type { Health } from '../index.js';
-import { printable, UsageError } from './command.js';
+import { formatDuration, positiveDuration } from '../../../supervisor/base/duration.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
+import { isRecord } from '../../../supervisor/base/options.js';
+import { bearerToken } from '../../shared/http-guard.js';
+import type { Health } from '../../index.js';
+import { printable, UsageError } from '../command.js';
 
 const LARGEST_ANSWER = 64 << 20;
 

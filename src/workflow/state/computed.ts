@@ -1,8 +1,8 @@
-import { suggest } from '../../supervisor/base/options.js';
-import type { Expression } from './expressions/expression.js';
-import type { Templates } from './expressions/template.js';
-import type { ComputedSpec, Named } from './file/format.js';
-import type { Site } from './file/site.js';
+import { suggest } from '../../../supervisor/base/options.js';
+import type { Expression } from '../expressions/expression.js';
+import type { Templates } from '../expressions/template.js';
+import type { ComputedSpec, Named } from '../file/format.js';
+import type { Place } from '../file/place.js';
 import { readPath, type Path } from './path.js';
 
 export interface Computed {
@@ -18,11 +18,11 @@ export type ComputedFields = ReadonlyMap<string, Computed>;
 
 export function compileComputed(
   specs: Named<ComputedSpec>,
-  site: Site,
+  place: Place,
   templates: Templates,
 ): ComputedFields {
   const inTransform = templates.without('this').with({ input: 'any' });
-  const source = (text: string | undefined, at: Site): Path[] => {
+  const source = (text: string | undefined, at: Place): Path[] => {
     const path = text === undefined ? undefined : readPath(text, at);
     const known = path && templates.vocabulary[path.root]!;
     if (!path || known === 'any' || known!.includes(path.keys[0])) return path ? [path] : [];
@@ -33,7 +33,7 @@ export function compileComputed(
   const fields = new Map<string, Computed>();
   for (const [name, spec] of Object.entries(specs)) {
     if (!spec) continue;
-    const at = site.at(name);
+    const at = place.at(name);
     const isList = Array.isArray(spec.from);
     const paths = [spec.from]
       .flat()
@@ -46,11 +46,11 @@ export function compileComputed(
       needs: paths.filter(({ root }) => root === 'this').map(({ keys }) => keys[0]),
     });
   }
-  return inOrder(fields, site);
+  return inOrder(fields, place);
 }
 
 /** A depth-first search with a stack of its own, as a chain of fields may be thousands long. */
-function inOrder(fields: ComputedFields, site: Site): ComputedFields {
+function inOrder(fields: ComputedFields, place: Place): ComputedFields {
   const ordered = new Map<string, Computed>();
   const entered = new Set<string>();
   for (const start of fields.values()) {
@@ -67,7 +67,7 @@ function inOrder(fields: ComputedFields, site: Site): ComputedFields {
       } else {
         const names = stack.map(({ field }) => field.name);
         const cycle = [...names.slice(names.indexOf(name)), name].join(' → ');
-        site
+        place
           .at(name)
           .key.report(`Computed fields form a cycle: ${cycle}. Make one of them follow from plain state.`);
       }

@@ -1,11 +1,11 @@
-import { isRecord, suggest } from '../../supervisor/base/options.js';
-import { put, withArticle, type Data, type Fields } from '../workflow/data.js';
-import type { ValueType } from '../workflow/file/format.js';
-import { parse } from '../workflow/file/parse.js';
-import { readSource, Source } from '../workflow/file/source.js';
-import { mismatch, type Inputs } from '../workflow/inputs.js';
-import { LIMITS } from '../workflow/limits.js';
-import { UsageError } from './command.js';
+import { isRecord, suggest } from '../../../supervisor/base/options.js';
+import { put, withArticle, type Data, type Fields } from '../../workflow/values/data.js';
+import type { ValueType } from '../../workflow/file/format.js';
+import { parse } from '../../workflow/file/parse.js';
+import { readSource, Source } from '../../workflow/file/source.js';
+import { mismatch, type Inputs } from '../../workflow/values/inputs.js';
+import { LIMITS } from '../../workflow/limits.js';
+import { UsageError } from '../command.js';
 
 const EXAMPLES = { number: '3', boolean: 'true', array: '["a", "b"]', object: '{"a": 1}' };
 
@@ -47,15 +47,15 @@ async function convert(name: string, text: string, type: ValueType): Promise<Dat
 
 async function readInputs(file: string, declared: Inputs, overridden: Fields): Promise<Fields> {
   const source = await readSource(file, LIMITS.inputsFileBytes);
-  const { value, site } = await parse(source);
+  const { value, place } = await parse(source);
   const fields = value ?? {};
   if (!isRecord(fields))
-    return site.refuse('The file must be a map from the names of inputs to their values.');
+    return place.refuse('The file must be a map from the names of inputs to their values.');
   for (const { path, message } of declared.check(fields).issues ?? []) {
     const name = path![0] as string;
     // One that is missing here may be given by a flag.
     if (!Object.hasOwn(fields, name) || Object.hasOwn(overridden, name)) continue;
-    site.at(name).key.report(`${JSON.stringify(name)} ${message.replace(/(?<![.?])$/, '.')}`);
+    place.at(name).key.report(`${JSON.stringify(name)} ${message.replace(/(?<![.?])$/, '.')}`);
   }
   source.assertSound();
   return fields;

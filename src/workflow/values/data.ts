@@ -1,7 +1,7 @@
 /** States and inputs hold only what JSON can, so a value means the same in a file, a sandbox and a result. */
-import { isError, messageOf, show } from '../../supervisor/base/errors.js';
-import { Fault } from './errors.js';
-import { LIMITS, MIB } from './limits.js';
+import { isError, messageOf, show } from '../../../supervisor/base/errors.js';
+import { Fault } from '../errors.js';
+import { LIMITS, MIB } from '../limits.js';
 
 export type Data = null | boolean | number | string | Data[] | Fields;
 export interface Fields {

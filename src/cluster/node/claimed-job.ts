@@ -2,14 +2,14 @@ import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import { adopt, type Adoption, type LogRecord, type Observer } from '../../extension.js';
 import type { Execution, Outcome, Status, Supervisor, Task, TaskEvent } from '../../index.js';
-import { MOST_BYTES, open } from '../envelope.js';
+import { MOST_BYTES, open } from '../stored/envelope.js';
 import { nodeLost, tooLarge, unknownTask } from '../errors.js';
-import type { Link } from '../link.js';
-import type { ToCaller, ToNode } from '../protocol.js';
+import type { Channel } from '../letters/channel.js';
+import type { ToCaller, ToNode } from '../letters/protocol.js';
 import { encodeLeniently, encodeResult, sizeOf, type Encoded } from '../stored/values.js';
 
 /** What a node runs jobs with. */
-export interface Workshop {
+export interface NodeContext {
   readonly id: string;
   readonly sup: Supervisor;
   /** By name. Nothing else is ever run. */
@@ -33,7 +33,7 @@ const FINAL_CODES = ['ERR_INVALID_OUTPUT', 'ERR_NOT_CLONEABLE'];
  *     claimed → running → (abandoned) → over
  *        └──────────────────────────────┘
  */
-export class Run implements Observer {
+export class ClaimedJob implements Observer {
   state: 'claimed' | 'running' | 'abandoned' | 'over' = 'claimed';
   execution: Execution | undefined;
   /** NaN until the body starts. */
@@ -46,21 +46,21 @@ export class Run implements Observer {
 
   /** @param onChange Called when it becomes `abandoned` or `over`. */
   constructor(
-    private readonly workshop: Workshop,
-    private readonly link: Link<ToNode, ToCaller>,
+    private readonly node: NodeContext,
+    private readonly channel: Channel<ToNode, ToCaller>,
     private readonly claim: number,
     private readonly offer: Offer,
     private readonly onChange: () => void,
   ) {
-    link.send(['claim', claim, offer.id!]);
+    channel.send(['claim', claim, offer.id!]);
   }
 
   start(watched: boolean): void {
-    const { id, sup, tasks } = this.workshop;
+    const { id, sup, tasks } = this.node;
     const { name, data } = this.offer;
     this.state = 'running';
     this.#watched = watched;
-    this.workshop.unstarted++;
+    this.node.unstarted++;
     try {
       const { input, policy, brief } = open(name, data);
       const task = tasks.get(name);
@@ -68,7 +68,7 @@ export class Run implements Observer {
       this.execution = brief.execution;
       this.#adoption = adopt(sup, task, input, policy, brief, this);
     } catch (error) {
-      this.workshop.unstarted--;
+      this.node.unstarted--;
       this.#report('rejected', encodeLeniently(toError(error)), true);
       return this.#finish('gone');
     }
@@ -93,7 +93,7 @@ export class Run implements Observer {
   interrupt(what: string): void {
     this.withdraw();
     this.#interruption = what;
-    this.abort(new Error(`Node ${this.workshop.id} ${what}.`));
+    this.abort(new Error(`Node ${this.node.id} ${what}.`));
   }
 
   /** Call once it has been released, and from time to time while it is abandoned. */
@@ -102,7 +102,7 @@ export class Run implements Observer {
     if (!this.#adoption?.abandoned) return this.#finish('gone');
     if (this.state === 'abandoned') return;
     this.state = 'abandoned';
-    this.link.send(['abandoned', this.claim]);
+    this.channel.send(['abandoned', this.claim]);
     this.onChange();
   }
 
@@ -110,9 +110,9 @@ export class Run implements Observer {
 
   started(): void {
     this.startedAt = now();
-    this.link.send(['started', this.claim]);
+    this.channel.send(['started', this.claim]);
     // Only now, so that the news of a short task's start waits for that of its end.
-    this.workshop.unstarted--;
+    this.node.unstarted--;
   }
 
   event(event: TaskEvent): void {
@@ -133,13 +133,13 @@ export class Run implements Observer {
 
   settled({ status, value, error }: Outcome): void {
     const { name } = this.offer;
-    if (Number.isNaN(this.startedAt)) this.workshop.unstarted--;
+    if (Number.isNaN(this.startedAt)) this.node.unstarted--;
     if (status === 'rejected' && error.code === 'ERR_STOPPED') return this.#finish('withdrawn');
     // A caller that cancelled it has its own verdict already.
     if (status === 'cancelled')
       return this.#report(
         'crashed',
-        encodeLeniently(nodeLost(name, this.workshop.id, this.#interruption)),
+        encodeLeniently(nodeLost(name, this.node.id, this.#interruption)),
         false,
       );
     try {
@@ -153,19 +153,19 @@ export class Run implements Observer {
   }
 
   #forward(type: 'event' | 'log' | 'fields', value: unknown): void {
-    const encoded = this.link.full ? undefined : encodeLeniently(value);
+    const encoded = this.channel.full ? undefined : encodeLeniently(value);
     if (encoded === undefined || sizeOf(encoded) > MOST_BYTES) this.#dropped++;
-    else this.link.send([type, this.claim, encoded]);
+    else this.channel.send([type, this.claim, encoded]);
   }
 
   #report(status: Status, value: Encoded, final: boolean): void {
-    if (this.#dropped > 0) this.link.send(['dropped', this.claim, this.#dropped]);
-    this.link.send(['ended', this.claim, status, value, final]);
+    if (this.#dropped > 0) this.channel.send(['dropped', this.claim, this.#dropped]);
+    this.channel.send(['ended', this.claim, status, value, final]);
   }
 
   #finish(word?: 'gone' | 'withdrawn'): void {
     this.state = 'over';
-    if (word) this.link.send([word, this.claim]);
+    if (word) this.channel.send([word, this.claim]);
     this.onChange();
   }
 }

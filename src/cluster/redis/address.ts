@@ -1,4 +1,4 @@
-import { messageOf, toError } from '../../supervisor/base/errors.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import {
   anything,
   misuse,
@@ -6,7 +6,7 @@ import {
   rule,
   type Parsed,
   type Rule,
-} from '../../supervisor/base/options.js';
+} from '../../../supervisor/base/options.js';
 
 /** Every key begins with this, so that no queue of the user's own can have the same name. */
 export const KEY_PREFIX = 'overtree';
@@ -24,7 +24,7 @@ const queueName = rule<string>(
 );
 
 /** A queue on a server. Only `url` has the credentials, and inspecting an address does not show it. */
-export class Address {
+export class QueueAddress {
   readonly queue: string;
   /** The server, fit for a message. */
   readonly server: string;
@@ -59,10 +59,10 @@ export class Address {
 export function parseAddressed<Rules extends Record<string, Rule<unknown>>>(
   rules: Rules,
   options: unknown,
-): Parsed<Rules> & { address: Address } {
+): Parsed<Rules> & { address: QueueAddress } {
   try {
     const parsed = parseOptions({ url: anything, queue: anything, ...rules }, options);
-    return { ...parsed, address: new Address(parsed.url, parsed.queue) };
+    return { ...parsed, address: new QueueAddress(parsed.url, parsed.queue) };
   } catch (error) {
     throw misuse(withoutUrls(toError(error).message));
   }

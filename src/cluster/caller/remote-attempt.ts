@@ -2,18 +2,18 @@ import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import { Ending, relay, type Attempt, type LogRecord, type Placement } from '../../extension.js';
 import type { Status, TaskEvent } from '../../index.js';
-import type { Envelope } from '../envelope.js';
+import type { Envelope } from '../stored/envelope.js';
 import { unreadable } from '../errors.js';
-import type { ToCaller } from '../protocol.js';
+import type { ToCaller } from '../letters/protocol.js';
 import { decode, type Encoded } from '../stored/values.js';
 
-/** Whichever has a ticket now: the backlog, or a node. */
+/** Whichever has an attempt now: the backlog, or a node. */
 export interface Holder {
-  abort(ticket: Ticket, reason: Error): void;
+  abort(remote: RemoteAttempt, reason: Error): void;
 }
 
 /** One attempt in a Redis pool. It tells the attempt what its node reports. */
-export class Ticket implements Placement {
+export class RemoteAttempt implements Placement {
   holder: Holder | undefined;
   /** The id of its BullMQ job. */
   jobId = '';

@@ -1,5 +1,5 @@
-import { importYaml } from '../workflow/peers.js';
-import { printable } from './command.js';
+import { importYaml } from '../../workflow/peers.js';
+import { printable } from '../command.js';
 
 /** The final state as text that parses back to the same value, and in which a terminal finds nothing to obey. */
 export async function formatState(state: object, asJson: boolean): Promise<string> {

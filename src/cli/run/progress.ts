@@ -1,7 +1,7 @@
-import { messageOf, show } from '../../supervisor/base/errors.js';
-import type { Handle, Logger, SupervisorEvent } from '../index.js';
-import { workflowProgress, type FanOutProgress, type ItemEvent } from '../workflow/index.js';
-import { printable } from './command.js';
+import { messageOf, show } from '../../../supervisor/base/errors.js';
+import type { Handle, Logger, SupervisorEvent } from '../../index.js';
+import { workflowProgress, type FanOutProgress, type ItemEvent } from '../../workflow/index.js';
+import { printable } from '../command.js';
 
 const REDRAW_MS = 100;
 const BAR_WIDTH = 20;

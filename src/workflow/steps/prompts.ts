@@ -1,16 +1,16 @@
-import { messageOf, toError } from '../../supervisor/base/errors.js';
-import type * as Agents from '../agents/index.js';
-import type { CallOptions } from '../index.js';
-import { toData, type Fields } from './data.js';
-import type { AgentSpec } from './file/format.js';
-import type { Site } from './file/site.js';
-import { mismatch, standardSchema } from './inputs.js';
-import type { Frame, Surroundings } from './steps/step.js';
+import { messageOf, toError } from '../../../supervisor/base/errors.js';
+import type * as Agents from '../../agents/index.js';
+import type { CallOptions } from '../../index.js';
+import { toData, type Fields } from '../values/data.js';
+import type { AgentSpec } from '../file/format.js';
+import type { Place } from '../file/place.js';
+import { mismatch, standardSchema } from '../values/inputs.js';
+import type { StepScope, Surroundings } from './step.js';
 
 /** What is kept of an agent's result: nothing that differs between two runs with the same answer. */
 export type Answer = Pick<Agents.AgentResult, 'text' | 'outputs'>;
 
-export type Ask = (frame: Frame, query: string, options: CallOptions) => Promise<Answer>;
+export type Ask = (scope: StepScope, query: string, options: CallOptions) => Promise<Answer>;
 
 /** Where the model comes from. `howToGive` ends the message if it is missing; without either, a file is only checked. */
 export interface ModelSource {
@@ -20,7 +20,7 @@ export interface ModelSource {
 
 /** The agents of one file. `overtree/agents` is loaded only if there are any. */
 export class Prompts {
-  readonly #agents: { site: Site; define: () => unknown }[] = [];
+  readonly #agents: { place: Place; define: () => unknown }[] = [];
   #defineAgent!: typeof Agents.defineAgent;
 
   constructor(private readonly source: ModelSource) {}
@@ -28,16 +28,16 @@ export class Prompts {
   compile(
     name: string,
     spec: AgentSpec,
-    site: Site,
+    place: Place,
     { library, templates }: Omit<Surroundings, 'steps'>,
   ): Ask {
-    const instructions = templates.text(spec.instructions ?? '', site.at('instructions'));
-    const vars = templates.value(spec.vars ?? {}, site.at('vars'));
+    const instructions = templates.text(spec.instructions ?? '', place.at('instructions'));
+    const vars = templates.value(spec.vars ?? {}, place.at('vars'));
     const options = {
       name,
       model: () => this.source.model!,
       tools: (spec.tools ?? []).flatMap(
-        (tool, index) => (tool && library.task(tool, site.at('tools').at(index))) || [],
+        (tool, index) => (tool && library.task(tool, place.at('tools').at(index))) || [],
       ),
       outputs: outputsOf(spec),
       maxTurns: spec.max_turns,
@@ -45,11 +45,11 @@ export class Prompts {
     };
     // As a function, the text is not searched for {{names}} a second time.
     const define = (text = ''): Agents.Agent => this.#defineAgent({ ...options, instructions: () => text });
-    this.#agents.push({ site, define });
+    this.#agents.push({ place, define });
 
-    return async (frame, query, callOptions) => {
-      const input = { query, vars: toData(await vars(frame), 'vars') as Fields };
-      const { text, outputs } = await frame.ctx.run(define(await instructions(frame)), input, callOptions);
+    return async (scope, query, callOptions) => {
+      const input = { query, vars: toData(await vars(scope), 'vars') as Fields };
+      const { text, outputs } = await scope.ctx.run(define(await instructions(scope)), input, callOptions);
       return { text, outputs };
     };
   }
@@ -59,13 +59,13 @@ export class Prompts {
     const { model, howToGive } = this.source;
     const [first] = this.#agents;
     if (!first) return;
-    if (!model && howToGive) first.site.key.report(`This prompt needs a language model. ${howToGive}`);
-    this.#defineAgent = (await import('../agents/index.js')).defineAgent;
-    for (const { site, define } of this.#agents) {
+    if (!model && howToGive) first.place.key.report(`This prompt needs a language model. ${howToGive}`);
+    this.#defineAgent = (await import('../../agents/index.js')).defineAgent;
+    for (const { place, define } of this.#agents) {
       try {
         define();
       } catch (error) {
-        site.at('tools').report(messageOf(toError(error)));
+        place.at('tools').report(messageOf(toError(error)));
       }
     }
   }

@@ -1,5 +1,5 @@
 /** Text for a terminal, kept apart from its colours until the last moment, so that widths are right and nothing is obeyed. */
-import { printable } from './command.js';
+import { printable } from '../command.js';
 
 const TONES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 const WIDEST_COLUMN = 40;

@@ -1,8 +1,8 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { backoffDelay, type Backoff } from '../../supervisor/base/backoff.js';
-import { now } from '../../supervisor/base/clock.js';
-import { ignore } from '../../supervisor/base/deferred.js';
-import type { Address } from './address.js';
+import { backoffDelay, type Backoff } from '../../../supervisor/base/backoff.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import type { QueueAddress } from './address.js';
 import type { Peers } from './peers.js';
 
 /** A connection that says nothing for this long is dropped and made again. */
@@ -28,7 +28,7 @@ export type Report = (level: 'info' | 'warn', message: string) => void;
  * A connection that keeps coming back, and never keeps the process alive. It holds nothing back and repeats
  * nothing: a command is rejected at once while the server is away, and whoever sent it decides what follows.
  */
-export class Connection {
+export class RedisConnection {
   readonly redis: Redis;
   /** Since when it has been up. Infinity while it is not. */
   readySince = Infinity;
@@ -42,7 +42,7 @@ export class Connection {
 
   constructor(
     { Redis }: Peers,
-    readonly address: Address,
+    readonly address: QueueAddress,
     private readonly report: Report = ignore,
   ) {
     this.redis = new Redis(address.url, {

@@ -1,13 +1,13 @@
 /**
  * A job as it is stored in Redis. Jobs outlast deployments, so every later release must open every version of
  * this. Whatever else changes, an envelope keeps `v` and `caller`, so that a node can say that it is too old.
- * Version 1 is frozen, with the values in it (see `stored/values.ts`) and the messages of `protocol.ts`.
+ * Version 1 is frozen, with the values in it (see `values.ts`) and the messages of `letters/protocol.ts`.
  */
-import { toError } from '../../supervisor/base/errors.js';
-import { isRecord } from '../../supervisor/base/options.js';
-import { unpackCopy, type Brief, type Job } from '../extension.js';
-import { tooLarge, unknownVersion, unreadable } from './errors.js';
-import { decode, encodeLeniently, encodePlain, sizeOf, type Encoded } from './stored/values.js';
+import { toError } from '../../../supervisor/base/errors.js';
+import { isRecord } from '../../../supervisor/base/options.js';
+import { unpackCopy, type Brief, type Job } from '../../extension.js';
+import { tooLarge, unknownVersion, unreadable } from '../errors.js';
+import { decode, encodeLeniently, encodePlain, sizeOf, type Encoded } from './values.js';
 
 export const VERSION = 1;
 
@@ -17,7 +17,7 @@ export const MOST_BYTES = 8 * 2 ** 20;
 /** The job's data. The job's name is the task's, and all that a node is told about what to run. */
 export interface Envelope {
   readonly v: typeof VERSION;
-  /** Whose mailbox to write to. */
+  /** Whom to write letters to. */
   readonly caller: string;
   readonly execution: Brief['execution'];
   readonly attempt: number;

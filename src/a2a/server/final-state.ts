@@ -6,7 +6,7 @@ import { TaskState } from '@a2a-js/sdk';
 import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
 import { isRecord } from '../../../supervisor/base/options.js';
 import type { Outcome } from '../../index.js';
-import type { Ending } from './served-task.js';
+import type { FinalState } from './served-task.js';
 
 const { TASK_STATE_COMPLETED, TASK_STATE_FAILED, TASK_STATE_CANCELED, TASK_STATE_REJECTED } = TaskState;
 
@@ -18,19 +18,19 @@ const BY_STATUS = {
   rejected: [TASK_STATE_REJECTED, 'The agent did not take the task'],
 } as const;
 
-export function failure(status: keyof typeof BY_STATUS, error: Error): Ending {
+export function failure(status: keyof typeof BY_STATUS, error: Error): FinalState {
   const [state, sentence] = BY_STATUS[status];
   if (!(error instanceof SupervisorError)) return { state, why: `${sentence}.` };
   return { state, why: `${sentence} (${error.code}).`, code: error.code };
 }
 
-export function refusal(code: 'ERR_STOPPED' | 'ERR_QUEUE_FULL'): Ending {
+export function refusal(code: 'ERR_STOPPED' | 'ERR_QUEUE_FULL'): FinalState {
   const what = code === 'ERR_STOPPED' ? 'is closing' : 'has too many tasks in flight';
   return { state: TASK_STATE_REJECTED, why: `The server ${what} (${code}). Try again later.`, code };
 }
 
 /** Throws if the outcome's value is nothing that can be sent. */
-export function endingOf(outcome: Outcome, agent: string, answerBytes: number): Ending {
+export function finalStateOf(outcome: Outcome, agent: string, answerBytes: number): FinalState {
   if (outcome.status !== 'ok') return failure(outcome.status, outcome.error);
   const { text, outputs } = isRecord(outcome.value) ? outcome.value : {};
   if (typeof text !== 'string') throw unsendable(agent, 'it has no "text" that is a string');

@@ -1,5 +1,5 @@
 /** A snapshot as lines of text, one function for each section. */
-import type { ChildHealth, Health, WorkerHealth } from '../index.js';
+import type { ChildHealth, Health, WorkerHealth } from '../../index.js';
 import { table, type Cell, type Line, type Tone } from './table.js';
 
 type Counts = Pick<Health['tasks'], 'ok' | 'error' | 'timeout' | 'crashed' | 'rejected' | 'cancelled'>;

@@ -1,10 +1,10 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { show } from '../../supervisor/base/errors.js';
-import { isRecord, suggest } from '../../supervisor/base/options.js';
+import { show } from '../../../supervisor/base/errors.js';
+import { isRecord, suggest } from '../../../supervisor/base/options.js';
 import { own, put, typeOf, withArticle, type Data, type Fields } from './data.js';
-import { Fault } from './errors.js';
-import type { InputSpec, Named, ValueType } from './file/format.js';
-import type { Site } from './file/site.js';
+import { Fault } from '../errors.js';
+import type { InputSpec, Named, ValueType } from '../file/format.js';
+import type { Place } from '../file/place.js';
 
 type Checked<Value> = StandardSchemaV1.Result<Value>;
 
@@ -14,7 +14,7 @@ export class Inputs {
   /** Those with a bad declaration too. */
   readonly names: readonly string[];
 
-  constructor(specs: Named<InputSpec>, site: Site) {
+  constructor(specs: Named<InputSpec>, place: Place) {
     this.names = Object.keys(specs);
     for (const [name, spec] of Object.entries(specs)) {
       if (!spec) continue;
@@ -24,7 +24,7 @@ export class Inputs {
       const complaint = spec.required
         ? 'would never be used, as the input is required'
         : mismatch(spec.type, spec.default);
-      if (complaint) site.at(name).at('default').report(`The default of "${name}" ${complaint}.`);
+      if (complaint) place.at(name).at('default').report(`The default of "${name}" ${complaint}.`);
     }
   }
 

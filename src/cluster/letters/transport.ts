@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { ignore } from '../../supervisor/base/deferred.js';
-import type { Address } from './address.js';
-import { ANSWER_MS, Connection, type Report } from './connection.js';
-import { isLetter, type Correspondent, type Letter } from './link.js';
-import type { Peers } from './peers.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import type { QueueAddress } from '../redis/address.js';
+import { ANSWER_MS, RedisConnection, type Report } from '../redis/connection.js';
+import { isLetter, type Correspondent, type Letter } from './channel.js';
+import type { Peers } from '../redis/peers.js';
 
 /** Letters to someone who has died are kept this long after the last one. */
 const KEEP_MS = 60_000;
@@ -13,11 +13,11 @@ const LETTERS_PER_READ = 64;
 const PAUSE_MS = 100;
 const LINGER_MS = 8;
 
-/** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Link`. */
-export class Mailbox<Message> {
+/** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Channel`. */
+export class LetterTransport<Message> {
   /** For every command that does not block. */
-  readonly connection: Connection;
-  readonly #reader: Connection;
+  readonly connection: RedisConnection;
+  readonly #reader: RedisConnection;
   readonly #due = new Set<Correspondent>();
   #sending: Promise<void> | undefined;
   #lingering: NodeJS.Timeout | undefined;
@@ -27,12 +27,12 @@ export class Mailbox<Message> {
 
   constructor(
     peers: Peers,
-    private readonly address: Address,
+    private readonly address: QueueAddress,
     readonly id: string,
     private readonly report: Report,
   ) {
-    this.connection = new Connection(peers, address, report);
-    this.#reader = new Connection(peers, address);
+    this.connection = new RedisConnection(peers, address, report);
+    this.#reader = new RedisConnection(peers, address);
   }
 
   get problem(): string | undefined {
@@ -45,15 +45,15 @@ export class Mailbox<Message> {
     void this.#listen(deliver);
   }
 
-  /** Has `link` write a letter soon. One round trip is under way at a time, so letters grow with the load. */
-  readonly post = (link: Correspondent): void => {
-    this.#due.add(link);
+  /** Has `channel` write a letter soon. One round trip is under way at a time, so letters grow with the load. */
+  readonly post = (channel: Correspondent): void => {
+    this.#due.add(channel);
     void this.flush();
   };
 
   /** Like `post`, but waits a few milliseconds for more to share the letter. */
-  postLazily(link: Correspondent): void {
-    this.#due.add(link);
+  postLazily(channel: Correspondent): void {
+    this.#due.add(channel);
     this.#lingering ??= setTimeout(() => void this.flush(), LINGER_MS);
   }
 
@@ -79,7 +79,7 @@ export class Mailbox<Message> {
       clearTimeout(this.#lingering);
       this.#lingering = undefined;
       this.#urgent = false;
-      const letters = [...this.#due].map((link) => [this.#keyOf(link.peer), link.write()] as const);
+      const letters = [...this.#due].map((channel) => [this.#keyOf(channel.peer), channel.write()] as const);
       this.#due.clear();
       if (letters.length > 0) await this.connection.ask((redis) => push(redis, letters)).catch(ignore);
     } while (this.#urgent);

@@ -11,8 +11,8 @@ import type { AgentEvents, Lineage } from '../../agents/events.js';
 import type { TaskContext } from '../../index.js';
 import { isFinal, textMessage } from '../protocol.js';
 import { connect } from './connect.js';
-import { diagnose, remoteError, Trouble } from './errors.js';
-import { Line } from './line.js';
+import { diagnose, remoteError, RemoteFailure } from './errors.js';
+import { Connections } from './connections.js';
 import { RemoteTask } from './remote-task.js';
 import type { Remote, RemoteAnswer, RemoteInput } from './shapes.js';
 
@@ -26,8 +26,8 @@ const MOST_MISSES = 5;
  * Hanging up does not stop an A2A task: only `CancelTask` does, and that needs the id. So the message is sent in
  * a way that returns the id first, and no request is aborted until the cancel has been answered.
  */
-export class Conversation {
-  readonly #line: Line;
+export class RemoteQuery {
+  readonly #connections: Connections;
   readonly #task: RemoteTask;
   /** Set as the message goes out. Until then there is nothing to cancel. */
   #client: Client | undefined;
@@ -36,7 +36,7 @@ export class Conversation {
     private readonly remote: Remote,
     private readonly ctx: TaskContext,
   ) {
-    this.#line = new Line(remote);
+    this.#connections = new Connections(remote);
     // The context is that of a hidden task, which speaks for its parent.
     const source = { run: ctx.execution.parentId!, parentToolCallId: (ctx.metadata as Lineage).toolCallId };
     this.#task = new RemoteTask((delta) =>
@@ -56,13 +56,13 @@ export class Conversation {
       await this.#withdraw(following);
       throw signal.aborted ? signal.reason : remoteError(this.remote, thrown, this.#task.id);
     } finally {
-      await this.#line.close();
+      await this.#connections.close();
     }
   }
 
   /** Sends the message, and keeps `#task` up to date until it is decided. */
   async #follow({ query, session = '' }: RemoteInput): Promise<void> {
-    const { client, streaming } = await connect(this.remote.url, this.#line);
+    const { client, streaming } = await connect(this.remote.url, this.#connections);
     this.ctx.throwIfCancelled();
     this.#client = client;
     const request = {
@@ -89,7 +89,7 @@ export class Conversation {
   async #poll(client: Client): Promise<void> {
     const task = this.#task;
     for (let polls = 1, misses = 0; !task.decided; polls++) {
-      if (task.id === undefined) throw new Trouble('protocol', 'sent neither a task nor a message.');
+      if (task.id === undefined) throw new RemoteFailure('protocol', 'sent neither a task nor a message.');
       await sleep(backoffDelay(POLLING, polls), undefined, { signal: this.ctx.signal });
       try {
         task.replace(await client.getTask({ tenant: '', id: task.id }));
@@ -107,7 +107,7 @@ export class Conversation {
     const cancelling = this.#cancel(this.#client, following);
     try {
       if (await settlesWithin(cancelling, remote.cancelTimeout)) return await cancelling;
-      throw new Trouble(
+      throw new RemoteFailure(
         'idle',
         `did not answer within its "cancelTimeout" of ${formatDuration(remote.cancelTimeout)}.`,
       );

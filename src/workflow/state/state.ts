@@ -1,4 +1,4 @@
-import { isRecord } from '../../supervisor/base/options.js';
+import { isRecord } from '../../../supervisor/base/options.js';
 import type { Computed, ComputedFields } from './computed.js';
 import {
   formatPath,
@@ -11,11 +11,11 @@ import {
   withArticle,
   type Data,
   type Fields,
-} from './data.js';
-import { Fault } from './errors.js';
-import type { Scope } from './expressions/expression.js';
-import type { Operation } from './file/format.js';
-import { LIMITS } from './limits.js';
+} from '../values/data.js';
+import { Fault } from '../errors.js';
+import type { ExpressionScope } from '../expressions/expression.js';
+import type { Operation } from '../file/format.js';
+import { LIMITS } from '../limits.js';
 import type { Path } from './path.js';
 
 /**
@@ -30,7 +30,7 @@ export class State {
   constructor(
     initial: Fields,
     private readonly computed: ComputedFields,
-    private readonly scope: Scope,
+    private readonly scope: ExpressionScope,
   ) {
     this.#fields = toData(initial, 'default_state') as Fields;
     this.#bytes = sizeOf(this.#fields);

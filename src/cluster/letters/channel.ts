@@ -7,12 +7,12 @@
  *
  * It has no clock. Its owners decide when to ping, and when silence has lasted too long.
  */
-import { isRecord } from '../../supervisor/base/options.js';
+import { isRecord } from '../../../supervisor/base/options.js';
 
 export interface Header {
-  /** The link's name. The node opens it, and never uses a name twice. */
+  /** The channel's name. The node opens it, and never uses a name twice. The field's own name is frozen. */
   readonly link: string;
-  /** The sender's mailbox. */
+  /** The sender's id, which names the list that it reads. */
   readonly from: string;
   /** The node's lease, in milliseconds. */
   readonly lease: number;
@@ -25,22 +25,22 @@ export interface Letter<Message = unknown> extends Header {
   readonly ping?: true;
   /** Asks for everything from `received` again. */
   readonly gap?: true;
-  /** The sender has forgotten the link. */
+  /** The sender has forgotten the channel. */
   readonly last?: true;
   readonly messages: readonly Message[];
 }
 
 type Flags = Partial<Record<'ping' | 'gap' | 'last', true>>;
 
-/** What a mailbox needs of a link. */
+/** What a transport needs of a channel. */
 export interface Correspondent {
-  /** The mailbox that it writes to. */
+  /** The id of whom it writes to. */
   readonly peer: string;
   /** One or more letters as JSON, with everything that has not been written yet. */
   write(): string[];
 }
 
-/** Whoever can write to Redis can put anything in a mailbox. */
+/** Whoever can write to Redis can put anything in a list of letters. */
 export function isLetter<Message>(letter: unknown): letter is Letter<Message> {
   return (
     isRecord(letter) &&
@@ -52,14 +52,14 @@ export function isLetter<Message>(letter: unknown): letter is Letter<Message> {
   );
 }
 
-/** Past this many characters that have not been acknowledged, a link is `full`. */
+/** Past this many characters that have not been acknowledged, a channel is `full`. */
 const MOST_KEPT = 32 * 2 ** 20;
 /** A letter this long asks for an acknowledgement, so that its messages need not be kept until the next ping. */
 const LONG_LETTER = 2 ** 18;
 /** A letter that has reached this length takes no more. Results that pile up could pass what a string can hold. */
 const FULL_LETTER = 2 ** 22;
 
-export class Link<In, Out> implements Correspondent {
+export class Channel<In, Out> implements Correspondent {
   closed = false;
   /** As JSON. The first has the number `#acknowledged`. */
   readonly #kept: string[] = [];
@@ -75,7 +75,7 @@ export class Link<In, Out> implements Correspondent {
   constructor(
     readonly header: Header,
     readonly peer: string,
-    private readonly post: (link: Correspondent) => void,
+    private readonly post: (channel: Correspondent) => void,
   ) {}
 
   /** Whether the peer has everything that was sent. */

@@ -1,6 +1,6 @@
 import type { Queue, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { importPeer } from '../shared/peer.js';
+import { importPeer } from '../../shared/peer.js';
 
 export interface Peers {
   readonly Queue: typeof Queue;

@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { Agent, request, type Dispatcher } from 'undici';
 import { isHttp } from '../address.js';
-import { Trouble } from './errors.js';
+import { RemoteFailure } from './errors.js';
 import type { Remote } from './shapes.js';
 
 const MOST_REDIRECTS = 5;
 
 /** The connections of one call. Every request passes here, so this alone decides where the token may go. */
-export class Line {
+export class Connections {
   readonly #agent: Agent;
   readonly #closed = new AbortController();
 
@@ -47,7 +47,7 @@ export class Line {
       await response.body.dump();
       url = this.#vet(location, url);
     }
-    throw new Trouble('protocol', `redirected more than ${MOST_REDIRECTS} times.`);
+    throw new RemoteFailure('protocol', `redirected more than ${MOST_REDIRECTS} times.`);
   };
 
   /** Drops whatever is still open. */
@@ -60,10 +60,11 @@ export class Line {
   #vet(address: string, base?: URL): URL {
     const { url: home, token, trustedOrigins } = this.remote;
     const url = URL.canParse(address, base?.href) ? new URL(address, base) : undefined;
-    if (!url || !isHttp(url)) throw new Trouble('protocol', 'named an address that is no HTTP URL.', address);
+    if (!url || !isHttp(url))
+      throw new RemoteFailure('protocol', 'named an address that is no HTTP URL.', address);
     if (token === undefined || url.origin === new URL(home).origin || trustedOrigins.includes(url.origin))
       return url;
-    throw new Trouble(
+    throw new RemoteFailure(
       'untrusted_origin',
       'named another origin, and the token was not sent there. If it may be, add that origin to "trustedOrigins".',
       url.origin,
@@ -78,10 +79,14 @@ export class Line {
     const said = `(${asked}) ${await body.text().catch(() => '')}`;
     if (statusCode === 401 || statusCode === 403) {
       const fix = this.remote.token === undefined ? 'Set' : 'Check';
-      throw new Trouble('unauthorized', `refused the request with HTTP ${statusCode}. ${fix} "token".`, said);
+      throw new RemoteFailure(
+        'unauthorized',
+        `refused the request with HTTP ${statusCode}. ${fix} "token".`,
+        said,
+      );
     }
     const busy = statusCode === 429 || statusCode >= 500;
-    throw new Trouble(busy ? 'unreachable' : 'protocol', `answered with HTTP ${statusCode}.`, said);
+    throw new RemoteFailure(busy ? 'unreachable' : 'protocol', `answered with HTTP ${statusCode}.`, said);
   }
 }
 

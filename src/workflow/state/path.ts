@@ -1,5 +1,5 @@
-import type { Site } from './file/site.js';
-import { LIMITS } from './limits.js';
+import type { Place } from '../file/place.js';
+import { LIMITS } from '../limits.js';
 
 /** A way into a state or the inputs, such as `report.files[0]`. */
 export interface Path {
@@ -14,7 +14,7 @@ const KEY = new RegExp(String.raw`\[(\d+)\]|${NAME}`, 'gu');
 const UNSAFE = ['__proto__', 'prototype', 'constructor'];
 
 /** Parses a path, or reports why it is none. One that names no root is in `this`. */
-export function readPath(text: string, site: Site): Path | undefined {
+export function readPath(text: string, place: Place): Path | undefined {
   const names = PATH.test(text)
     ? [...text.matchAll(KEY)].map(([name, index]) => (index ? Number(index) : name))
     : [];
@@ -24,10 +24,10 @@ export function readPath(text: string, site: Site): Path | undefined {
     const fix = text.includes('{{')
       ? 'It cannot be a template.'
       : 'Write names with dots between, as in report.files[0].';
-    return site.report(`${JSON.stringify(text)} is not a path to a field. ${fix}`);
+    return place.report(`${JSON.stringify(text)} is not a path to a field. ${fix}`);
   }
   const unsafe = UNSAFE.find((name) => names.includes(name));
-  if (unsafe) return site.report(`A path cannot go through "${unsafe}". Choose another name.`);
+  if (unsafe) return place.report(`A path cannot go through "${unsafe}". Choose another name.`);
   return { root, keys: [first, ...rest] };
 }
 
