@@ -11,6 +11,7 @@ import { createSupervisor, defineTask } from 'overtree';
 import { defineAgent, openaiCompatible } from 'overtree/agents';
 import { z } from 'zod';
 import { scriptedServer } from '../examples/agents/scripted-server.js';
+import { median } from './support/measure.js';
 
 const [THREADS, TOOL_TURNS, WORDS, DELAY_MS] = [2, 3, 40, 20];
 
@@ -62,14 +63,14 @@ async function measure(count, rounds) {
   const warm = [];
   while (warm.length < rounds) warm.push(await round(count));
   const alone = await round(1);
-  const median = warm.sort((a, b) => a - b)[warm.length >> 1];
+  const warmMs = median(warm);
 
   console.log(`${count} agents on ${threads} threads, ${most} running at once, Node ${process.version}`);
   console.table({
     'one agent alone (ms)': alone,
     'all, with start-up (ms)': cold,
-    [`all, median of ${rounds} (ms)`]: median,
-    'model calls per second': Math.round((count * (TOOL_TURNS + 1) * 1000) / median),
+    [`all, median of ${rounds} (ms)`]: warmMs,
+    'model calls per second': Math.round((count * (TOOL_TURNS + 1) * 1000) / warmMs),
     'memory before (MB)': Math.round(idleMb),
     'peak memory (MB)': Math.round(process.resourceUsage().maxRSS / 1024),
   });

@@ -11,6 +11,7 @@ import { availableParallelism } from 'node:os';
 import { isMainThread } from 'node:worker_threads';
 import { parseArgs } from 'node:util';
 import { createSupervisor, defineTask } from 'overtree';
+import { median } from './support/measure.js';
 
 function work({ a, b, cpuMs }) {
   if (cpuMs > 0) for (const end = performance.now() + cpuMs; performance.now() < end;);
@@ -103,8 +104,6 @@ async function measure(run, tasks, { inFlight, cpuMs }) {
   await Promise.all(Array.from({ length: inFlight }, lane));
   return (1000 * tasks) / (performance.now() - began);
 }
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function compare(tasks, rounds) {
   const { startRedis } = await import('../examples/cluster/redis-server.js');

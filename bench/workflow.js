@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createSupervisor, defineTask } from 'overtree';
 import { loadWorkflow } from 'overtree/workflow';
+import { median } from './support/measure.js';
 
 const RUNS = 3;
 /** Room for noise, far below the tenfold that a quadratic cost would show at the default sizes. */
@@ -68,8 +69,8 @@ async function measure(file, count) {
 function medians(file, count) {
   const args = ['--expose-gc', import.meta.filename, '--measure', file, String(count)];
   const runs = Array.from({ length: RUNS }, () => JSON.parse(execFileSync(process.execPath, args)));
-  const median = (key) => runs.map((run) => run[key]).sort((a, b) => a - b)[RUNS >> 1];
-  return { ms: median('ms'), peakMb: median('peakMb'), heapMb: median('heapMb') };
+  const of = (key) => median(runs.map((run) => run[key]));
+  return { ms: of('ms'), peakMb: of('peakMb'), heapMb: of('heapMb') };
 }
 
 function compare(folder, small, large) {

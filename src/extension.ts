@@ -23,6 +23,7 @@ export type { TaskPolicyOptions } from '../workers/task/policy.js';
 export type { ManagedPool, PoolHost } from '../workers/attempt/executor.js';
 export type { Brief } from '../workers/wire/protocol.js';
 export type { PoolFactory, Traits };
+export { TASK_POLICY_RULES } from '../workers/task/policy.js';
 export { importModule } from '../workers/task/loader.js';
 export { usableCpus } from '../workers/pool/cpus.js';
 export { Ending } from '../workers/attempt/runner.js';

@@ -1,7 +1,8 @@
 import { positiveDuration, type Duration } from '../../supervisor/base/duration.js';
-import { anything, integer, list, parseOptions, text } from '../../supervisor/base/options.js';
-import { STAND_IN } from '../agents/brand.js';
+import { integer, list, parseOptions, text } from '../../supervisor/base/options.js';
+import { STAND_IN } from '../agents/contract.js';
 import { bearerToken } from '../shared/http-guard.js';
+import { passedToTask } from '../shared/task-options.js';
 import type { TaskPolicyOptions } from '../extension.js';
 import { defineTask, type Task } from '../index.js';
 import { httpUrl } from './address.js';
@@ -33,13 +34,8 @@ export interface RemoteAgentOptions extends TaskPolicyOptions<RemoteInput> {
   module?: string | URL;
 }
 
-/** `defineTask` checks these. */
-const TASK_KEYS = 'module isolation pool hints timeout deadline grace retry breaker errors priority'.split(
-  ' ',
-);
-
 const RULES = {
-  ...(Object.fromEntries(TASK_KEYS.map((key) => [key, anything])) as object),
+  ...passedToTask('module'),
   name: text,
   description: text,
   url: httpUrl,

@@ -13,6 +13,16 @@ export function blueprintOf(value: unknown): Blueprint | undefined {
  */
 export const STAND_IN = Symbol.for('overtree.agentStandIn');
 
+/** A sub-agent's input as JSON Schema: all that its parent's model may set. */
+export const AS_A_TOOL = {
+  type: 'object',
+  properties: {
+    query: { type: 'string', description: 'The whole request, with all the context that it needs.' },
+  },
+  required: ['query'],
+  additionalProperties: false,
+};
+
 export function isSubAgent(task: object): boolean {
   return BLUEPRINT in task || STAND_IN in task;
 }

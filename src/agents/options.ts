@@ -8,6 +8,8 @@ import {
   rule,
   text,
 } from '../../supervisor/base/options.js';
+import type { TaskPolicyOptions } from '../extension.js';
+import { passedToTask } from '../shared/task-options.js';
 import { languageModel, modelSettings, type ModelSettings } from './models/model.js';
 import { parseOutputs, type Output } from './run/outputs.js';
 import { parseTools, type ToolList } from './tools/tools.js';
@@ -46,28 +48,13 @@ const RULES = {
   settings: modelSettings,
 };
 
-/** These are checked by `defineTask`. */
-const TASK_OPTIONS = [
-  'description',
-  'module',
-  'isolation',
-  'pool',
-  'hints',
-  'timeout',
-  'deadline',
-  'grace',
-  'retry',
-  'breaker',
-  'errors',
-  'priority',
-] as const;
+const TASK_RULES = passedToTask('description', 'module');
 
-type TaskOptions = Pick<AgentOptions, (typeof TASK_OPTIONS)[number]>;
+type TaskOptions = Pick<AgentOptions, 'description' | 'module' | keyof TaskPolicyOptions>;
 
 /** Splits an agent's options into its own and those of its task. */
 export function parseAgent(options: AgentOptions): [Blueprint, TaskOptions] {
-  const passed = Object.fromEntries(TASK_OPTIONS.map((key) => [key, anything])) as object;
-  const given = parseOptions({ ...passed, ...RULES }, options);
+  const given = parseOptions({ ...TASK_RULES, ...RULES }, options);
   const name = text(given.name, 'name');
   const { tools = [], approve } = given;
   let list: ToolList | undefined;
@@ -88,6 +75,8 @@ export function parseAgent(options: AgentOptions): [Blueprint, TaskOptions] {
   };
   if (typeof tools !== 'function') blueprint.tools();
   // From the original, as `defineTask` tells a `module` that is undefined from one that is left out.
-  const forTask = TASK_OPTIONS.filter((key) => key in options).map((key) => [key, options[key]]);
+  const forTask = Object.keys(TASK_RULES)
+    .filter((key) => key in options)
+    .map((key) => [key, options[key as keyof TaskOptions]]);
   return [blueprint, Object.fromEntries(forTask) as TaskOptions];
 }

@@ -1,8 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, toError } from '../../supervisor/base/errors.js';
 import { misuse } from '../../supervisor/base/options.js';
-
-export type JsonSchema = Record<string, unknown>;
+import type { JsonSchema } from '../shared/standard-schema.js';
 
 const MOST_ISSUES = 20;
 
@@ -24,16 +23,6 @@ export function jsonSchemaOf(schema: StandardSchemaV1, owner: string): JsonSchem
       `${owner} has a schema that a model cannot fill in with JSON: ${messageOf(toError(thrown))}`,
     );
   }
-}
-
-/** Makes a Standard Schema that yields `json`. */
-export function standardSchema<Input, Output = Input>(
-  json: JsonSchema,
-  validate: (value: unknown) => StandardSchemaV1.Result<Output>,
-): StandardSchemaV1<Input, Output> {
-  const jsonSchema = { input: () => json, output: () => json };
-  const props = { version: 1, vendor: 'overtree', validate, jsonSchema } as const;
-  return { '~standard': props };
 }
 
 /** A copy of `schema` whose references still hold when it is put at `pointer` in another. */

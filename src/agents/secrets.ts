@@ -1,24 +1,20 @@
 /** Options that may hold a credential. Their errors never show the value. */
 import { isRecord, misuse, type Rule } from '../../supervisor/base/options.js';
+import { httpUrlRule } from '../shared/http-url.js';
+import { maskSecrets } from '../shared/redact.js';
 
+const MASK = '[redacted]';
 /** Anything shorter would blot out ordinary words. */
 const SHORTEST_SECRET = 4;
 /** What keys look like, for those that a model of the user's own holds out of sight. */
 const KEY_SHAPED = /\b(?:sk|gsk|xai|pplx)[-_][\w*-]{8,}|\bAIza[\w-]{20,}|(?<=\bBearer )[\w.~+/=-]{16,}/g;
 
 export function redact(text: string, secrets: readonly (string | undefined)[] = []): string {
-  const forms = secrets
-    // A server may echo a header's token without its scheme, and escaped for JSON or a URL.
+  const known = secrets
+    // A server may echo a header's token without its scheme.
     .flatMap((secret) => (secret ? [secret, secret.slice(secret.lastIndexOf(' ') + 1)] : []))
-    .flatMap((form) => {
-      const json = JSON.stringify(form).slice(1, -1);
-      return [form, json, json.replaceAll('/', '\\/'), new URLSearchParams({ '': form }).toString().slice(1)];
-    });
-  return forms
-    .filter((form) => form.length >= SHORTEST_SECRET)
-    .sort((a, b) => b.length - a.length)
-    .reduce((rest, form) => rest.replaceAll(form, '[redacted]'), text)
-    .replace(KEY_SHAPED, '[redacted]');
+    .filter((secret) => secret.length >= SHORTEST_SECRET);
+  return maskSecrets(text, known, MASK).replace(KEY_SHAPED, MASK);
 }
 
 /** Trimmed, as a key read from a file ends in a newline. */
@@ -41,12 +37,7 @@ export function secretRecord(each: Rule<string>): Rule<Record<string, string>> {
   };
 }
 
-export const httpUrl: Rule<string> = (value, name) => {
-  const url =
-    value instanceof URL ? value : typeof value === 'string' && URL.canParse(value) && new URL(value);
-  if (!url || !['http:', 'https:'].includes(url.protocol))
-    throw misuse(`Option "${name}" must be a URL that starts with http:// or https://.`);
-  if (url.username || url.password || url.search)
-    throw misuse(`Option "${name}" must have no credentials and no query. Send those in "headers".`);
-  return url.href;
-};
+export const httpUrl = httpUrlRule({
+  allowQuery: false,
+  complaint: 'must have no credentials and no query. Send those in "headers".',
+});

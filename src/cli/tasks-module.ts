@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { messageOf, toError } from '../../supervisor/base/errors.js';
 import { importModule, isTask } from '../extension.js';
 import type { Task } from '../index.js';
+import { tasksByName } from '../shared/tasks-by-name.js';
 import { UsageError } from './command.js';
 
 /** Imports a JavaScript or TypeScript file, and lists the tasks that it exports: at least one, each with its own name. */
@@ -17,11 +18,10 @@ export async function importTasks(path: string): Promise<Task[]> {
   });
   // The exports of a CommonJS module arrive under `default`.
   const values = [exports, Object(exports.default) as typeof exports].flatMap((from) => Object.values(from));
-  const tasks = [...new Set(values.filter(isTask))];
+  const clash = (name: string): Error =>
+    new Error(`${file} exports more than one task named "${name}". Rename one.`);
+  const tasks = [...tasksByName(values.filter(isTask), clash).values()];
   if (tasks.length === 0)
     throw new Error(`${file} exports no task. Export the results of defineTask() from it.`);
-
-  const twin = tasks.find(({ name }, index) => tasks.findIndex((task) => task.name === name) < index);
-  if (twin) throw new Error(`${file} exports more than one task named "${twin.name}". Rename one.`);
   return tasks;
 }

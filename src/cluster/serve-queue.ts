@@ -1,16 +1,10 @@
 import { ignore } from '../../supervisor/base/deferred.js';
 import { duration, type Duration } from '../../supervisor/base/duration.js';
 import { SupervisorError } from '../../supervisor/base/errors.js';
-import {
-  integer,
-  invalidOption,
-  list,
-  misuse,
-  parseOptions,
-  type Rule,
-} from '../../supervisor/base/options.js';
-import { checkAdoptable, isTask, storage, usableCpus } from '../extension.js';
+import { integer, invalidOption, parseOptions, type Rule } from '../../supervisor/base/options.js';
+import { checkAdoptable, storage, usableCpus } from '../extension.js';
 import type { ServiceContext, Supervisor, Task } from '../index.js';
+import { taskListRule } from '../shared/tasks-by-name.js';
 import { parseAddressed, type AddressOptions } from './redis/address.js';
 import { Node } from './node/node.js';
 import { loadPeers } from './redis/peers.js';
@@ -42,18 +36,14 @@ const lease: Rule<number> = (value, name) => {
   return ms;
 };
 
+const taskList = taskListRule(
+  'a task made by defineTask() or importTask()',
+  'Callers ask by name, so rename one.',
+);
+
 const tasks: Rule<Map<string, Task>> = (value, name) => {
-  const byName = new Map<string, Task>();
-  for (const [index, task] of list(value, name).entries()) {
-    if (!isTask(task))
-      throw invalidOption(`${name}[${index}]`, 'a task made by defineTask() or importTask()', task);
-    if ((byName.get(task.name) ?? task) !== task)
-      throw misuse(
-        `Option "${name}" has two tasks named "${task.name}". Callers ask by name, so rename one.`,
-      );
-    checkAdoptable(task);
-    byName.set(task.name, task);
-  }
+  const byName = taskList(value, name);
+  for (const task of byName.values()) checkAdoptable(task);
   if (byName.size === 0) throw invalidOption(name, 'an array of at least one task', value);
   return byName;
 };

@@ -1,5 +1,6 @@
 /** Prometheus metrics. They are worked out from one snapshot at each scrape, so they cost a task nothing. */
 import type { Health, PoolHealth } from '../index.js';
+import { isChildPool } from '../shared/child-pool.js';
 import { importPeer } from '../shared/peer.js';
 import type { Reply } from './reply.js';
 import { flatten, OTHERS, type ChildRestarts } from './restarts.js';
@@ -99,7 +100,7 @@ function measurePools(declare: Declare, pools: readonly PoolHealth[]): void {
   const memory = declare('pool_memory_bytes', "The memory of the pool's workers.", ...by);
   const busy = declare('pool_busy_workers', "The sum of the workers' recent utilization.", ...by);
   for (const pool of pools) {
-    const owned = pool.name.startsWith('child:');
+    const owned = isChildPool(pool.name);
     const labels = [owned ? CHILD_POOLS : pool.name, pool.isolation];
     queued(pool.queued, ...labels);
     queuedBytes(Math.round(pool.queuedMb * 2 ** 20), ...labels);

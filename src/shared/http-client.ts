@@ -10,6 +10,11 @@ export interface HttpTimeouts {
 const dispatchers = new Map<string, Agent>();
 const MOST_DISPATCHERS = 16;
 
+/** undici takes whole milliseconds, and 0 for no limit. */
+export function undiciTimeout(ms: number): number {
+  return ms === Infinity ? 0 : Math.ceil(ms);
+}
+
 /** A `fetch` over undici that keeps to the timeouts, and takes at most `maxResponseSize` bytes of a response. */
 export async function fetchWithin(
   { connectTimeout, idleTimeout }: HttpTimeouts,
@@ -17,13 +22,12 @@ export async function fetchWithin(
 ): Promise<typeof fetch> {
   const undici = await import('undici');
   const key = `${connectTimeout}/${idleTimeout}/${maxResponseSize}`;
-  const ms = (timeout: number): number => (timeout === Infinity ? 0 : Math.ceil(timeout));
   const dispatcher =
     dispatchers.get(key) ??
     new undici.Agent({
-      connectTimeout: ms(connectTimeout),
-      headersTimeout: ms(idleTimeout),
-      bodyTimeout: ms(idleTimeout),
+      connectTimeout: undiciTimeout(connectTimeout),
+      headersTimeout: undiciTimeout(idleTimeout),
+      bodyTimeout: undiciTimeout(idleTimeout),
       maxResponseSize,
     });
   if (dispatchers.size < MOST_DISPATCHERS) dispatchers.set(key, dispatcher);

@@ -10,13 +10,13 @@ import { Inputs } from './values/inputs.js';
 import { firstKey, readPath, type Path } from './state/path.js';
 import { State } from './state/state.js';
 import { compileSteps, located, targetsOf } from './steps/sequence.js';
-import type { Library, Step, Surroundings } from './steps/step.js';
+import type { Library, Step, SubAgentTask, Surroundings } from './steps/step.js';
 
 /** What a prompt-based task adds to its state. */
 const ANSWER = ['text', 'outputs'] as const;
 
 /** A workflow, or one of its sub-agent tasks: inputs, a state, and what to do. */
-export class WorkflowBody {
+export class WorkflowBody implements SubAgentTask {
   readonly inputs: Inputs;
   #computed!: ComputedFields;
   #work!: Step;
@@ -81,7 +81,7 @@ export class WorkflowBody {
   #compilePrompt(template: string, around: Omit<Surroundings, 'steps'>): Step {
     const place = this.place.at('prompt_template');
     const prompt = around.templates.text(template, place);
-    const ask = around.library.prompts.compile(`${this.name}_agent`, this.spec, this.place, around);
+    const ask = around.library.agent(`${this.name}_agent`, this.spec, this.place, around.templates);
     return located(async (scope) => {
       // The item's timeout is the one that counts, even if it is longer than an agent's default.
       const answer = await ask(scope, await prompt(scope), { timeout: Infinity });

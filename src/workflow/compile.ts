@@ -36,9 +36,10 @@ export async function compileFile(
       return [name, entry && new WorkflowBody(name, entry, at)];
     }),
   );
+  const prompts = new Prompts(model, task);
   const library: Library = {
     task,
-    prompts: new Prompts(model),
+    agent: (...definition) => prompts.compile(...definition),
     subAgentTask: (name, at) =>
       subAgentTasks.has(name)
         ? subAgentTasks.get(name)
@@ -49,14 +50,14 @@ export async function compileFile(
     for (const each of [...subAgentTasks.values(), body]) each?.compile(reader, library, isWhole);
   };
   await withEngine((engine) => ExpressionReader.using(engine, compileAll));
-  await library.prompts.check();
+  await prompts.check();
   source.assertSound();
   return { body, description: spec.description };
 }
 
 /** Looks tasks up by name. `howToGive` ends the message when there are none. */
-export function taskFinder(tasks: readonly Task[], howToGive: string): Library['task'] {
-  const byName = new Map(tasks.map((task) => [task.name, task as Task<unknown>]));
+export function taskFinder(tasks: Iterable<Task>, howToGive: string): Library['task'] {
+  const byName = new Map(Array.from(tasks, (task) => [task.name, task as Task<unknown>]));
   const hint = (name: string): string => (byName.size > 0 ? suggest(name, [...byName.keys()]) : howToGive);
   return (name: string, place: Place) =>
     byName.get(name) ?? place.report(`There is no task "${name}". ${hint(name)}`);

@@ -1,12 +1,14 @@
 import { fileURLToPath } from 'node:url';
-import { invalidOption, list, misuse, parseOptions, rule, type Rule } from '../../supervisor/base/options.js';
-import { languageModel, type LanguageModel } from '../agents/models/model.js';
-import { defineTaskWith, isTask } from '../extension.js';
+import { parseOptions, rule } from '../../supervisor/base/options.js';
+import { languageModel, type LanguageModel } from '../agents/contract.js';
+import { defineTaskWith } from '../extension.js';
 import type { Task } from '../index.js';
+import { standardSchema } from '../shared/standard-schema.js';
+import { taskListRule } from '../shared/tasks-by-name.js';
 import { compileFile, taskFinder, type Compiled } from './compile.js';
 import { toData } from './values/data.js';
 import { withSandbox } from './expressions/sandbox.js';
-import { standardSchema } from './values/inputs.js';
+import { faultsAsIssues } from './values/inputs.js';
 
 export interface WorkflowOptions {
   /** The tasks and agents that steps may name. Default: none. */
@@ -15,16 +17,7 @@ export interface WorkflowOptions {
   model?: LanguageModel;
 }
 
-const tasks: Rule<Task[]> = (value, name) => {
-  const byName = new Map<string, Task>();
-  return list(value, name).map((task, index) => {
-    if (!isTask(task)) throw invalidOption(`${name}[${index}]`, 'a task or an agent', task);
-    if ((byName.get(task.name) ?? task) !== task)
-      throw misuse(`Option "${name}" has two tasks named "${task.name}". Rename one.`);
-    byName.set(task.name, task);
-    return task;
-  });
-};
+const tasks = taskListRule('a task or an agent', 'Rename one.');
 
 const path = rule<string | URL>('a path or a file URL', (value) =>
   value instanceof URL ? value.protocol === 'file:' : typeof value === 'string' && value !== '',
@@ -39,7 +32,7 @@ export async function loadWorkflow<
   State extends object = Record<string, unknown>,
 >(file: string | URL, options?: WorkflowOptions): Promise<Task<Input, State>> {
   const given = parseOptions({ tasks, model: languageModel }, options);
-  const task = taskFinder(given.tasks ?? [], 'Pass it to loadWorkflow() in "tasks".');
+  const task = taskFinder(given.tasks?.values() ?? [], 'Pass it to loadWorkflow() in "tasks".');
   const name = String(path(file, 'file')).startsWith('file:') ? fileURLToPath(file) : (file as string);
   const compiled = await compileFile(name, task, {
     model: given.model,
@@ -55,8 +48,8 @@ export function defineWorkflow({ body, description }: Compiled): Task<unknown, o
     description,
     // A copy, as the caller is free to change its own.
     input: standardSchema(
-      (given: unknown) => body.inputs.check(toData(given, 'input')),
       body.inputs.jsonSchema,
+      faultsAsIssues((given) => body.inputs.check(toData(given, 'input'))),
     ),
     run: (inputs, ctx) => withSandbox(() => body.run(inputs, ctx)),
   });

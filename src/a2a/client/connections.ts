@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Agent, request, type Dispatcher } from 'undici';
-import { isHttp } from '../address.js';
+import { undiciTimeout } from '../../shared/http-client.js';
+import { parseHttpUrl } from '../../shared/http-url.js';
 import { RemoteFailure } from './errors.js';
 import type { Remote } from './shapes.js';
 
@@ -12,13 +13,12 @@ export class Connections {
   readonly #closed = new AbortController();
 
   constructor(private readonly remote: Remote) {
-    const limit = (ms: number): number => (ms === Infinity ? 0 : Math.ceil(ms));
     setMaxListeners(0, this.#closed.signal);
     this.#agent = new Agent({
       // Destroying the agent leaves a socket that is still connecting.
-      connect: { timeout: limit(remote.connectTimeout), signal: this.#closed.signal },
-      headersTimeout: limit(remote.idleTimeout),
-      bodyTimeout: limit(remote.idleTimeout),
+      connect: { timeout: undiciTimeout(remote.connectTimeout), signal: this.#closed.signal },
+      headersTimeout: undiciTimeout(remote.idleTimeout),
+      bodyTimeout: undiciTimeout(remote.idleTimeout),
       maxResponseSize: remote.maxResponseBytes,
     });
   }
@@ -59,9 +59,8 @@ export class Connections {
 
   #vet(address: string, base?: URL): URL {
     const { url: home, token, trustedOrigins } = this.remote;
-    const url = URL.canParse(address, base?.href) ? new URL(address, base) : undefined;
-    if (!url || !isHttp(url))
-      throw new RemoteFailure('protocol', 'named an address that is no HTTP URL.', address);
+    const url = parseHttpUrl(address, base);
+    if (!url) throw new RemoteFailure('protocol', 'named an address that is no HTTP URL.', address);
     if (token === undefined || url.origin === new URL(home).origin || trustedOrigins.includes(url.origin))
       return url;
     throw new RemoteFailure(

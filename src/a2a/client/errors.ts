@@ -1,6 +1,7 @@
 /** The errors of a remote agent, worded in one place. None has a `cause`, which could hold the token. */
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
+import { maskSecrets, oneLine } from '../../shared/redact.js';
 import type { Remote } from './shapes.js';
 
 export type Reason =
@@ -65,11 +66,6 @@ export function diagnose(remote: Remote, thrown: unknown): RemoteFailure {
 
 /** The other side's words as one short line, without the token, which a server may well repeat. */
 function quote({ token }: Remote, said: string): string {
-  const forms =
-    token === undefined ? [] : [token, JSON.stringify(token).slice(1, -1), encodeURIComponent(token)];
-  const line = forms
-    .reduce((text, form) => text.replaceAll(form, '[token]'), said)
-    .replace(/[\p{Cc}\s]+/gu, ' ')
-    .trim();
+  const line = oneLine(maskSecrets(said, [token], '[token]'));
   return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE)}…` : line;
 }

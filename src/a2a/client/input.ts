@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from '../../../supervisor/base/options.js';
-import { AS_A_TOOL } from '../../agents/run/input.js';
-import { standardSchema } from '../../agents/schema.js';
+import { AS_A_TOOL } from '../../agents/contract.js';
+import { standardSchema } from '../../shared/standard-schema.js';
 import type { RemoteInput } from './shapes.js';
 
 /** Other fields are ignored, as an agent passes its `vars` to every sub-agent. */

@@ -7,7 +7,7 @@ import { backoffDelay, type Backoff } from '../../../supervisor/base/backoff.js'
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
-import type { AgentEvents, Lineage } from '../../agents/events.js';
+import type { AgentEvents, Lineage } from '../../agents/contract.js';
 import type { TaskContext } from '../../index.js';
 import { isFinal, textMessage } from '../protocol.js';
 import { connect } from './connect.js';

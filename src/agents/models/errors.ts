@@ -1,5 +1,6 @@
 /** What can go wrong with a model call. A provider's own errors hold requests and responses, so none is passed on. */
 import { messageOf, show, SupervisorError } from '../../../supervisor/base/errors.js';
+import { oneLine } from '../../shared/redact.js';
 import { redact } from '../secrets.js';
 import type { LanguageModel } from './model.js';
 
@@ -75,7 +76,7 @@ export function toFailure(
   if (typeof statusCode === 'number') {
     // Many servers word errors in their own way, and the SDK's message is then no more than "Bad Request".
     const body = secrets && !data && typeof responseBody === 'string' ? clean(responseBody) : '';
-    const why = body.replace(/[\p{Cc}\s]+/gu, ' ').trim() || said;
+    const why = oneLine(body) || said;
     const http = { statusCode, retryAfterMs: retryAfter(responseHeaders) };
     return new ModelFailure('status', `HTTP ${statusCode}: ${why}`, http);
   }

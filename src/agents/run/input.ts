@@ -1,23 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord, suggest } from '../../../supervisor/base/options.js';
+import { standardSchema } from '../../shared/standard-schema.js';
 import type { Blueprint } from '../options.js';
-import { blueprintOf } from '../brand.js';
+import { AS_A_TOOL, blueprintOf } from '../brand.js';
 import { faultOf } from './messages.js';
-import { standardSchema } from '../schema.js';
 import { missingVariables } from './template.js';
 import type { AgentInput } from '../types.js';
 
 const LONGEST_SESSION = 1024;
-
-/** All that a parent's model may set. */
-export const AS_A_TOOL = {
-  type: 'object',
-  properties: {
-    query: { type: 'string', description: 'The whole request, with all the context that it needs.' },
-  },
-  required: ['query'],
-  additionalProperties: false,
-};
 
 /** Each gives what is wrong with its field, if anything is. */
 const FIELDS: Record<keyof AgentInput, (value: unknown) => string | undefined> = {

@@ -27,7 +27,11 @@ export async function runAgent(agent: Blueprint, input: AgentInput, ctx: TaskCon
   progress.save();
   const [model, system, tools] = await unlessAborted(
     ctx.signal,
-    Promise.all([modelFor(agent, input), instructionsFor(agent, input, ctx), gatherTools(agent, ctx)]),
+    Promise.all([
+      modelFor(agent, input),
+      instructionsFor(agent, input, ctx),
+      gatherTools(agent.tools(), agent, ctx),
+    ]),
   );
   attemptSpan()?.setAttributes(modelAttributes(model));
 

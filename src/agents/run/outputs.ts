@@ -1,15 +1,9 @@
 /** An agent's goal: the values that the model must report through `emit_value`. */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { invalidOption, isRecord, record, suggest, text } from '../../../supervisor/base/options.js';
+import { standardSchema, type JsonSchema } from '../../shared/standard-schema.js';
 import type { ToolDescription } from '../models/model.js';
-import {
-  describeIssues,
-  isSchema,
-  jsonSchemaOf,
-  relocate,
-  standardSchema,
-  type JsonSchema,
-} from '../schema.js';
+import { describeIssues, isSchema, jsonSchemaOf, relocate } from '../schema.js';
 
 export const EMIT_VALUE = 'emit_value';
 

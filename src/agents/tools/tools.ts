@@ -11,10 +11,10 @@ import {
 } from '../../../supervisor/base/options.js';
 import { isTask } from '../../extension.js';
 import type { Task, TaskContext } from '../../index.js';
-import type { Blueprint } from '../options.js';
 import { toolNameOf, type ToolDescription } from '../models/model.js';
 import { EMIT_VALUE } from '../run/outputs.js';
 import { jsonSchemaOf, relocate } from '../schema.js';
+import type { AgentOptions } from '../types.js';
 import { isToolset, TOOLSET, type Toolset } from './toolset.js';
 
 export interface KnownTool {
@@ -30,7 +30,7 @@ export interface ToolList {
   readonly sets: readonly Toolset[];
 }
 
-type Owner = Pick<Blueprint, 'name' | 'approve'>;
+type Owner = Pick<AgentOptions, 'name' | 'approve'>;
 
 const ENTRY_RULES = {
   task: rule<Task>('a task', isTask),
@@ -53,14 +53,14 @@ export function parseTools(tools: unknown, owner: Owner): ToolList {
 
 /** All the tools of one run. */
 export async function gatherTools(
-  agent: Blueprint,
+  { known, sets }: ToolList,
+  owner: Owner,
   ctx: TaskContext,
 ): Promise<ReadonlyMap<string, KnownTool>> {
-  const { known, sets } = agent.tools();
   if (sets.length === 0) return known;
   const all = new Map(known);
   const listed = await Promise.all(sets.map((set) => set[TOOLSET].list(ctx)));
-  for (const entry of listed.flat()) add(all, parseTool(entry, 'tools'), agent);
+  for (const entry of listed.flat()) add(all, parseTool(entry, 'tools'), owner);
   return all;
 }
 

@@ -1,5 +1,5 @@
 import { SupervisorError } from '../../index.js';
-import { compileFile, taskFinder } from '../../workflow/compile.js';
+import { compileFile, taskFinder } from '../../workflow/contract.js';
 import { parseCommandLine, printable } from '../command.js';
 import { importTasks } from '../tasks-module.js';
 

@@ -2,9 +2,9 @@ import { deferred } from '../../../supervisor/base/deferred.js';
 import { duration } from '../../../supervisor/base/duration.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
 import { integer, oneOf, type Rule } from '../../../supervisor/base/options.js';
-import { withoutUrls } from '../../cluster/redis/address.js';
 import { serveQueue } from '../../cluster/index.js';
 import { createSupervisor } from '../../index.js';
+import { withoutRedisUrls } from '../../shared/redact.js';
 import { parseCommandLine, printable, UsageError } from '../command.js';
 import { importTasks } from '../tasks-module.js';
 
@@ -30,7 +30,7 @@ export async function run(args: string[]): Promise<number> {
   } catch (error) {
     const isMisuse = error instanceof SupervisorError && error.code === 'ERR_INVALID_OPTION';
     // A URL given without its flag would be quoted, password and all.
-    throw isMisuse || error instanceof UsageError ? new UsageError(withoutUrls(error.message)) : error;
+    throw isMisuse || error instanceof UsageError ? new UsageError(withoutRedisUrls(error.message)) : error;
   }
 }
 
@@ -39,7 +39,8 @@ async function serve(args: string[]): Promise<void> {
   const { redis: url = process.env.OVERTREE_REDIS_URL, queue } = flags;
   if (!url) throw new UsageError('Missing --redis URL.');
   if (!queue) throw new UsageError('Missing --queue NAME.');
-  if (withoutUrls(operands[0]) !== operands[0]) throw new UsageError('MODULE is a file, not a Redis URL.');
+  if (withoutRedisUrls(operands[0]) !== operands[0])
+    throw new UsageError('MODULE is a file, not a Redis URL.');
   const flag = <T>(name: keyof typeof FLAGS, rule: Rule<T>): T | undefined => {
     const text = flags[name];
     return text === undefined ? undefined : rule(/^\d+$/.test(text) ? Number(text) : text, `--${name}`);

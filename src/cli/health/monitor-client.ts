@@ -4,6 +4,7 @@ import { formatDuration, positiveDuration } from '../../../supervisor/base/durat
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import { isRecord } from '../../../supervisor/base/options.js';
 import { bearerToken } from '../../shared/http-guard.js';
+import { parseHttpUrl } from '../../shared/http-url.js';
 import type { Health } from '../../index.js';
 import { printable, UsageError } from '../command.js';
 
@@ -89,9 +90,9 @@ export class MonitorClient {
 /** Takes the monitor's URL or that of its `/health`, with or without `http://`. */
 function healthUrl(address: string): URL {
   const full = address.includes('://') ? address : `http://${address}`;
-  const url = URL.canParse(full) ? new URL(full) : undefined;
+  const url = parseHttpUrl(full);
   // The address is not repeated, as it may hold a secret.
-  if (!url || !['http:', 'https:'].includes(url.protocol))
+  if (!url)
     throw new UsageError("URL must be a monitor's http or https address, such as http://127.0.0.1:9464.");
   if (url.username || url.password)
     throw new UsageError('URL must not hold a user or password. Use --token or OVERTREE_TOKEN.');

@@ -1,5 +1,6 @@
 /** A snapshot as lines of text, one function for each section. */
 import type { ChildHealth, Health, WorkerHealth } from '../../index.js';
+import { isChildPool } from '../../shared/child-pool.js';
 import { table, type Cell, type Line, type Tone } from './table.js';
 
 type Counts = Pick<Health['tasks'], 'ok' | 'error' | 'timeout' | 'crashed' | 'rejected' | 'cancelled'>;
@@ -66,7 +67,7 @@ export function summary(health: Health, before?: Health): Line[] {
 
 export function pools({ pools }: Health): Line[] {
   const rows = pools
-    .filter(({ name }) => !name.startsWith('child:'))
+    .filter(({ name }) => !isChildPool(name))
     .map(({ name, isolation, workers, queued, restarts }): Line => {
       const busy = workers.filter(({ state }) => state === 'busy').length;
       return [name, isolation, `${busy}/${workers.length}`, count(queued), alarming(restarts, 'yellow')];
@@ -84,7 +85,7 @@ export function workers({ pools }: Health): Line[] {
     workers.map((worker): Line => {
       const { id, state, utilization, memoryMb, completed } = worker;
       const figures = [`${Math.round(100 * utilization)}%`, count(Math.round(memoryMb)), count(completed)];
-      return [name.startsWith('child:') ? name : id, toned(state), ...figures, doing(worker)];
+      return [isChildPool(name) ? name : id, toned(state), ...figures, doing(worker)];
     }),
   );
   return table(['WORKER', 'STATE', '>LOAD', '>MB', '>DONE', 'RUNNING'], rows);

@@ -1,4 +1,4 @@
-import { importYaml } from '../../workflow/peers.js';
+import { importYaml } from '../../workflow/contract.js';
 import { printable } from '../command.js';
 
 /** The final state as text that parses back to the same value, and in which a terminal finds nothing to obey. */

@@ -7,6 +7,7 @@ import {
   type Parsed,
   type Rule,
 } from '../../../supervisor/base/options.js';
+import { maskSecrets, withoutRedisUrls } from '../../shared/redact.js';
 
 /** Every key begins with this, so that no queue of the user's own can have the same name. */
 export const KEY_PREFIX = 'overtree';
@@ -51,7 +52,7 @@ export class QueueAddress {
   explain(thrown: unknown): string {
     const error: NodeJS.ErrnoException = toError(thrown);
     const said = messageOf(error) || String(error.code);
-    return this.#secrets.reduce((text, secret) => text.replaceAll(secret, '***'), said).replace(/\.$/, '');
+    return maskSecrets(said, this.#secrets, '***').replace(/\.$/, '');
   }
 }
 
@@ -64,13 +65,8 @@ export function parseAddressed<Rules extends Record<string, Rule<unknown>>>(
     const parsed = parseOptions({ url: anything, queue: anything, ...rules }, options);
     return { ...parsed, address: new QueueAddress(parsed.url, parsed.queue) };
   } catch (error) {
-    throw misuse(withoutUrls(toError(error).message));
+    throw misuse(withoutRedisUrls(toError(error).message));
   }
-}
-
-/** `text` with each Redis URL cut short, but for those that are already only a scheme. */
-export function withoutUrls(text: string): string {
-  return text.replace(/(rediss?:\/+)[^\s/]\S*/gi, '$1…');
 }
 
 function redisUrl(value: unknown): URL {

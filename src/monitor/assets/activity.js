@@ -1,5 +1,5 @@
 import { h, panel, render } from './dom.js';
-import { clock, count, duration } from './format.js';
+import { clock, count, duration, ownerOf } from './format.js';
 
 const MOST_ENTRIES = 50;
 
@@ -19,7 +19,7 @@ const DESCRIBE = {
   'child.exit': ({ path, reason, error }) => [error ? 'bad' : 'muted', path, ENDINGS[reason] ?? reason],
   'supervisor.giveUp': ({ path }) => ['bad', path || 'The root', 'gave up'],
   'worker.exit': ({ pool, worker, reason }) =>
-    reason !== 'retired' && !pool.startsWith('child:') && ['warn', worker.id, ENDINGS[reason]],
+    reason !== 'retired' && ownerOf(pool) === undefined && ['warn', worker.id, ENDINGS[reason]],
   'task.stray': ({ execution }) => ['warn', execution?.name ?? 'A task', 'left code behind that threw'],
   'task.blocking': ({ execution, blockedMs, moved }) => [
     'warn',

@@ -15,6 +15,9 @@ export function duration(ms) {
   return `${ms < 10 ? Number(ms.toPrecision(2)) : Math.round(ms)} ms`;
 }
 
+/** The path of the child of the tree that a pool belongs to. Undefined for a pool that tasks share. */
+export const ownerOf = (poolName) => /^child:(.*)/s.exec(poolName)?.[1];
+
 /** Cancels are not failures. */
 export const failed = ({ error, timeout, crashed, rejected }) => error + timeout + crashed + rejected;
 

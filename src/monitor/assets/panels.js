@@ -1,6 +1,6 @@
 // What a snapshot shows, one function for each card.
 import { h, panel, pill, render, table, toneOf } from './dom.js';
-import { busiest, clock, compact, count, duration, failed, plural } from './format.js';
+import { busiest, clock, compact, count, duration, failed, ownerOf, plural } from './format.js';
 import { MOST_TASKS } from './history.js';
 
 /** Of any one list. */
@@ -60,7 +60,7 @@ function tree(health) {
 }
 
 function workers({ pools }) {
-  const owned = ({ name }) => name.startsWith('child:');
+  const owned = ({ name }) => ownerOf(name) !== undefined;
   const group = (name, ...facts) =>
     h('tr.group', h('td', { colspan: 6 }, label(name), h('span.muted', facts.filter(Boolean).join(' · '))));
 
@@ -77,7 +77,7 @@ function workers({ pools }) {
     });
   const own = pools
     .filter(owned)
-    .flatMap(({ name, workers }) => workers.map((worker) => [name.slice('child:'.length), worker]));
+    .flatMap(({ name, workers }) => workers.map((worker) => [ownerOf(name), worker]));
   const rows = [
     ...shared,
     ...(own.length > 0 ? [group('children', `${plural(own.length, 'worker')}, one each`)] : []),

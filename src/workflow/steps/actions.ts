@@ -17,7 +17,7 @@ export const task: StepCompiler<'task'> = (spec, place, { library, templates, ta
 
 export const agentPrompt: StepCompiler<'agent_prompt'> = (spec, place, around) => {
   const prompt = around.templates.text(spec.prompt, place.at('prompt'));
-  const ask = around.library.prompts.compile(spec.id ?? 'agent_prompt', spec, place, around);
+  const ask = around.library.agent(spec.id ?? 'agent_prompt', spec, place, around.templates);
   const store = around.target(spec.store, place.at('store'));
   return async (scope) => {
     const answer = await ask(scope, await prompt(scope), timeoutOf(spec.timeout_seconds));

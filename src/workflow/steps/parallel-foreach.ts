@@ -1,13 +1,13 @@
 import { suggest } from '../../../supervisor/base/options.js';
 import { defineTaskWith } from '../../extension.js';
-import type { WorkflowBody } from '../body.js';
+import { standardSchema } from '../../shared/standard-schema.js';
 import { errorData, type Fields } from '../values/data.js';
 import type { Place } from '../file/place.js';
-import { mismatch, standardSchema } from '../values/inputs.js';
+import { faultsAsIssues, mismatch } from '../values/inputs.js';
 import { DEFAULTS } from '../limits.js';
 import { showing, type ItemEvent, type ItemStatus } from '../progress.js';
 import { compileItems, enterLoop, ITEM_FIELDS, loopFields } from './loop.js';
-import { timeoutOf, type StepCompiler } from './step.js';
+import { timeoutOf, type StepCompiler, type SubAgentTask } from './step.js';
 
 /**
  * Each item is a child task, so the runtime does the limiting, timing and cancelling. The parent does nothing
@@ -45,12 +45,17 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
       ctx.emit('workflow.item', event);
     };
 
+    const inputsOf = async (index: number) => {
+      report(index, 'running');
+      return body.inputs.check(await inputs(enterLoop(scope, { item: list[index]!, index, total })));
+    };
+
     const itemTask = defineTaskWith({ paced: true })({
       name: spec.sub_agent_task,
-      input: standardSchema(async (index: number) => {
-        report(index, 'running');
-        return body.inputs.check(await inputs(enterLoop(scope, { item: list[index]!, index, total })));
-      }, {}),
+      input: standardSchema<number, Fields>(
+        {},
+        faultsAsIssues((index) => inputsOf(index as number)),
+      ),
       run: (given, itemCtx) => body.run(given, itemCtx),
     });
 
@@ -73,7 +78,7 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
 };
 
 /** The names are known before anything runs, and so is the type of whatever is not a template. */
-function checkInputs(given: Fields, { name, inputs }: WorkflowBody, place: Place): void {
+function checkInputs(given: Fields, { name, inputs }: SubAgentTask, place: Place): void {
   for (const [key, value] of Object.entries(given)) {
     const type = inputs.specs.get(key)?.type;
     const isKnownNow = value !== null && !(typeof value === 'string' && value.includes('{{'));

@@ -1,16 +1,12 @@
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type * as Agents from '../../agents/index.js';
-import type { CallOptions } from '../../index.js';
+import { standardSchema } from '../../shared/standard-schema.js';
 import { toData, type Fields } from '../values/data.js';
+import type { Templates } from '../expressions/template.js';
 import type { AgentSpec } from '../file/format.js';
 import type { Place } from '../file/place.js';
-import { mismatch, standardSchema } from '../values/inputs.js';
-import type { StepScope, Surroundings } from './step.js';
-
-/** What is kept of an agent's result: nothing that differs between two runs with the same answer. */
-export type Answer = Pick<Agents.AgentResult, 'text' | 'outputs'>;
-
-export type Ask = (scope: StepScope, query: string, options: CallOptions) => Promise<Answer>;
+import { mismatch } from '../values/inputs.js';
+import type { Ask, Library } from './step.js';
 
 /** Where the model comes from. `howToGive` ends the message if it is missing; without either, a file is only checked. */
 export interface ModelSource {
@@ -23,21 +19,19 @@ export class Prompts {
   readonly #agents: { place: Place; define: () => unknown }[] = [];
   #defineAgent!: typeof Agents.defineAgent;
 
-  constructor(private readonly source: ModelSource) {}
+  constructor(
+    private readonly source: ModelSource,
+    private readonly findTask: Library['task'],
+  ) {}
 
-  compile(
-    name: string,
-    spec: AgentSpec,
-    place: Place,
-    { library, templates }: Omit<Surroundings, 'steps'>,
-  ): Ask {
+  compile(name: string, spec: AgentSpec, place: Place, templates: Templates): Ask {
     const instructions = templates.text(spec.instructions ?? '', place.at('instructions'));
     const vars = templates.value(spec.vars ?? {}, place.at('vars'));
     const options = {
       name,
       model: () => this.source.model!,
       tools: (spec.tools ?? []).flatMap(
-        (tool, index) => (tool && library.task(tool, place.at('tools').at(index))) || [],
+        (tool, index) => (tool && this.findTask(tool, place.at('tools').at(index))) || [],
       ),
       outputs: outputsOf(spec),
       maxTurns: spec.max_turns,
@@ -78,7 +72,7 @@ function outputsOf({ outputs = {} }: AgentSpec): Agents.Outputs {
       const message = mismatch(output.type, value);
       return message ? { issues: [{ message }] } : { value };
     };
-    return [name, standardSchema(check, output)] as const;
+    return [name, standardSchema(output, check)] as const;
   });
   return Object.fromEntries<Agents.Outputs[string]>(entries);
 }

@@ -1,11 +1,12 @@
-import type { Task } from '../../index.js';
-import type { WorkflowBody } from '../body.js';
+import type { AgentResult } from '../../agents/index.js';
+import type { CallOptions, Task, TaskContext } from '../../index.js';
 import type { ExpressionScope } from '../expressions/expression.js';
 import type { Templates } from '../expressions/template.js';
-import type { StepList, StepSpecs } from '../file/format.js';
+import type { AgentSpec, StepList, StepSpecs } from '../file/format.js';
 import type { Place } from '../file/place.js';
 import type { Path } from '../state/path.js';
-import type { Prompts } from './prompts.js';
+import type { Fields } from '../values/data.js';
+import type { Inputs } from '../values/inputs.js';
 import type { State } from '../state/state.js';
 
 /** What a step runs in: one run of the workflow, or one item. */
@@ -15,11 +16,24 @@ export interface StepScope extends ExpressionScope {
 
 export type Step = (scope: StepScope) => Promise<void>;
 
+/** What a `parallel_foreach` runs for each item. */
+export interface SubAgentTask {
+  readonly name: string;
+  readonly inputs: Inputs;
+  run(inputs: Fields, ctx: TaskContext): Promise<Fields>;
+}
+
+/** What is kept of an agent's result: nothing that differs between two runs with the same answer. */
+type Answer = Pick<AgentResult, 'text' | 'outputs'>;
+
+export type Ask = (scope: StepScope, query: string, options: CallOptions) => Promise<Answer>;
+
 /** What the whole file shares while it is compiled. A lookup that finds nothing has reported that. */
 export interface Library {
   task(name: string, place: Place): Task<unknown> | undefined;
-  subAgentTask(name: string, place: Place): WorkflowBody | undefined;
-  readonly prompts: Prompts;
+  subAgentTask(name: string, place: Place): SubAgentTask | undefined;
+  /** Defines an agent, and gives the way to ask it. */
+  agent(name: string, spec: AgentSpec, place: Place, templates: Templates): Ask;
 }
 
 /** What a step is compiled with. */

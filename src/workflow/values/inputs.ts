@@ -1,12 +1,11 @@
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { show } from '../../../supervisor/base/errors.js';
 import { isRecord, suggest } from '../../../supervisor/base/options.js';
+import type { JsonSchema, Validate } from '../../shared/standard-schema.js';
 import { own, put, typeOf, withArticle, type Data, type Fields } from './data.js';
 import { Fault } from '../errors.js';
 import type { InputSpec, Named, ValueType } from '../file/format.js';
 import type { Place } from '../file/place.js';
-
-type Checked<Value> = StandardSchemaV1.Result<Value>;
 
 /** The inputs that a workflow or a sub-agent task declares. */
 export class Inputs {
@@ -33,7 +32,7 @@ export class Inputs {
   }
 
   /** Checks the values and fills in the defaults. `null` counts as not given. Nothing is copied. */
-  check(given: Data | undefined): Checked<Fields> {
+  check(given: Data | undefined): StandardSchemaV1.Result<Fields> {
     given ??= {};
     if (!isRecord(given)) return { issues: [{ message: mismatch('object', given)! }] };
     const value: Fields = {};
@@ -52,7 +51,7 @@ export class Inputs {
     return issues.length > 0 ? { issues } : { value };
   }
 
-  get jsonSchema(): Record<string, unknown> {
+  get jsonSchema(): JsonSchema {
     const properties = [...this.specs].map(
       ([name, { required: _, ...rest }]) => [name, structuredClone(rest)] as const,
     );
@@ -73,21 +72,14 @@ export function mismatch(type: ValueType, value: unknown): string | undefined {
   return typeOf(value) === type ? undefined : `must be ${withArticle(type)}; got ${show(value)}`;
 }
 
-/** A Standard Schema, so that the runtime refuses a bad input as it does any task's, and a model can be shown it. */
-export function standardSchema<Input, Output>(
-  validate: (value: Input) => Checked<Output> | Promise<Checked<Output>>,
-  jsonSchema: Record<string, unknown>,
-): StandardSchemaV1<Input, Output> & StandardJSONSchemaV1<Input, Output> {
-  const refuse = (error: unknown): Checked<Output> => {
-    if (error instanceof Fault) return { issues: [{ message: error.message }] };
-    throw error;
-  };
-  return {
-    '~standard': {
-      version: 1,
-      vendor: 'overtree',
-      validate: (value) => (async () => validate(value as Input))().catch(refuse),
-      jsonSchema: { input: () => jsonSchema, output: () => jsonSchema },
-    },
+/** For a schema whose check may throw a `Fault`, so that the runtime refuses that input as it does any bad one. */
+export function faultsAsIssues<Output>(validate: Validate<Output>): Validate<Output> {
+  return async (value) => {
+    try {
+      return await validate(value);
+    } catch (error) {
+      if (error instanceof Fault) return { issues: [{ message: error.message }] };
+      throw error;
+    }
   };
 }

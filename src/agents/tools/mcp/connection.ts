@@ -5,7 +5,15 @@ import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
 import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
-import type { ServerAddress } from './servers.js';
+
+export interface ServerAddress {
+  /** For messages. */
+  readonly label: string;
+  readonly startTimeout: number;
+  readonly where:
+    | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
+    | { url: string; headers?: Record<string, string> };
+}
 
 /** The client sets a timer for every request, and takes no `Infinity`. */
 export const LONGEST_TIMER = 2 ** 31 - 1;

@@ -5,16 +5,7 @@ import { defineTaskWith, storage } from '../../../extension.js';
 import type { TaskContext } from '../../../index.js';
 import { unlessAborted } from '../../abort.js';
 import { redact } from '../../secrets.js';
-import { McpConnection, LONGEST_TIMER, textOf } from './connection.js';
-
-export interface ServerAddress {
-  /** For messages. */
-  readonly label: string;
-  readonly startTimeout: number;
-  readonly where:
-    | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
-    | { url: string; headers?: Record<string, string> };
-}
+import { McpConnection, LONGEST_TIMER, textOf, type ServerAddress } from './connection.js';
 
 export interface ListedTool {
   readonly name: string;

@@ -10,11 +10,12 @@ import {
   type Rule,
 } from '../../../../supervisor/base/options.js';
 import { defineTask, type Task } from '../../../index.js';
+import { standardSchema } from '../../../shared/standard-schema.js';
 import { toolNameOf } from '../../models/model.js';
-import { standardSchema } from '../../schema.js';
 import { headerValue, httpUrl, secretRecord, secretText } from '../../secrets.js';
 import { TOOLSET, type Toolset } from '../toolset.js';
-import { callTool, listTools, type ListedTool, type ServerAddress } from './servers.js';
+import type { ServerAddress } from './connection.js';
+import { callTool, listTools, type ListedTool } from './servers.js';
 
 export type McpOptions = (
   | {
