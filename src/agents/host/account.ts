@@ -9,9 +9,9 @@ export interface Budget {
 
 /** The tokens spent by one run and all the runs below it. Each model call is charged once, where it was made. */
 export class Account {
-  usage: Usage = { inputTokens: 0, outputTokens: 0 };
+  #usage: Usage = { inputTokens: 0, outputTokens: 0 };
   /** The estimated input tokens of the model call that is under way. */
-  owed = 0;
+  #owed = 0;
 
   constructor(
     readonly name: string,
@@ -21,8 +21,12 @@ export class Account {
     private readonly onChange: (usage: Usage) => void,
   ) {}
 
+  get usage(): Usage {
+    return this.#usage;
+  }
+
   get spent(): number {
-    return this.usage.inputTokens + this.usage.outputTokens;
+    return this.#usage.inputTokens + this.#usage.outputTokens;
   }
 
   /** This account and those above it, nearest first. */
@@ -30,11 +34,16 @@ export class Account {
     return [this, ...(this.parent?.lineage ?? [])];
   }
 
+  /** A model call is about to be made with so many input tokens, unless a budget is spent. */
+  openCall(prompt: number): void {
+    if (!this.exhausted) this.#owed = prompt;
+  }
+
   charge({ inputTokens, outputTokens }: Usage): void {
-    this.owed = 0;
+    this.#owed = 0;
     for (const account of this.lineage) {
       const { usage } = account;
-      account.usage = {
+      account.#usage = {
         inputTokens: usage.inputTokens + inputTokens,
         outputTokens: usage.outputTokens + outputTokens,
       };
@@ -44,7 +53,7 @@ export class Account {
 
   /** The run has ended. If that was in the middle of a model call, those above it still pay for the prompt. */
   close(): void {
-    if (this.owed > 0) this.charge({ inputTokens: this.owed, outputTokens: 0 });
+    if (this.#owed > 0) this.charge({ inputTokens: this.#owed, outputTokens: 0 });
   }
 
   /** The nearest budget that is spent, this one or one above it. */

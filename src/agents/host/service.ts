@@ -89,7 +89,7 @@ export const errand = onHost({
     // If the run has ended meanwhile, so has its lease, and nothing would give up a turn taken now.
     ctx.throwIfCancelled();
     let messages: Message[] | undefined;
-    if (request.type === 'open' && !account.exhausted) account.owed = request.prompt;
+    if (request.type === 'open') account.openCall(request.prompt);
     if (request.type === 'charge') account.charge(request.usage);
     if (request.type === 'begin' && key)
       messages = await Conversations.of(ctx).enter(key, account, ctx.signal);

@@ -57,16 +57,13 @@ async function pursueGoal(run: AgentRun, chat: Chat, system: string): Promise<vo
   if (hasOutputs) tools.push(emitValueTool(agent.outputs));
 
   while (progress.turns < agent.maxTurns) {
-    progress.messages = await shorten(progress.messages, request, agent.summarizeAt, chat);
-    const saidBefore = progress.text;
+    progress.beginTurn(await shorten(progress.messages, request, agent.summarizeAt, chat));
     const reply = await chat.ask({ system, messages: progress.messages, tools }, (delta, text) => {
       progress.hear(text, text === delta);
       announce(ctx, 'agent.text', { delta });
     });
-    progress.turns++;
     const isBlank = reply.text.trim() === '';
-    // Some models put a newline before every tool call.
-    if (isBlank) progress.text = saidBefore;
+    progress.endTurn(isBlank);
     const said = { role: 'assistant', content: reply.content } as const;
 
     if (reply.calls.length > 0) {

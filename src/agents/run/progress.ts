@@ -21,28 +21,63 @@ interface Annotations {
 const TEXT_LAG = 1 / 64;
 
 export class Progress {
-  readonly outputs = new Map<string, unknown>();
-  turns = 0;
-  /** Only complete turns. */
-  messages: readonly Message[] = [];
-  /** The last thing that the model said, or is saying. */
-  text = '';
+  readonly #outputs = new Map<string, unknown>();
+  #turns = 0;
+  #messages: readonly Message[] = [];
+  #text = '';
+  /** What `#text` was when this turn began. */
+  #textBefore = '';
   #savedLength = 0;
 
   constructor(private readonly ctx: TaskContext) {}
 
+  get outputs(): ReadonlyMap<string, unknown> {
+    return this.#outputs;
+  }
+
+  get turns(): number {
+    return this.#turns;
+  }
+
+  /** Only complete turns. */
+  get messages(): readonly Message[] {
+    return this.#messages;
+  }
+
+  /** The last thing that the model said, or is saying. */
+  get text(): string {
+    return this.#text;
+  }
+
   get work(): Work {
-    return { outputs: Object.fromEntries(this.outputs), turns: this.turns, messages: [...this.messages] };
+    return { outputs: Object.fromEntries(this.#outputs), turns: this.#turns, messages: [...this.#messages] };
+  }
+
+  /** `messages` are what the model is shown: the conversation so far, perhaps with its old turns summarised. */
+  beginTurn(messages: readonly Message[]): void {
+    this.#messages = messages;
+    this.#textBefore = this.#text;
   }
 
   /** `text` is all of the present reply so far. */
   hear(text: string, first: boolean): void {
-    this.text = text;
+    this.#text = text;
     if (first || text.length >= this.#savedLength * (1 + TEXT_LAG)) this.#note({});
   }
 
+  /** A blank reply does not replace what was said before, as some models put a newline before every tool call. */
+  endTurn(isBlank: boolean): void {
+    this.#turns++;
+    if (isBlank) this.#text = this.#textBefore;
+  }
+
   add(...messages: Message[]): void {
-    this.messages = [...this.messages, ...messages];
+    this.#messages = [...this.#messages, ...messages];
+    this.save();
+  }
+
+  setOutput(name: string, value: unknown): void {
+    this.#outputs.set(name, value);
     this.save();
   }
 

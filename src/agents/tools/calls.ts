@@ -74,8 +74,7 @@ async function answer(run: AgentRun, call: RequestedCall): Promise<ToolResultPar
 
 async function recordOutput({ agent, ctx, progress }: AgentRun, args: unknown): Promise<string> {
   const { name, value } = await unlessAborted(ctx.signal, checkOutput(agent.outputs, args));
-  progress.outputs.set(name, value);
-  progress.save();
+  progress.setOutput(name, value);
   announce(ctx, 'agent.output', { name, value });
   return `Recorded "${name}".`;
 }

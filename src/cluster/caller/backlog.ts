@@ -6,7 +6,7 @@ import type { RedisConnection } from '../redis/connection.js';
 import { MOST_BYTES } from '../stored/envelope.js';
 import type { Peers } from '../redis/peers.js';
 import { sizeOf } from '../stored/values.js';
-import type { Holder, RemoteAttempt } from './remote-attempt.js';
+import type { RemoteAttempt } from './remote-attempt.js';
 
 const JOBS_PER_BATCH = 256;
 const JOBS_PER_AUDIT = 500;
@@ -14,14 +14,23 @@ const JOBS_PER_AUDIT = 500;
 const NEUTRAL_PRIORITY = 2 ** 20;
 const FARTHEST_PRIORITY = 1_000_000;
 
+/** An attempt's stay in the backlog. One that a node gives back gets a new entry, and a new job. */
+interface Entry {
+  readonly remote: RemoteAttempt;
+  /** The id of its BullMQ job. */
+  readonly jobId: string;
+  /** Whether that job may be in Redis. */
+  posted: boolean;
+}
+
 /**
  * The attempts that no node has been given, which it keeps a BullMQ queue in step with. This is the truth and
  * the queue a copy: a job that is there twice, or should not be there, is refused when a node claims it.
  */
-export class Backlog implements Holder {
+export class Backlog {
   /** By job id, oldest first. */
-  readonly #waiting = new Map<string, RemoteAttempt>();
-  #unsent = new Set<RemoteAttempt>();
+  readonly #waiting = new Map<string, Entry>();
+  #unsent = new Set<Entry>();
   /** The ids of jobs that are in Redis and no longer wanted. */
   readonly #unwanted: string[] = [];
   readonly #queue: Queue;
@@ -52,27 +61,19 @@ export class Backlog implements Holder {
   }
 
   add(remote: RemoteAttempt): void {
-    remote.holder = this;
-    remote.jobId = `${this.caller}-${++this.#issued}`;
-    remote.posted = false;
-    this.#waiting.set(remote.jobId, remote);
-    this.#unsent.add(remote);
+    const entry: Entry = { remote, jobId: `${this.caller}-${++this.#issued}`, posted: false };
+    remote.heldBy(() => this.#abort(entry));
+    this.#waiting.set(entry.jobId, entry);
+    this.#unsent.add(entry);
     void this.sync();
   }
 
   /** Gives a job's attempt to the first who asks. */
   take(jobId: string): RemoteAttempt | undefined {
-    const remote = this.#waiting.get(jobId);
+    const entry = this.#waiting.get(jobId);
     // After this thread has been blocked, a claim is read before the deadline's timer has its turn.
-    remote?.attempt.job.checkDeadline();
-    return remote && this.#remove(remote) ? remote : undefined;
-  }
-
-  abort(remote: RemoteAttempt): void {
-    this.#remove(remote);
-    if (remote.posted) this.#unwanted.push(remote.jobId);
-    void this.sync();
-    remote.attempt.gone();
+    entry?.remote.attempt.job.checkDeadline();
+    return entry && this.#remove(entry) ? entry.remote : undefined;
   }
 
   /** Adds and removes what it can. What it cannot waits for the next call. Never rejects. */
@@ -82,9 +83,9 @@ export class Backlog implements Holder {
 
   /** Counts the queue, and adds everything again if any of the oldest jobs has vanished from it. */
   async audit(): Promise<void> {
-    const sample: RemoteAttempt[] = [];
-    for (const remote of this.#waiting.values()) {
-      if (this.#unsent.has(remote) || sample.push(remote) === JOBS_PER_AUDIT) break;
+    const sample: Entry[] = [];
+    for (const entry of this.#waiting.values()) {
+      if (this.#unsent.has(entry) || sample.push(entry) === JOBS_PER_AUDIT) break;
     }
     const ours = this.#waiting.size - this.#unsent.size + this.#unwanted.length;
     const keys = sample.map(({ jobId }) => this.#queue.toKey(jobId));
@@ -96,10 +97,17 @@ export class Backlog implements Holder {
     void this.sync();
   }
 
+  #abort(entry: Entry): void {
+    this.#remove(entry);
+    if (entry.posted) this.#unwanted.push(entry.jobId);
+    void this.sync();
+    entry.remote.attempt.gone();
+  }
+
   /** Whether it was still here. */
-  #remove(remote: RemoteAttempt): boolean {
-    this.#unsent.delete(remote);
-    return this.#waiting.delete(remote.jobId);
+  #remove(entry: Entry): boolean {
+    this.#unsent.delete(entry);
+    return this.#waiting.delete(entry.jobId);
   }
 
   /** BullMQ ignores a job whose id it already has. */
@@ -131,24 +139,25 @@ export class Backlog implements Holder {
   }
 
   async #addBatch(): Promise<void> {
-    const batch: RemoteAttempt[] = [];
+    const batch: Entry[] = [];
     let bytes = 0;
-    for (const remote of this.#unsent) {
-      this.#unsent.delete(remote);
-      remote.posted = true;
-      bytes += sizeOf(remote.envelope.input) + sizeOf(remote.envelope.metadata);
-      if (batch.push(remote) === JOBS_PER_BATCH || bytes > MOST_BYTES) break;
+    for (const entry of this.#unsent) {
+      this.#unsent.delete(entry);
+      entry.posted = true;
+      const { input, metadata } = entry.remote.envelope;
+      bytes += sizeOf(input) + sizeOf(metadata);
+      if (batch.push(entry) === JOBS_PER_BATCH || bytes > MOST_BYTES) break;
     }
     if (batch.length === 0) return;
     try {
-      await this.connection.ask(() => Promise.all(batch.map((remote) => this.#addJob(remote))));
+      await this.connection.ask(() => Promise.all(batch.map((entry) => this.#addJob(entry))));
     } catch (error) {
       this.#unsent = new Set([...batch.filter(({ jobId }) => this.#waiting.has(jobId)), ...this.#unsent]);
       throw error;
     }
   }
 
-  #addJob({ jobId, envelope }: RemoteAttempt): Promise<unknown> {
+  #addJob({ jobId, remote: { envelope } }: Entry): Promise<unknown> {
     const rank = Math.min(FARTHEST_PRIORITY, Math.max(-FARTHEST_PRIORITY, Math.round(envelope.priority)));
     return this.#queue.add(envelope.execution.name, envelope, { jobId, priority: NEUTRAL_PRIORITY - rank });
   }

@@ -3,15 +3,11 @@ import type { WorkerHealth } from '../../index.js';
 import type { NodeRecord } from '../census.js';
 import type { RemoteNode } from './remote-node.js';
 
-/** A node as one of a pool's workers. Its record is a moment old, so `caller`'s own tasks are taken from `channels`. */
-export function describeNode(
-  record: NodeRecord,
-  caller: string,
-  channels: readonly RemoteNode[],
-): WorkerHealth {
+/** A node as one of a pool's workers. Its record is a moment old, so `caller`'s own tasks are taken from `nodes`. */
+export function describeNode(record: NodeRecord, caller: string, nodes: readonly RemoteNode[]): WorkerHealth {
   const { id, pid, draining, completed, memoryMb, utilization } = record;
-  const own = channels
-    .flatMap((node) => (node.id === id ? [...node.attempts.values()] : []))
+  const own = nodes
+    .flatMap((node) => (node.id === id ? node.attempts : []))
     .filter(({ attempt }) => attempt.state !== 'gone' && !Number.isNaN(attempt.startedAt))
     .map(({ attempt: { job, name, startedAt } }) => ({
       id: job.execution.id,

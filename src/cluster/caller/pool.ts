@@ -39,7 +39,7 @@ export class RedisPool implements ManagedPool {
   readonly #queuedBytes: QueuedBytes;
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
   /** By the name of its channel. */
-  readonly #channels = new Map<string, RemoteNode>();
+  readonly #nodes = new Map<string, RemoteNode>();
   /** Both are made by `start`, but not in serial mode, where nothing is submitted either. */
   #transport: LetterTransport<ToCaller> | undefined;
   #backlog: Backlog | undefined;
@@ -112,9 +112,9 @@ export class RedisPool implements ManagedPool {
 
   health(): PoolHealth {
     const { name, isolation, address } = this;
-    const channels = [...this.#channels.values()];
-    const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, channels));
-    const given = channels.flatMap(({ attempts }) => [...attempts.values()]);
+    const nodes = [...this.#nodes.values()];
+    const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, nodes));
+    const given = nodes.flatMap(({ attempts }) => attempts);
     const queued =
       (this.#backlog ? this.#backlog.size + this.#backlog.others : 0) +
       given.filter(({ attempt }) => attempt.state === 'waiting').length;
@@ -136,8 +136,7 @@ export class RedisPool implements ManagedPool {
     this.#closed = true;
     this.#census = undefined;
     clearTimeout(this.#timer);
-    for (const node of [...this.#channels.values()])
-      node.close('was left behind when the supervisor stopped');
+    for (const node of [...this.#nodes.values()]) node.close('was left behind when the supervisor stopped');
     const lastWords = Promise.all([this.#backlog?.sync(), this.#transport?.flush()]);
     await settlesWithin(lastWords, force ? FORCED_MS : PATIENCE_MS);
     this.#transport?.close();
@@ -158,7 +157,7 @@ export class RedisPool implements ManagedPool {
 
   #read(letter: Letter<ToCaller>): void {
     const { link: name, from, lease } = letter;
-    const known = this.#channels.get(name);
+    const known = this.#nodes.get(name);
     if (known) return known.read(letter);
     if (letter.last) return;
 
@@ -170,12 +169,12 @@ export class RedisPool implements ManagedPool {
     // A node that has heard from us on this channel is one that we have since taken for dead.
     if (letter.received > 0 || this.#closed) return channel.close();
     const node = new RemoteNode(channel, this.#backlog!, (loss) => {
-      this.#channels.delete(name);
+      this.#nodes.delete(name);
       if (!loss || this.#closed) return;
       this.#lost++;
       this.#report('warn', `Node ${from} ${loss}.`);
     });
-    this.#channels.set(name, node);
+    this.#nodes.set(name, node);
     node.read(letter);
   }
 }

@@ -7,20 +7,12 @@ import { unreadable } from '../errors.js';
 import type { ToCaller } from '../letters/protocol.js';
 import { decode, type Encoded } from '../stored/values.js';
 
-/** Whichever has an attempt now: the backlog, or a node. */
-export interface Holder {
-  abort(remote: RemoteAttempt, reason: Error): void;
-}
+/** Takes an attempt back from whichever has it now: the backlog, or a node. */
+type Recall = (reason: Error) => void;
 
 /** One attempt in a Redis pool. It tells the attempt what its node reports. */
 export class RemoteAttempt implements Placement {
-  holder: Holder | undefined;
-  /** The id of its BullMQ job. */
-  jobId = '';
-  /** Whether that job may be in Redis. */
-  posted = false;
-  /** Its number with the node that holds it. */
-  claim = 0;
+  #recall: Recall | undefined;
   #ended = false;
 
   constructor(
@@ -28,8 +20,13 @@ export class RemoteAttempt implements Placement {
     readonly envelope: Envelope,
   ) {}
 
+  /** Whoever takes it over says how to abort it there. */
+  heldBy(recall: Recall): void {
+    this.#recall = recall;
+  }
+
   abort(_: Attempt, reason: Error): void {
-    if (!this.#ended) this.holder?.abort(this, reason);
+    if (!this.#ended) this.#recall?.(reason);
   }
 
   kill(): void {

@@ -4,12 +4,12 @@ import { nodeLost, silentFor } from '../errors.js';
 import type { Letter, Channel } from '../letters/channel.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import type { Backlog } from './backlog.js';
-import type { Holder, RemoteAttempt } from './remote-attempt.js';
+import type { RemoteAttempt } from './remote-attempt.js';
 
 /** A node, as the caller sees it for as long as one channel lasts. */
-export class RemoteNode implements Holder {
+export class RemoteNode {
   /** By claim. */
-  readonly attempts = new Map<number, RemoteAttempt>();
+  readonly #attempts = new Map<number, RemoteAttempt>();
   readonly #timer: NodeJS.Timeout;
   /** Counted, not timed: while this thread is blocked, the node's letters are only waiting to be read. */
   #silentBeats = 0;
@@ -17,7 +17,7 @@ export class RemoteNode implements Holder {
   /** @param onClosed Told why, if it took attempts with it. */
   constructor(
     private readonly channel: Channel<ToCaller, ToNode>,
-    private readonly backlog: Backlog,
+    private readonly backlog: Pick<Backlog, 'add' | 'take'>,
     private readonly onClosed: (loss: string | undefined) => void,
   ) {
     const beat = channel.header.lease / BEATS.lease;
@@ -30,20 +30,21 @@ export class RemoteNode implements Holder {
     return this.channel.peer;
   }
 
+  /** Those that it has been told to run. */
+  get attempts(): RemoteAttempt[] {
+    return [...this.#attempts.values()];
+  }
+
   read(letter: Letter<ToCaller>): void {
     this.#silentBeats = 0;
     for (const message of this.channel.read(letter)) this.#hear(message);
     if (this.channel.closed) this.close('has left');
   }
 
-  abort({ claim }: RemoteAttempt, reason: Error): void {
-    this.channel.send(['abort', claim, encodeLeniently(reason)]);
-  }
-
   /** Whatever it still has is lost. `what` continues a sentence that begins with the node. */
   close(what: string): void {
-    const attempts = [...this.attempts.values()];
-    this.attempts.clear();
+    const { attempts } = this;
+    this.#attempts.clear();
     clearInterval(this.#timer);
     this.channel.close();
     this.onClosed(attempts.length > 0 ? what : undefined);
@@ -53,10 +54,10 @@ export class RemoteNode implements Holder {
   #hear(message: ToCaller): void {
     const [type, claim] = message;
     if (type === 'claim') return this.#answer(claim, message[2]);
-    const remote = this.attempts.get(claim);
+    const remote = this.#attempts.get(claim);
     if (type !== 'gone' && type !== 'withdrawn') return remote?.hear(message);
 
-    this.attempts.delete(claim);
+    this.#attempts.delete(claim);
     if (type === 'withdrawn' && remote?.attempt.live) this.backlog.add(remote);
     else remote?.attempt.gone();
   }
@@ -65,9 +66,8 @@ export class RemoteNode implements Holder {
     // No answer can reach a node that has written its last letter, so the job stays in the backlog.
     const remote = this.channel.closed ? undefined : this.backlog.take(jobId);
     if (!remote) return this.channel.send(['skip', claim]);
-    remote.holder = this;
-    remote.claim = claim;
-    this.attempts.set(claim, remote);
+    remote.heldBy((reason) => this.channel.send(['abort', claim, encodeLeniently(reason)]));
+    this.#attempts.set(claim, remote);
     this.channel.send(['start', claim, wantsRoutineEvents(remote.attempt.job)]);
   }
 }

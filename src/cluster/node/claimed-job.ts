@@ -14,8 +14,10 @@ export interface NodeContext {
   readonly sup: Supervisor;
   /** By name. Nothing else is ever run. */
   readonly tasks: ReadonlyMap<string, Task>;
-  /** How many runs are waiting for a worker. They keep the count. */
-  unstarted: number;
+  /** A job has begun to wait for a worker. */
+  waitBegan(): void;
+  /** It has started, or never will. */
+  waitEnded(): void;
 }
 
 /** What BullMQ hands over. */
@@ -60,7 +62,7 @@ export class ClaimedJob implements Observer {
     const { name, data } = this.offer;
     this.state = 'running';
     this.#watched = watched;
-    this.node.unstarted++;
+    this.node.waitBegan();
     try {
       const { input, policy, brief } = open(name, data);
       const task = tasks.get(name);
@@ -68,7 +70,7 @@ export class ClaimedJob implements Observer {
       this.execution = brief.execution;
       this.#adoption = adopt(sup, task, input, policy, brief, this);
     } catch (error) {
-      this.node.unstarted--;
+      this.node.waitEnded();
       this.#report('rejected', encodeLeniently(toError(error)), true);
       return this.#finish('gone');
     }
@@ -112,7 +114,7 @@ export class ClaimedJob implements Observer {
     this.startedAt = now();
     this.channel.send(['started', this.claim]);
     // Only now, so that the news of a short task's start waits for that of its end.
-    this.node.unstarted--;
+    this.node.waitEnded();
   }
 
   event(event: TaskEvent): void {
@@ -133,7 +135,7 @@ export class ClaimedJob implements Observer {
 
   settled({ status, value, error }: Outcome): void {
     const { name } = this.offer;
-    if (Number.isNaN(this.startedAt)) this.node.unstarted--;
+    if (Number.isNaN(this.startedAt)) this.node.waitEnded();
     if (status === 'rejected' && error.code === 'ERR_STOPPED') return this.#finish('withdrawn');
     // A caller that cancelled it has its own verdict already.
     if (status === 'cancelled')

@@ -30,10 +30,9 @@ const MOST_LISTED = 200;
 const UTILIZATION_MS = 10_000;
 
 /** Serves one queue, from `start` until `close`. */
-export class Node implements NodeContext {
+export class Node {
   readonly id = `${hostname()}-${process.pid}-${randomBytes(3).toString('hex')}`;
-  readonly tasks: ReadonlyMap<string, Task>;
-  unstarted = 0;
+  readonly #context: NodeContext;
   readonly #transport: LetterTransport<ToNode>;
   /** Those whose channels are open, by the channel's name. */
   readonly #sessions = new Map<string, Session>();
@@ -45,18 +44,26 @@ export class Node implements NodeContext {
   #timer: NodeJS.Timeout | undefined;
   #opened = 0;
   #held = 0;
+  /** How many jobs are waiting for a worker. */
+  #unstarted = 0;
   #completed = 0;
   #utilization = 0;
   #phase: 'serving' | 'draining' | 'leaving' = 'serving';
   #closing: Promise<void> | undefined;
 
   constructor(
-    readonly sup: Supervisor,
+    sup: Supervisor,
     private readonly peers: Peers,
     private readonly settings: NodeSettings,
     private readonly report: Report,
   ) {
-    this.tasks = settings.tasks;
+    this.#context = {
+      id: this.id,
+      sup,
+      tasks: settings.tasks,
+      waitBegan: () => void this.#unstarted++,
+      waitEnded: () => void this.#unstarted--,
+    };
     // Until it has started, a problem is the error that `start` throws.
     this.#transport = new LetterTransport(
       peers,
@@ -107,14 +114,14 @@ export class Node implements NodeContext {
 
   /** While the workers have jobs waiting, nothing is gained by a letter for each one that ends. */
   readonly #post = (channel: Correspondent): void =>
-    this.unstarted > 0 ? this.#transport.postLazily(channel) : this.#transport.post(channel);
+    this.#unstarted > 0 ? this.#transport.postLazily(channel) : this.#transport.post(channel);
 
   #sessionOf(caller: string): Session {
     const latest = this.#callers.get(caller);
     if (latest && !latest.ended) return latest;
     const header = { link: `${this.id}/${++this.#opened}`, from: this.id, lease: this.settings.lease };
     const channel = new Channel<ToNode, ToCaller>(header, caller, this.#post);
-    const session: Session = new Session(this, channel, this.#transport.connection, () =>
+    const session: Session = new Session(this.#context, channel, this.#transport.connection, () =>
       this.#review(session),
     );
     this.#sessions.set(header.link, session);

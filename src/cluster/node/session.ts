@@ -20,7 +20,7 @@ export class Session {
   constructor(
     private readonly node: NodeContext,
     readonly channel: Channel<ToNode, ToCaller>,
-    private readonly connection: RedisConnection,
+    private readonly connection: Readonly<Pick<RedisConnection, 'readySince'>>,
     private readonly onChange: () => void,
   ) {}
 
