@@ -2,7 +2,6 @@ import { suggest } from '../../supervisor/base/options.js';
 import type { Task } from '../index.js';
 import { WorkflowBody } from './body.js';
 import { ExpressionReader } from './expressions/reader.js';
-import { withEngine } from './expressions/sandbox.js';
 import { parse } from './file/parse.js';
 import type { Place } from './file/place.js';
 import { readSource } from './file/source.js';
@@ -46,10 +45,9 @@ export async function compileFile(
         : at.report(`There is no "${name}" in sub_agent_tasks. ${suggest(name, [...subAgentTasks.keys()])}`),
   };
 
-  const compileAll = (reader: ExpressionReader): void => {
+  await ExpressionReader.using((reader) => {
     for (const each of [...subAgentTasks.values(), body]) each?.compile(reader, library, isWhole);
-  };
-  await withEngine((engine) => ExpressionReader.using(engine, compileAll));
+  });
   await prompts.check();
   source.assertSound();
   return { body, description: spec.description };

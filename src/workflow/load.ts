@@ -7,7 +7,7 @@ import { standardSchema } from '../shared/standard-schema.js';
 import { taskListRule } from '../shared/tasks-by-name.js';
 import { compileFile, taskFinder, type Compiled } from './compile.js';
 import { toData } from './values/data.js';
-import { withSandbox } from './expressions/sandbox.js';
+import { withSandbox } from './sandbox/shared-engine.js';
 import { faultsAsIssues } from './values/inputs.js';
 
 export interface WorkflowOptions {

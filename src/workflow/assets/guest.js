@@ -1,5 +1,5 @@
 // This file runs inside QuickJS, once for each engine. Its value is the function that sets the engine up.
-// expressions/loans.ts describes the form in which values arrive.
+// sandbox/loans.ts describes the form in which values arrive.
 (function setUp(fetchEntries) {
   'use strict';
   const { defineProperty, getPrototypeOf, hasOwn } = Object;

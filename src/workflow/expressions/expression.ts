@@ -2,7 +2,8 @@ import type { TaskContext } from '../../index.js';
 import { own, type Data, type Fields } from '../values/data.js';
 import { locate, type FilePosition } from '../errors.js';
 import { pace } from '../pace.js';
-import { evaluate } from './sandbox.js';
+import type { Reads } from './reads.js';
+import { evaluate } from '../sandbox/shared-engine.js';
 
 /** What an expression can see, and whose work it is. */
 export interface ExpressionScope {
@@ -20,21 +21,13 @@ const PLAIN_PATH = /^(this|inputs|loop|input)(\.[A-Za-z_$][\w$]*)*$/;
 export class Expression {
   /** Set if it does nothing but read fields, as most do. */
   readonly #path: string[] | undefined;
-  /** The fields of `this` that it may read; undefined if it may read any. */
-  readonly #fields: string[] | undefined;
 
   constructor(
     readonly source: string,
     readonly position: FilePosition,
+    private readonly reads: Reads,
   ) {
     this.#path = PLAIN_PATH.test(source) ? source.split('.') : undefined;
-    const fields = [...source.matchAll(/\bthis\b(?:\??\.([\p{ID_Continue}$]+))?/gu)].map(
-      ([, field]) => field,
-    );
-    const named = fields.filter(
-      (field): field is string => field !== undefined && !(field in Object.prototype),
-    );
-    this.#fields = named.length === fields.length ? named : undefined;
   }
 
   /** The value may be shared with the scope, so copy it before it is kept or handed out. */
@@ -55,15 +48,14 @@ export class Expression {
     { ctx, state, inputs, loop, input }: ExpressionScope,
     asTest: boolean,
   ): Promise<Data | undefined> {
-    const { source } = this;
-    const self = await state?.view(this.#fields);
+    const { source, reads } = this;
+    const self = await state?.view(reads.fields);
     const found = this.#path?.reduce<unknown>(own, { this: self, inputs, loop, input });
     if (found !== undefined) return found as Data;
 
     await pace();
     ctx.throwIfCancelled();
-    const ifNamed = (name: string, root: unknown): unknown => (source.includes(name) ? root : undefined);
-    const roots = [self, ifNamed('inputs', inputs), ifNamed('loop', loop), input] as const;
+    const roots = [self, reads.inputs ? inputs : undefined, reads.loop ? loop : undefined, input] as const;
     return evaluate({ source, asTest, roots }).catch((error: unknown) => {
       throw this.blame(error);
     });

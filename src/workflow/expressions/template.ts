@@ -3,7 +3,8 @@ import { Fault } from '../errors.js';
 import type { Place } from '../file/place.js';
 import { LIMITS } from '../limits.js';
 import { Expression, type ExpressionScope } from './expression.js';
-import type { ExpressionReader, Vocabulary } from './reader.js';
+import type { Vocabulary } from './names.js';
+import type { ExpressionReader } from './reader.js';
 
 /** What a template gives may be shared with the scope or the file, so copy it before it is kept or handed out. */
 export type Template<Value = Data | undefined> = (scope: ExpressionScope) => Promise<Value>;
