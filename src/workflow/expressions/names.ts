@@ -42,7 +42,7 @@ export function complaintAbout(
  * Where format 1 lets a name be that does not exist. Such an expression can work, as `this.gone ?? 0` does, and a
  * file that works must go on loading. So this may not be narrowed, though the tree would allow it.
  */
-function isTolerated({ name, form, rebound }: Reference, source: string): boolean {
-  if (form !== 'plain' || rebound || /\bclass\b/.test(source)) return true;
+function isTolerated({ name, form, ambiguous }: Reference, source: string): boolean {
+  if (form !== 'plain' || ambiguous || /\bclass\b/.test(source)) return true;
   return name === 'this' && /\)\s*\{/.test(source);
 }

@@ -13,8 +13,8 @@ export interface Reference {
   readonly offset: number;
   /** `shorthand` is `{ name }`. `typeof` is anywhere in its operand. */
   readonly form: 'plain' | 'shorthand' | 'typeof';
-  /** Whether the expression declares or assigns this name somewhere. */
-  readonly rebound: boolean;
+  /** Whether the expression also declares or assigns this name, or has it as a keyword or in a regular expression. */
+  readonly ambiguous: boolean;
   /** Whether every evaluation has to find the variable, unless something throws first. */
   readonly required: boolean;
 }
@@ -48,8 +48,10 @@ export function findReferences(source: string): Reference[] | undefined {
 function referencesIn(code: string): Reference[] {
   const program = parse(code, { ecmaVersion: 'latest', sourceType: 'commonjs', ranges: true });
   const { free, rebound } = resolveNames(program);
+  const visits = [...walk(program)];
+  const ambiguous = new Set([...rebound, ...visits.flatMap(({ node }) => wordsOf(node))]);
   const references: Reference[] = [];
-  for (const { node, parent, hasOwnThis, mayBeSkipped, inTypeof } of walk(program)) {
+  for (const { node, parent, hasOwnThis, mayBeSkipped, inTypeof } of visits) {
     if (node.type === 'ThisExpression' ? hasOwnThis : node.type !== 'Identifier' || !free.has(node)) continue;
     const name = node.type === 'Identifier' ? node.name : 'this';
     const field = fieldOf(node, parent);
@@ -59,7 +61,7 @@ function referencesIn(code: string): Reference[] {
       text: code.slice(node.start, field === undefined ? node.end : parent!.end),
       offset: node.start - OPENING.length,
       form: inTypeof ? 'typeof' : parent?.type === 'Property' && parent.shorthand ? 'shorthand' : 'plain',
-      rebound: rebound.has(name),
+      ambiguous: ambiguous.has(name),
       required: !mayBeSkipped && !isTypeof(parent),
     });
   }
@@ -130,6 +132,15 @@ function maySkip(parent: AnyNode, child: AnyNode): boolean {
         parent.type,
       );
   }
+}
+
+/** The words in a node's own syntax that could also name a variable. */
+function wordsOf(node: AnyNode): string[] {
+  if (node.type === 'Literal') return node.regex ? node.raw!.split(/\W+/) : [];
+  if (node.type === 'ForOfStatement') return node.await ? ['of', 'await'] : ['of'];
+  if (node.type === 'AwaitExpression') return ['await'];
+  if (node.type === 'Property') return node.kind === 'init' ? [] : [node.kind];
+  return 'async' in node && node.async ? ['async'] : [];
 }
 
 function fieldOf(node: AnyNode, parent: AnyNode | undefined): string | undefined {

@@ -79,6 +79,7 @@ t.test('an expression that works without the name that it misses still loads', (
     ['(() => { if (true) { return this.nope ?? 1; } })()', 1],
     ["'class' + (inputs.nope ?? '')", 'class'],
     ['this.total ? 1 : { nope }', 1],
+    ["/a/g.test('a') ? 1 : g", 1],
     ['(() => { nope: for (;;) break nope; return new.target ?? 1; })()', 1],
   ]),
 );
