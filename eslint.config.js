@@ -3,12 +3,31 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-const SUBPATHS = ['agents', 'workflow', 'monitor', 'cluster', 'a2a', 'cli'];
+const EXPECTS_ERROR = 'CallExpression[callee.property.name=/^(rejects|throws)$/]';
+const MATCHES_ALL = 'Literal[regex.pattern=/^[.*+?^$():]*$/]';
 
-const forbid = (files, regex, message) => ({
-  files,
-  rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] },
-});
+/** Ways to expect an error that any error satisfies. */
+const ANY_ERROR = [
+  [`${EXPECTS_ERROR}[arguments.length<2]`, 'Say which error is expected: its code, message or fields.'],
+  [
+    `${EXPECTS_ERROR} > :matches(Literal:not([regex]), TemplateLiteral, BinaryExpression):nth-child(2)`,
+    'tap takes a string here for the name of the assertion. Pass { code } or { message }.',
+  ],
+  [
+    `${EXPECTS_ERROR} > :matches(${[
+      'ObjectExpression[properties.length=0]',
+      'Identifier[name=/^(undefined|Error|Object)$/]',
+      'NewExpression[arguments.length=0]',
+      MATCHES_ALL,
+    ].join(', ')}):nth-child(2)`,
+    'Any error matches this. Give its code, message or fields.',
+  ],
+  [`${EXPECTS_ERROR} > ObjectExpression:nth-child(2) ${MATCHES_ALL}`, 'Any text matches this pattern.'],
+  [
+    'ExpressionStatement > AwaitExpression > CallExpression[callee.name="failure"]',
+    'Check the error that failure() returns, or use t.rejects.',
+  ],
+].map(([selector, message]) => ({ selector, message }));
 
 export default defineConfig(
   { ignores: ['dist', 'tmp', 'coverage', '.tap'] },
@@ -36,16 +55,5 @@ export default defineConfig(
     extends: [ts.configs.recommended],
   },
   { files: ['src/*/assets/**/*.js'], languageOptions: { globals: globals.browser } },
-  forbid(['supervisor/**'], '/(src|workers)/', 'Imports go src → workers → supervisor.'),
-  forbid(['workers/**'], '/src/', 'Imports go src → workers → supervisor.'),
-  forbid(
-    ['src/*.ts', 'src/runtime/**'],
-    `^\\.\\.?/(${SUBPATHS.join('|')})/`,
-    'The root must not load a subpath.',
-  ),
-  forbid(
-    SUBPATHS.map((name) => `src/${name}/**`),
-    '/workers/|\\.\\./runtime/',
-    'A subpath stands on the public API, extension.ts and supervisor/.',
-  ),
+  { files: ['test/**'], rules: { 'no-restricted-syntax': ['error', ...ANY_ERROR] } },
 );

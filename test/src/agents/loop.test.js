@@ -268,7 +268,7 @@ t.test('a long run leaves no listeners on its signal', async (t) => {
     counts.push(getEventListeners(abortSignal, 'abort').length);
     return [toolCall('noop', {}, 'c'), finish()];
   });
-  await failure(run(agent({ model, tools: [tool('noop', () => {})] }), {}));
+  await t.rejects(run(agent({ model, tools: [tool('noop', () => {})] }), {}), { code: 'ERR_AGENT_STOPPED' });
   t.equal(counts.at(-1), counts[1]);
 });
 

@@ -6,7 +6,7 @@ import { pino } from 'pino';
 import t from 'tap';
 import { KEY, leaf, middle, reporter } from '../../fixtures/agents/agents.js';
 import { call, emit, modelServer, replies, STALL } from '../../fixtures/agents/server.js';
-import { failure, PLACES, seen, start, until } from '../../support/index.js';
+import { PLACES, seen, start, until } from '../../support/index.js';
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
@@ -110,7 +110,10 @@ t.test('an output is an event as soon as it is accepted', async (t) => {
 
 t.test('a failed call is an error span, without the key', async (t) => {
   const { vars } = await modelServer(t, replies({ error: { message: `Bad key ${KEY}` }, status: 401 }));
-  await failure(sup.run(leaf, { query: 'go', vars }, { isolation: 'thread' }));
+  await t.rejects(sup.run(leaf, { query: 'go', vars }, { isolation: 'thread' }), {
+    code: 'ERR_MODEL_CALL',
+    message: /Bad key/,
+  });
   for (const name of ['chat leaf', 'invoke_agent leaf']) {
     t.match(spanNamed(name), {
       status: { code: SpanStatusCode.ERROR, message: /Bad key \[redacted\]/ },
@@ -127,7 +130,7 @@ t.test("a failure's log line does not hold the conversation", async (t) => {
     t,
     replies({ content: 'PRIVATE', toolCalls: [call('add', { a: 1, b: 1 })] }),
   );
-  await failure(own.run(leaf, { query: 'PRIVATE', vars }));
+  await t.rejects(own.run(leaf, { query: 'PRIVATE', vars }), { code: 'ERR_AGENT_STOPPED' });
   t.match(log, /ERR_AGENT_STOPPED/);
   t.notMatch(log, /PRIVATE/);
 });

@@ -60,7 +60,7 @@ t.test('a root that gave up is not live, and the probe does not say why', async 
   const { url, close } = await serveMonitor(sup, { port: 0, token: TOKEN });
   t.teardown(close);
   sup.get('db').exit(new Error('private detail'));
-  await failure(sup.done);
+  await t.rejects(sup.done, { code: 'ERR_RESTART_LIMIT', child: 'db', cause: { message: 'private detail' } });
   t.has(await get(`${url}/livez`), { status: 503, body: 'stopped\n' });
 });
 

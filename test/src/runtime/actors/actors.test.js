@@ -13,6 +13,8 @@ async function withCounter(t, actor, spec = {}, options = {}) {
   return { sup, counter: sup.actor('counter') };
 }
 
+const exited = (exitCode) => ({ code: 'ERR_WORKER_CRASH', reason: 'exit', exitCode });
+
 const settled = async (calls) =>
   (await Promise.allSettled(calls)).map(({ value, reason }) => reason?.code ?? value);
 
@@ -178,8 +180,8 @@ t.test('a starting service does not wait for a restart that its own start holds 
 t.test("nor does an actor's create, or a task that a starting service runs", async (t) => {
   const counter = { id: 'counter', actor: actors.thread, backoff: { initial: '1h', max: '1h' } };
   const sup = await start(t, { children: [counter, { id: 'dependent', actor: actors.dependent }] });
-  await t.rejects(sup.actor('counter').exit());
-  await t.rejects(sup.actor('dependent').exit());
+  await t.rejects(sup.actor('counter').exit(), exited(3));
+  await t.rejects(sup.actor('dependent').exit(), exited(1));
   t.equal(await sup.actor('dependent').count(), 'ERR_NOT_RUNNING');
   const seed = (ctx) =>
     ctx.run(
@@ -203,7 +205,7 @@ t.test('a blocked host does not time out a call that was answered in time', asyn
 
 t.test('a waiting call is withdrawn if the task that made it fails, but not if it succeeds', async (t) => {
   const { sup, counter } = await withCounter(t, actors.thread, { backoff: { initial: 500 } });
-  await t.rejects(counter.exit());
+  await t.rejects(counter.exit(), exited(3));
   const leave = (ctx, _, fails) => (ctx.actor('counter').add(fails ? 100 : 1), fails && JSON.parse('{'));
   await sup.collect([true, false].map((fails) => sup.spawn(script, code(leave, fails))));
   t.equal(await counter.add(0), 11);

@@ -43,7 +43,10 @@ for (const place of WORKERS) {
       script,
       code(() => {}),
     );
-    await t.rejects(sup.run(script, code(lastWords), { timeout: 1000 }));
+    await t.rejects(sup.run(script, code(lastWords), { timeout: 1000 }), {
+      code: 'ERR_TASK_TIMEOUT',
+      task: 'script',
+    });
     t.match(logger.lines, [
       { message: 'one' },
       { message: 'two' },

@@ -189,7 +189,7 @@ t.test('a spare has the task loaded, takes over after a crash, and is replaced',
         .pools.flatMap(({ workers }) => workers)
         .find(({ spare, state }) => spare && state === 'idle');
     const { id, pid, threadId = 0 } = await until(spare);
-    await t.rejects(sup.run(exit, 1));
+    await t.rejects(sup.run(exit, 1), { code: 'ERR_WORKER_CRASH', reason: 'exit', exitCode: 1 });
     t.strictSame(await sup.run(where), { pid, threadId });
     t.not((await until(spare)).id, id);
   }
