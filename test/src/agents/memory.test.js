@@ -143,7 +143,7 @@ t.test('a store that fails fails the run, which keeps its work and gives up its 
 });
 
 t.test('the next run does not read before a slow write has landed', async (t) => {
-  const { sup, say, spawn } = await parrot(t, { memory: 'shared' });
+  const { sup, server, say, spawn } = await parrot(t, { memory: 'shared' });
   const [kept, writing, gate] = [new Map(), deferred(), deferred()];
   const set = async (key, messages) => (writing.resolve(), await gate.promise, kept.set(key, messages));
   useConversationStore(sup, { get: (key) => kept.get(key), set, delete() {} });
@@ -151,7 +151,10 @@ t.test('the next run does not read before a slow write has landed', async (t) =>
   const second = say('b');
   await writing.promise;
   first.cancel();
-  setTimeout(gate.resolve, 50);
+  await first.outcome;
+  // A read that did not wait for the write would come before the end of a whole run that began later.
+  await sup.run(agent({ name: 'other' }), { query: 'c', vars: server.vars });
+  gate.resolve();
   t.equal(await second, 'a,b');
 });
 

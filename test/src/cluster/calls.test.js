@@ -230,16 +230,24 @@ t.test(
     await nodeProcess(t, at, '--concurrency', '2');
     const sup = await caller(t, at);
     const { file, lines } = scratch(t);
-    const linger = async (ctx, { sleep }, file) => {
+    const [aborted, released] = [scratch(t), scratch(t)];
+    const linger = async (ctx, { appears }, { file, aborted, released }) => {
       const { appendFileSync } = process.getBuiltinModule('node:fs');
       appendFileSync(file, `${ctx.attempt} began\n`);
       if (ctx.attempt > 1) return;
       await new Promise((resolve) => ctx.signal.addEventListener('abort', resolve));
-      await sleep(700);
+      appendFileSync(aborted, 'aborted\n');
+      await appears(released);
       appendFileSync(file, `1 ended\n`);
     };
     const options = { timeout: '1s', grace: '60s', retry: { attempts: 2, backoff: { initial: 0 } } };
-    await sup.run(tasks.script, code(linger, file), options);
+    const files = { file, aborted: aborted.file, released: released.file };
+    const handle = sup.spawn(tasks.script, code(linger, files), options);
+    await until(() => aborted.lines().length > 0);
+    // The first answer follows the news of the timeout, so the second call queues behind any early retry.
+    for (const probe of [1, 2]) await sup.run(tasks.echo, probe);
+    writeFileSync(released.file, '');
+    await handle.result;
     t.strictSame(lines(), ['1 began', '1 ended', '2 began']);
   },
 );

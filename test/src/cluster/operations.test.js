@@ -172,9 +172,9 @@ t.test(
       caller(t, server.at, { logger }),
     ]);
     const gate = scratch(t);
-    const flood = async (ctx, { sleep }, file) => {
+    const flood = async (ctx, { appears }, file) => {
       ctx.emit('waiting');
-      while (!process.getBuiltinModule('node:fs').existsSync(file)) await sleep(10);
+      await appears(file);
       for (let line = 0; line < 40; line++) ctx.log.info('x'.repeat(2 ** 20));
       return 'done';
     };

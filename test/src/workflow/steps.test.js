@@ -1,6 +1,7 @@
 import t from 'tap';
 import { defineTask } from 'overtree';
 import { echo, fail, nap } from '../../fixtures/tasks.js';
+import { settle } from '../../support/clock.js';
 import { failure, seen, start } from '../../support/index.js';
 import { call, load, refused, run, set } from './support.js';
 
@@ -187,11 +188,11 @@ t.test('loops that never wait still let a timer cancel the run', async (t) => {
   });
   const plain = (steps) => ({ type: 'foreach', items: 'inputs.all', steps });
   for (const loop of [million, plain]) {
-    const steps = [{ type: 'user_message', message: 'go' }, loop([loop([])])];
+    const steps = [loop([{ type: 'user_message', message: 'looping' }, loop([])])];
     const workflow = await load(t, { inputs: { all: { type: 'array' } }, steps });
     const handle = sup.spawn(workflow, { all: new Array(100_000).fill(0) });
     await seen(handle, 'workflow.message');
-    setTimeout(handle.cancel, 30);
+    setTimeout(handle.cancel);
     t.equal((await handle.outcome).status, 'cancelled');
   }
 });
@@ -199,10 +200,13 @@ t.test('loops that never wait still let a timer cancel the run', async (t) => {
 t.test('a cancelled run stops between two expressions of one step', async (t) => {
   const sup = await start(t);
   const slow = '{{ (() => { for (const end = Date.now() + 100; Date.now() < end; ); return 1; })() }}';
-  const steps = [{ type: 'user_message', message: 'go' }, set('text', slow.repeat(5000))];
+  // The message is an expression, so that the engine has loaded by the time it is seen.
+  const steps = [{ type: 'user_message', message: '{{ "go" }}' }, set('text', slow.repeat(5000))];
   const handle = sup.spawn(await load(t, { steps }), {}, { grace: Infinity });
   await seen(handle, 'workflow.message');
-  setTimeout(handle.cancel, 150);
+  // Nothing is announced from inside a step, but the run pauses for at most one turn at a time.
+  await settle();
+  handle.cancel();
   t.equal((await handle.outcome).status, 'cancelled');
   await t.resolves(sup.stop({ timeout: Infinity }), 'none of its code is still running');
 });

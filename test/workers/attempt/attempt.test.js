@@ -1,7 +1,6 @@
 // Timeouts, cancels, grace and kills.
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { defineTask } from 'overtree';
 import t from 'tap';
 import {
@@ -20,6 +19,7 @@ import {
   tidy,
   where,
 } from '../../fixtures/tasks.js';
+import { settle } from '../../support/clock.js';
 import {
   isAlive,
   memoryLogger,
@@ -108,9 +108,12 @@ for (const place of WORKERS) {
 
   t.test(`${place}: a result that came in time is no timeout, though the host was blocked`, async (t) => {
     const sup = await start(t, on(place));
-    await sup.run(nap, 0);
-    const handles = [sup.spawn(nap, 50, { timeout: 1000, deadline: 1200 })];
+    const blocked = join(tempDir(t), 'blocked');
+    const answer = (_, { appears }, file) => file && appears(file);
+    await sup.run(script, code(answer));
+    const handles = [sup.spawn(script, code(answer, blocked), { timeout: 1000, deadline: 1200 })];
     await seen(handles[0], 'task.start');
+    writeFileSync(blocked, '');
     busy(2000);
     t.match(await sup.collect(handles), [{ status: 'ok' }]);
   });
@@ -210,7 +213,7 @@ t.test(
     });
     await t.rejects(context.run(echo, 1), { code: 'ERR_TASK_CANCELLED' });
     finish();
-    await sleep();
+    await settle();
     t.has(sup.health(), { status: 'ok' });
   },
 );
@@ -278,12 +281,17 @@ for (const place of WORKERS) {
     `${place}: nor is a large result that was ready in time a timeout, though the host was blocked`,
     async (t) => {
       const sup = await start(t, on(place, { size: 2, min: 2 }));
-      const make = async (_, { sleep }, size) => (await sleep(50), new Uint8Array(size));
-      await Promise.all([1, 2].map(() => sup.run(script, code(make, 1))));
+      const blocked = join(tempDir(t), 'blocked');
+      const make = async (_, { appears }, { size, after }) => {
+        if (after) await appears(after);
+        return new Uint8Array(size);
+      };
+      await Promise.all([1, 2].map(() => sup.run(script, code(make, { size: 1 }))));
       const handles = [200_000, 20_000_000].map((size) =>
-        sup.spawn(script, code(make, size), { timeout: 1500, deadline: 1800 }),
+        sup.spawn(script, code(make, { size, after: blocked }), { timeout: 1500, deadline: 1800 }),
       );
       await Promise.all(handles.map((handle) => seen(handle, 'task.start')));
+      writeFileSync(blocked, '');
       busy(2500);
       t.match(await sup.collect(handles).then((all) => all.map(({ status }) => status)), ['ok', 'ok']);
     },

@@ -204,9 +204,21 @@ t.test('a blocked host does not time out a call that was answered in time', asyn
 });
 
 t.test('a waiting call is withdrawn if the task that made it fails, but not if it succeeds', async (t) => {
-  const { sup, counter } = await withCounter(t, actors.thread, { backoff: { initial: 500 } });
+  // The actor stays down for as long as the sibling before it takes to start again.
+  let opened = Promise.resolve();
+  let reopen;
+  const sup = await start(t, {
+    strategy: 'one_for_all',
+    children: [
+      { id: 'door', start: () => opened },
+      { id: 'counter', actor: actors.thread, args: { start: 10 } },
+    ],
+  });
+  const counter = sup.actor('counter');
+  opened = new Promise((resolve) => (reopen = resolve));
   await t.rejects(counter.exit(), exited(3));
   const leave = (ctx, _, fails) => (ctx.actor('counter').add(fails ? 100 : 1), fails && JSON.parse('{'));
   await sup.collect([true, false].map((fails) => sup.spawn(script, code(leave, fails))));
+  reopen();
   t.equal(await counter.add(0), 11);
 });

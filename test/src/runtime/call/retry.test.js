@@ -147,18 +147,18 @@ t.test(
 
 t.test('a parent is retried once its abandoned child has gone with the worker', async (t) => {
   const sup = await start(t);
-  const parent = async (ctx, { defineTask, sleep }) => {
+  const parent = async (ctx, { defineTask }) => {
     if (ctx.attempt > 1) return 'retried';
     await ctx.spawn(defineTask({ name: 'deaf', timeout: 5, grace: 5, run: () => new Promise(() => {}) }))
       .outcome;
-    await sleep(100);
+    await ctx.receive();
     throw new Error('failed');
   };
-  t.equal(
-    await sup.run(script, code(parent), {
-      isolation: 'thread',
-      retry: { attempts: 2, backoff: { initial: 0 } },
-    }),
-    'retried',
-  );
+  const handle = sup.spawn(script, code(parent), {
+    isolation: 'thread',
+    retry: { attempts: 2, backoff: { initial: 0 } },
+  });
+  await until(() => sup.health().abandoned.some(({ name }) => name === 'deaf'));
+  handle.send('fail now');
+  t.equal(await handle.result, 'retried');
 });

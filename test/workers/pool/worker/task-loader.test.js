@@ -5,10 +5,22 @@ import { importTask } from 'overtree';
 import t from 'tap';
 import { doomed } from '../../../fixtures/modules/resourceful.js';
 import { reveal } from '../../../fixtures/modules/unexported.js';
-import { add, nap } from '../../../fixtures/tasks.js';
+import { add, gate } from '../../../fixtures/tasks.js';
+import { settle } from '../../../support/clock.js';
 import { next, on, start, tempDir, until, WORKERS } from '../../../support/index.js';
 
 const troubled = importTask(new URL('../../../fixtures/modules/troubled.js', import.meta.url));
+
+/** A thread for `doomed`. `settingUp` waits for its setup to begin, and `doom` makes that setup exit. */
+async function withDoom(t, pool) {
+  const dir = tempDir(t);
+  const env = { JOURNAL: join(dir, 'journal'), DOOM: join(dir, 'doom') };
+  return {
+    sup: await start(t, on('thread', { env, ...pool })),
+    settingUp: () => until(() => readFileSync(env.JOURNAL, { flag: 'a+' }).length),
+    doom: () => writeFileSync(env.DOOM, ''),
+  };
+}
 
 async function withTrouble(t, place, TROUBLE, pool) {
   const IMPORTS = join(tempDir(t), 'imports');
@@ -127,20 +139,27 @@ t.test('a flag that a thread refuses is named', async (t) => {
 t.test(
   "a setup that goes wrong after its caller has left is not taken for the next task's fault",
   async (t) => {
-    const JOURNAL = join(tempDir(t), 'journal');
-    const sup = await start(t, on('thread', { env: { JOURNAL } }));
-    await sup.run(nap, 0);
+    const { sup, settingUp, doom } = await withDoom(t);
+    const loaded = sup.spawn(gate);
+    loaded.send();
+    await loaded.result;
     const left = sup.spawn(doomed);
-    await until(() => readFileSync(JOURNAL, { flag: 'a+' }).length);
+    await settingUp();
     left.cancel();
-    t.equal(await sup.run(nap, 600), 'rested');
+    const exited = next(sup, 'worker.exit');
+    const following = sup.spawn(gate);
+    await settle();
+    doom();
+    await exited;
+    following.send('unharmed');
+    t.equal(await following.result, 'unharmed');
   },
 );
 
 t.test('on a shared worker, a setup that exits fails no other task that was to load there', async (t) => {
-  const sup = await start(t, on('thread', { concurrency: 4, env: { JOURNAL: join(tempDir(t), 'journal') } }));
-  t.match(await sup.collect([sup.spawn(doomed), sup.spawn(add, [1, 2])]), [
-    { error: { code: 'ERR_WORKER_START' } },
-    { value: 3 },
-  ]);
+  const { sup, settingUp, doom } = await withDoom(t, { concurrency: 4 });
+  const handles = [sup.spawn(doomed), sup.spawn(add, [1, 2])];
+  await settingUp();
+  doom();
+  t.match(await sup.collect(handles), [{ error: { code: 'ERR_WORKER_START' } }, { value: 3 }]);
 });
