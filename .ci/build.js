@@ -7,6 +7,9 @@ for (const folder of readdirSync('src')) {
   if (existsSync(assets)) cpSync(assets, `dist/${assets}`, { recursive: true });
 }
 
+// Coverage is measured on the compiler's own files.
+if (process.argv.includes('--unmerged')) process.exit();
+
 // Node takes most of a millisecond for each module, in the host and again in every worker. So the core's entry
 // points are replaced with a few large files. Chunks sit two folders below workers/, as pool/link/link.ts expects.
 const merged = {
