@@ -44,9 +44,12 @@ t.test('bad options are refused by name, and a bad token is not shown', async (t
   }
   await t.rejects(
     serveAgent(sup, () => {}, { port: 0 }),
-    { message: /expected an agent/ },
+    { code: 'ERR_INVALID_OPTION', message: /expected an agent/ },
   );
-  await t.rejects(serveAgent({}, parrot, { port: 0 }), { message: /Expected a supervisor/ });
+  await t.rejects(serveAgent({}, parrot, { port: 0 }), {
+    code: 'ERR_INVALID_OPTION',
+    message: /Expected a supervisor/,
+  });
   const { url } = await serveAgent(sup, parrot, { port: 0 });
   await t.rejects(serveAgent(sup, parrot, { port: Number(new URL(url).port) }), { code: 'EADDRINUSE' });
 });

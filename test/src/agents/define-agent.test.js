@@ -83,7 +83,7 @@ t.test('a mistake is refused at definition, with its cause', async (t) => {
   ]) {
     t.throws(() => agent(options), { code: 'ERR_INVALID_OPTION', message });
   }
-  t.throws(() => defineAgent(), { code: 'ERR_INVALID_OPTION' });
+  t.throws(() => defineAgent(), { code: 'ERR_INVALID_OPTION', message: /"name" must be a string/ });
 });
 
 t.test('a mistake in what a function gives fails the run', async (t) => {

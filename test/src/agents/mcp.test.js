@@ -88,9 +88,11 @@ t.test('only, prefix and requiresApproval choose, rename and guard tools', async
 t.test('a name that is unknown or taken fails the run before any model call', async (t) => {
   const misspelt = mcpTools({ ...MCP_SERVER, requiresApproval: ['qit'] });
   await t.rejects(use(t, { tools: [misspelt], approve: () => true }), {
+    code: 'ERR_INVALID_OPTION',
     message: /no tool "qit"\. Did you mean "quit"/,
   });
   await t.rejects(use(t, { tools: [mcpTools(MCP_SERVER), tool('pid', () => 1)] }), {
+    code: 'ERR_INVALID_OPTION',
     message: /two tools named "pid"/,
   });
 });

@@ -98,11 +98,12 @@ t.test('forget removes one conversation, even one that a run is using', async (t
   gate.resolve();
   t.equal(await running, 'a,slow');
   t.same([await say('c', 'x'), await say('d', 'y')], ['c', 'b,d']);
-  await t.rejects(forget(sup, task), { message: /"session" must be a string/ });
+  await t.rejects(forget(sup, task), { code: 'ERR_INVALID_OPTION', message: /"session" must be a string/ });
   await t.rejects(forget(sup, agent({ memory: 'shared' }), 'x'), {
+    code: 'ERR_INVALID_OPTION',
     message: /one conversation for everyone/,
   });
-  await t.rejects(forget(sup, add), { message: /made by defineAgent/ });
+  await t.rejects(forget(sup, add), { code: 'ERR_INVALID_OPTION', message: /made by defineAgent/ });
 });
 
 t.test("a store of the user's own is used on the host, wherever the agent runs", async (t) => {
@@ -116,7 +117,10 @@ t.test("a store of the user's own is used on the host, wherever the agent runs",
       ],
     ],
   ]);
-  t.throws(() => useConversationStore(sup, { get() {} }), { message: /get, set and delete/ });
+  t.throws(() => useConversationStore(sup, { get() {} }), {
+    code: 'ERR_INVALID_OPTION',
+    message: /get, set and delete/,
+  });
   useConversationStore(sup, store);
   const { text, messages } = await sup.run(
     friend,
@@ -125,7 +129,10 @@ t.test("a store of the user's own is used on the host, wherever the agent runs",
   );
   t.equal(text, 'saved,a');
   t.strictSame([...store.values()], [messages]);
-  t.throws(() => useConversationStore(sup, new Map()), { message: /before the first run/ });
+  t.throws(() => useConversationStore(sup, new Map()), {
+    code: 'ERR_INVALID_OPTION',
+    message: /before the first run/,
+  });
 });
 
 t.test('a store that fails fails the run, which keeps its work and gives up its turn', async (t) => {

@@ -66,7 +66,10 @@ t.test("a node's bad options are refused before anything starts", async (t) => {
       code: 'ERR_INVALID_OPTION',
       message,
     });
-  await t.rejects(serveQueue({}, { url, queue: 'q', tasks: [echo] }), { message: /Expected a supervisor/ });
+  await t.rejects(serveQueue({}, { url, queue: 'q', tasks: [echo] }), {
+    code: 'ERR_INVALID_OPTION',
+    message: /Expected a supervisor/,
+  });
   t.strictSame(sup.whichChildren(), []);
 });
 

@@ -74,5 +74,8 @@ t.test('maxQueueMb bounds the inputs that wait for a node', { skip }, async (t) 
   await localNode(t, server.at);
   await Promise.all([first.result, second.result]);
   t.equal(poolOf(sup).queuedMb, 0);
-  t.throws(() => redisPool({ ...server.at, maxResultMb: 1 }), { message: /Unknown option "maxResultMb"/ });
+  t.throws(() => redisPool({ ...server.at, maxResultMb: 1 }), {
+    code: 'ERR_INVALID_OPTION',
+    message: /Unknown option "maxResultMb"/,
+  });
 });

@@ -148,15 +148,16 @@ t.test('an address that is not loopback needs a token', async (t) => {
 
 t.test('bad options are refused, and a bad token is not repeated', async (t) => {
   const { sup, port } = await monitored(t);
-  await t.rejects(serveMonitor(sup), /"port" must be a whole number/);
-  await t.rejects(serveMonitor(sup, { port: '80' }), /"port" must be a whole number/);
-  await t.rejects(serveMonitor(sup, { port: 0, host: '' }), /"host" must be/);
-  await t.rejects(serveMonitor(sup, { port: 0, tokn: 'x' }), /Did you mean "token"/);
-  await t.rejects(serveMonitor(sup, { port: 0, token: '' }), /"token" must be/);
-  await t.rejects(serveMonitor(Promise.resolve(sup), { port: 0 }), /Expected a supervisor/);
+  const misuse = (message) => ({ code: 'ERR_INVALID_OPTION', message });
+  await t.rejects(serveMonitor(sup), misuse(/"port" must be a whole number/));
+  await t.rejects(serveMonitor(sup, { port: '80' }), misuse(/"port" must be a whole number/));
+  await t.rejects(serveMonitor(sup, { port: 0, host: '' }), misuse(/"host" must be/));
+  await t.rejects(serveMonitor(sup, { port: 0, tokn: 'x' }), misuse(/Did you mean "token"/));
+  await t.rejects(serveMonitor(sup, { port: 0, token: '' }), misuse(/"token" must be/));
+  await t.rejects(serveMonitor(Promise.resolve(sup), { port: 0 }), misuse(/Expected a supervisor/));
   await t.rejects(serveMonitor(sup, { port }), { code: 'EADDRINUSE' });
   t.notMatch((await failure(serveMonitor(sup, { port: 0, token: 'hunter2\n' }))).message, 'hunter2');
-  t.throws(() => monitorHandler(sup, { prefix: 'ops' }), /starts with a slash/);
+  t.throws(() => monitorHandler(sup, { prefix: 'ops' }), misuse(/starts with a slash/));
 });
 
 t.test('close() ends open streams, frees the port and may be called again', async (t) => {

@@ -39,7 +39,10 @@ for (const place of WORKERS) {
     t.match(error, { code: 'E_FAR', limit: 7, cause: { message: 'root' }, stack: /actors\.js/ });
     await t.rejects(counter.uncloneable(), { code: 'ERR_NOT_CLONEABLE', path: 'result.rows[0]' });
     await t.rejects(counter.echo({ f() {} }), { code: 'ERR_NOT_CLONEABLE', path: 'arguments[0].f' });
-    await t.rejects(counter.ad(1), { message: /no method "ad". Did you mean "add"/ });
+    await t.rejects(counter.ad(1), {
+      code: 'ERR_INVALID_OPTION',
+      message: /no method "ad". Did you mean "add"/,
+    });
     t.equal(await counter.add(1), 12);
   });
 

@@ -140,7 +140,7 @@ for (const place of WORKERS) {
         code((ctx) => ctx.get('db')),
         { isolation: place },
       ),
-      { message: /isolation: 'inline'/ },
+      { code: 'ERR_INVALID_OPTION', message: /isolation: 'inline'/ },
     );
   });
 

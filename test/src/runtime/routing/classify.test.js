@@ -39,6 +39,7 @@ t.test('the first match in the table wins', async (t) => {
   );
   t.throws(() => sup.explain(local, 0, { hints: { requiresIsolation: true } }), {
     code: 'ERR_INVALID_OPTION',
+    message: /"local".*module/,
   });
 });
 
@@ -52,7 +53,10 @@ t.test(
     t.equal(sup.explain(threaded, 0, { pool: 'big' }).isolation, 'process');
     t.equal(sup.explain(threaded, 0, { isolation: 'auto' }).isolation, 'inline');
     t.equal(await sup.run(local), 'here', 'a task without a module ignores the default');
-    await t.rejects(sup.run(local, 0, { pool: 'big' }), { code: 'ERR_INVALID_OPTION' });
+    await t.rejects(sup.run(local, 0, { pool: 'big' }), {
+      code: 'ERR_INVALID_OPTION',
+      message: /"local".*module/,
+    });
   },
 );
 

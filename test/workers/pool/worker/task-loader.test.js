@@ -106,7 +106,10 @@ for (const place of WORKERS) {
     const misnamed = importTask(new URL('../../../fixtures/modules/unexported.js', import.meta.url), {
       export: 'hide',
     });
-    await t.rejects(sup.run(misnamed), { message: /exports no function named "hide". It exports: reveal/ });
+    await t.rejects(sup.run(misnamed), {
+      code: 'ERR_WORKER_START',
+      message: /exports no function named "hide". It exports: reveal/,
+    });
   });
 
   t.test(
