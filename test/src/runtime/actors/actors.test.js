@@ -13,6 +13,8 @@ async function withCounter(t, actor, spec = {}, options = {}) {
   return { sup, counter: sup.actor('counter') };
 }
 
+const exited = (exitCode) => ({ code: 'ERR_WORKER_CRASH', reason: 'exit', exitCode });
+
 const settled = async (calls) =>
   (await Promise.allSettled(calls)).map(({ value, reason }) => reason?.code ?? value);
 
@@ -37,7 +39,10 @@ for (const place of WORKERS) {
     t.match(error, { code: 'E_FAR', limit: 7, cause: { message: 'root' }, stack: /actors\.js/ });
     await t.rejects(counter.uncloneable(), { code: 'ERR_NOT_CLONEABLE', path: 'result.rows[0]' });
     await t.rejects(counter.echo({ f() {} }), { code: 'ERR_NOT_CLONEABLE', path: 'arguments[0].f' });
-    await t.rejects(counter.ad(1), { message: /no method "ad". Did you mean "add"/ });
+    await t.rejects(counter.ad(1), {
+      code: 'ERR_INVALID_OPTION',
+      message: /no method "ad". Did you mean "add"/,
+    });
     t.equal(await counter.add(1), 12);
   });
 
@@ -178,8 +183,8 @@ t.test('a starting service does not wait for a restart that its own start holds 
 t.test("nor does an actor's create, or a task that a starting service runs", async (t) => {
   const counter = { id: 'counter', actor: actors.thread, backoff: { initial: '1h', max: '1h' } };
   const sup = await start(t, { children: [counter, { id: 'dependent', actor: actors.dependent }] });
-  await t.rejects(sup.actor('counter').exit());
-  await t.rejects(sup.actor('dependent').exit());
+  await t.rejects(sup.actor('counter').exit(), exited(3));
+  await t.rejects(sup.actor('dependent').exit(), exited(1));
   t.equal(await sup.actor('dependent').count(), 'ERR_NOT_RUNNING');
   const seed = (ctx) =>
     ctx.run(
@@ -202,9 +207,21 @@ t.test('a blocked host does not time out a call that was answered in time', asyn
 });
 
 t.test('a waiting call is withdrawn if the task that made it fails, but not if it succeeds', async (t) => {
-  const { sup, counter } = await withCounter(t, actors.thread, { backoff: { initial: 500 } });
-  await t.rejects(counter.exit());
+  // The actor stays down for as long as the sibling before it takes to start again.
+  let opened = Promise.resolve();
+  let reopen;
+  const sup = await start(t, {
+    strategy: 'one_for_all',
+    children: [
+      { id: 'door', start: () => opened },
+      { id: 'counter', actor: actors.thread, args: { start: 10 } },
+    ],
+  });
+  const counter = sup.actor('counter');
+  opened = new Promise((resolve) => (reopen = resolve));
+  await t.rejects(counter.exit(), exited(3));
   const leave = (ctx, _, fails) => (ctx.actor('counter').add(fails ? 100 : 1), fails && JSON.parse('{'));
   await sup.collect([true, false].map((fails) => sup.spawn(script, code(leave, fails))));
+  reopen();
   t.equal(await counter.add(0), 11);
 });
