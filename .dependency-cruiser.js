@@ -36,7 +36,14 @@ const forbidden = [
     ['util'],
   ]),
   ...layers('workers/pool/', [[''], ['worker'], ['link']]),
-  ...layers('src/runtime/', [[''], ['children'], ['actors'], ['call'], ['routing'], ['admission', 'observe']]),
+  ...layers('src/runtime/', [
+    [''],
+    ['children'],
+    ['actors'],
+    ['call'],
+    ['routing'],
+    ['admission', 'observe'],
+  ]),
   {
     name: 'root-loads-no-subpath',
     from: { path: '^src/', pathNot: subpath },

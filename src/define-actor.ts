@@ -13,8 +13,9 @@ import {
 import { actorBody } from './runtime/actors/body.js';
 import type { Actor } from '../workers/context/caller.js';
 import type { TaskContext } from '../workers/context/context.js';
-import { ACTOR, DEFINITION, definitionOf, type Definition } from '../workers/task/definition.js';
+import { ACTOR, DEFINITION, definitionOf } from '../workers/task/definition.js';
 import { errorClasses, NO_CLASSES, type ErrorClass } from '../workers/values/error-classes.js';
+import type { ActorDefinition } from './runtime/actors/definition.js';
 import { makeTask } from './define-task.js';
 
 /** Good for the whole life of one incarnation. `signal` aborts when it is asked to stop. */
@@ -39,14 +40,6 @@ export interface ActorOptions<Args = unknown, Instance = object> {
   errors?: readonly ErrorClass[];
   /** Makes the object. Its `Symbol.asyncDispose` or `Symbol.dispose` is called when it is stopped. */
   create: (args: Args, ctx: ActorContext) => Instance | PromiseLike<Instance>;
-}
-
-export interface ActorDefinition {
-  readonly task: Definition;
-  readonly isolation: 'thread' | 'process';
-  readonly timeout: number;
-  readonly memoryMb: number | undefined;
-  readonly maxQueue: number;
 }
 
 const RULES = {
@@ -84,10 +77,4 @@ export function defineActor<Args = void, Instance extends object = object>(
   const task = definitionOf(makeTask({ name, module, errors, run }, { hidden: true }));
   const actor: ActorDefinition = { task, isolation, timeout, memoryMb, maxQueue };
   return Object.freeze({ name, [ACTOR]: actor, [DEFINITION]: task }) as never;
-}
-
-export function actorDefinition(value: unknown, name: string): ActorDefinition {
-  const actor = (value as { [ACTOR]?: ActorDefinition } | null)?.[ACTOR];
-  if (!actor) throw invalidOption(name, 'an actor made by defineActor()', value);
-  return actor;
 }

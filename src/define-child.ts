@@ -1,16 +1,10 @@
 import type { BackoffOptions } from '../supervisor/base/backoff.js';
 import type { Duration } from '../supervisor/base/duration.js';
-import type { ServiceControls } from '../supervisor/service.js';
 import type { AutoShutdown, Restart, Strategy } from '../supervisor/strategy.js';
-import type { Actor, Caller } from '../workers/context/caller.js';
-import type { TaskLogger } from '../workers/context/log.js';
+import type { Actor } from '../workers/context/caller.js';
 import type { PolicyOptions } from '../workers/task/policy.js';
 import type { Task } from '../workers/task/definition.js';
-
-/** What an in-process child's `start` gets. Calls made with `run` are cancelled once the child has stopped. */
-export interface ServiceContext extends ServiceControls, Pick<Caller, 'run' | 'get' | 'actor'> {
-  readonly log: TaskLogger;
-}
+import type { ServiceContext } from './runtime/children/service.js';
 
 interface Common {
   /** Needed everywhere but under `'simple_one_for_one'`. */

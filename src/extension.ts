@@ -1,28 +1,30 @@
 /** What the subpaths may use beyond the public API. It is not exported from the package. */
 import { misuse } from '../supervisor/base/options.js';
-import type { Job } from '../workers/attempt/attempt.js';
+import type { Brief, Job } from '../workers/attempt/job.js';
+import { methodProxy } from '../workers/context/caller.js';
 import type { Context, TaskContext } from '../workers/context/context.js';
 import type { Observer } from '../workers/context/dispatch.js';
-import type { TaskEvent } from '../workers/task/execution.js';
+import {
+  definedServices,
+  type ServiceCaller,
+  type ServiceHandlers,
+} from '../workers/context/host-service.js';
 import type { LogRecord } from '../workers/context/log.js';
 import { checkPlacement } from '../workers/task/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task/definition.js';
-import type { Brief } from '../workers/wire/protocol.js';
 import { makeTask, type defineTask } from './define-task.js';
-import type { Call } from './runtime/call/call.js';
 import { POOL_FACTORY, RUNTIME } from './runtime/keys.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { Runtime } from './runtime/runtime.js';
 import type { Supervisor } from './supervisor.js';
 
 // What a pool of another kind needs: the attempt lifecycle, its errors, and values as bytes.
-export type { Attempt, Executor, Job, Placement } from '../workers/attempt/attempt.js';
+export type { Attempt, Placement } from '../workers/attempt/attempt.js';
 export type { Control, Observer } from '../workers/context/dispatch.js';
 export type { LogRecord } from '../workers/context/log.js';
 export type { TaskPolicyOptions } from '../workers/task/policy.js';
 export type { ManagedPool, PoolHost } from '../workers/attempt/executor.js';
-export type { Brief } from '../workers/wire/protocol.js';
-export type { PoolFactory, Traits };
+export type { Brief, Job, PoolFactory, ServiceCaller, Traits };
 export { TASK_POLICY_RULES } from '../workers/task/policy.js';
 export { importModule } from '../workers/task/loader.js';
 export { usableCpus } from '../workers/pool/cpus.js';
@@ -34,7 +36,7 @@ export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values
 export { isDense } from '../workers/values/kinds.js';
 export { BY_BYTES, pack, packAs, unpack, unpackCopy } from '../workers/values/values.js';
 
-/** `defineTask`, for tasks that are plumbing, bring their own pool or name their own span. */
+/** `defineTask`, for tasks that pace themselves, bring their own pool or name their own span. */
 export function defineTaskWith(traits: Traits): typeof defineTask {
   return (options) => makeTask(options, traits);
 }
@@ -63,13 +65,34 @@ export function isSerial(ctx: TaskContext): boolean {
   return (ctx as Context).serial;
 }
 
+/** A service's handlers, as its callers see them. */
+type ServiceClient<Handlers extends ServiceHandlers> = {
+  readonly [Method in keyof Handlers & string]: (
+    input: Parameters<Handlers[Method]>[0],
+  ) => Promise<Awaited<ReturnType<Handlers[Method]>>>;
+};
+
 /**
- * A value that lives as long as the supervisor, made on first use. `dispose` runs when the supervisor stops,
- * after its tasks have ended. A context must be on the supervisor's thread: a worker gets there through a
- * hidden task that has a module and `isolation: 'inline'`.
+ * Defines code that runs on the supervisor's thread, and that a task can call from anywhere. It is no task: it has no
+ * events or statistics of its own. A handler's `caller.signal` aborts when the calling attempt ends, a kill included.
+ * A retry, and `stop()`, then wait for the handler, for up to `grace` (200 ms by default).
+ *
+ *     const counter = hostService({ name: 'counter', module: import.meta.url }, () => ({ add(n: number, caller) {} }));
+ *     await counter(ctx).add(1);
  */
+export function hostService<Handlers extends ServiceHandlers>(
+  { name, module, grace = 200 }: { name: string; module: string; grace?: number },
+  create: () => Handlers,
+): (ctx: TaskContext) => ServiceClient<Handlers> {
+  const service = { name, module };
+  definedServices.set(name, { create, grace });
+  return (ctx) =>
+    methodProxy((method, [value]) => (ctx as Context).ask({ type: 'host', service, method, value }));
+}
+
+/** A value that lives as long as the supervisor, made on first use. `dispose` runs when that stops, after its tasks have ended. */
 export function storage<T>(
-  owner: Supervisor | TaskContext,
+  owner: Supervisor | ServiceCaller,
   key: unknown,
   create: () => T,
   dispose?: (value: T) => unknown,
@@ -111,41 +134,25 @@ export function adopt(
 ): Adoption {
   const runtime = runtimeOf(sup);
   const definition = definitionOf(task);
-  const origin = { adopted: brief, span: brief.span };
+  const origin = { kind: 'adopted', brief } as const;
   const policy = { timeout, grace, priority, metadata: brief.metadata };
-  const { isolation, pool } = runtime.router.route(definition, input, policy, origin).verdict;
+  const { isolation, pool } = runtime.calls.route(definition, input, policy, origin).verdict;
   const own = definition.traits.pool;
   const onWorker = isolation === 'thread' || isolation === 'process';
   const placed = { ...policy, pool: onWorker ? pool : own ? runtime.pools.declared(own).name : 'thread' };
-  const call = runtime.open(definition, input, placed, observer, origin);
+  const call = runtime.calls.open(definition, input, placed, observer, origin);
   return {
     get abandoned() {
       return call.abandoned > 0;
     },
     stop: (reason) => call.stop('cancelled', reason),
-    whenReleased(callback) {
-      if (call.state === 'settled' && call.quiet) callback();
-      else call.onReleased = callback;
-    },
+    whenReleased: (callback) => call.whenReleased(callback),
   };
 }
 
-/** Announces an event that `job`, or a descendant of it, gave rise to on another machine. It gets this one's time. */
-export function relay(job: Job, { at: _at, ...event }: TaskEvent): void {
-  (job as Call).announce(event);
-}
-
-/** Whether anyone would hear that a descendant of `job` has started, or succeeded. */
-export function wantsRoutineEvents(job: Job): boolean {
-  return (job as Call).wants('task.start') || (job as Call).wants('task.end');
-}
-
+/** A service's caller has only `storage` and `logs`. */
 function runtimeOf(owner: object): Runtime {
-  const holder = ((owner as Partial<Context> | undefined)?.uplink ?? Object(owner)) as {
-    [RUNTIME]?: Runtime;
-  };
-  const runtime = holder[RUNTIME];
-  if (!runtime)
-    throw misuse("Expected a supervisor made by createSupervisor(), or a task's context on its thread.");
+  const runtime = (Object(owner) as { [RUNTIME]?: Runtime })[RUNTIME];
+  if (!runtime) throw misuse('Expected a supervisor made by createSupervisor().');
   return runtime;
 }

@@ -34,14 +34,15 @@ export type {
   PolicyOptions,
   RetryOptions,
 } from '../workers/task/policy.js';
-export type { PoolHealth, WorkerHealth } from '../workers/pool/health.js';
+export type { PoolHealth, WorkerHealth } from '../workers/attempt/pool-health.js';
 export type { PoolOptions } from '../workers/pool/options.js';
 export type { Task } from '../workers/task/definition.js';
-export type { ChildSpec, ServiceContext } from './define-child.js';
-export type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/routing/classify.js';
+export type { ChildSpec } from './define-child.js';
+export type { ServiceContext } from './runtime/children/service.js';
+export type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';
 export type { Health, RunningTask } from './runtime/observe/health.js';
 export type { Logger } from './runtime/observe/logs.js';
-export type { SupervisorEvent } from './runtime/runtime.js';
+export type { SupervisorEvent } from './runtime/observe/events.js';
 export type { Supervisor, SupervisorOptions } from './supervisor.js';
 
 /** Starts a supervisor. It resolves once the `min` workers and all the `children` have started. */

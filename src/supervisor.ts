@@ -7,11 +7,11 @@ import type { PoolOptions } from '../workers/pool/options.js';
 import type { Task } from '../workers/task/definition.js';
 import type { ErrorClass } from '../workers/values/error-classes.js';
 import type { ChildSpec, TreeOptions } from './define-child.js';
-import type { ClassifyFunction, ClassifyOptions, Verdict } from './runtime/routing/classify.js';
+import type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';
 import type { Health } from './runtime/observe/health.js';
 import type { Logger } from './runtime/observe/logs.js';
 import type { PoolFactory } from './runtime/pools.js';
-import type { SupervisorEvent } from './runtime/runtime.js';
+import type { SupervisorEvent } from './runtime/observe/events.js';
 
 export interface SupervisorOptions extends TreeOptions {
   /** For logs, health and metrics. Default `'overtree'`. */

@@ -7,7 +7,7 @@ import type { TaskPolicyOptions } from '../extension.js';
 import { defineTask, type Task } from '../index.js';
 import { httpUrl } from './address.js';
 import { INPUT } from './client/input.js';
-import { askOnHost } from './client/on-host.js';
+import { remoteAgents } from './client/service.js';
 import type { Remote, RemoteAnswer, RemoteInput } from './client/shapes.js';
 
 export interface RemoteAgentOptions extends TaskPolicyOptions<RemoteInput> {
@@ -48,9 +48,6 @@ const RULES = {
   maxResponseBytes: integer(1),
 };
 
-/** After its `cancelTimeout` a query has only to close its sockets. */
-const CLOSING_MS = 1000;
-
 /** An agent that another server runs, as a task. However the call ends early, the remote task is cancelled. */
 export function remoteAgent(options: RemoteAgentOptions): Task<RemoteInput, RemoteAnswer> {
   const {
@@ -83,7 +80,7 @@ export function remoteAgent(options: RemoteAgentOptions): Task<RemoteInput, Remo
     hints: { cpuMs: 0 },
     ...policy,
     input: INPUT,
-    run: (input, ctx) => ctx.run(askOnHost, { remote, input }, { grace: cancelTimeout + CLOSING_MS }),
+    run: (input, ctx) => remoteAgents(ctx).ask({ remote, input }),
   });
   return Object.freeze({ ...task, [STAND_IN]: true });
 }

@@ -1,9 +1,17 @@
 import { misuse, record, suggest } from '../../supervisor/base/options.js';
-import type { ManagedPool, PoolHost } from '../../workers/attempt/executor.js';
+import type { Executor, ManagedPool, PoolHost } from '../../workers/attempt/executor.js';
+import { InlineExecutor } from '../../workers/inline/executor.js';
+import type { ActorListener } from '../../workers/pool/actor-worker.js';
 import { poolSettings, type PoolSettings } from '../../workers/pool/options.js';
 import { Pool } from '../../workers/pool/pool.js';
 import type { Traits } from '../../workers/task/definition.js';
+import type { Resources } from '../../workers/task/resources.js';
+import type { OwnPools } from './children/resident.js';
 import { POOL_FACTORY } from './keys.js';
+import type { Executors } from './routing/router.js';
+
+/** The pool that a child in the tree has to itself is named this, followed by the child's path. */
+const OWN = 'child:';
 
 /** A pool of another kind, such as `redisPool()` of `overtree/cluster`. */
 export interface PoolFactory {
@@ -11,26 +19,33 @@ export interface PoolFactory {
 }
 
 /** A supervisor's pools, by name. */
-export class Pools {
+export class Pools implements Executors, OwnPools {
   readonly #named = new Map<string, ManagedPool>();
   /** Each belongs to one child in the tree. */
   readonly #own = new Set<Pool>();
+  readonly #standIns = new Map<string, Executor>();
 
   constructor(
     options: Record<string, unknown>,
     private readonly host: PoolHost,
+    readonly inline: Executor,
+    private readonly resources: Resources,
   ) {
     for (const [name, given = {}] of Object.entries({ thread: undefined, process: undefined, ...options })) {
       const factory = (record(given, `pools.${name}`) as Partial<PoolFactory>)[POOL_FACTORY];
       if (
         name === 'inline' ||
-        name.startsWith('child:') ||
+        name.startsWith(OWN) ||
         (factory && (name === 'thread' || name === 'process'))
       ) {
         throw misuse(`Pool name "${name}" is reserved. Choose another.`);
       }
       this.#named.set(name, factory ? factory(name, host) : new Pool(poolSettings(name, given), host));
     }
+  }
+
+  get serial(): boolean {
+    return this.host.serial;
   }
 
   get all(): ManagedPool[] {
@@ -48,19 +63,33 @@ export class Pools {
     return pool;
   }
 
+  executorOf(name: string): Executor {
+    const pool = this.get(name);
+    if (!this.serial) return pool;
+    if (!this.#standIns.has(name)) this.#standIns.set(name, new InlineExecutor(this.resources, pool));
+    return this.#standIns.get(name)!;
+  }
+
   /** The pool that a task brings with it, unless the user has made one of that name. */
   declared({ name, ...options }: NonNullable<Traits['pool']>): ManagedPool {
     if (!this.has(name)) this.#named.set(name, new Pool(poolSettings(name, options), this.host));
     return this.get(name);
   }
 
-  /** One worker, set up like those of pool `like`, for the child at `path`. Close it when the child has ended. */
-  own(path: string, like: string, overrides: Partial<PoolSettings> = {}): Pool {
+  own(path: string, like: string, overrides: Partial<PoolSettings> = {}, actor?: ActorListener): Pool {
     const model = this.get(like);
     if (!(model instanceof Pool))
       throw misuse(`Child "${path}" needs a worker of its own, which pool "${like}" cannot give.`);
-    const alone = { name: `child:${path}`, size: 1, min: 0, spare: 0, concurrency: 1, maxQueue: Infinity };
-    const pool = new Pool({ ...model.settings, ...alone, ...overrides }, this.host);
+    const alone = {
+      name: OWN + path,
+      owner: path,
+      size: 1,
+      min: 0,
+      spare: 0,
+      concurrency: 1,
+      maxQueue: Infinity,
+    };
+    const pool = new Pool({ ...model.settings, ...alone, ...overrides }, this.host, actor);
     this.#own.add(pool);
     return pool;
   }

@@ -1,6 +1,7 @@
 import { systemClock, type Clock } from '../../supervisor/base/clock.js';
 import { anything, boolean, limit, parseOptions, record, rule, text } from '../../supervisor/base/options.js';
 import { TREE_RULES } from '../../supervisor/spec.js';
+import { parseThresholds, type ClassifyFunction } from '../../workers/task/classify.js';
 import { POLICY_RULES } from '../../workers/task/policy.js';
 import { errorClasses, NO_CLASSES } from '../../workers/values/error-classes.js';
 import { loggerRule } from './observe/logs.js';
@@ -38,12 +39,12 @@ export function parseSettings(options: unknown) {
     clock = systemClock,
     ...tree
   } = parseOptions(RULES, options);
+  const overrule = typeof classify === 'function' ? (classify as ClassifyFunction) : undefined;
   return {
     name,
     pools,
-    defaults,
     errors,
-    classify,
+    placement: { defaults, overrule, thresholds: parseThresholds(overrule ? undefined : classify) },
     limits: { maxDepth: 8, maxDescendants: 100_000, ...limits },
     logger,
     serial: serial ?? (process.env.OVERTREE_DEBUG ?? '').split(',').includes('serial'),

@@ -9,29 +9,29 @@ import { map } from '../../workers/context/map.js';
 import { parseCallOptions } from '../../workers/task/policy.js';
 import { definitionOf } from '../../workers/task/definition.js';
 import type { Supervisor } from '../supervisor.js';
-import { snapshot } from './observe/health.js';
+import { TOP } from './call/origin.js';
+import { EVENT_TYPES, type SupervisorEvent } from './observe/events.js';
+import { snapshot, type Health } from './observe/health.js';
 import { RUNTIME } from './keys.js';
-import { Runtime, type SupervisorEvent } from './runtime.js';
+import { Runtime } from './runtime.js';
 import { parseSettings } from './settings.js';
 import { shutDown } from './shutdown.js';
 
 const STOP_TIMEOUT = 25_000;
 
-const EVENT_TYPES: readonly (SupervisorEvent['type'] | '*')[] = [
-  ...(['task.start', 'task.retry', 'task.end', 'task.event', 'task.stray', 'task.blocking'] as const),
-  ...(['worker.start', 'worker.exit', 'child.start', 'child.exit', 'supervisor.giveUp', '*'] as const),
-];
+const FROM_OUTSIDE = { mayWait: true };
 
 const path = rule<string>("a supervisor's path", (value) => typeof value === 'string');
 
 export async function startSupervisor(options: unknown): Promise<Supervisor> {
   const runtime = new Runtime(parseSettings(options));
-  const { live, pools, tree } = runtime;
+  const { lifecycle, pools, tree } = runtime;
+  const { live } = runtime.calls;
   const done = deferred();
   let stopping: Promise<void> | undefined;
   const stop = (timeout: number): Promise<void> =>
-    (stopping ??= shutDown(runtime, timeout, !runtime.failure).then(() =>
-      runtime.failure ? done.reject(runtime.failure) : done.resolve(),
+    (stopping ??= shutDown(runtime, timeout, !lifecycle.failure).then(() =>
+      lifecycle.failure ? done.reject(lifecycle.failure) : done.resolve(),
     ));
 
   live.hold('starting', true);
@@ -39,14 +39,14 @@ export async function startSupervisor(options: unknown): Promise<Supervisor> {
     await pools.start();
     await tree.root.boot();
   } catch (error) {
-    runtime.failure = toError(error);
+    lifecycle.fail(toError(error));
     await shutDown(runtime, STOP_TIMEOUT, false);
     throw error;
   }
   live.hold('starting', false);
 
   void tree.exited.then(({ error }) => {
-    runtime.failure = error;
+    lifecycle.fail(error);
     return stop(STOP_TIMEOUT);
   });
   return Object.defineProperty(face(runtime, done.promise, stop), RUNTIME, { value: runtime });
@@ -54,6 +54,7 @@ export async function startSupervisor(options: unknown): Promise<Supervisor> {
 
 /** The public face of a runtime. */
 function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => Promise<void>): Supervisor {
+  const { calls } = runtime;
   const { directory, actors } = runtime.tree;
   const manage =
     <Call extends 'terminateChild' | 'restartChild' | 'deleteChild'>(call: Call) =>
@@ -65,17 +66,12 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
   return {
     name: runtime.name,
     done,
-    run: (task, input?: unknown, options?: unknown) => run(runtime, task, input, options) as Promise<never>,
-    spawn: (task, input?: unknown, options?: unknown) => spawn(runtime, task, input, options) as never,
-    map: (task, items, options) => map(runtime, task, items, options) as never,
+    run: (task, input?: unknown, options?: unknown) => run(calls, task, input, options) as Promise<never>,
+    spawn: (task, input?: unknown, options?: unknown) => spawn(calls, task, input, options) as never,
+    map: (task, items, options) => map(calls, task, items, options) as never,
     collect: collect as Supervisor['collect'],
     explain(task, input?: unknown, options?: unknown) {
-      const { verdict } = runtime.router.route(
-        definitionOf(task),
-        input,
-        parseCallOptions(options),
-        undefined,
-      );
+      const { verdict } = calls.route(definitionOf(task), input, parseCallOptions(options), TOP);
       return {
         class: verdict.class,
         isolation: verdict.isolation,
@@ -88,13 +84,12 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
         throw misuse(`There is no event "${String(type)}". ${suggest(String(type), EVENT_TYPES)}`);
       return runtime.events.on(type, callback<(event: SupervisorEvent) => unknown>()(listener, 'listener'));
     },
-    health: () => snapshot(runtime),
+    health: () => healthOf(runtime),
     stop: async (options) => stop(parseOptions({ timeout: duration }, options).timeout ?? STOP_TIMEOUT),
     [Symbol.asyncDispose]: () => stop(STOP_TIMEOUT),
 
     get: (childPath) => directory.get(childPath) as never,
-    actor: (childPath) =>
-      methodProxy((method, args) => actors.call(childPath, method, args, { patient: true })),
+    actor: (childPath) => methodProxy((method, args) => actors.call(childPath, method, args, FROM_OUTSIDE)),
     startChild: async (spec, options) =>
       directory.startChild(spec, parseOptions({ under: path }, options).under),
     terminateChild: manage('terminateChild'),
@@ -102,4 +97,22 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
     deleteChild: manage('deleteChild'),
     whichChildren: (supervisorPath) => directory.whichChildren(supervisorPath),
   };
+}
+
+function healthOf({ name, startedAt, lifecycle, admission, calls, pools, tree }: Runtime): Health {
+  const { phase, failure } = lifecycle;
+  const { live, stats } = calls;
+  return snapshot({
+    name,
+    startedAt,
+    state: phase === 'running' || phase === 'stopped' ? phase : 'stopping',
+    failure,
+    stats,
+    pools: pools.all.map((pool) => pool.health()),
+    tree: tree.directory.snapshot(),
+    calls: [live.residents, live.methods, live.calls],
+    breakers: admission.breakers,
+    abandonedTasks: live.abandoned.values(),
+    abandonedChildren: tree.abandoned,
+  });
 }

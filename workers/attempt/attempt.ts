@@ -1,43 +1,17 @@
-import type { Span } from '@opentelemetry/api';
 import { afterPendingIo, now, startTimer } from '../../supervisor/base/clock.js';
-import type { Uplink } from '../context/context.js';
-import type { FailureStatus, Place, Status } from '../task/execution.js';
+import type { Control, Observer } from '../context/dispatch.js';
+import type { Definition } from '../task/definition.js';
 import { timedOut } from '../task/errors.js';
+import type { FailureStatus, Status } from '../task/execution.js';
+import type { CallPolicy } from '../task/policy.js';
 import type { Ranked } from '../util/priority-queue.js';
+import type { SpanRef } from '../util/spans.js';
+import type { Job } from './job.js';
 import type { QueuedBytes } from './queued-bytes.js';
 import { Ending } from './runner.js';
-import type { SpanRef } from '../util/spans.js';
-import type { Definition } from '../task/definition.js';
-import type { ChildRequest } from '../wire/protocol.js';
-import type { Control, Observer } from '../context/dispatch.js';
-import type { Crossing, Packed } from '../values/values.js';
 
-/** A call, as its attempts and their executors see it. */
-export interface Job extends Uplink {
-  readonly task: Definition;
-  /** Its position in the order of submission. */
-  readonly number: number;
-  /** How many of its ancestors hold a worker. */
-  readonly level: number;
-  readonly policy: { readonly timeout: number; readonly grace: number; readonly priority: number };
-  /** As the caller gave it, for an executor that shares references. */
-  readonly input: unknown;
-  /** A snapshot, for an executor that has a `crossing`. */
-  readonly packed: Packed;
-  /** Whether a worker can work out everything about it from its number. */
-  readonly plain: boolean;
-  /** What the attempt's own spans go under. */
-  readonly span: SpanRef | null;
-  /** The attempt's span, until it ends. */
-  readonly openSpan: Span | undefined;
-
-  /** Calls `work` in the caller's asynchronous context, under the attempt's span. */
-  enter(work: () => void): void;
-  /** Takes on a child that this job's worker asks for. `local` runs it in that worker. */
-  submitFromWorker(request: ChildRequest, input: unknown, observer: Observer, local: Executor): Control;
-
-  /** Stops the job if its deadline has passed. Call it before handing an attempt to a worker. */
-  checkDeadline(): void;
+/** The call that an attempt is for. Only the attempt holds this side of it. */
+export interface AttemptListener {
   attemptStarted(attempt: Attempt): void;
   /** Called once. `final` marks a failure that no retry could mend. */
   attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void;
@@ -45,21 +19,21 @@ export interface Job extends Uplink {
   attemptGone(attempt: Attempt): void;
   /** It has outlived its grace and cannot be killed. */
   attemptAbandoned(attempt: Attempt): void;
+  attemptSpawned(child: WorkerChild, task: Definition, input: unknown, options: CallPolicy): Control;
 }
 
-/** Somewhere that attempts can run. */
-export interface Executor {
-  readonly isolation: Place;
-  /** How values get there; undefined if they are shared. */
-  readonly crossing: Crossing | undefined;
-  /** The heap that a result from there may take. */
-  readonly maxResultMb?: number;
-  /** Sets `attempt.placement`, and reports to the attempt from then on. May fail it at once. */
-  submit(attempt: Attempt): void;
-  /** How many calls of `task` would keep it busy, and not overfill it with inputs of this many `bytes`. */
-  width(task: Definition, bytes: number): number;
-  /** Throws if `handle.send()` cannot reach it. */
-  checkSend?(task: string): void;
+/** A child that an attempt in a worker has asked for, as that worker's host side knows it. */
+export interface WorkerChild extends Observer {
+  /** Its position among the attempt's children, from 1. */
+  readonly index: number;
+  /** The worker has found it simple, and has sent no input. */
+  readonly stays: boolean;
+  /** Why its input did not come. That matters only if it is placed elsewhere. */
+  readonly unpackable: Error | undefined;
+  /** The span that it was called under. */
+  readonly span: SpanRef | null;
+  /** Runs an attempt of it in its parent's worker. */
+  runLocally(attempt: Attempt): void;
 }
 
 /** Whatever holds an attempt now: a queue, a worker, this thread. */
@@ -68,6 +42,11 @@ export interface Placement {
   abort(attempt: Attempt, reason: Error): void;
   /** Its grace has passed. Call `attempt.gone()` once it is dead, or `attempt.abandon()`. */
   kill(attempt: Attempt): void;
+}
+
+/** Where an attempt waits for a worker, and where it returns if that worker does not start it. */
+export interface AttemptQueue extends Placement {
+  push(attempt: Attempt): void;
 }
 
 const LONGEST_CROSSING_MS = 30_000;
@@ -86,29 +65,33 @@ const STATUS = {
  *     waiting → running → gone
  *        └─────────┴→ stopping → (abandoned) → gone
  *
- * The job hears the verdict when the attempt leaves `waiting` or `running`: the first reason wins.
+ * The listener hears the verdict when the attempt leaves `waiting` or `running`: the first reason wins.
  */
 export class Attempt implements Ranked {
   state: 'waiting' | 'running' | 'stopping' | 'abandoned' | 'gone' = 'waiting';
-  placement: Placement | undefined;
   /** NaN until the body starts. */
   startedAt = NaN;
   /** NaN unless the body ended by itself. */
   runMs = NaN;
   /** Its number with the worker that holds it. */
   ticket = 0;
-  /** How many workers it has waited on in vain. */
-  strikes = 0;
-  failed = false;
   heapIndex = -1;
   readonly priority: number;
   readonly order: number;
   /** Of its input. */
   readonly bytes: number;
+  readonly #listener: AttemptListener;
+  #placement: Placement | undefined;
+  #queue: AttemptQueue | undefined;
+  #strikes = 0;
   #countedIn: QueuedBytes | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(readonly job: Job) {
+  constructor(
+    readonly job: Job,
+    listener: AttemptListener,
+  ) {
+    this.#listener = listener;
     this.priority = job.policy.priority;
     this.order = job.number;
     this.bytes = job.packed.size;
@@ -125,7 +108,38 @@ export class Attempt implements Ranked {
   }
 
   get name(): string {
-    return this.job.task.address.name;
+    return this.job.name;
+  }
+
+  /** Whether it is a child in its parent's worker. Those have negative tickets. */
+  get local(): boolean {
+    return this.ticket < 0;
+  }
+
+  /** `placement` holds it from now on. */
+  place(placement: Placement, ticket = 0): void {
+    this.#placement = placement;
+    this.ticket = ticket;
+  }
+
+  /** Puts it in `queue`, which is also where `requeue` returns it. */
+  enqueue(queue: AttemptQueue): void {
+    this.place((this.#queue = queue));
+    queue.push(this);
+  }
+
+  requeue(): void {
+    this.enqueue(this.#queue!);
+  }
+
+  /** A worker that it waited on has failed. Returns how many have. */
+  strike(): number {
+    return ++this.#strikes;
+  }
+
+  /** Makes a call of a child that its body has asked for from a worker. */
+  spawn(child: WorkerChild, task: Definition, input: unknown, options: CallPolicy): Control {
+    return this.#listener.attemptSpawned(child, task, input, options);
   }
 
   /** Its input counts towards `queue` until it starts or ends. */
@@ -140,7 +154,12 @@ export class Attempt implements Ranked {
     this.#uncount();
     this.state = 'running';
     this.startedAt = at;
-    this.job.attemptStarted(this);
+    this.#listener.attemptStarted(this);
+  }
+
+  /** On this thread, listeners of its start run before its body does, and their time is not the body's. */
+  restartClock(): number {
+    return (this.startedAt = now());
   }
 
   /** Sets the timer for the timeout. A short task has ended before anyone asks, and never needs one. */
@@ -176,7 +195,7 @@ export class Attempt implements Ranked {
   stop(status: FailureStatus, error: Error, grace = this.job.policy.grace): void {
     if (!this.live) return;
     this.#end(status, error, false);
-    this.placement?.abort(this, error);
+    this.#placement?.abort(this, error);
     this.hasten(grace);
   }
 
@@ -184,38 +203,37 @@ export class Attempt implements Ranked {
   hasten(grace: number): void {
     if (this.state !== 'stopping') return;
     clearTimeout(this.#timer);
-    this.#timer = startTimer(grace, () => this.placement?.kill(this));
+    this.#timer = startTimer(grace, () => this.#placement?.kill(this));
   }
 
   abandon(): void {
     if (this.state !== 'stopping') return;
     this.state = 'abandoned';
     clearTimeout(this.#timer);
-    this.job.attemptAbandoned(this);
+    this.#listener.attemptAbandoned(this);
   }
 
   /** None of its code is running any more. */
   gone(): void {
     if (this.state === 'gone') return;
     this.state = 'gone';
-    this.placement = undefined;
+    this.#placement = undefined;
     if (this.#timer) clearTimeout(this.#timer);
-    this.job.attemptGone(this);
+    this.#listener.attemptGone(this);
   }
 
-  #timeOutIn(ms: number): void {
-    const expire = (): void => {
-      if (this.arriving) this.#timeOutIn(100);
-      else if (this.live) this.stop('timeout', timedOut(this.name, 'timeout', this.job.policy.timeout));
-    };
-    this.#timer = startTimer(ms, () => afterPendingIo(expire));
+  timeOut(): void {
+    if (this.live) this.stop('timeout', timedOut(this.name, 'timeout', this.job.policy.timeout));
   }
 
   /** Stops it if it is past its timeout. For a body on this thread, which may be keeping the timer from its turn. */
   checkTimeout(): void {
-    const { timeout } = this.job.policy;
-    if (this.live && now() - this.startedAt > timeout)
-      this.stop('timeout', timedOut(this.name, 'timeout', timeout));
+    if (now() - this.startedAt > this.job.policy.timeout) this.timeOut();
+  }
+
+  #timeOutIn(ms: number): void {
+    const expire = (): void => (this.arriving ? this.#timeOutIn(100) : this.timeOut());
+    this.#timer = startTimer(ms, () => afterPendingIo(expire));
   }
 
   #uncount(): void {
@@ -226,7 +244,6 @@ export class Attempt implements Ranked {
   #end(status: Status, value: unknown, final: boolean): void {
     this.#uncount();
     this.state = 'stopping';
-    this.failed = status !== 'ok';
-    this.job.attemptEnded(this, status, value, final);
+    this.#listener.attemptEnded(this, status, value, final);
   }
 }

@@ -1,15 +1,26 @@
-import type { Executor } from './attempt.js';
-import type { StrayEvent, WorkerEvent } from '../task/execution.js';
 import type { LogRecord } from '../context/log.js';
-import type { PoolHealth } from '../pool/health.js';
+import type { ChildRules } from '../task/classify.js';
+import type { Definition } from '../task/definition.js';
+import type { Place, StrayEvent, WorkerEvent } from '../task/execution.js';
+import type { Crossing } from '../values/values.js';
+import type { Attempt } from './attempt.js';
+import type { PoolHealth } from './pool-health.js';
 
-/** What a pool gets from its supervisor. */
-export interface PoolHost {
-  /** A top-level execution's id is this followed by the call's number. */
-  readonly idPrefix: string;
-  readonly serial: boolean;
-  emit(event: WorkerEvent | StrayEvent): void;
-  log(record: LogRecord): void;
+/** Somewhere that attempts can run. */
+export interface Executor {
+  readonly isolation: Place;
+  /** How values get there; undefined if they are shared. */
+  readonly crossing: Crossing | undefined;
+  /** The heap that a result from there may take. */
+  readonly maxResultMb?: number;
+  /** Why there is no room for `attempt` to wait, if there is none. */
+  refusal?(attempt: Attempt): Error | undefined;
+  /** Places the attempt, and reports to it from then on. May fail it at once. */
+  submit(attempt: Attempt): void;
+  /** How many calls of `task` would keep it busy, and not overfill it with inputs of this many `bytes`. */
+  width(task: Definition, bytes: number): number;
+  /** Throws if `handle.send()` cannot reach it. */
+  checkSend?(task: string): void;
 }
 
 /** An executor that a supervisor starts, watches and closes. */
@@ -20,4 +31,15 @@ export interface ManagedPool extends Executor {
   health(): PoolHealth;
   /** Called once its attempts have ended, and perhaps again with `force`, which must not wait for anything slow. */
   close(force: boolean): Promise<void>;
+}
+
+/** What a pool gets from its supervisor. */
+export interface PoolHost {
+  /** A top-level execution's id is this followed by the call's number. */
+  readonly idPrefix: string;
+  readonly serial: boolean;
+  /** Undefined if classifying a child takes a function that only the host has. */
+  readonly childRules: ChildRules | undefined;
+  emit(event: WorkerEvent | StrayEvent): void;
+  log(record: LogRecord): void;
 }

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { ignore } from '../../supervisor/base/deferred.js';
+import { ignore, isThenable } from '../../supervisor/base/deferred.js';
 import { SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { contexts, type Context } from '../context/context.js';
 import type { Prepared } from '../task/resources.js';
@@ -27,7 +27,7 @@ export interface Finisher {
  */
 export function runTask(task: Prepared, input: unknown, context: Context, finisher: Finisher): void {
   const { body } = task;
-  context.resource = task.resource;
+  context.begin(task.resource);
   if (body.input ?? body.output) {
     void contexts
       .run(context, runChecked, task, input, context)
@@ -53,10 +53,6 @@ export function runTask(task: Prepared, input: unknown, context: Context, finish
 function end(context: Context, finisher: Finisher, ending: Ending, value: unknown): void {
   context.end();
   finisher.finish(ending, value);
-}
-
-function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
 }
 
 async function runChecked(

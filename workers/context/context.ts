@@ -1,16 +1,17 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ignore } from '../../supervisor/base/deferred.js';
-import { SupervisorError, toError } from '../../supervisor/base/errors.js';
+import { SupervisorError } from '../../supervisor/base/errors.js';
 import { text } from '../../supervisor/base/options.js';
 import { methodProxy, type Caller } from './caller.js';
 import { collect } from './collect.js';
-import { NO_METADATA, type Execution, type Metadata } from '../task/execution.js';
+import type { Execution, Metadata } from '../task/execution.js';
 import type { Control, Dispatcher, Observer } from './dispatch.js';
 import { runOwned, spawn } from './handle.js';
-import { createTaskLogger, type LogRecord, type TaskLogger } from './log.js';
+import { taskLoggerOf, type TaskLogger } from './log.js';
 import { map } from './map.js';
 import type { CallPolicy } from '../task/policy.js';
-import { follow, unfollow } from '../util/signals.js';
+import { activeSpan } from '../util/spans.js';
+import { SharedUplink, type Request, type Uplink } from './uplink.js';
 import { singleton } from '../util/singleton.js';
 import type { Definition } from '../task/definition.js';
 
@@ -34,24 +35,6 @@ export interface TaskContext<Resource = unknown> extends Caller {
   readonly receive: <Message = unknown>() => Promise<Message>;
 }
 
-/** An attempt's way to the host: the call itself in-process, and frames from a worker. */
-export interface Uplink extends Dispatcher {
-  readonly execution: Execution;
-  readonly attempt: number;
-  readonly metadata: Metadata;
-  emit(name: string, data: unknown): void;
-  log(record: LogRecord): void;
-  /** Fields to copy onto whichever error ends the call. */
-  annotate(fields: object): void;
-  /** A private message to whoever made the call. */
-  reply(message: unknown): void;
-  receive(): Promise<unknown>;
-  callActor(path: string, method: string, args: unknown): Promise<unknown>;
-  get(path: string): unknown;
-  /** Whether an abort is due, behind an event loop that has not turned. It may also deliver that abort. */
-  abortPending(): boolean;
-}
-
 export const contexts = singleton('contexts', () => new AsyncLocalStorage<Context>());
 
 /** The context of the task that is running here; `undefined` outside one, and once its attempt has ended. */
@@ -62,21 +45,33 @@ export function currentContext(): TaskContext | undefined {
 
 /** One per attempt. Most tasks touch none of it, so every member is made when it is first asked for. */
 export class Context implements TaskContext, Dispatcher {
-  resource: unknown;
   readonly attempt: number;
   readonly #uplink: Uplink;
   #ended = false;
   #reason: Error | undefined;
   #controller: AbortController | undefined;
   #life: AbortController | undefined;
+  #resource: unknown;
+  /** How to reject each request that is waiting for its answer. */
+  #waiting: Set<(reason: Error) => void> | undefined;
 
   constructor(uplink: Uplink) {
     this.#uplink = uplink;
     this.attempt = uplink.attempt;
   }
 
-  get uplink(): Uplink {
+  /** For overtree's own code in a task's module. */
+  get uplink(): SharedUplink {
+    return new SharedUplink(this.#uplink);
+  }
+
+  /** The attempt that it belongs to. */
+  get owner(): Uplink {
     return this.#uplink;
+  }
+
+  get resource(): unknown {
+    return this.#resource;
   }
 
   get ended(): boolean {
@@ -86,6 +81,10 @@ export class Context implements TaskContext, Dispatcher {
   /** Whether the attempt still speaks for its call. */
   get live(): boolean {
     return !this.#ended && !this.#reason;
+  }
+
+  begin(resource: unknown): void {
+    this.#resource = resource;
   }
 
   end(): void {
@@ -99,6 +98,24 @@ export class Context implements TaskContext, Dispatcher {
     this.#life?.abort(reason);
     // Within the context, so that a listener that throws is blamed on this task.
     if (this.#controller) contexts.run(this, () => this.#controller!.abort(reason));
+    for (const reject of this.#waiting ?? []) reject(reason);
+  }
+
+  /** Waits for the host's answer, unless the attempt is over or is told to stop first. */
+  ask(request: Request): Promise<unknown> {
+    const answer = new Promise((resolve, reject) => {
+      if (!this.live) throw this.#reason ?? this.#refusal('has ended');
+      const waiting = (this.#waiting ??= new Set());
+      const fail = (error: Error): void => {
+        waiting.delete(fail);
+        // An attempt that is over may well have stopped waiting.
+        if (!this.live) answer.catch(ignore);
+        reject(error);
+      };
+      this.#uplink.request(request).then((value) => (waiting.delete(fail), resolve(value)), fail);
+      waiting.add(fail);
+    });
+    return answer;
   }
 
   get signal(): AbortSignal {
@@ -125,20 +142,18 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get log(): TaskLogger {
-    const { execution, metadata } = this;
-    const bindings = metadata === NO_METADATA ? { execution } : { execution, metadata };
-    return createTaskLogger(bindings, (record) => this.#uplink.log(record));
+    return taskLoggerOf(this, (record) => this.#uplink.notify({ type: 'log', value: record }));
   }
 
   get emit(): TaskContext['emit'] {
     return (name, data) => {
       text(name, 'name');
-      if (this.live) this.#uplink.emit(name, data);
+      if (this.live) this.#uplink.notify({ type: 'event', name, value: data });
     };
   }
 
   get receive(): TaskContext['receive'] {
-    return () => this.#whileLive(() => this.#uplink.receive()) as Promise<never>;
+    return () => this.ask({ type: 'receive' }) as Promise<never>;
   }
 
   get serial(): boolean {
@@ -169,7 +184,9 @@ export class Context implements TaskContext, Dispatcher {
 
   get actor(): Caller['actor'] {
     return (path) =>
-      methodProxy((method, args) => this.#whileLive(() => this.#uplink.callActor(path, method, args)));
+      methodProxy((method, args) =>
+        this.ask({ type: 'actor', path, method, span: activeSpan(), value: args }),
+      );
   }
 
   get get(): Caller['get'] {
@@ -180,20 +197,6 @@ export class Context implements TaskContext, Dispatcher {
   get #lifetime(): AbortSignal {
     if (!this.live) return AbortSignal.abort(this.#reason ?? this.#refusal('has ended'));
     return (this.#life ??= new AbortController()).signal;
-  }
-
-  /** Waits for the host, unless the attempt is over or is told to stop first. */
-  #whileLive(ask: () => Promise<unknown>): Promise<unknown> {
-    const answer = new Promise((resolve, reject) => {
-      if (!this.live) throw this.#reason ?? this.#refusal('has ended');
-      const asked = ask();
-      const waiter = { cancel: (reason: unknown) => (answer.catch(ignore), reject(toError(reason))) };
-      follow(this.signal, waiter);
-      void asked
-        .then(resolve, (error: Error) => (this.live ? reject(error) : waiter.cancel(error)))
-        .finally(() => unfollow(this.signal, waiter));
-    });
-    return answer;
   }
 
   #refusal(what: string): SupervisorError {

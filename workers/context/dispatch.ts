@@ -15,8 +15,6 @@ export interface Observer {
   logged?(record: LogRecord): void;
   /** What the task passed to `annotate`. */
   annotated?(fields: object): void;
-  /** What the task passed to its uplink's `reply`. */
-  replied?(message: unknown): void;
 }
 
 /** Steers one call. */

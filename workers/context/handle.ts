@@ -1,4 +1,4 @@
-import { ignore } from '../../supervisor/base/deferred.js';
+import { deferred, ignore } from '../../supervisor/base/deferred.js';
 import { textOf } from '../../supervisor/base/errors.js';
 import type { Control, Dispatcher, Observer } from './dispatch.js';
 import { EventLog } from './event-log.js';
@@ -136,9 +136,15 @@ export function runOwned(
   input: unknown,
   options: unknown,
 ): Promise<unknown> {
-  const result = run(dispatcher, task, input, options).catch((error: Error) => {
-    if (textOf(error, 'code') === 'ERR_TASK_CANCELLED') result.catch(ignore);
-    throw error;
-  });
-  return result;
+  const { promise, resolve, reject } = deferred<unknown>();
+  const fail = (error: Error): void => {
+    if (textOf(error, 'code') === 'ERR_TASK_CANCELLED') promise.catch(ignore);
+    reject(error);
+  };
+  try {
+    dispatcher.submit(definitionOf(task), input, parseCallOptions(options), new Settler(resolve, fail));
+  } catch (error) {
+    reject(error);
+  }
+  return promise;
 }

@@ -1,5 +1,6 @@
 import { format } from 'node:util';
 import { isError, messageOf } from '../../supervisor/base/errors.js';
+import { NO_METADATA, type Identity } from '../task/execution.js';
 
 export type LogLevel = 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal';
 
@@ -17,6 +18,14 @@ export interface LogRecord {
   readonly level: LogLevel;
   readonly fields: object;
   readonly message: string;
+}
+
+/** The logger of one call. */
+export function taskLoggerOf(
+  { execution, metadata }: Omit<Identity, 'attempt'>,
+  write: (record: LogRecord) => void,
+): TaskLogger {
+  return createTaskLogger(metadata === NO_METADATA ? { execution } : { execution, metadata }, write);
 }
 
 /** A logger that adds `bindings` to each line and hands it to `write`. */

@@ -1,68 +1,84 @@
 import { now } from '../../supervisor/base/clock.js';
 import { misuse } from '../../supervisor/base/options.js';
-import { Context, type Uplink } from '../context/context.js';
-import type { Control, Observer } from '../context/dispatch.js';
-import { NO_METADATA, topLevelExecution, type Execution, type Metadata } from '../task/execution.js';
-import { behindBlob } from '../task/errors.js';
-import type { LogRecord } from '../context/log.js';
-import type { CallPolicy } from '../task/policy.js';
-import type { Prepared } from '../task/resources.js';
 import { Ending, runTask, type Finisher } from '../attempt/runner.js';
-import { underSpan } from '../util/spans.js';
+import { Context } from '../context/context.js';
+import type { Control, Observer } from '../context/dispatch.js';
+import type { Notice, Request, Uplink } from '../context/uplink.js';
 import type { Definition } from '../task/definition.js';
+import type { Execution, Metadata } from '../task/execution.js';
+import { checkPlacement, type CallPolicy } from '../task/policy.js';
+import type { Prepared } from '../task/resources.js';
+import { LinkedList } from '../util/linked-list.js';
+import type { SpanRef } from '../util/spans.js';
 import { disownNamesakes, NO_CLASSES, restoreClasses } from '../values/error-classes.js';
-import { ToHost, type Brief } from '../wire/protocol.js';
-import { cannotCross, lend, pack, packAs, unpack, type Crossing, type Packed } from '../values/values.js';
-import { ChildCall } from './child-call.js';
-import type { Server } from './server.js';
+import { cannotCross, pack, unpack, type Packed } from '../values/values.js';
+import type { ReceivedBrief } from '../wire/brief.js';
+import { ChildCall, type Parent } from './child-call.js';
+import type { Connection } from './connection.js';
+import { MethodCalls, type MethodRunner } from './method-calls.js';
+import type { OpenRequests } from './requests.js';
 
-/** A result this large takes long enough to cross that the host should know that the body has ended. */
-const LARGE_BYTES = 16 * 1024;
-/** A Blob is read only when the event loop turns, so a loop that emits them cannot be made to wait. */
-const MOST_HELD_MB = 256;
+/** What an attempt needs of its worker. */
+export interface AttemptRunner extends MethodRunner {
+  readonly connection: Connection;
+  readonly requests: OpenRequests;
+  /** Whether the host has flagged the ticket as aborted. */
+  isAborted(ticket: number): boolean;
+  /** Calls `work` under the span that the host has opened for `ticket`. */
+  underSpan(span: SpanRef, ticket: number, work: () => void): void;
+  /** The tickets to come are for `calls`. */
+  serve(calls: MethodCalls): void;
+}
+
+/** What sets an attempt apart that runs in its parent's worker. */
+export interface Local {
+  readonly call: ChildCall;
+  /** Whether anyone on the host listens for its result. Its parent gets the value itself. */
+  readonly sendsResult: boolean;
+}
 
 /** One attempt in a worker: the context's uplink, made of frames. */
-export class GuestAttempt implements Uplink, Finisher {
+export class GuestAttempt implements Uplink, Parent, Finisher {
   readonly attempt: number;
-  readonly metadata: Metadata;
   readonly context: Context;
-  /** The children that have not settled. */
-  children: Set<ChildCall> | undefined;
-  childCount = 0;
   /** The classes that its task lists. */
   errors = NO_CLASSES;
+  /** Those that have not settled. */
+  #children: LinkedList<ChildCall> | undefined;
+  #births = 0;
+  /** Set once it has turned out to be an actor. */
+  #methods: MethodCalls | undefined;
   #execution: Execution | undefined;
   #began = 0;
 
-  /** @param local Set for a child that runs in its parent's worker. */
   constructor(
-    readonly server: Server,
+    private readonly runner: AttemptRunner,
     readonly ticket: number,
     readonly name: string,
     private readonly number: number,
-    readonly brief: Brief | undefined,
-    private readonly local?: ChildCall,
+    private readonly brief: ReceivedBrief,
+    private readonly local?: Local,
   ) {
-    this.attempt = brief?.attempt ?? 1;
-    this.metadata = brief?.metadata ?? NO_METADATA;
+    this.attempt = brief.attempt;
     this.context = new Context(this);
   }
 
-  /** The attempt that holds the worker: this one, or the nearest ancestor that is not local. */
-  get holder(): GuestAttempt {
-    return this.local?.parent.holder ?? this;
+  /** The ticket to blame for what its code does to the worker. An actor's calls share its fate, so there it is all. */
+  get culprit(): number {
+    return this.local?.call.parent.culprit ?? (this.#methods ? 0 : this.ticket);
   }
 
   get execution(): Execution {
-    const { brief, server, number, name } = this;
-    return (this.#execution ??= {
-      ...topLevelExecution(server.settings.idPrefix + number, name),
-      ...brief?.execution,
-    });
+    const { idPrefix } = this.runner.connection.settings;
+    return (this.#execution ??= this.brief.executionOf(this.name, idPrefix + this.number));
+  }
+
+  get metadata(): Metadata {
+    return this.brief.metadata;
   }
 
   get serial(): boolean {
-    return this.server.settings.serial;
+    return this.runner.connection.settings.serial;
   }
 
   /** Starts it on an input from the host, and releases that. */
@@ -81,77 +97,92 @@ export class GuestAttempt implements Uplink, Finisher {
   start(task: Prepared, input: unknown, at: number): void {
     this.errors = task.body.errors ?? NO_CLASSES;
     this.#began = at;
-    const span = this.brief?.span;
-    if (span)
-      underSpan(this.server.mirrorSpan?.(span, this.ticket) ?? span, () =>
-        runTask(task, input, this.context, this),
-      );
+    const { span } = this.brief;
+    if (span) this.runner.underSpan(span, this.ticket, () => runTask(task, input, this.context, this));
     else runTask(task, input, this.context, this);
   }
 
   finish(ending: Ending, value: unknown): void {
-    const { server, ticket, local } = this;
-    const { writer, crossings } = server;
+    const { runner, ticket, name, local } = this;
+    const { connection } = runner;
     const at = now();
     const runMs = this.#began > 0 ? at - this.#began : 0;
     const threw = ending === Ending.Threw;
     if (threw) disownNamesakes(value, this.errors);
-    let packed: Packed;
-    try {
-      // A local child's parent gets the value itself. The host's copy is only for listeners.
-      local?.keep(ending, value);
-      packed = lend(value, !local ? crossings.result : threw ? crossings.value : crossings.lenient);
-    } catch (thrown) {
-      ending = Ending.BadOutput;
-      packed = pack(cannotCross(this.name, threw ? 'error' : 'result', thrown));
-    }
-    if (packed.size > LARGE_BYTES || packed.attachments.length > 0)
-      writer.write(ToHost.Finishing, ticket, 0, runMs);
-    writer.write(ToHost.Finished, ticket, ending, runMs, packed);
-    packed.release();
-    server.requests.forget(this);
-    server.finished(ticket, runMs, at);
+    if (local) {
+      local.call.keep(ending, value);
+      const copy = ending !== Ending.Returned || local.sendsResult ? value : undefined;
+      connection.finished(ticket, name, ending, copy, runMs, threw ? connection.values : connection.lenient);
+    } else connection.finished(ticket, name, ending, value, runMs);
+    runner.requests.forget(this);
+    if (this.#children?.first) this.#orphanChildren(new Error('Its parent has ended.'));
+    runner.finished(ticket, runMs, at);
   }
 
   abort(reason: Error): void {
+    this.#methods?.close();
     this.context.abort(reason);
     // The host has cancelled those that it knows of. It ignores the ones that were still on their way.
-    for (const child of this.children ?? []) child.orphan(reason);
+    this.#orphanChildren(reason);
   }
 
   abortPending(): boolean {
-    return this.server.platform.gate.isAborted(this.ticket) || (this.local?.parent.abortPending() ?? false);
+    return this.runner.isAborted(this.ticket) || (this.local?.call.parent.abortPending() ?? false);
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
-    return new ChildCall(this, task, input, options, observer);
+    checkPlacement(task, options);
+    const { connection, requests } = this.runner;
+    const child = new ChildCall(
+      connection,
+      this,
+      requests.nextNumber(),
+      ++this.#births,
+      task,
+      input,
+      options,
+      observer,
+    );
+    requests.addChild(child);
+    (this.#children ??= new LinkedList()).append(child);
+    child.submit();
+    return child;
   }
 
-  emit(name: string, data: unknown): void {
-    this.#attach('event', data, this.server.crossings.result);
-    this.server.post(ToHost.Emit, this.ticket, 0, 0, pack(name));
+  childSettled(child: ChildCall): void {
+    this.#children!.remove(child);
+    this.runner.requests.removeChild(child);
   }
 
-  log(record: LogRecord): void {
-    this.server.log(this.ticket, record);
+  notify(notice: Notice): void {
+    const { ticket, name } = this;
+    const { connection } = this.runner;
+    switch (notice.type) {
+      case 'event':
+        return connection.toHost.notify(
+          ticket,
+          notice,
+          connection.pack(name, 'event', notice.value, connection.results),
+        );
+      case 'fields':
+        return connection.toHost.notify(ticket, notice, pack(notice.value, connection.lenient));
+      case 'log':
+        return connection.log(ticket, notice.value);
+      case 'reply':
+        // An actor's first says that it has been created.
+        return this.#methods ? this.#methods.reply(notice.value) : this.#serve();
+    }
   }
 
-  annotate(fields: object): void {
-    this.server.post(ToHost.Annotate, this.ticket, 0, 0, pack(fields, this.server.crossings.lenient));
-  }
-
-  reply(message: unknown): void {
-    this.server.post(ToHost.Reply, this.ticket, 0, 0, pack(message, this.server.crossings.result));
-  }
-
-  receive(): Promise<unknown> {
-    return this.server.requests.ask(this, ToHost.Receive);
-  }
-
-  callActor(path: string, method: string, args: unknown): Promise<unknown> {
-    const address = pack([path, method]);
-    this.#attach('arguments', args, this.server.crossings.value);
-    return this.server.requests.ask(this, ToHost.CallActor, address).catch((error: unknown) => {
+  request(request: Request): Promise<unknown> {
+    if (request.type === 'receive' && this.#methods) return this.#methods.receive();
+    const { connection, requests } = this.runner;
+    const number = requests.nextNumber();
+    const value = connection.pack(this.name, 'arguments', request.value, connection.values);
+    connection.toHost.ask(this.ticket, number, request, value);
+    const answer = requests.expect(number, this);
+    if (this.errors.length === 0) return answer;
+    return answer.catch((error: unknown) => {
       restoreClasses(error, this.errors);
       throw error;
     });
@@ -164,11 +195,13 @@ export class GuestAttempt implements Uplink, Finisher {
     );
   }
 
-  #attach(what: string, value: unknown, crossing: Crossing): void {
-    if (this.server.writer.heldBytes > MOST_HELD_MB * 2 ** 20)
-      throw behindBlob(this.name, what, MOST_HELD_MB);
-    const packed = packAs(this.name, what, value, crossing);
-    this.server.writer.write(ToHost.Attach, 0, 0, 0, packed);
-    packed.release();
+  #serve(): void {
+    const { runner } = this;
+    runner.serve((this.#methods = new MethodCalls(this.name, runner.connection, runner)));
+    runner.connection.toHost.serving(this.ticket);
+  }
+
+  #orphanChildren(reason: Error): void {
+    for (let child; (child = this.#children?.first);) child.orphan(reason);
   }
 }

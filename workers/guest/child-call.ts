@@ -1,78 +1,107 @@
 import { AsyncResource } from 'node:async_hooks';
 import { now } from '../../supervisor/base/clock.js';
 import { toError } from '../../supervisor/base/errors.js';
-import type { Control, Observer } from '../context/dispatch.js';
-import { childId, type FailureStatus, type Outcome, type TaskEvent } from '../task/execution.js';
-import { cancelled, wouldNotLoad } from '../task/errors.js';
-import { checkPlacement, hintsFor, placementOf, type CallPolicy, type Retry } from '../task/policy.js';
-import type { Prepared } from '../task/resources.js';
 import { Ending, findInvalidInput } from '../attempt/runner.js';
+import type { Control, Observer } from '../context/dispatch.js';
+import { mayStay, staysWithParent } from '../task/classify.js';
+import type { Definition } from '../task/definition.js';
+import { cancelled } from '../task/errors.js';
+import { childId, type FailureStatus, type Identity, type Outcome } from '../task/execution.js';
+import type { Place, TaskEvent } from '../task/execution.js';
+import { hintsFor, NO_OPTIONS, type CallPolicy, type Hints, type Retry } from '../task/policy.js';
+import type { Linked } from '../util/linked-list.js';
 import { follow, unfollow } from '../util/signals.js';
 import { activeSpan } from '../util/spans.js';
-import type { Definition } from '../task/definition.js';
-import { ToHost, type Brief, type ChildRequest } from '../wire/protocol.js';
-import { NO_CLASSES, restoreClasses } from '../values/error-classes.js';
-import { LENIENTLY, cannotCross, NOTHING, pack, packAs, type Packed } from '../values/values.js';
-import { GuestAttempt } from './attempt.js';
+import { NO_CLASSES, restoreClasses, type ErrorClass } from '../values/error-classes.js';
+import { cannotCross, NOTHING, pack, packAs, unpack, type Packed } from '../values/values.js';
+import type { ChildExtras } from '../wire/reports.js';
+import type { Connection } from './connection.js';
 
 const LARGE_INPUT = 64 * 1024;
 
+/** The attempt that made a child call. */
+export interface Parent extends Identity {
+  readonly ticket: number;
+  /** Whom the host should blame for what the child does to the worker. */
+  readonly culprit: number;
+  /** The classes that its task lists. */
+  readonly errors: readonly ErrorClass[];
+  abortPending(): boolean;
+  childSettled(child: ChildCall): void;
+}
+
 /**
  * A child call, as its parent's worker sees it. The host owns the call, and this follows it. Functions stay
- * here, and so do the input and the result in case the host decides that the child should run here too.
+ * here, and so do the input and the result of a child that runs here too.
  */
-export class ChildCall implements Control {
-  readonly id: string;
+export class ChildCall implements Control, Linked<ChildCall> {
+  previous: ChildCall | undefined;
+  next: ChildCall | undefined;
   width = 0;
-  readonly #request: number;
+  settled = false;
   readonly #caller = new AsyncResource('overtree.call');
   readonly #submittedAt = now();
   #attempts = 0;
-  #settled = false;
   #kept: { ending: Ending; value: unknown } | undefined;
+  /** Its own `task.end`, which comes without the value and waits for it. */
+  #end: (TaskEvent & { type: 'task.end' }) | undefined;
 
+  /** @param index Its position among the parent's children, from 1. */
   constructor(
-    readonly parent: GuestAttempt,
-    private readonly task: Definition,
-    private readonly input: unknown,
+    private readonly connection: Connection,
+    readonly parent: Parent,
+    readonly request: number,
+    private readonly index: number,
+    readonly task: Definition,
+    readonly input: unknown,
     private readonly options: CallPolicy,
     private readonly observer: Observer,
-  ) {
-    checkPlacement(task, options);
-    this.id = childId(parent.execution.id, parent.attempt, ++parent.childCount);
-    this.#request = parent.server.requests.open(this);
-    (parent.children ??= new Set()).add(this);
-    const { signal } = options;
+  ) {}
+
+  get id(): string {
+    return childId(this.parent.execution.id, this.parent.attempt, this.index);
+  }
+
+  /** Asks the host for it. It may settle at once. */
+  submit(): void {
+    const { signal } = this.options;
+    if (signal?.aborted) return this.orphan(signal.reason);
     try {
-      if (signal?.aborted) this.orphan(signal.reason);
-      else this.#submit();
+      this.#spawn();
     } catch (error) {
-      const invalid = findInvalidInput(task, input);
-      this.#fail(invalid ? 'rejected' : 'error', invalid ?? toError(error));
+      const invalid = findInvalidInput(this.task, this.input);
+      return this.#fail(invalid ? 'rejected' : 'error', invalid ?? toError(error));
     }
+    if (signal) follow(signal, this);
   }
 
   cancel(reason?: unknown): void {
-    if (this.#settled) return;
-    this.parent.server.post(ToHost.Cancel, 0, this.#request, 0, pack(reason, LENIENTLY));
+    if (!this.settled) this.connection.toHost.cancel(this.request, reason);
   }
 
   send(message: unknown): void {
-    if (this.#settled) return;
-    const { server } = this.parent;
-    server.post(
-      ToHost.Send,
-      0,
-      this.#request,
-      0,
-      packAs(this.task.address.name, 'message', message, server.crossings.value),
-    );
+    const { toHost, values } = this.connection;
+    if (!this.settled) toHost.send(this.request, packAs(this.task.address.name, 'message', message, values));
   }
 
   /** Settles it as cancelled without waiting for the host, which has come or will come to the same verdict. */
   orphan(reason: unknown): void {
-    if (!this.#settled) this.#fail('cancelled', cancelled(this.task.address.name, reason));
+    if (!this.settled) this.#fail('cancelled', cancelled(this.task.address.name, reason));
   }
+
+  // An attempt of it in this worker.
+
+  /** Calls `work` in the caller's asynchronous context. */
+  enter(work: () => void): void {
+    this.#kept = undefined;
+    this.#caller.runInAsyncScope(work);
+  }
+
+  keep(ending: Ending, value: unknown): void {
+    this.#kept = { ending, value };
+  }
+
+  // What the host says of it.
 
   started(width: number): void {
     this.width = width;
@@ -80,134 +109,120 @@ export class ChildCall implements Control {
     this.observer.started?.();
   }
 
-  heard(event: TaskEvent, dropped: number): void {
-    this.observer.dropped?.(dropped);
-    this.observer.event?.(event);
+  heard(event: TaskEvent): void {
+    if (event.type === 'task.end' && event.execution.id === this.id) this.#end = event;
+    else this.observer.event?.(event);
   }
 
-  ended(outcome: Outcome, dropped: number): void {
-    this.observer.dropped?.(dropped);
-    if (outcome.error) this.#restoreClasses(outcome.error);
-    const kept = this.#kept;
-    if (kept?.ending === Ending.Returned && outcome.status === 'ok')
-      return this.#settle({ ...outcome, value: kept.value });
-    if (kept?.ending !== Ending.Threw || outcome.status !== 'error') return this.#settle(outcome);
-    // The host's copy has the annotations.
-    const error = kept.value as Error;
-    for (const [key, value] of Object.entries(outcome.error))
-      if (!(key in error)) Reflect.set(error, key, value);
-    this.#settle({ ...outcome, error });
+  dropped(count: number): void {
+    this.observer.dropped?.(count);
   }
 
-  async mayRetry(copy: Error): Promise<boolean> {
-    const on = (this.options.retry ?? this.task.policy.retry)!.on as Extract<
-      Retry['on'],
-      (error: Error) => unknown
-    >;
-    this.#restoreClasses(copy);
+  returned(attempts: number, isolation: Place, packed: Packed): void {
+    this.#attempts = attempts;
+    let value: unknown;
     try {
-      return await this.#caller.runInAsyncScope(
-        on,
-        undefined,
-        this.#kept?.ending === Ending.Threw ? (this.#kept.value as Error) : copy,
-      );
-    } catch {
-      return false;
-    }
-  }
-
-  /** The host has placed an attempt of it in this worker. */
-  runHere(ticket: number, brief: Brief): void {
-    const { task } = this;
-    const { server } = this.parent;
-    const scope = new GuestAttempt(server, ticket, task.address.name, 0, brief, this);
-    server.scopes.add(ticket, scope);
-    this.#kept = undefined;
-    const start = (prepared: Prepared): void => {
-      if (!scope.context.live || this.#settled) return scope.finish(Ending.Threw, undefined);
-      const at = now();
-      server.post(ToHost.Started, ticket, at);
-      this.#caller.runInAsyncScope(() => scope.start(prepared, this.input, at));
-    };
-    const prepared = server.resources.ready(task);
-    if (prepared) return start(prepared);
-    server.resources
-      .prepareWithin(task, server.settings.startTimeout)
-      .then(start, (error: unknown) =>
-        scope.finish(Ending.Unloadable, wouldNotLoad(scope.name, toError(error))),
-      );
-  }
-
-  keep(ending: Ending, value: unknown): void {
-    this.#kept = { ending, value };
-  }
-
-  #submit(): void {
-    const { parent, task, input, options } = this;
-    const { signal, ...callPolicy } = options;
-    const { hints, retry, errors: _, ...taskPolicy } = task.policy;
-    const resolvedHints = hintsFor(options.hints ?? hints, input);
-    const chosen = options.retry ?? retry;
-    const asksRetry = typeof chosen?.on === 'function';
-    const [packed, unpackable] = this.#packInput();
-    // Only the host knows how many such inputs its queue has room for.
-    if (packed.size > LARGE_INPUT) this.width = 1;
-    const request: ChildRequest = {
-      id: this.id,
-      address: task.address,
-      traits: task.traits,
-      taskPolicy,
-      callPolicy: { ...callPolicy, ...(chosen && { retry: asksRetry ? { ...chosen, on: [] } : chosen }) },
-      asksRetry,
-      watched: this.observer.event !== undefined,
-      span: activeSpan(),
-      ...(unpackable && { unpackable }),
-    };
-    if (resolvedHints) request.callPolicy.hints = resolvedHints;
-    else delete request.callPolicy.hints;
-
-    const body = pack(request, LENIENTLY);
-    parent.server.writer.write(ToHost.Attach, 0, 0, 0, packed);
-    packed.release();
-    parent.server.post(ToHost.Spawn, parent.ticket, this.#request, 0, body);
-    if (signal) follow(signal, this);
-  }
-
-  #packInput(): [Packed, Error?] {
-    const { task, options } = this;
-    if (task.address.module === undefined) return [NOTHING];
-    const crossing = this.parent.server.crossings.value;
-    const { isolation = 'auto', pool } = placementOf(options) ?? task.policy;
-    // Unless it is sure to leave, it may run here, and its input has to be whole for that.
-    const mayStay = isolation === 'auto' && pool === undefined;
-    try {
-      return [pack(this.input, mayStay ? { ...crossing, move: false } : crossing)];
+      value = this.#kept ? this.#kept.value : unpack(packed);
     } catch (thrown) {
-      return [NOTHING, cannotCross(task.address.name, 'input', thrown)];
+      return this.#fail('error', cannotCross(this.task.address.name, 'result', thrown), isolation);
     }
-  }
-
-  #restoreClasses(error: Error): void {
-    restoreClasses(error, [...(this.task.policy.errors ?? NO_CLASSES), ...this.parent.errors]);
-  }
-
-  #fail(status: FailureStatus, error: Error): void {
-    const isolation = this.parent.server.platform.crossing.threads ? 'thread' : 'process';
     this.#settle({
       id: this.id,
-      status,
-      error,
-      attempts: this.#attempts,
+      status: 'ok',
+      value,
+      attempts,
       durationMs: now() - this.#submittedAt,
       isolation,
     });
   }
 
+  failed(outcome: Outcome): void {
+    const copy = outcome.error!;
+    const error = this.#own(copy);
+    if (error === copy || outcome.status !== 'error') return this.#settle(outcome);
+    // The host's copy has the annotations.
+    for (const [key, value] of Object.entries(copy)) if (!(key in error)) Reflect.set(error, key, value);
+    this.#settle({ ...outcome, error });
+  }
+
+  async mayRetry(copy: Error): Promise<boolean> {
+    const on = this.#retry!.on as Extract<Retry['on'], (error: Error) => unknown>;
+    try {
+      return await this.#caller.runInAsyncScope(on, undefined, this.#own(copy));
+    } catch {
+      return false;
+    }
+  }
+
+  get #retry(): Retry | undefined {
+    return this.options.retry ?? this.task.policy.retry;
+  }
+
+  #spawn(): void {
+    const { connection, parent, task, options, observer } = this;
+    const hints = hintsFor(options.hints ?? task.policy.hints, this.input);
+    const depth = parent.execution.depth + 1;
+    const stays = staysWithParent(task, options, hints, depth, connection.settings.childRules);
+
+    let input = NOTHING;
+    let unpackable: Error | undefined;
+    try {
+      // If it may yet run here, its input has to stay whole.
+      const crossing = mayStay(task.policy, options)
+        ? { ...connection.values, move: false }
+        : connection.values;
+      if (!stays && task.address.module !== undefined) input = pack(this.input, crossing);
+    } catch (thrown) {
+      unpackable = cannotCross(task.address.name, 'input', thrown);
+    }
+    // Only the host knows how many such inputs its queue has room for.
+    if (input.size > LARGE_INPUT) this.width = 1;
+
+    const child = {
+      task,
+      index: this.index,
+      stays,
+      wantsStart: observer.started !== undefined,
+      wantsEvents: observer.event !== undefined,
+      extras: this.#extras(hints, unpackable),
+    };
+    connection.toHost.spawn(parent.ticket, this.request, child, input);
+  }
+
+  #extras(hints: Hints | undefined, unpackable: Error | undefined): ChildExtras | undefined {
+    const retry = this.#retry;
+    const asksRetry = typeof retry?.on === 'function';
+    const hasHints = typeof (this.options.hints ?? this.task.policy.hints) === 'function';
+    const span = activeSpan();
+    if (this.options === NO_OPTIONS && !asksRetry && !hasHints && !span && !unpackable) return undefined;
+    const { signal: _, ...options } = this.options;
+    if (hasHints) options.hints = hints;
+    if (asksRetry) options.retry = { ...retry, on: [] };
+    return {
+      options,
+      ...(asksRetry && { asksRetry }),
+      ...(span && { span }),
+      ...(unpackable && { unpackable }),
+    };
+  }
+
+  /** The error that an attempt threw here, or else the host's `copy`, with its class. */
+  #own(copy: Error): Error {
+    restoreClasses(copy, [...(this.task.policy.errors ?? NO_CLASSES), ...this.parent.errors]);
+    return this.#kept?.ending === Ending.Threw ? ((this.#kept.value as Error | undefined) ?? copy) : copy;
+  }
+
+  #fail(status: FailureStatus, error: Error, isolation?: Place): void {
+    isolation ??= this.connection.values.threads ? 'thread' : 'process';
+    const durationMs = now() - this.#submittedAt;
+    this.#settle({ id: this.id, status, error, attempts: this.#attempts, durationMs, isolation });
+  }
+
   #settle(outcome: Outcome): void {
-    this.#settled = true;
-    this.parent.children?.delete(this);
-    this.parent.server.requests.close(this.#request);
+    this.settled = true;
+    this.parent.childSettled(this);
     if (this.options.signal) unfollow(this.options.signal, this);
+    if (this.#end) this.observer.event?.({ ...this.#end, outcome });
     this.observer.settled(outcome);
   }
 }

@@ -1,11 +1,9 @@
-import { BY_BYTES, lend } from '../values/values.js';
-import { ToHost } from '../wire/protocol.js';
-import type { Server } from './server.js';
+import type { ToHost } from '../wire/to-host.js';
 
 type Callback = () => void;
 
 /** Sends standard output and error to the host as frames. Node's own way loses the last lines before a kill. */
-export function captureOutput(server: Server): void {
+export function captureOutput(toHost: ToHost): void {
   for (const [fd, stream] of [
     [1, process.stdout],
     [2, process.stderr],
@@ -22,7 +20,7 @@ export function captureOutput(server: Server): void {
       if (!(bytes instanceof Uint8Array)) throw new TypeError('Only a string or bytes can be written.');
       // Shared memory cannot be packed for every place, and would be printed as it is later.
       const own = bytes === chunk ? Buffer.from(bytes) : bytes;
-      server.postNow(ToHost.Output, 0, fd, lend(own, BY_BYTES));
+      toHost.output(fd, own);
       const done = typeof encoding === 'function' ? encoding : callback;
       if (done) process.nextTick(done);
       return true;

@@ -1,75 +1,90 @@
 import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
-import type { Outcome, TaskEvent } from '../task/execution.js';
-import type { Frame } from '../wire/frames.js';
-import { ToHost, ToWorker, type Brief } from '../wire/protocol.js';
-import { Ending } from '../attempt/runner.js';
-import { cannotCross, NOTHING, unpack, type Packed } from '../values/values.js';
+import type { Outcome, Place, TaskEvent } from '../task/execution.js';
+import { NumberMap } from '../util/number-map.js';
+import { cannotCross, unpack, type Packed } from '../values/values.js';
+import type { ToHost } from '../wire/to-host.js';
+import type { AnswerHandler } from '../wire/to-worker.js';
 import type { ChildCall } from './child-call.js';
-import type { GuestAttempt } from './attempt.js';
-import type { Server } from './server.js';
+
+interface Question {
+  readonly request: number;
+  /** The attempt that waits for the answer. */
+  readonly asker: { readonly name: string };
+  readonly answer: Deferred<unknown>;
+}
 
 /** The requests that this worker's tasks have open with the host, by number. */
-export class OpenRequests {
-  readonly #questions = new Map<number, { scope: GuestAttempt; answer: Deferred<unknown> }>();
-  readonly #children = new Map<number, ChildCall>();
+export class OpenRequests implements AnswerHandler {
+  readonly #questions = new NumberMap<Question>();
+  readonly #children = new NumberMap<ChildCall>();
   #last = 0;
 
-  constructor(private readonly server: Server) {}
+  constructor(private readonly toHost: ToHost) {}
 
-  ask(scope: GuestAttempt, kind: ToHost, body = NOTHING): Promise<unknown> {
+  nextNumber(): number {
+    return ++this.#last;
+  }
+
+  /** The answer to the question that `asker` has sent as `request`. */
+  expect(request: number, asker: Question['asker']): Promise<unknown> {
     const answer = deferred<unknown>();
-    this.#questions.set(++this.#last, { scope, answer });
-    this.server.post(kind, scope.ticket, this.#last, 0, body);
+    this.#questions.add(request, { request, asker, answer });
     return answer.promise;
   }
 
-  open(child: ChildCall): number {
-    this.#children.set(++this.#last, child);
-    return this.#last;
+  /** An attempt has ended, so nobody is waiting for its answers. */
+  forget(ended: Question['asker']): void {
+    if (this.#questions.size === 0) return;
+    for (const { request, asker } of this.#questions.values())
+      if (asker === ended) this.#questions.delete(request);
   }
 
-  close(request: number): void {
-    this.#children.delete(request);
+  addChild(child: ChildCall): void {
+    this.#children.add(child.request, child);
   }
 
-  /** An attempt has ended, so nobody is waiting for its answers or its children. */
-  forget(ended: GuestAttempt): void {
-    if (this.#questions.size > 0)
-      for (const [request, { scope }] of this.#questions)
-        if (scope === ended) this.#questions.delete(request);
-    if (ended.children) for (const child of ended.children) child.orphan(new Error('Its parent has ended.'));
+  removeChild(child: ChildCall): void {
+    this.#children.delete(child.request);
   }
 
-  receive({ kind, ticket, a: request, b, body }: Frame): void {
-    const child = this.#children.get(request);
-    switch (kind as ToWorker) {
-      case ToWorker.Answer:
-        return this.#answer(request, b === 1, body);
-      case ToWorker.RunLocal:
-        return child
-          ? child.runHere(ticket, unpack(body) as Brief)
-          : this.server.post(ToHost.Finished, ticket, Ending.Threw);
-      case ToWorker.ChildStarted:
-        return child?.started(b);
-      case ToWorker.ChildEvent:
-        return child?.heard(unpack(body) as TaskEvent, b);
-      case ToWorker.ChildEnded:
-        return child?.ended(unpack(body) as Outcome, b);
-      case ToWorker.MayRetry:
-        return void child
-          ?.mayRetry(unpack(body) as Error)
-          .then((yes) => this.server.post(ToHost.RetryVerdict, 0, request, Number(yes)));
-    }
+  child(request: number): ChildCall | undefined {
+    return this.#children.get(request);
   }
 
-  #answer(request: number, failed: boolean, body: Packed): void {
+  answered(request: number, failed: boolean, value: Packed): void {
     const question = this.#questions.get(request);
     if (!question) return;
     this.#questions.delete(request);
     try {
-      question.answer[failed ? 'reject' : 'resolve'](unpack(body));
+      question.answer[failed ? 'reject' : 'resolve'](unpack(value));
     } catch (thrown) {
-      question.answer.reject(cannotCross(question.scope.name, 'message', thrown));
+      question.answer.reject(cannotCross(question.asker.name, 'message', thrown));
     }
+  }
+
+  childStarted(request: number, width: number): void {
+    this.child(request)?.started(width);
+  }
+
+  childEvent(request: number, event: TaskEvent): void {
+    this.child(request)?.heard(event);
+  }
+
+  childEventsDropped(request: number, count: number): void {
+    this.child(request)?.dropped(count);
+  }
+
+  childReturned(request: number, attempts: number, isolation: Place, value: Packed): void {
+    this.child(request)?.returned(attempts, isolation, value);
+  }
+
+  childFailed(request: number, outcome: Outcome): void {
+    this.child(request)?.failed(outcome);
+  }
+
+  mayRetry(request: number, error: Error): void {
+    void this.child(request)
+      ?.mayRetry(error)
+      .then((retry) => this.toHost.retryVerdict(request, retry));
   }
 }

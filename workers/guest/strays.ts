@@ -1,45 +1,52 @@
 import { toError } from '../../supervisor/base/errors.js';
 import { contexts } from '../context/context.js';
-import { ToHost, type Stray } from '../wire/protocol.js';
-import { LENIENTLY, pack } from '../values/values.js';
+import type { ToHost } from '../wire/to-host.js';
 import type { GuestAttempt } from './attempt.js';
-import type { Server } from './server.js';
+import type { LoadedTasks } from './loaded-tasks.js';
+
+/** The worker in which something has gone astray. */
+interface Scene {
+  readonly tasks: Pick<LoadedTasks, 'loading' | 'fail'>;
+  /** Whether any attempt is running. */
+  isRunning(): boolean;
+  /** It is unfit to start another task. */
+  taint(): void;
+  /** What is running has crashed. */
+  crash(): void;
+}
 
 /** The attempt whose code is running, or whose timer or promise this is. */
-function currentScope(): GuestAttempt | undefined {
-  return contexts.getStore()?.uplink as GuestAttempt | undefined;
+function currentAttempt(): GuestAttempt | undefined {
+  return contexts.getStore()?.owner as GuestAttempt | undefined;
 }
 
 /** Finds whom to blame for an uncaught exception, an unhandled rejection or a `process.exit`. */
-export function catchStrays(server: Server): void {
+export function catchStrays(toHost: ToHost, scene: Scene): void {
   let latest: { thrown: unknown } | undefined;
   const report = (thrown: unknown): void => {
     const error = toError(thrown);
-    const scope = currentScope();
+    const attempt = currentAttempt();
     // In a thread, Node 22 reports a timer's exception a second time, without its context.
-    const repeated = !scope && latest !== undefined && latest.thrown === thrown;
+    const repeated = !attempt && latest !== undefined && latest.thrown === thrown;
     latest = repeated ? undefined : { thrown };
     if (repeated) return;
-    server.tainted = true;
-    if (scope ? !scope.context.ended : server.scopes.size > 0) {
+    scene.taint();
+    if (attempt ? !attempt.context.ended : scene.isRunning()) {
+      scene.crash();
       // With no owner to be found, it may have been what a running task was waiting for.
-      server.post(ToHost.Uncaught, scope?.holder.ticket ?? 0, 0, 0, pack(error));
-    } else if (!scope && server.failLoad) {
-      server.failLoad(error);
-    } else {
-      const stray: Stray = { error, execution: scope?.execution, metadata: scope?.metadata };
-      server.post(ToHost.Stray, 0, 0, 0, pack(stray, LENIENTLY));
-    }
+      toHost.uncaught(attempt?.culprit ?? 0, error);
+    } else if (!attempt && scene.tasks.loading) scene.tasks.fail(error);
+    else toHost.stray({ error, execution: attempt?.execution, metadata: attempt?.metadata });
   };
   process.on('uncaughtException', report).on('unhandledRejection', report);
 
   const exit = process.exit.bind(process);
   process.exit = (code) => {
-    const scope = currentScope();
+    const attempt = currentAttempt();
     // The worker is no longer that task's to end. Thrown, this is reported as a stray.
-    if (scope?.context.ended)
-      throw new Error(`Task "${scope.name}" called process.exit(${code ?? ''}) after it had ended.`);
-    server.postNow(ToHost.Exiting, scope?.holder.ticket ?? 0, Number(code ?? process.exitCode ?? 0));
+    if (attempt?.context.ended)
+      throw new Error(`Task "${attempt.name}" called process.exit(${code ?? ''}) after it had ended.`);
+    toHost.exiting(attempt?.culprit ?? 0, Number(code ?? process.exitCode ?? 0));
     return exit(code);
   };
 }

@@ -1,23 +1,18 @@
 /** A tracer provider for workers, which records nothing itself: it tells the host what was done to each span. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type * as Api from '@opentelemetry/api';
-import { isTracing, otel, type SpanChange, type SpanMethod, type SpanRef } from '../util/spans.js';
-import { ToHost } from '../wire/protocol.js';
-import { LENIENTLY, pack } from '../values/values.js';
-import type { Server } from './server.js';
+import { isTracing, otel, type SpanMethod, type SpanRef } from '../util/spans.js';
+import type { ToHost } from '../wire/to-host.js';
 
-type Send = (change: SpanChange) => void;
-
-/** Returns the server's `mirrorSpan`. Does nothing if this worker has a provider already, such as a preload's. */
-export function forwardSpans(server: Server): Server['mirrorSpan'] {
-  if (isTracing()) return server.mirrorSpan;
-  const sender =
-    (ticket: number): Send =>
-    (change) =>
-      server.post(ToHost.Span, ticket, 0, 0, pack(change, LENIENTLY));
+/**
+ * Returns a function that makes a stand-in for the span that the host has opened for a ticket. Does nothing if this
+ * worker has a provider already, such as a preload's.
+ */
+export function forwardSpans(toHost: ToHost): ((span: SpanRef, ticket: number) => Api.Span) | undefined {
+  if (isTracing()) return undefined;
   otel().context.setGlobalContextManager(contextManager());
-  otel().trace.setGlobalTracerProvider({ getTracer: (name, version) => tracer([name, version], sender(0)) });
-  return (span, ticket) => forwardedSpan(span, sender(ticket));
+  otel().trace.setGlobalTracerProvider({ getTracer: (name, version) => tracer([name, version], toHost) });
+  return (span, ticket) => new ForwardedSpan(span, toHost, ticket);
 }
 
 function contextManager(): Api.ContextManager {
@@ -40,13 +35,13 @@ function contextManager(): Api.ContextManager {
   };
 }
 
-function tracer(scope: [string, string?], send: Send): Api.Tracer {
+function tracer(scope: [string, string?], toHost: ToHost): Api.Tracer {
   const { context: contexts, trace, TraceFlags } = otel();
   const startSpan: Api.Tracer['startSpan'] = (name, options = {}, context = contexts.active()) => {
     const parent = options.root ? undefined : trace.getSpanContext(context);
     const { traceId = randomHex(16), traceFlags = TraceFlags.SAMPLED } = parent ?? {};
     const span = { traceId, traceFlags, spanId: randomHex(8) };
-    send({
+    toHost.span(0, {
       op: 'start',
       span,
       parentId: parent?.spanId,
@@ -54,7 +49,7 @@ function tracer(scope: [string, string?], send: Send): Api.Tracer {
       name,
       options: { ...options, startTime: options.startTime ?? wallClock() },
     });
-    return forwardedSpan(span, send);
+    return new ForwardedSpan(span, toHost, 0);
   };
   return {
     startSpan,
@@ -72,29 +67,65 @@ function wallClock(): number {
   return performance.timeOrigin + performance.now();
 }
 
-function forwardedSpan(ref: SpanRef, send: Send): Api.Span {
-  let ended = false;
-  const forward = (op: SpanMethod, ...args: unknown[]): Api.Span => {
-    if (!ended) send({ op, spanId: ref.spanId, args });
-    return span;
-  };
-  const span: Api.Span = {
-    spanContext: () => ref,
-    isRecording: () => !ended,
-    setAttribute: (key, value) => forward('setAttributes', { [key]: value }),
-    setAttributes: (attributes) => forward('setAttributes', attributes),
-    addEvent: (name, attributes, time) => forward('addEvent', name, attributes, time),
-    addLink: (link) => forward('addLinks', [link]),
-    addLinks: (links) => forward('addLinks', links),
-    setStatus: (status) => forward('setStatus', status),
-    updateName: (name) => forward('updateName', name),
-    recordException: (exception, time = wallClock()) => void forward('recordException', exception, time),
-    end(time = wallClock()) {
-      forward('end', time);
-      ended = true;
-    },
-  };
-  return span;
+class ForwardedSpan implements Api.Span {
+  #ended = false;
+
+  /** @param ticket That of the attempt whose own span it is, or 0. */
+  constructor(
+    private readonly ref: SpanRef,
+    private readonly toHost: ToHost,
+    private readonly ticket: number,
+  ) {}
+
+  spanContext(): SpanRef {
+    return this.ref;
+  }
+
+  isRecording(): boolean {
+    return !this.#ended;
+  }
+
+  setAttribute(key: string, value: unknown): this {
+    return this.#forward('setAttributes', { [key]: value });
+  }
+
+  setAttributes(attributes: unknown): this {
+    return this.#forward('setAttributes', attributes);
+  }
+
+  addEvent(name: string, attributes?: unknown, time?: unknown): this {
+    return this.#forward('addEvent', name, attributes, time);
+  }
+
+  addLink(link: Api.Link): this {
+    return this.#forward('addLinks', [link]);
+  }
+
+  addLinks(links: Api.Link[]): this {
+    return this.#forward('addLinks', links);
+  }
+
+  setStatus(status: Api.SpanStatus): this {
+    return this.#forward('setStatus', status);
+  }
+
+  updateName(name: string): this {
+    return this.#forward('updateName', name);
+  }
+
+  recordException(exception: Api.Exception, time: Api.TimeInput = wallClock()): void {
+    this.#forward('recordException', exception, time);
+  }
+
+  end(time: Api.TimeInput = wallClock()): void {
+    this.#forward('end', time);
+    this.#ended = true;
+  }
+
+  #forward(op: SpanMethod, ...args: unknown[]): this {
+    if (!this.#ended) this.toHost.span(this.ticket, { op, spanId: this.ref.spanId, args });
+    return this;
+  }
 }
 
 /** Through the global, which is loaded on first use. An import would cost every worker milliseconds. */

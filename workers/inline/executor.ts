@@ -1,6 +1,7 @@
 import { now } from '../../supervisor/base/clock.js';
 import { toError } from '../../supervisor/base/errors.js';
-import type { Attempt, Executor, Placement } from '../attempt/attempt.js';
+import type { Attempt, AttemptQueue, Placement } from '../attempt/attempt.js';
+import type { Executor } from '../attempt/executor.js';
 import { Context } from '../context/context.js';
 import { queueFull, wouldNotLoad } from '../task/errors.js';
 import { PriorityQueue } from '../util/priority-queue.js';
@@ -29,7 +30,7 @@ export interface Meter {
  * Runs attempts on the supervisor's own thread. They start in order of priority, never before `submit` has
  * returned. Standing in for a pool, it clones their values as a worker would, which is serial debug mode.
  */
-export class InlineExecutor implements Executor, Placement {
+export class InlineExecutor implements Executor, AttemptQueue {
   readonly isolation = 'inline';
   readonly crossing: Crossing | undefined;
   /** How results come back. */
@@ -58,10 +59,15 @@ export class InlineExecutor implements Executor, Placement {
     return WIDTH;
   }
 
+  refusal({ name }: Attempt): Error | undefined {
+    return this.#queue.size < MAX_QUEUE ? undefined : queueFull(name, 'inline', MAX_QUEUE);
+  }
+
   submit(attempt: Attempt): void {
-    if (this.#queue.size >= MAX_QUEUE && attempt.job.attempt === 1)
-      return attempt.fail('rejected', queueFull(attempt.name, 'inline', MAX_QUEUE));
-    attempt.placement = this;
+    attempt.enqueue(this);
+  }
+
+  push(attempt: Attempt): void {
     this.#queue.push(attempt);
     if (this.#draining) return;
     this.#draining = true;
@@ -82,7 +88,7 @@ export class InlineExecutor implements Executor, Placement {
     const prepared = this.resources.ready(attempt.job.task);
     if (!prepared) {
       this.resources.prepareWithin(attempt.job.task, SETUP_TIMEOUT).then(
-        () => attempt.live && this.submit(attempt),
+        () => attempt.live && attempt.requeue(),
         (error: unknown) => attempt.fail('crashed', wouldNotLoad(attempt.name, toError(error))),
       );
       return at;
@@ -93,7 +99,7 @@ export class InlineExecutor implements Executor, Placement {
     attempt.started(at);
     // A listener of `task.start` may have cancelled it.
     if (!attempt.live) return at;
-    attempt.placement = run;
+    attempt.place(run);
     return run.start(prepared, this.meter);
   }
 }
@@ -110,7 +116,7 @@ class InlineRun implements Placement, Finisher {
     private readonly attempt: Attempt,
     private readonly crossing: Crossing | undefined,
   ) {
-    this.#context = new Context(attempt.job);
+    this.#context = new Context(attempt.job.uplink);
   }
 
   start(prepared: Prepared, meter: Meter | undefined): number {
@@ -119,8 +125,7 @@ class InlineRun implements Placement, Finisher {
     const input = crossing ? unpackCopy(job.packed) : job.input;
     this.#meter = meter;
     this.#errors = prepared.body.errors ?? NO_CLASSES;
-    // Listeners of `task.start` have run since `startedAt`, and their time is not the task's.
-    this.#began = attempt.startedAt = now();
+    this.#began = attempt.restartClock();
     meter?.begin(attempt, this.#context, this.#began);
     job.enter(() => runTask(prepared, input, this.#context, this));
     if (this.#yielded === 0) {

@@ -76,7 +76,10 @@ const DEFAULTS = {
   startTimeout: 30_000,
 };
 
-export type PoolSettings = ReturnType<typeof poolSettings>;
+export type PoolSettings = ReturnType<typeof poolSettings> & {
+  /** The path of the child in the tree that has the pool to itself, if one has. */
+  readonly owner?: string;
+};
 
 export function poolSettings(name: string, options: unknown, where = `pools.${name}`) {
   const given = parseOptions(RULES, options, where);

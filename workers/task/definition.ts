@@ -1,7 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { show } from '../../supervisor/base/errors.js';
 import { misuse } from '../../supervisor/base/options.js';
-import type { TaskContext } from '../context/context.js';
 import type { TaskPolicy } from './policy.js';
 import { singleton } from '../util/singleton.js';
 import type { ErrorClass } from '../values/error-classes.js';
@@ -30,7 +29,7 @@ export interface Address {
 
 /** What the runtime's own tasks, and those of subpaths, may ask for. Plain data. */
 export interface Traits {
-  /** Plumbing: it has no events, span or statistics, and does not count towards `limits`. */
+  /** Plumbing, such as an actor's life: it has no events, span or statistics, and does not count towards `limits`. */
   readonly hidden?: boolean;
   /** It only orchestrates, and yields by itself, so it is not watched for blocking. Nor is a hidden task. */
   readonly paced?: boolean;
@@ -50,7 +49,8 @@ export interface Body {
   readonly setup?: () => unknown;
   readonly teardown?: (resource: unknown) => unknown;
   readonly errors?: readonly ErrorClass[];
-  readonly run: (input: unknown, context: TaskContext) => unknown;
+  /** `context` is a `TaskContext`. */
+  readonly run: (input: unknown, context: object) => unknown;
 }
 
 export interface Definition {

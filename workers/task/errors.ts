@@ -2,7 +2,6 @@
 import { formatDuration } from '../../supervisor/base/duration.js';
 import { isError, messageOf, SupervisorError } from '../../supervisor/base/errors.js';
 import type { CrashReason } from './execution.js';
-import type { QueuedBytes } from '../attempt/queued-bytes.js';
 import { megabytes } from '../values/errors.js';
 
 export function timedOut(task: string, option: 'timeout' | 'deadline', ms: number): SupervisorError {
@@ -22,6 +21,10 @@ export function cancelled(task: string, reason: unknown): SupervisorError {
   );
 }
 
+export function abandonedWarning(task: string): string {
+  return `Task "${task}" was told to stop and has not. It cannot be killed where it runs, and is abandoned.`;
+}
+
 export function queueFull(task: string, pool: string, maxQueue: number): SupervisorError {
   const fix =
     pool === 'inline'
@@ -38,7 +41,7 @@ export function queueTooLarge(
   task: string,
   pool: string,
   bytes: number,
-  queued: QueuedBytes,
+  queued: { readonly mb: number; readonly limitMb: number },
 ): SupervisorError {
   const message =
     `Task "${task}" was refused: its input is ${megabytes(bytes)}, ${megabytes(queued.mb * 2 ** 20)} of inputs are already ` +
@@ -82,15 +85,17 @@ export interface Scene {
   /** Such as `process 4312`. */
   readonly worker: string;
   readonly pool: string;
+  /** The path of the child in the tree that has the worker to itself, if one has. */
+  readonly owner: string | undefined;
   readonly memoryMb: number | undefined;
 }
 
 /** What happened to a worker, as the end of a sentence. */
 export function describeDeath(
   { reason, exitCode, signal, cause }: Death,
-  { worker, pool, memoryMb }: Scene,
+  { worker, pool, owner, memoryMb }: Scene,
 ): string {
-  const option = pool.startsWith('child:') ? '"memoryMb"' : `pools.${pool}.memoryMb`;
+  const option = owner === undefined ? `pools.${pool}.memoryMb` : '"memoryMb"';
   switch (reason) {
     case 'exit':
       return `${worker} exited with code ${exitCode}.${cause ? ` ${messageOf(cause)}` : ''}`;

@@ -22,6 +22,14 @@ export interface Execution {
   readonly depth: number;
 }
 
+/** What an attempt knows of itself. */
+export interface Identity {
+  readonly execution: Execution;
+  /** Starts at 1. */
+  readonly attempt: number;
+  readonly metadata: Metadata;
+}
+
 export function topLevelExecution(id: string, name: string): Execution {
   return { id, name, parentId: undefined, chain: [name], depth: 0 };
 }

@@ -18,7 +18,6 @@ import {
 } from '../../supervisor/base/options.js';
 import { record, rule, text, type Parsed, type Rule } from '../../supervisor/base/options.js';
 import type { Isolation, Metadata } from './execution.js';
-import type { Definition } from './definition.js';
 import { errorClasses, type ErrorClass } from '../values/error-classes.js';
 
 /** What the classifier may know about a call's cost. */
@@ -162,7 +161,7 @@ export function placementOf(policy: Policy): Pick<Policy, 'isolation' | 'pool'> 
 
 /** Refuses to send a task elsewhere if there is no way to find it there. */
 export function checkPlacement(
-  { address, policy }: Pick<Definition, 'address' | 'policy'>,
+  { address, policy }: { address: { name: string; module?: string }; policy: Policy },
   options: Policy,
 ): void {
   if (address.module !== undefined) return;

@@ -23,6 +23,11 @@ export class PriorityQueue<Item extends Ranked> {
     return this.#heap[0];
   }
 
+  /** A copy, in the order in which they would leave. */
+  toSorted(): Item[] {
+    return this.#heap.toSorted((a, b) => (precedes(a, b) ? -1 : 1));
+  }
+
   push(item: Item): void {
     this.#heap.push(item);
     this.#rise(item, this.#heap.length - 1);

@@ -28,8 +28,3 @@ export interface Frame {
   /** Good until the handler returns, unless it calls `keep`. */
   readonly body: Packed;
 }
-
-/** The same frame, good until its body is released. */
-export function keepFrame({ kind, ticket, a, b, body }: Frame): Frame {
-  return { kind, ticket, a, b, body: body.keep() };
-}

@@ -1,87 +1,7 @@
-/** What the host and a worker say to each other. The comments give a frame's ticket, `a`, `b` and body. */
+/** What both ends of a worker's link agree on. The frames are in `to-worker.ts` and `to-host.ts`. */
+import type { ChildRules } from '../task/classify.js';
 import type { Execution, Metadata } from '../task/execution.js';
-import type { CallPolicy, TaskPolicy } from '../task/policy.js';
-import type { SpanRef } from '../util/spans.js';
-import type { Address, Traits } from '../task/definition.js';
 import type { ChannelEnd } from './channel.js';
-
-export const enum ToWorker {
-  /** body: `Settings`. The first frame. */
-  Configure,
-  /** a: script id; b: 1 if traces are on; body: `Address`. */
-  Load,
-  /** body: `Brief`, for the `Run` that follows. Left out for a plain top-level call. */
-  Brief,
-  /** ticket; a: script id; b: the call's number; body: the input. */
-  Run,
-  /** ticket (negative); a: the `Spawn` request; body: `Brief`. Runs a child in its parent's worker. */
-  RunLocal,
-  /** ticket; body: the reason. */
-  Abort,
-  /** a: request; b: 1 if it failed; body: the value or error. */
-  Answer,
-  /** a: request; b: how many such calls would keep the pool busy. */
-  ChildStarted,
-  /** a: request; b: how many events before it were dropped; body: the event. */
-  ChildEvent,
-  /** a: request; b: how many of its last events were dropped; body: the outcome. */
-  ChildEnded,
-  /** a: request; body: the error. Asks the `retry.on` function of a child. */
-  MayRetry,
-  /** There is a CPU to spare: once it is free, it may look for more work for a moment before it sleeps. */
-  StayAwake,
-  Ping,
-  /** Tear down and exit. */
-  Close,
-}
-
-export const enum ToHost {
-  Ready,
-  /** b: a `LoadResult`; body: the error. */
-  Loaded,
-  /** ticket; a: when. Always flushed before the body runs. */
-  Started,
-  /** ticket; b: how long it ran. The body has ended, and its result is large enough to take a while. */
-  Finishing,
-  /** ticket; a: an `Ending`; b: how long it ran; body: the value or error. */
-  Finished,
-  /** ticket, 0 if unknown; body: the error. */
-  Uncaught,
-  /** body: `Stray`. */
-  Stray,
-  /** ticket of the task that called `process.exit`, 0 if unknown; a: the exit code. */
-  Exiting,
-  /** a: 1 or 2; body: a Buffer. */
-  Output,
-  /** a: megabytes; b: 1 if that is over the limit, so that the worker starts no more tasks. */
-  Memory,
-  Pong,
-  /** ticket; body: `LogRecord`. */
-  Log,
-  /** ticket, if the span is that attempt's own; body: `SpanChange`. */
-  Span,
-
-  // What a running task asks of the host. All carry its ticket, and `a` numbers those that get an answer.
-  /** body: the value that the next request carries. */
-  Attach,
-  /** body: the event's name; attached: its data. */
-  Emit,
-  /** body: fields. */
-  Annotate,
-  /** body: the message. */
-  Reply,
-  Receive,
-  /** body: [path, method]; attached: the arguments. */
-  CallActor,
-  /** body: `ChildRequest`; attached: the input. */
-  Spawn,
-  /** body: the reason. */
-  Cancel,
-  /** body: the message. */
-  Send,
-  /** b: 1 for yes. */
-  RetryVerdict,
-}
 
 export const enum LoadResult {
   Ok,
@@ -99,37 +19,14 @@ export interface Settings {
   readonly maxResultMb: number;
   /** For other values that the host may have to open: children's inputs, and messages to tasks and actors. */
   readonly maxValueMb: number;
+  readonly childRules: ChildRules | undefined;
   readonly workerData?: unknown;
-}
-
-/** What an attempt needs to know about itself. */
-export interface Brief {
-  readonly execution: Execution;
-  readonly attempt: number;
-  readonly metadata: Metadata;
-  readonly span: SpanRef | null;
 }
 
 export interface Stray {
   readonly error: Error;
   readonly execution?: Execution;
   readonly metadata?: Metadata;
-}
-
-/** A child call, without the functions that have to stay in the worker. */
-export interface ChildRequest {
-  readonly id: string;
-  readonly address: Address;
-  readonly traits: Traits;
-  readonly taskPolicy: TaskPolicy;
-  readonly callPolicy: CallPolicy;
-  /** Whether `retry.on` is a function. If so, `callPolicy` has the rest of `retry`. */
-  readonly asksRetry: boolean;
-  /** Whether there is a handle that wants its events. */
-  readonly watched: boolean;
-  readonly span: SpanRef | null;
-  /** Why the input is not attached. It matters only if the child is placed in another worker. */
-  readonly unpackable?: Error;
 }
 
 /** What a thread gets from its one piscina task. */

@@ -8,7 +8,7 @@ import { ignore } from '../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import type { AgentEvents, Lineage } from '../../agents/contract.js';
-import type { TaskContext } from '../../index.js';
+import type { ServiceCaller } from '../../extension.js';
 import { isFinal, textMessage } from '../protocol.js';
 import { connect } from './connect.js';
 import { diagnose, remoteError, RemoteFailure } from './errors.js';
@@ -34,18 +34,17 @@ export class RemoteQuery {
 
   constructor(
     private readonly remote: Remote,
-    private readonly ctx: TaskContext,
+    private readonly caller: ServiceCaller,
   ) {
     this.#connections = new Connections(remote);
-    // The context is that of a hidden task, which speaks for its parent.
-    const source = { run: ctx.execution.parentId!, parentToolCallId: (ctx.metadata as Lineage).toolCallId };
+    const source = { run: caller.execution.id, parentToolCallId: (caller.metadata as Lineage).toolCallId };
     this.#task = new RemoteTask((delta) =>
-      ctx.emit('agent.text', { ...source, delta } satisfies AgentEvents['agent.text']),
+      caller.emit('agent.text', { ...source, delta } satisfies AgentEvents['agent.text']),
     );
   }
 
   async ask(input: RemoteInput): Promise<RemoteAnswer> {
-    const { signal } = this.ctx;
+    const { signal } = this.caller;
     signal.throwIfAborted();
     const following = this.#follow(input);
     try {
@@ -63,7 +62,7 @@ export class RemoteQuery {
   /** Sends the message, and keeps `#task` up to date until it is decided. */
   async #follow({ query, session = '' }: RemoteInput): Promise<void> {
     const { client, streaming } = await connect(this.remote.url, this.#connections);
-    this.ctx.throwIfCancelled();
+    this.caller.signal.throwIfAborted();
     this.#client = client;
     const request = {
       ...SendMessageRequest.fromJSON({ configuration: { returnImmediately: !streaming } }),
@@ -90,7 +89,7 @@ export class RemoteQuery {
     const task = this.#task;
     for (let polls = 1, misses = 0; !task.decided; polls++) {
       if (task.id === undefined) throw new RemoteFailure('protocol', 'sent neither a task nor a message.');
-      await sleep(backoffDelay(POLLING, polls), undefined, { signal: this.ctx.signal });
+      await sleep(backoffDelay(POLLING, polls), undefined, { signal: this.caller.signal });
       try {
         task.replace(await client.getTask({ tenant: '', id: task.id }));
         misses = 0;
@@ -103,7 +102,7 @@ export class RemoteQuery {
   /** Cancels the remote task within `cancelTimeout`, or logs why it could not. */
   async #withdraw(following: Promise<void>): Promise<void> {
     if (!this.#client) return;
-    const { remote, ctx } = this;
+    const { remote, caller } = this;
     const cancelling = this.#cancel(this.#client, following);
     try {
       if (await settlesWithin(cancelling, remote.cancelTimeout)) return await cancelling;
@@ -113,7 +112,7 @@ export class RemoteQuery {
       );
     } catch (thrown) {
       const err = remoteError(remote, thrown, this.#task.id);
-      ctx.log.warn(
+      caller.log.warn(
         { err },
         `The task of remote agent "${remote.name}" could not be cancelled, and may still be running.`,
       );

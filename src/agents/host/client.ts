@@ -5,29 +5,24 @@ import type { Message } from '../run/messages.js';
 import { attemptSpan, usageAttributes } from '../run/spans.js';
 import type { AgentInput, Usage } from '../types.js';
 import { conversationKey } from './conversations.js';
-import { errand, lease, type Errand, type Standing, type Terms } from './service.js';
+import { agentRuns, type Balance, type RunTerms } from './service.js';
 
 /** One run's dealings with the host, from wherever it runs. */
 export class HostClient {
-  readonly #terms: Terms;
+  readonly #terms: RunTerms;
+  readonly #host: ReturnType<typeof agentRuns>;
   readonly #span = attemptSpan();
 
-  constructor(
-    private readonly ctx: TaskContext,
-    { name, maxTokens, memory }: Blueprint,
-    { session, messages }: AgentInput,
-  ) {
+  constructor(ctx: TaskContext, { name, maxTokens, memory }: Blueprint, { session, messages }: AgentInput) {
     const remembers = memory !== 'none' && messages === undefined;
     const key = remembers ? conversationKey(name, memory === 'session' ? session : undefined) : undefined;
+    this.#host = agentRuns(ctx);
     this.#terms = { name, maxTokens, key };
   }
 
   /** Opens the run's account, waits for its turn, and gives what the agent remembers. */
   async begin(): Promise<Message[]> {
-    const held = this.ctx.spawn(lease, this.#terms);
-    // The lease settles first only if it was refused.
-    const answer = await Promise.race([this.#ask({ type: 'begin' }), held.result]);
-    return answer?.messages ?? [];
+    return this.#note(await this.#host.begin(this.#terms)).messages;
   }
 
   /**
@@ -35,23 +30,21 @@ export class HostClient {
    * is spent. Should the run be stopped before `charge`, the host charges the estimated tokens of the `prompt`.
    */
   async openCall(prompt: number): Promise<void> {
-    const { exhausted } = await this.#ask({ type: 'open', prompt });
+    const { exhausted } = this.#note(await this.#host.openCall(prompt));
     if (exhausted) throw outOfTokens(this.#terms.name, exhausted);
   }
 
   /** Closes the open model call, if there is one. */
   async charge(usage: Usage): Promise<void> {
-    await this.#ask({ type: 'charge', usage });
+    this.#note(await this.#host.charge(usage));
   }
 
   /** Stores the conversation, if the agent keeps one, and gives the final usage. */
   async finish(messages: readonly Message[]): Promise<Usage> {
-    return (await this.#ask({ type: 'finish', messages: this.#terms.key === undefined ? [] : messages }))
-      .usage;
+    return this.#note(await this.#host.finish(this.#terms.key === undefined ? [] : messages)).usage;
   }
 
-  async #ask(request: Errand): Promise<Standing> {
-    const answer = await this.ctx.run(errand, request);
+  #note<Answer extends Balance>(answer: Answer): Answer {
     this.#span?.setAttributes(usageAttributes(answer.usage));
     return answer;
   }

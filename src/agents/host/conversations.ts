@@ -2,8 +2,8 @@ import pTimeout from 'p-timeout';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import { misuse } from '../../../supervisor/base/options.js';
-import { storage } from '../../extension.js';
-import type { Supervisor, TaskContext } from '../../index.js';
+import { storage, type ServiceCaller } from '../../extension.js';
+import type { Supervisor } from '../../index.js';
 import { unlessAborted } from '../abort.js';
 import { deadlocked, storeFailed } from '../errors.js';
 import { faultOf, normalize, type Message } from '../run/messages.js';
@@ -28,7 +28,7 @@ export class Conversations {
   /** Runs whose conversation was forgotten while they held it. */
   readonly #overtaken = new WeakSet<Party>();
 
-  static of(owner: Supervisor | TaskContext): Conversations {
+  static of(owner: Supervisor | ServiceCaller): Conversations {
     return storage(owner, KEY, () => new Conversations());
   }
 

@@ -91,9 +91,9 @@ export class Progress {
   }
 }
 
-/** Called on the host, by a run's lease: sub-agents go on spending while the run itself can report nothing. */
-export function noteUsage(ctx: TaskContext, agentUsage: Usage): void {
-  annotate(ctx, { agentUsage } satisfies Annotations);
+/** The host annotates the run with these. */
+export function usageFields(agentUsage: Usage): Annotations {
+  return { agentUsage };
 }
 
 /**

@@ -10,7 +10,7 @@ export function describeNode(record: NodeRecord, caller: string, nodes: readonly
     .flatMap((node) => (node.id === id ? node.attempts : []))
     .filter(({ attempt }) => attempt.state !== 'gone' && !Number.isNaN(attempt.startedAt))
     .map(({ attempt: { job, name, startedAt } }) => ({
-      id: job.execution.id,
+      id: job.brief.execution.id,
       name,
       runningMs: Math.round(now() - startedAt),
     }));

@@ -80,22 +80,24 @@ export class RedisPool implements ManagedPool {
     if (transport.connection.turnedAway) throw unusable(`Pool "${this.name}": ${transport.problem}`);
   }
 
-  submit(attempt: Attempt): void {
-    const backlog = this.#backlog!;
-    if (backlog.size >= this.maxQueue)
-      return attempt.fail('rejected', queueFull(attempt.name, this.name, this.maxQueue));
+  refusal({ name, bytes }: Attempt): Error | undefined {
+    const waiting = this.#backlog!.size;
     const queued = this.#queuedBytes;
-    // A retry was admitted with its first attempt.
-    if (attempt.job.attempt === 1 && backlog.size > 0 && !queued.hasRoom(attempt.bytes))
-      return attempt.fail('rejected', queueTooLarge(attempt.name, this.name, attempt.bytes, queued));
+    if (waiting >= this.maxQueue) return queueFull(name, this.name, this.maxQueue);
+    return waiting === 0 || queued.hasRoom(bytes) ? undefined : queueTooLarge(name, this.name, bytes, queued);
+  }
+
+  submit(attempt: Attempt): void {
     let envelope: Envelope;
     try {
       envelope = seal(this.#id, attempt.job);
     } catch (error) {
       return attempt.fail('rejected', toError(error));
     }
-    attempt.countIn(queued);
-    backlog.add((attempt.placement = new RemoteAttempt(attempt, envelope)));
+    const remote = new RemoteAttempt(attempt, envelope);
+    attempt.countIn(this.#queuedBytes);
+    attempt.place(remote);
+    this.#backlog!.add(remote);
   }
 
   /** Twice what the nodes take at once, so that one that finishes a job finds the next waiting. */

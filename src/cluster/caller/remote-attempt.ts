@@ -1,6 +1,6 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
-import { Ending, relay, type Attempt, type LogRecord, type Placement } from '../../extension.js';
+import { Ending, type Attempt, type LogRecord, type Placement } from '../../extension.js';
 import type { Status, TaskEvent } from '../../index.js';
 import type { Envelope } from '../stored/envelope.js';
 import { unreadable } from '../errors.js';
@@ -35,7 +35,7 @@ export class RemoteAttempt implements Placement {
 
   hear(report: ToCaller): void {
     const { attempt } = this;
-    const { job } = attempt;
+    const { uplink } = attempt.job;
     switch (report[0]) {
       case 'started':
         attempt.started(now());
@@ -43,9 +43,12 @@ export class RemoteAttempt implements Placement {
       case 'event':
         return this.#pass(report[2], (event) => this.#relay(event as TaskEvent));
       case 'log':
-        return this.#pass(report[2], (record) => job.log(record as LogRecord));
+        return this.#pass(report[2], (record) => uplink.notify({ type: 'log', value: record as LogRecord }));
       case 'fields':
-        return this.#pass(report[2], (fields) => attempt.live && job.annotate(fields as object));
+        return this.#pass(
+          report[2],
+          (fields) => attempt.live && uplink.notify({ type: 'fields', value: fields as object }),
+        );
       case 'dropped':
         return this.#dropped(report[2]);
       case 'ended':
@@ -55,9 +58,9 @@ export class RemoteAttempt implements Placement {
     }
   }
 
-  /** What was emitted while a verdict was on its way to the node is too late. The ends of descendants are not. */
-  #relay(event: TaskEvent): void {
-    if (this.attempt.live || event.type !== 'task.event') relay(this.attempt.job, event);
+  /** What was emitted while a verdict was on its way to the node is too late. The ends of descendants are not. An event gets this machine's time. */
+  #relay({ at: _, ...event }: TaskEvent): void {
+    if (this.attempt.live || event.type !== 'task.event') this.attempt.job.uplink.announce(event);
   }
 
   #pass(encoded: Encoded, use: (value: unknown) => unknown): void {
@@ -71,7 +74,8 @@ export class RemoteAttempt implements Placement {
   #dropped(count: number): void {
     const { job, name } = this.attempt;
     const message = `Task "${name}" lost ${count} of its events and log lines on their way from its node: too large, or too many at once.`;
-    job.log({ level: 'warn', fields: { execution: job.execution, dropped: count }, message });
+    const fields = { execution: job.brief.execution, dropped: count };
+    job.uplink.notify({ type: 'log', value: { level: 'warn', fields, message } });
   }
 
   #end(status: Status, encoded: Encoded, final: boolean): void {

@@ -1,4 +1,3 @@
-import { wantsRoutineEvents } from '../../extension.js';
 import { encodeLeniently } from '../stored/values.js';
 import { nodeLost, silentFor } from '../errors.js';
 import type { Letter, Channel } from '../letters/channel.js';
@@ -68,6 +67,8 @@ export class RemoteNode {
     if (!remote) return this.channel.send(['skip', claim]);
     remote.heldBy((reason) => this.channel.send(['abort', claim, encodeLeniently(reason)]));
     this.#attempts.set(claim, remote);
-    this.channel.send(['start', claim, wantsRoutineEvents(remote.attempt.job)]);
+    const { uplink } = remote.attempt.job;
+    // Unless someone would hear of them, the node keeps the starts and successes of descendants to itself.
+    this.channel.send(['start', claim, uplink.wants('task.start') || uplink.wants('task.end')]);
   }
 }

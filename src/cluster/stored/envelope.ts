@@ -37,7 +37,8 @@ export interface Contents {
 }
 
 /** Throws `ERR_LIMIT`. */
-export function seal(caller: string, { execution, attempt, span, policy, packed, metadata }: Job): Envelope {
+export function seal(caller: string, { brief, policy, packed }: Job): Envelope {
+  const { execution, attempt, span, metadata } = brief;
   const values = { input: encodePlain(unpackCopy(packed)), metadata: encodeLeniently(metadata) };
   const bytes = sizeOf(values.input) + sizeOf(values.metadata);
   if (bytes > MOST_BYTES) throw tooLarge(execution.name, 'input', bytes, MOST_BYTES);

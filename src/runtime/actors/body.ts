@@ -1,11 +1,15 @@
 /** An actor's side of its calls. An actor is a task that never returns, and its messages are comlink's. */
+import { isThenable } from '../../../supervisor/base/deferred.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import { misuse, suggest } from '../../../supervisor/base/options.js';
 import type { Context, TaskContext } from '../../../workers/context/context.js';
+import type { Reply, Surface } from '../../../workers/guest/method-calls.js';
 import type { Body } from '../../../workers/task/definition.js';
 import { disownNamesakes, type ErrorClass } from '../../../workers/values/error-classes.js';
-import { cannotCross } from '../../../workers/values/errors.js';
-import { Endpoint, READY, type Reply, type Surface } from './endpoint.js';
+import { Endpoint } from './endpoint.js';
+
+/** An actor's first reply: `create` has resolved. */
+const READY = 'ready';
 
 type Instance = Record<PropertyKey, unknown>;
 
@@ -15,27 +19,24 @@ export function actorBody(
   errors: readonly ErrorClass[],
 ): Body {
   return {
-    async run(args, context) {
-      const { uplink } = context as Context;
+    async run(args, given) {
+      const context = given as Context;
+      const { uplink } = context;
       const { expose } = await import('comlink');
       const instance = (await create(args, context)) as Instance;
       if (Object(instance) !== instance)
         throw misuse(`"create" of actor "${name}" must return an object with methods.`);
 
-      const endpoint = new Endpoint((message) => {
-        try {
-          uplink.reply(message);
-        } catch (thrown) {
-          uplink.reply({
-            ...message,
-            value: { error: cannotCross(name, 'result', thrown, '.value.value') },
-          });
-        }
-      });
-      expose(
-        { invoke: (method, values) => invoke(name, errors, instance, method, values) } satisfies Surface,
-        endpoint,
-      );
+      const endpoint = new Endpoint((message) => uplink.reply(message));
+      const surface: Surface = {
+        invoke(method, values, within) {
+          if (!within) return invoke(name, errors, instance, method, values);
+          return new Promise((resolve) =>
+            within(() => resolve(invoke(name, errors, instance, method, values))),
+          );
+        },
+      };
+      expose(surface, endpoint);
       uplink.reply(READY);
       try {
         for (;;) endpoint.deliver(await context.receive());
@@ -47,27 +48,31 @@ export function actorBody(
   };
 }
 
-/** Never throws, because comlink would keep only an error's name, message and stack. */
-async function invoke(
+function invoke(
   actor: string,
   errors: readonly ErrorClass[],
   instance: Instance,
   method: string,
   args: unknown[],
-): Promise<Reply> {
+): Reply | Promise<Reply> {
+  const failed = (thrown: unknown): Reply => {
+    disownNamesakes(thrown, errors);
+    return { error: toError(thrown) };
+  };
   try {
     const member = instance[method];
     if (
       typeof member !== 'function' ||
       method === 'constructor' ||
       member === Reflect.get(Object.prototype, method)
-    ) {
+    )
       throw misuse(`Actor "${actor}" has no method "${method}". ${suggest(method, methodsOf(instance))}`);
-    }
-    return { value: await member.apply(instance, args) };
+    const result: unknown = member.apply(instance, args);
+    return isThenable(result)
+      ? Promise.resolve(result).then((value) => ({ value }), failed)
+      : { value: result };
   } catch (thrown) {
-    disownNamesakes(thrown, errors);
-    return { error: toError(thrown) };
+    return failed(thrown);
   }
 }
 

@@ -1,22 +1,63 @@
-import type * as Comlink from 'comlink';
-import { Endpoint, type Reply, type Surface } from './endpoint.js';
+import { TaskStats } from '../../../workers/pool/worker/task-stats.js';
+import { addressOf } from '../../../workers/task/definition.js';
+import { pack } from '../../../workers/values/values.js';
+import type { Calls } from '../call/calls.js';
+import type { Sender } from '../call/origin.js';
+import { ROLES } from '../routing/role.js';
+import { DEFAULT_TERMS, type Route } from '../routing/route.js';
+import type { ActorDefinition } from './definition.js';
+import type { Mailbox } from './mailbox.js';
+import { MethodCall, type Method } from './method-call.js';
 
-/** The host's side of the calls to one incarnation of an actor. */
+/** Any name can be called, so only this many are remembered. */
+const MOST_METHODS = 256;
+
+/** Makes calls of the methods of one actor at one path. They all take one route, through its mailbox. */
 export class ActorClient {
-  readonly #endpoint: Endpoint;
-  readonly #remote: Comlink.Remote<Surface>;
+  readonly #route: Route;
+  readonly #methods = new Map<string, Method>();
 
-  constructor({ wrap }: typeof Comlink, send: (message: object) => void) {
-    this.#endpoint = new Endpoint(send);
-    this.#remote = wrap<Surface>(this.#endpoint);
+  constructor(
+    private readonly calls: Pick<Calls, 'openOn'>,
+    private readonly actor: ActorDefinition,
+    readonly mailbox: Mailbox,
+    pool: string,
+  ) {
+    this.#route = {
+      role: ROLES.method,
+      verdict: { class: 'complex', isolation: actor.isolation, pool, reason: 'it is a method of an actor' },
+      executor: mailbox,
+      terms: { ...DEFAULT_TERMS, timeout: actor.timeout, grace: 0 },
+      stages: [mailbox],
+      depth: 0,
+      level: 0,
+      pinned: true,
+      onNode: false,
+    };
   }
 
-  /** If the actor dies, this never settles: the mailbox answers instead. */
-  invoke(method: string, args: unknown[]): Promise<Reply> {
-    return this.#remote.invoke(method, args);
+  call(name: string, args: unknown, sender: Sender): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const method = this.#methods.get(name) ?? this.#describe(name);
+      const call = new MethodCall(method, sender, resolve, reject);
+      this.calls.openOn(this.#route, method.task, args, call, call);
+    });
   }
 
-  receive(message: unknown): void {
-    this.#endpoint.deliver(message);
+  #describe(name: string): Method {
+    const { mailbox } = this;
+    const { address: actor, policy } = this.actor.task;
+    const address = addressOf(`${actor.name}.${name}`);
+    const method: Method = {
+      task: { address, policy: { errors: policy.errors }, traits: {}, body: undefined },
+      path: mailbox.path,
+      name: `${mailbox.path}.${name}`,
+      packedName: pack(name),
+      stats: new TaskStats(0, address),
+      timedOut: (error) => mailbox.timedOut(error),
+    };
+    if (this.#methods.size >= MOST_METHODS) this.#methods.clear();
+    this.#methods.set(name, method);
+    return method;
   }
 }

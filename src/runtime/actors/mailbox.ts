@@ -1,155 +1,170 @@
-import { afterPendingIo, startTimer } from '../../../supervisor/base/clock.js';
-import { deferred, ignore, type Deferred } from '../../../supervisor/base/deferred.js';
+import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
 import { notRunning } from '../../../supervisor/errors.js';
-import { cancelled, timedOut } from '../../../workers/task/errors.js';
-import { restoreClasses, type ErrorClass } from '../../../workers/values/error-classes.js';
-import { packAs, unpack, type Crossing, type Packed } from '../../../workers/values/values.js';
-import { transfer } from '../../../workers/values/transfer.js';
-import type { Reply } from './endpoint.js';
+import type { Attempt, AttemptQueue } from '../../../workers/attempt/attempt.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
+import type { ActorWorker } from '../../../workers/pool/actor-worker.js';
+import { cancelled } from '../../../workers/task/errors.js';
+import { PriorityQueue } from '../../../workers/util/priority-queue.js';
+import { BY_BYTES, BY_THREAD, type Crossing } from '../../../workers/values/values.js';
+import type { Stage } from '../admission/stage.js';
+import { methodCallOf } from './method-call.js';
 
-/** One incarnation of an actor. */
-export interface Occupant {
-  invoke(method: string, args: unknown[]): Promise<Reply>;
+/** One incarnation of an actor, as its mailbox sees it. */
+export interface Recipient {
+  readonly worker: ActorWorker;
   /** Kills it, because a call has run past the timeout. */
   crash(error: Error): void;
 }
 
-export interface MailboxOptions {
-  readonly path: string;
-  readonly timeout: number;
-  readonly capacity: number;
+/**
+ * Where the calls of the actor at one path wait, in order. It is on the host, so they outlast a restart. It is the
+ * stage that admits them, and the executor that sends them to whichever incarnation is there.
+ */
+export class Mailbox implements Stage, Executor, AttemptQueue {
   readonly crossing: Crossing;
-  /** Those whose errors get their prototypes back. */
-  readonly errors: readonly ErrorClass[];
-}
+  readonly #queue = new PriorityQueue<Attempt>();
+  #capacity = Infinity;
+  /** The one that takes calls. */
+  #present: Recipient | undefined;
+  /** The one before. While it may still give a call back, its successor gets none. */
+  #departed: Recipient | undefined;
+  #emptied: Deferred<void> | undefined;
+  #awake = false;
+  #closed = false;
 
-export interface Sender {
-  /** False if it is holding up the very supervisor that would start a successor. */
-  readonly patient: boolean;
-  /** Whether it has failed since, so that a call of its that has not begun is better not made. */
-  gaveUp?(): boolean;
-}
-
-interface Letter {
-  readonly method: string;
-  /** A snapshot, so that what the caller does with its arguments while the call waits changes nothing. */
-  readonly args: Packed;
-  readonly answer: Deferred<unknown>;
-  readonly sender: Sender;
-}
-
-/** The calls to one actor. They run one at a time, in order, and those that wait outlast a restart. */
-export class ActorMailbox {
-  readonly #waiting = new Set<Letter>();
-  #occupant: Occupant | undefined;
-  #running: Letter | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #latest: Promise<unknown> = Promise.resolve();
-
-  constructor(public options: MailboxOptions) {}
-
-  /** Whether the call that is running, if any, can wait for a restart. */
-  get patient(): boolean {
-    return this.#running?.sender.patient ?? true;
+  constructor(
+    readonly path: string,
+    readonly isolation: 'thread' | 'process',
+  ) {
+    this.crossing = isolation === 'thread' ? BY_THREAD : BY_BYTES;
   }
 
-  /** Resolves when the calls that have been made so far have all been answered. */
-  get emptied(): Promise<unknown> {
-    return this.#latest;
+  get vacant(): boolean {
+    return !this.#present;
   }
 
-  call(method: string, args: unknown, sender: Sender): Promise<unknown> {
-    const { path, capacity, crossing } = this.options;
-    if (this.#waiting.size >= capacity) {
-      throw new SupervisorError(
-        'ERR_QUEUE_FULL',
-        `Actor "${path}" already has ${capacity} calls waiting. Raise its "maxQueue".`,
-        { path },
-      );
-    }
-    const letter = {
-      method,
-      args: packAs(`${path}.${method}`, 'arguments', args, crossing),
-      answer: deferred<unknown>(),
-      sender,
-    };
-    this.#waiting.add(letter);
-    this.#latest = letter.answer.promise.then(ignore, ignore);
-    this.#next();
-    return letter.answer.promise;
+  /** Whether the call that is running, if any, may wait for a restart. */
+  get mayWait(): boolean {
+    const [oldest] = (this.#present ?? this.#departed)?.worker.calls ?? [];
+    return oldest?.state !== 'running' || methodCallOf(oldest).sender.mayWait;
   }
 
-  moveIn(occupant: Occupant): void {
-    this.#occupant = occupant;
-    this.#next();
+  // For calls.
+
+  enter(): true | Error {
+    const sent = this.#present?.worker.load ?? 0;
+    // The oldest that an incarnation holds is not waiting.
+    if (this.#queue.size + Math.max(0, sent - 1) < this.#capacity) return true;
+    const message = `Actor "${this.path}" already has ${this.#capacity} calls waiting. Raise its "maxQueue".`;
+    return new SupervisorError('ERR_QUEUE_FULL', message, { path: this.path });
   }
 
-  /** Gives `occupant` no more calls. Resolves when the one that it is running has been answered. */
-  async giveNotice(occupant: Occupant): Promise<void> {
-    if (this.#occupant !== occupant) return;
-    this.#occupant = undefined;
-    await this.#running?.answer.promise.catch(ignore);
+  submit(attempt: Attempt): void {
+    attempt.enqueue(this);
+    // An actor that is free gets its call at once, so that stopping it in the next line lets that call finish.
+    if (this.#present?.worker.load === 0) this.#send();
   }
 
-  /** The incarnation has ended, and with it the call that it was running. */
-  moveOut(error: Error): void {
-    this.#occupant = undefined;
-    if (this.#running) this.#answer(this.#running, { error });
+  width(): number {
+    return 1;
   }
 
-  /** Refuses the calls that cannot wait for a successor: all of them, if none is `coming`. */
+  push(attempt: Attempt): void {
+    this.#queue.push(attempt);
+    if (!this.#present) this.#refuseIfInVain(attempt);
+    this.changed();
+  }
+
+  abort(attempt: Attempt): void {
+    this.#queue.remove(attempt);
+    attempt.gone();
+  }
+
+  kill(attempt: Attempt): void {
+    this.abort(attempt);
+  }
+
+  /** A call has run past the timeout. */
+  timedOut(error: Error): void {
+    (this.#departed?.worker.serving ? this.#departed : this.#present)?.crash(error);
+  }
+
+  /** Takes back the calls that have not started, so that those whose senders have given up can be dropped. */
+  recall(): void {
+    this.#present?.worker.recall();
+  }
+
+  // For incarnations.
+
+  /** `capacity` is how many calls may wait. */
+  moveIn(recipient: Recipient, capacity: number): void {
+    this.#present = recipient;
+    this.#capacity = capacity;
+    this.#send();
+  }
+
+  /** Gives `recipient` no more calls. Resolves when it has ended or given back those that it has. */
+  async giveNotice(recipient: Recipient): Promise<void> {
+    if (this.#present !== recipient) return;
+    this.#depart(recipient);
+    if (this.#isWaitingForDeparted()) await (this.#emptied = deferred()).promise;
+  }
+
+  /** `recipient` has ended, and with it the call that it was running. */
+  moveOut(recipient: Recipient, error: Error): void {
+    if (this.#present === recipient) this.#depart(recipient);
+    recipient.worker.evict(error);
+    this.changed();
+  }
+
+  /** Refuses the calls that cannot wait for a successor: all of them and for good, if none is `coming`. */
   turnAway(coming: boolean): void {
-    for (const letter of this.#waiting) {
-      if (coming && letter.sender.patient) continue;
-      this.#waiting.delete(letter);
-      letter.answer.reject(notRunning(this.options.path));
+    this.#closed ||= !coming;
+    for (const attempt of this.#queue.toSorted()) this.#refuseIfInVain(attempt);
+  }
+
+  /** Sends what it can once the running code has finished, so that it all goes in one batch. */
+  changed(): void {
+    if (this.#awake || (this.#queue.size === 0 && !this.#departed)) return;
+    this.#awake = true;
+    process.nextTick(this.#wake);
+  }
+
+  readonly #wake = (): void => {
+    this.#awake = false;
+    this.#send();
+  };
+
+  #send(): void {
+    if (this.#departed && this.#isWaitingForDeparted()) return;
+    const worker = this.#present?.worker;
+    if (!worker) return;
+    const queue = this.#queue;
+    for (let attempt = queue.peek(); attempt; attempt = queue.peek()) {
+      const { method, sender } = methodCallOf(attempt);
+      if (sender.gaveUp?.()) attempt.stop('cancelled', cancelled(attempt.name, 'its caller has failed.'));
+      else if (worker.offer(attempt, method.stats, method.packedName)) queue.remove(attempt);
+      else break;
     }
+    worker.flush();
   }
 
-  #next(): void {
-    const occupant = this.#occupant;
-    const letter = occupant && !this.#running && this.#takeLetter();
-    if (!letter) return;
-    this.#running = letter;
-
-    const { path, timeout } = this.options;
-    const expire = (): void => {
-      if (this.#running !== letter) return;
-      const error = timedOut(`${path}.${letter.method}`, 'timeout', timeout);
-      this.moveOut(error);
-      occupant.crash(error);
-    };
-    const watch = (): void => {
-      if (this.#running === letter) this.#timer = startTimer(timeout, () => afterPendingIo(expire));
-    };
-    // Not before the call has left: the caller may keep this thread for a while yet.
-    if (timeout !== Infinity) setImmediate(watch);
-    const args = unpack(letter.args) as unknown[];
-    if (letter.args.moved) transfer(args, letter.args.parcel!.transferList);
-    letter.args.release();
-    occupant.invoke(letter.method, args).then(
-      (reply) => this.#answer(letter, reply),
-      (error: Error) => this.#answer(letter, { error }),
-    );
+  #depart(recipient: Recipient): void {
+    // A successor that was kept waiting has had no calls.
+    if (!this.#isWaitingForDeparted()) this.#departed = recipient;
+    this.#present = undefined;
   }
 
-  #takeLetter(): Letter | undefined {
-    for (const letter of this.#waiting) {
-      this.#waiting.delete(letter);
-      if (!letter.sender.gaveUp?.()) return letter;
-      letter.answer.reject(cancelled(`${this.options.path}.${letter.method}`, 'its caller has failed.'));
-    }
-    return undefined;
+  #isWaitingForDeparted(): boolean {
+    if (this.#departed?.worker.calls.some(({ live }) => live)) return true;
+    this.#departed = undefined;
+    this.#emptied?.resolve();
+    return false;
   }
 
-  #answer(letter: Letter, { value, error }: Reply): void {
-    if (this.#running !== letter) return;
-    this.#running = undefined;
-    clearTimeout(this.#timer);
-    if (error) restoreClasses(error, this.options.errors);
-    if (error) letter.answer.reject(error);
-    else letter.answer.resolve(value);
-    this.#next();
+  #refuseIfInVain(attempt: Attempt): void {
+    if (this.#closed || !methodCallOf(attempt).sender.mayWait)
+      attempt.stop('rejected', notRunning(this.path));
   }
 }

@@ -4,13 +4,14 @@ import { formatDuration } from '../../../supervisor/base/duration.js';
 import { fieldOf, messageOf, SupervisorError } from '../../../supervisor/base/errors.js';
 import type { Outcome } from '../../../workers/task/execution.js';
 import type { TaskPolicy } from '../../../workers/task/policy.js';
+import type { Applicant, Stage } from './stage.js';
 
 /** One task's circuit breaker. */
-export class Breaker {
+export class Breaker implements Stage {
   readonly #budget: SlidingWindow;
   /** Undefined while it is closed. */
   #openedAt: number | undefined;
-  #probe: object | undefined;
+  #probe: Applicant | undefined;
   #lastError: Error | undefined;
 
   constructor(
@@ -25,11 +26,10 @@ export class Breaker {
     return now() - this.#openedAt < this.options.cooldown ? 'open' : 'half-open';
   }
 
-  /** Returns why `call` may not run, if it may not. */
-  admit(call: object): SupervisorError | undefined {
+  enter(call: Applicant): true | SupervisorError {
     const { state, task } = this;
-    if (state === 'closed') return undefined;
-    if (state === 'half-open' && !this.#probe) return void (this.#probe = call);
+    if (state === 'half-open') this.#probe ??= call;
+    if (state === 'closed' || this.#probe === call) return true;
     const { failures, period, cooldown } = this.options;
     const message =
       `Task "${task}" was refused: its breaker opened after ${failures} failed calls within ${formatDuration(period)}, ` +
@@ -38,7 +38,7 @@ export class Breaker {
   }
 
   /** A call that was cancelled, never ran or died of another's fault says nothing about the task's health. */
-  record(call: object, { status, error, attempts }: Outcome): void {
+  settled(call: Applicant, { status, error, attempts }: Outcome): void {
     const probed = this.#probe === call;
     if (probed) this.#probe = undefined;
     const bystander = status === 'crashed' && fieldOf(error, 'reason') === 'bystander';

@@ -1,246 +1,372 @@
 import { now } from '../../../supervisor/base/clock.js';
-import { Attempt, type Job } from '../../../workers/attempt/attempt.js';
+import { Attempt, type AttemptListener, type WorkerChild } from '../../../workers/attempt/attempt.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
+import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
-import {
-  NO_METADATA,
-  type FailureStatus,
-  type Outcome,
-  type Status,
-} from '../../../workers/task/execution.js';
-import { cancelled } from '../../../workers/task/errors.js';
+import type { Definition } from '../../../workers/task/definition.js';
+import { abandonedWarning, cancelled, timedOut } from '../../../workers/task/errors.js';
+import type { Execution, FailureStatus, Outcome, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
+import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
 import { isTracing } from '../../../workers/util/spans.js';
-import type { Definition } from '../../../workers/task/definition.js';
 import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../../workers/values/values.js';
-import type { Breaker } from '../admission/breaker.js';
-import { Deadline } from './deadline.js';
-import { Inbox } from './inbox.js';
-import { LinkedList } from '../../../workers/util/linked-list.js';
-import { levelOf, type Origin } from './origin.js';
-import { Retrier } from './retrier.js';
-import type { Route } from '../routing/router.js';
-import type { Runtime } from '../runtime.js';
+import type { Applicant } from '../admission/stage.js';
 import type { Tally } from '../observe/stats.js';
-import { TaskNode } from './position.js';
-import { Trace } from '../observe/tracing.js';
+import { amend, type Route, type Terms } from '../routing/route.js';
+import { Deadline } from './deadline.js';
+import type { CallHost } from './host.js';
+import { executorOf, isFromWorker, parentOf, type Origin } from './origin.js';
+import { Position } from './position.js';
+import { Retrier, type RetriedCall } from './retrier.js';
+import { CallUplink, type UplinkedCall } from './uplink.js';
+
+/** While a result is on its way, a deadline that has passed is looked at again this often. */
+const ARRIVAL_CHECK_MS = 100;
 
 /**
  * One submitted task, wherever it was submitted and wherever it runs. It settles exactly once, and owns the
  * deadline, the retries and the children. It stays in its parent's list until all its code has stopped.
  */
-export class Call extends TaskNode implements Job, Control {
+export class Call implements Control, Applicant, Job, AttemptListener, UplinkedCall, RetriedCall {
   state: 'queued' | 'running' | 'settled' = 'queued';
   previous: Call | undefined;
   next: Call | undefined;
   input: unknown;
   packed = NOTHING;
-  readonly level: number;
-  readonly root: Call;
-  readonly submittedAt = now();
-  /** On a root: its descendants that have not settled. */
-  descendants = 0;
-  /** The attempts of it and of its descendants that could not be stopped and are still running. */
+  /** Those that have not settled, or whose code is still running. */
+  children: LinkedList<Call> | undefined;
+  /** How much of its code, and of its descendants', could not be stopped and is still running. */
   abandoned = 0;
-  /** The latest attempt, until it is gone or abandoned. */
-  current: Attempt | undefined;
-  breaker: Breaker | undefined;
-  /** Called once it has settled and none of its code or its descendants' is running. */
-  onReleased: (() => void) | undefined;
+  readonly submittedAt = now();
+  readonly brief: Position;
+  readonly policy: Terms;
+  readonly executor: Executor;
+  readonly parent: Call | undefined;
+  readonly #root: Call;
   readonly #tally: Tally;
+  /** On a root: its descendants that have not settled. */
+  #descendants = 0;
+  /** How many stages have let it in or parked it. */
+  #entered = 0;
+  /** How many attempts have been made. */
+  #made = 0;
+  /** The latest attempt, until it is gone or abandoned. */
+  #current: Attempt | undefined;
+  /** Set while it is being stopped from outside, which no retry follows. */
+  #doomed = false;
   #siblings: LinkedList<Call> | undefined;
   #signal: AbortSignal | undefined;
   #deadline: Deadline | undefined;
   #retrier: Retrier | undefined;
-  #inbox: Inbox | undefined;
-  /** Set while it is being stopped from outside, which no retry follows. */
-  #doomed = false;
-  /** How many attempts have been made. */
-  #made = 0;
+  #uplink: CallUplink | undefined;
+  /** Null once it has been released. */
+  #onReleased: (() => void) | undefined | null;
 
   constructor(
-    runtime: Runtime,
-    task: Definition,
+    private readonly host: CallHost<Call>,
+    readonly task: Definition,
     options: CallPolicy,
-    observer: Observer,
+    private readonly observer: Observer,
     readonly route: Route,
-    readonly origin: Origin | undefined,
+    readonly origin: Origin<Call>,
   ) {
-    super(runtime, task, options.metadata, observer, origin);
-    const { parent } = this;
-    this.level = levelOf(origin, task);
-    this.root = parent?.root ?? this;
+    const parent = (this.parent = parentOf(origin));
+    const { reported } = route.role;
+    this.brief = new Position(
+      host.audience,
+      host.nextNumber(),
+      task,
+      options.metadata,
+      observer,
+      parent?.brief,
+      origin,
+      reported,
+    );
+    this.policy = amend(route.terms, options);
+    this.executor = executorOf(origin, route);
     this.#signal = options.signal;
-    this.#tally = task.traits.hidden ? runtime.stats.unseen : runtime.stats.of(this.name);
-    this.#tally.counts.queued++;
-    if (parent && !task.traits.hidden) this.root.descendants++;
+    this.#root = parent ? parent.#root : this;
+    this.#tally = reported ? host.stats.of(task.address.name) : host.stats.unseen;
+    this.#tally.submitted();
+    if (parent && reported) this.#root.#descendants++;
   }
 
-  /** Takes a snapshot of the input and makes the first attempt. */
+  get id(): string {
+    return this.brief.id;
+  }
+
+  get execution(): Execution {
+    return this.brief.execution;
+  }
+
+  get name(): string {
+    return this.origin.kind === 'method' ? this.origin.name : this.task.address.name;
+  }
+
+  get descendants(): number {
+    return this.#root.#descendants;
+  }
+
+  /** Whether none of its code, or its children's, is running. */
+  get quiet(): boolean {
+    return !this.#current && !this.children?.first && !this.#uplink?.busy;
+  }
+
+  // Admission.
+
   begin(input: unknown): void {
-    const { route, origin, parent } = this;
-    if (this.#signal?.aborted) return this.cancel(this.#signal.reason);
-    if (parent && !parent.current?.live) return this.cancel(`Its parent, "${parent.name}", has ended.`);
-    const { crossing } = route.executor;
-    try {
-      if (route.executor === origin?.local) this.input = undefined;
-      else if (origin?.unpackable) throw origin.unpackable;
-      else if (!crossing) this.input = unseal(input);
-      else
-        this.packed = packAs(
-          this.name,
-          'input',
-          input,
-          crossing.move && route.retry ? BY_THREAD_COPY : crossing,
-        );
-    } catch (error) {
-      return this.settle('error', error);
-    }
-
-    this.#siblings = parent ? (parent.children ??= new LinkedList()) : this.runtime.live.listFor(this);
-    this.#siblings.append(this);
-    if (this.#signal) follow(this.#signal, this);
-    if (route.deadline !== Infinity) this.#deadline = new Deadline(this);
-    if (isTracing()) this.trace = new Trace(origin?.span, parent?.trace);
-    this.tryOnce();
+    const admitted = this.#passStages();
+    if (this.state !== 'settled' && this.#prepare(input) && admitted) this.#try();
   }
 
-  tryOnce(): void {
-    this.births = 0;
-    this.trace?.begin(this);
-    this.route.executor.submit((this.current = new Attempt(this)));
+  proceed(): void {
+    if (this.state !== 'settled' && this.#passStages()) this.#try();
+  }
+
+  // Control.
+
+  get width(): number {
+    return this.executor.width(this.task, this.packed.size);
   }
 
   cancel(reason?: unknown): void {
     if (this.state !== 'settled') this.stop('cancelled', cancelled(this.name, reason));
   }
 
+  send(message: unknown): void {
+    if (this.state !== 'settled') this.uplink.inbox.put(message);
+  }
+
   stop(status: FailureStatus, error: Error, grace?: number): void {
     this.#doomed = true;
-    if (this.current?.live) this.current.stop(status, error, grace);
+    if (this.#current?.live) this.#current.stop(status, error, grace);
     else this.settle(status, error);
   }
 
   /** Cuts short the grace of whatever is stopping, here and below. */
   hasten(): void {
     for (const child of this.children ?? []) child.hasten();
-    this.current?.hasten(0);
+    this.#uplink?.hasten();
+    this.#current?.hasten(0);
   }
 
-  send(message: unknown): void {
-    if (this.state !== 'settled') (this.#inbox ??= new Inbox(this.name, this.route.executor)).put(message);
-  }
-
-  receive(): Promise<unknown> {
-    return (this.#inbox ??= new Inbox(this.name, this.route.executor)).take();
+  /** Calls back, perhaps at once, when it has settled and all its code has stopped or been abandoned. */
+  whenReleased(callback: () => void): void {
+    if (this.#onReleased === null) callback();
+    else this.#onReleased = callback;
   }
 
   /** `value` is the error, unless the status is `'ok'`. */
   settle(status: Status, value: unknown): void {
     if (this.state === 'settled') return;
-    const { counts } = this.#tally;
-    counts[this.state]--;
-    counts[status]++;
+    const { brief, host } = this;
+    const { role, stages } = this.route;
+    this.#tally.move(this.state, status);
     this.state = 'settled';
-    if (this.parent && !this.task.traits.hidden) this.root.descendants--;
+    if (this.parent && role.reported) this.#root.#descendants--;
     if (this.#signal) unfollow(this.#signal, this);
-    this.#deadline?.cancel();
+    if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
 
     const outcome = this.#outcome(status, value);
-    this.breaker?.record(this, outcome);
-    if (status !== 'ok' && !this.task.traits.hidden) this.runtime.stats.failed(this.execution, outcome);
-    if (status !== 'ok' || this.wants('task.end')) this.announce({ type: 'task.end', outcome });
+    for (let index = 0; index < this.#entered; index++) stages[index]!.settled?.(this, outcome);
+    if (status !== 'ok' && role.reported) host.stats.failed(brief.execution, outcome);
+    if (status !== 'ok' || brief.wants('task.end')) brief.announce({ type: 'task.end', outcome });
     this.observer.settled(outcome);
     this.#review();
   }
 
-  // What attempts and executors see.
+  // What executors see.
 
-  get policy(): Route {
-    return this.route;
+  get number(): number {
+    return this.brief.number;
   }
 
-  get width(): number {
-    return this.route.executor.width(this.task, this.packed.size);
+  get level(): number {
+    return this.route.level;
   }
 
-  get plain(): boolean {
-    return !this.origin && this.attempt === 1 && this.metadata === NO_METADATA && !this.trace;
+  get topLevel(): boolean {
+    return !this.parent && this.origin.kind !== 'adopted';
   }
 
-  /** Whether the classifier could send it to a thread. */
-  get movable(): boolean {
-    return this.task.address.module !== undefined && !this.route.pinned;
+  get opensResult(): boolean {
+    return !isFromWorker(this.origin) || this.brief.endIsOverheard;
   }
 
-  /** Whether none of its code, or its children's, is running. */
-  get quiet(): boolean {
-    return !this.current && !this.children?.first;
+  get uplink(): CallUplink {
+    return (this.#uplink ??= new CallUplink(this.brief, this.executor, this.host.reach, this));
+  }
+
+  enter(work: () => void): void {
+    this.brief.enter(work);
   }
 
   checkDeadline(): void {
-    this.#deadline?.check();
+    if (this.#deadline && now() >= this.submittedAt + this.policy.deadline) this.#expire();
   }
 
-  /** A body on this thread keeps the timers from their turn, so they are checked by hand, and its ancestors' too. */
-  abortPending(): boolean {
-    if (this.route.executor.isolation !== 'inline') return false;
-    this.parent?.abortPending();
-    this.checkDeadline();
-    this.current?.checkTimeout();
-    return false;
+  deadlinePassed(): void {
+    if (!this.#current?.arriving) return this.brief.asCaller(() => this.#expire());
+    this.host.deadlines.add((this.#deadline = new Deadline(now() + ARRIVAL_CHECK_MS, this)));
   }
+
+  // What its attempts tell it.
 
   attemptStarted({ startedAt }: Attempt): void {
+    const { brief } = this;
     const waitMs = startedAt - this.submittedAt;
-    const { counts } = this.#tally;
     this.state = 'running';
-    counts.queued--;
-    counts.running++;
-    if (this.#made++ === 0) this.#tally.waitMs.add(waitMs);
-    this.trace?.started(waitMs);
+    this.#tally.started(this.#made++ === 0 ? waitMs : undefined);
+    brief.trace?.started(waitMs);
     this.#siblings!.moveToFront(this);
     this.observer.started?.();
-    if (this.wants('task.start'))
-      this.announce({ type: 'task.start', attempt: this.attempt, isolation: this.route.executor.isolation });
+    if (brief.wants('task.start'))
+      brief.announce({ type: 'task.start', attempt: brief.attempt, isolation: this.executor.isolation });
   }
 
   attemptEnded({ startedAt, runMs }: Attempt, status: Status, value: unknown, final: boolean): void {
-    if (this.#deadline?.isPassedAt(startedAt + runMs))
-      [status, value, final] = ['timeout', this.#deadline.error, true];
-    if (this.state === 'running') this.#tally.runMs.add(Number.isNaN(runMs) ? now() - startedAt : runMs);
+    const { brief } = this;
+    const { retry, deadline } = this.policy;
+    if (startedAt + runMs >= this.submittedAt + deadline)
+      [status, value, final] = ['timeout', timedOut(this.name, 'deadline', deadline), true];
+    if (this.state === 'running') this.#tally.ran(Number.isNaN(runMs) ? now() - startedAt : runMs);
     // A task that would not load has been tried. One whose input was refused has not.
     if (this.state === 'running' ? status === 'rejected' : status === 'crashed')
       this.#made += status === 'crashed' ? 1 : -1;
     const error = status === 'ok' ? undefined : (value as Error);
-    if (error) this.restoreClasses(error);
-    const { retry } = this.route;
-    const last = !error || final || this.#doomed || !retry || this.attempt >= retry.attempts;
-    this.#inbox?.dropReaders();
+    if (error) brief.restoreClasses(error);
+    const last = !error || final || this.#doomed || !retry || brief.attempt >= retry.attempts;
+    this.#uplink?.attemptEnded(error);
     if (this.children?.first) this.#cancelChildren(error);
-    this.trace?.end(status, error);
+    brief.trace?.end(status, error);
     if (last || this.state === 'settled') return this.settle(status, value);
 
-    const { counts } = this.#tally;
-    counts[this.state]--;
-    counts[(this.state = 'queued')]++;
-    this.#retrier = new Retrier(this, retry, status as FailureStatus, error, () => counts.retried++);
-    this.caller.runInAsyncScope(() => this.#retrier!.consider());
+    this.#tally.move(this.state, 'queued');
+    this.state = 'queued';
+    const retrier = (this.#retrier = new Retrier(this, brief, retry, status as FailureStatus, error));
+    brief.asCaller(() => retrier.consider());
   }
 
   attemptGone(attempt: Attempt): void {
-    if (this.runtime.live.recover(attempt)) return this.#countAbandoned(-1);
-    this.current = undefined;
-    this.#review();
+    if (this.#current === attempt) this.#current = undefined;
+    this.stopped(attempt);
   }
 
   attemptAbandoned(attempt: Attempt): void {
-    this.runtime.live.abandon(attempt);
-    this.current = undefined;
+    this.#current = undefined;
+    this.abandon(attempt, true);
+  }
+
+  attemptSpawned(child: WorkerChild, task: Definition, input: unknown, options: CallPolicy): Control {
+    const origin = { kind: 'worker-child', parent: this, child } as const;
+    return this.brief.asCaller(() => this.host.open(task, input, options, child, origin));
+  }
+
+  retry(): void {
+    this.#tally.retried();
+    this.brief.nextAttempt();
+    this.#uplink?.reset();
+    this.#try();
+  }
+
+  // What its running code can reach.
+
+  get mayWait(): boolean {
+    const { origin } = this.#root;
+    return 'mayWait' in origin ? origin.mayWait() : true;
+  }
+
+  submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    return this.host.open(task, input, options, observer, { kind: 'child', parent: this });
+  }
+
+  /** A body on this thread keeps the timers from their turn, so they are checked by hand, and its ancestors' too. */
+  checkTimers(): void {
+    if (this.executor.isolation !== 'inline') return;
+    this.parent?.checkTimers();
+    this.checkDeadline();
+    this.#current?.checkTimeout();
+  }
+
+  /** `work` has outlived its grace and cannot be killed. If it is the task's `own` body, no retry follows. */
+  abandon(work: object, own = false): void {
+    const { execution } = this;
+    this.host.live.abandon(work, execution);
+    this.brief.log({ level: 'warn', fields: { execution }, message: abandonedWarning(this.name) });
     this.#countAbandoned(1);
-    this.#retrier?.giveUp();
+    if (own) this.#retrier?.giveUp();
     this.#review();
+  }
+
+  stopped(work: object): void {
+    if (this.host.live.recover(work)) this.#countAbandoned(-1);
+    else this.#review();
+  }
+
+  /** Whether it has passed them all. If not, it has been refused or parked. */
+  #passStages(): boolean {
+    const { stages } = this.route;
+    while (this.#entered < stages.length) {
+      const answer = stages[this.#entered]!.enter(this);
+      if (typeof answer === 'object') this.settle('rejected', answer);
+      else this.#entered++;
+      if (answer !== true) return false;
+    }
+    return true;
+  }
+
+  /** Takes a snapshot of the input, and comes under its signal, its deadline and its parent. False if that settles it. */
+  #prepare(input: unknown): boolean {
+    const { host, parent, origin } = this;
+    const { deadline } = this.policy;
+    try {
+      if (this.#signal?.aborted) this.cancel(this.#signal.reason);
+      else if (parent && !parent.#current?.live) this.cancel(`Its parent, "${parent.name}", has ended.`);
+      else if (this.route.executor) this.#takeInput(input);
+    } catch (error) {
+      this.settle('error', error);
+    }
+    if (this.state === 'settled') return false;
+    this.#siblings = parent ? (parent.children ??= new LinkedList()) : host.live.listFor(origin);
+    this.#siblings.append(this);
+    if (this.#signal) follow(this.#signal, this);
+    if (deadline !== Infinity)
+      host.deadlines.add((this.#deadline = new Deadline(this.submittedAt + deadline, this)));
+    if (isTracing()) this.brief.startTracing(origin);
+    return true;
+  }
+
+  #takeInput(input: unknown): void {
+    const { origin } = this;
+    const { crossing } = this.executor;
+    if (origin.kind === 'worker-child' && origin.child.unpackable) throw origin.child.unpackable;
+    if (!crossing) return void (this.input = unseal(input));
+    // A retry needs the input again.
+    const way = crossing.move && this.policy.retry ? BY_THREAD_COPY : crossing;
+    this.packed = packAs(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
+  }
+
+  #try(): void {
+    const { brief, executor, route, origin } = this;
+    const attempt = (this.#current = new Attempt(this, this));
+    if (route.role.reported)
+      brief.trace?.begin(
+        this.task,
+        brief,
+        executor.isolation,
+        route.verdict.pool,
+        origin.kind === 'method' ? origin.path : undefined,
+      );
+    // A retry was given its place in the queue with the first attempt.
+    const refusal = brief.attempt === 1 ? executor.refusal?.(attempt) : undefined;
+    if (refusal) attempt.fail('rejected', refusal);
+    else executor.submit(attempt);
+  }
+
+  #expire(): void {
+    if (this.state !== 'settled') this.stop('timeout', timedOut(this.name, 'deadline', this.policy.deadline));
   }
 
   #cancelChildren(error: Error | undefined): void {
@@ -250,12 +376,17 @@ export class Call extends TaskNode implements Job, Control {
 
   #outcome(status: Status, value: unknown): Outcome {
     const { id } = this;
-    const { isolation } = this.route.executor;
+    const { isolation } = this.executor;
     const durationMs = now() - this.submittedAt;
     if (status === 'ok') return { id, status, value, attempts: this.#made, durationMs, isolation };
-    const error = value as Error;
-    for (const [key, field] of Object.entries(this.annotations ?? {})) Reflect.set(error, key, field);
-    return { id, status, error, attempts: this.#made, durationMs, isolation };
+    return {
+      id,
+      status,
+      error: this.brief.annotated(value as Error),
+      attempts: this.#made,
+      durationMs,
+      isolation,
+    };
   }
 
   #countAbandoned(change: number): void {
@@ -266,16 +397,19 @@ export class Call extends TaskNode implements Job, Control {
 
   /** Something of it has stopped or settled. If that was the last, it may be retried, or let go of. */
   #review(): void {
-    if (!this.quiet) return;
+    if (!this.quiet || this.#onReleased === null) return;
     if (this.state !== 'settled') return this.#retrier?.proceed();
     const siblings = this.#siblings;
+    const onReleased = this.#onReleased;
+    this.#onReleased = null;
     this.#siblings = this.input = undefined;
     this.packed.release();
     this.packed = NOTHING;
     siblings?.remove(this);
-    this.onReleased?.();
+    for (let index = 0; index < this.#entered; index++) this.route.stages[index]!.released?.(this);
+    onReleased?.();
     if (!siblings) return;
     if (this.parent) this.parent.#review();
-    else this.runtime.live.left();
+    else this.host.live.left(siblings);
   }
 }

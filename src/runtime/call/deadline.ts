@@ -1,36 +1,53 @@
+import { AsyncResource } from 'node:async_hooks';
 import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
-import { timedOut } from '../../../workers/task/errors.js';
-import type { Call } from './call.js';
+import { PriorityQueue, type Ranked } from '../../../workers/util/priority-queue.js';
 
-/** The time by which a call must have ended, however many attempts that takes. */
-export class Deadline {
-  readonly #at: number;
+/** When a call is next due to be told that it is late. */
+export class Deadline implements Ranked {
+  readonly priority = 0;
+  heapIndex = -1;
+
+  /** @param order The time. */
+  constructor(
+    readonly order: number,
+    readonly call: { deadlinePassed(): void },
+  ) {}
+}
+
+/** The deadlines of one supervisor's calls. They share one timer, as a timer for each would cost more than a short call. */
+export class Deadlines {
+  readonly #queue = new PriorityQueue<Deadline>();
+  /** The timer is started here, so that it does not hold on to some caller's AsyncLocalStorage. */
+  readonly #home = new AsyncResource('overtree.deadlines');
   #timer: NodeJS.Timeout | undefined;
+  /** When the timer is due, which may be before any deadline that is left. */
+  #dueAt = Infinity;
 
-  constructor(private readonly call: Call) {
-    this.#at = call.submittedAt + call.route.deadline;
-    this.#arm(call.route.deadline);
+  add(deadline: Deadline): void {
+    this.#queue.push(deadline);
+    if (deadline.order < this.#dueAt) this.#arm(deadline.order);
   }
 
-  get error(): Error {
-    return timedOut(this.call.name, 'deadline', this.call.route.deadline);
+  remove(deadline: Deadline): void {
+    if (this.#queue.remove(deadline) && this.#queue.size === 0) this.#arm(Infinity);
   }
 
-  isPassedAt(time: number): boolean {
-    return time >= this.#at;
-  }
-
-  /** Ends the call if it is late. For where the timer may not have had its turn. */
-  check(time = now()): void {
-    if (this.isPassedAt(time) && this.call.state !== 'settled') this.call.stop('timeout', this.error);
-  }
-
-  cancel(): void {
+  #arm(at: number): void {
     clearTimeout(this.#timer);
+    this.#dueAt = at;
+    if (at === Infinity) return;
+    this.#timer = this.#home.runInAsyncScope(() =>
+      startTimer(at - now(), () => {
+        // Only those that are due now get the benefit of the wait for what has come in time.
+        const firedAt = Math.max(at, now());
+        afterPendingIo(() => this.#expire(firedAt));
+      }),
+    );
   }
 
-  #arm(ms: number): void {
-    const expire = (): void => (this.call.current?.arriving ? this.#arm(100) : this.check(Infinity));
-    this.#timer = startTimer(ms, () => afterPendingIo(expire));
+  #expire(at: number): void {
+    const queue = this.#queue;
+    while (queue.size > 0 && queue.peek()!.order <= at) queue.pop()!.call.deadlinePassed();
+    this.#arm(queue.peek()?.order ?? Infinity);
   }
 }

@@ -1,5 +1,5 @@
 import { SupervisorError } from '../../../supervisor/base/errors.js';
-import type { Executor } from '../../../workers/attempt/attempt.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
 import { MOST_UNREAD_MESSAGES } from '../../../workers/context/dispatch.js';
 import { packAs, Sealed, unseal } from '../../../workers/values/values.js';
 

@@ -1,31 +1,41 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { deferred, ignore, type Deferred } from '../../../supervisor/base/deferred.js';
-import type { Attempt } from '../../../workers/attempt/attempt.js';
-import type { Call } from './call.js';
-import { LinkedList } from '../../../workers/util/linked-list.js';
+import type { Execution } from '../../../workers/task/execution.js';
+import { LinkedList, type Linked } from '../../../workers/util/linked-list.js';
+import type { Origin } from './origin.js';
 
-/** The top-level calls that are not over, and the attempts that could not be stopped. Work keeps the process alive. */
-export class LiveCalls {
+export interface LiveCall<Call> extends Linked<Call> {
+  cancel(reason: unknown): void;
+  hasten(): void;
+  whenReleased(callback: () => void): void;
+}
+
+/** The top-level calls that are not over, and the code that could not be stopped. Work keeps the process alive. */
+export class LiveCalls<Call extends LiveCall<Call>> {
   /** In each list, those that have started are at the front. */
   readonly calls = new LinkedList<Call>();
   /** The children in the tree that are tasks or actors. */
   readonly residents = new LinkedList<Call>();
-  /** Since when. */
-  readonly abandoned = new Map<Attempt, number>();
+  /** The calls of actors. They are admitted to the last, so a drain cannot wait for there to be none. */
+  readonly methods = new LinkedList<Call>();
+  /** Attempts, and handlers of host services. */
+  readonly abandoned = new Map<object, { readonly execution: Execution; readonly since: number }>();
   /** Workers and their pipes hold nothing open: this timer does, for all of them. */
   readonly #keepAlive = setInterval(ignore, 2 ** 31 - 1).unref();
   readonly #holds = new Set<string>();
   #drained: Deferred<void> | undefined;
 
-  listFor(call: Call): LinkedList<Call> {
-    if (call.origin?.resident) return this.residents;
+  /** The list that a top-level call is about to join. */
+  listFor({ kind }: Origin<unknown>): LinkedList<Call> {
+    if (kind === 'resident') return this.residents;
+    if (kind === 'method') return this.methods;
     if (!this.calls.first) this.#keepAlive.ref();
     return this.calls;
   }
 
-  /** A call has left its list. */
-  left(): void {
-    if (this.calls.first) return;
+  /** A call has left `list`. */
+  left(list: LinkedList<Call>): void {
+    if (list !== this.calls || list.first) return;
     if (this.#holds.size === 0) this.#keepAlive.unref();
     this.#drained?.resolve();
     this.#drained = undefined;
@@ -41,7 +51,14 @@ export class LiveCalls {
     if (this.calls.first) await (this.#drained ??= deferred()).promise;
   }
 
-  /** `kill` gives them no grace. */
+  /** Resolves when the calls of actors that have been made so far are over. */
+  async methodsAnswered(): Promise<void> {
+    await Promise.all(
+      [...this.methods].map((call) => new Promise<void>((resolve) => call.whenReleased(resolve))),
+    );
+  }
+
+  /** `kill` gives them no grace. The calls of actors end with their actors. */
   cancelAll(reason: Error, kill: boolean): void {
     for (const call of [...this.residents, ...this.calls].reverse()) {
       call.cancel(reason);
@@ -49,16 +66,13 @@ export class LiveCalls {
     }
   }
 
-  abandon(attempt: Attempt): void {
-    const { name, job } = attempt;
-    this.abandoned.set(attempt, now());
-    const message = `Task "${name}" was told to stop and has not. It cannot be killed where it runs, and is abandoned.`;
-    job.log({ level: 'warn', fields: { execution: job.execution }, message });
+  abandon(work: object, execution: Execution): void {
+    this.abandoned.set(work, { execution, since: now() });
   }
 
-  /** Whether `attempt`, which has now stopped, had been abandoned. */
-  recover(attempt: Attempt): boolean {
-    return this.abandoned.size > 0 && this.abandoned.delete(attempt);
+  /** Whether `work`, which has now stopped, had been abandoned. */
+  recover(work: object): boolean {
+    return this.abandoned.size > 0 && this.abandoned.delete(work);
   }
 
   close(): void {

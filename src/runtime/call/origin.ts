@@ -1,38 +1,84 @@
-import type { Executor } from '../../../workers/attempt/attempt.js';
-import type { SpanRef } from '../../../workers/util/spans.js';
+import type { WorkerChild } from '../../../workers/attempt/attempt.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
+import type { Brief } from '../../../workers/attempt/job.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import type { Brief } from '../../../workers/wire/protocol.js';
-import type { Call } from './call.js';
+import type { Metadata } from '../../../workers/task/execution.js';
+import type { SpanRef } from '../../../workers/util/spans.js';
+import { asPlumbing, ROLES, type Role } from '../routing/role.js';
+import type { Route } from '../routing/route.js';
 
-/** Where a call comes from, if it is not a plain top-level one. */
-export interface Origin {
-  readonly parent?: Call;
-  /** Given by a parent in a worker. */
-  readonly id?: string;
-  /** Runs it in the worker of its parent, which asked for it. */
-  readonly local?: Executor;
-  /** Why its input did not come from that worker. */
-  readonly unpackable?: Error;
-  /** The span that it was called under, in another thread. */
-  readonly span?: SpanRef | null;
-  /** It is a child in the tree, which `stop()` does not drain. */
-  readonly resident?: boolean;
-  /** A worker of its own. */
-  readonly executor?: Executor;
-  /** Admitted even while the supervisor stops. */
-  readonly late?: boolean;
-  /** Whether it and its descendants may wait for an actor's restart: not while they hold up a supervisor. */
-  readonly patient?: () => boolean;
+/**
+ * Where a call comes from. `mayWait` says whether it and its descendants may wait for an actor's restart: they may not
+ * while they hold up the supervisor that would see to it.
+ */
+export type Origin<Parent> =
+  | { readonly kind: 'top' }
+  /** An in-process child of the tree has made it. It is `late` while that starts or stops. */
+  | { readonly kind: 'service'; readonly late: boolean; mayWait(): boolean }
+  | { readonly kind: 'child'; readonly parent: Parent }
+  | { readonly kind: 'worker-child'; readonly parent: Parent; readonly child: WorkerChild }
+  /** It is a child in the tree, which `stop()` does not drain. It may have a `pool` to itself. */
+  | { readonly kind: 'resident'; readonly pool: Executor | undefined; mayWait(): boolean }
+  /** It calls a method of an actor. `name` is `PATH.METHOD`. */
+  | { readonly kind: 'method'; readonly name: string; readonly path: string; readonly sender: Sender }
   /** It is an attempt of another supervisor's call. */
-  readonly adopted?: Brief;
+  | { readonly kind: 'adopted'; readonly brief: Brief };
+
+/** Whoever calls an actor. */
+export interface Sender {
+  readonly mayWait: boolean;
+  readonly metadata?: Metadata;
+  /** The span that it is under. Left out, that is whichever is active on this thread. */
+  readonly span?: SpanRef | null;
+  /** If so, the result is passed on unopened. */
+  readonly inWorker?: boolean;
+  /** Whether it has failed since, so that a call of its that has not begun is better not made. */
+  gaveUp?(): boolean;
 }
 
-/** Actors' descendants get lanes of their own, as a task that waits for an actor may hold any other. */
-const ACTOR_LEVEL = 1_000_000;
+export const TOP = { kind: 'top' } as const;
 
-/** Which of a pool's lanes a call belongs in: one deeper than that of any ancestor that holds a worker. */
-export function levelOf(origin: Origin | undefined, task: Definition): number {
-  const parent = origin?.parent;
-  if (parent) return parent.level + Number(parent.route.executor.crossing !== undefined);
-  return origin?.resident && task.traits.hidden ? ACTOR_LEVEL : 0;
+export function parentOf<Parent>(origin: Origin<Parent>): Parent | undefined {
+  return origin.kind === 'child' || origin.kind === 'worker-child' ? origin.parent : undefined;
+}
+
+export function roleOf(origin: Origin<unknown>, { traits }: Definition): Role {
+  return traits.hidden ? asPlumbing(usualRole(origin)) : usualRole(origin);
+}
+
+function usualRole(origin: Origin<unknown>): Role {
+  switch (origin.kind) {
+    case 'top':
+      return ROLES.top;
+    case 'service':
+      return origin.late ? ROLES.late : ROLES.top;
+    case 'worker-child':
+      return origin.child.stays ? ROLES.simpleWorkerChild : ROLES.workerChild;
+    default:
+      return ROLES[origin.kind];
+  }
+}
+
+export function executorOf(origin: Origin<unknown>, { executor, verdict }: Route): Executor {
+  if (origin.kind === 'resident' && origin.pool) return origin.pool;
+  if (executor || origin.kind !== 'worker-child') return executor!;
+  const { child } = origin;
+  return {
+    isolation: verdict.isolation,
+    crossing: undefined,
+    width: () => 32,
+    submit: (attempt) => child.runLocally(attempt),
+  };
+}
+
+/** The span that it was called under, or undefined for whichever is active on this thread. */
+export function remoteSpanOf(origin: Origin<unknown>): SpanRef | null | undefined {
+  if (origin.kind === 'worker-child') return origin.child.span;
+  if (origin.kind === 'method') return origin.sender.span;
+  return origin.kind === 'adopted' ? origin.brief.span : undefined;
+}
+
+/** Whether its caller is in a worker of this supervisor's, where its result goes on to. */
+export function isFromWorker(origin: Origin<unknown>): boolean {
+  return origin.kind === 'worker-child' || (origin.kind === 'method' && origin.sender.inWorker === true);
 }

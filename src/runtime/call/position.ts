@@ -1,96 +1,88 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Span } from '@opentelemetry/api';
-import {
-  childId,
-  NO_METADATA,
-  topLevelExecution,
-  type Execution,
-  type Metadata,
-  type TaskEvent,
-} from '../../../workers/task/execution.js';
-import type { Executor } from '../../../workers/attempt/attempt.js';
+import type { Emitter } from '../../../supervisor/base/emitter.js';
+import type { Brief, News } from '../../../workers/attempt/job.js';
 import { contexts } from '../../../workers/context/context.js';
-import type { Control, Observer } from '../../../workers/context/dispatch.js';
-import type { CallPolicy } from '../../../workers/task/policy.js';
-import type { ChildRequest } from '../../../workers/wire/protocol.js';
+import type { Observer } from '../../../workers/context/dispatch.js';
 import type { LogRecord } from '../../../workers/context/log.js';
-import { underSpan, type SpanRef } from '../../../workers/util/spans.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { NO_CLASSES, restoreClasses } from '../../../workers/values/error-classes.js';
-import { packAs, unpack } from '../../../workers/values/values.js';
-import type { Call } from './call.js';
-import { RUNTIME } from '../keys.js';
-import type { LinkedList } from '../../../workers/util/linked-list.js';
-import type { Origin } from './origin.js';
-import type { Runtime } from '../runtime.js';
-import type { Trace } from '../observe/tracing.js';
+import { childId, NO_METADATA, topLevelExecution } from '../../../workers/task/execution.js';
+import type { Execution, Metadata, TaskEvent } from '../../../workers/task/execution.js';
+import { underSpan, type SpanRef } from '../../../workers/util/spans.js';
+import { NO_CLASSES, restoreClasses, type ErrorClass } from '../../../workers/values/error-classes.js';
+import type { SupervisorEvent } from '../observe/events.js';
+import type { Logs } from '../observe/logs.js';
+import { Trace } from '../observe/tracing.js';
+import { remoteSpanOf, type Origin } from './origin.js';
 
-type Particulars<Event> = Event extends unknown ? Omit<Event, 'at' | 'execution' | 'metadata'> : never;
+/** What is above every task tree. */
+export interface Audience {
+  /** A top-level execution's id is this followed by the call's number. */
+  readonly idPrefix: string;
+  readonly errors: readonly ErrorClass[];
+  readonly events: Pick<Emitter<SupervisorEvent>, 'wants' | 'emit'>;
+  readonly logs: Pick<Logs, 'write'>;
+}
+
+const capture = (): AsyncResource => new AsyncResource('overtree.call');
 
 /** Without the task that is running here: a task that submits its own successor would chain them all up for ever. */
 function captureCaller(): AsyncResource {
-  const capture = (): AsyncResource => new AsyncResource('overtree.call');
   return contexts.getStore() ? contexts.run(undefined as never, capture) : capture();
 }
 
-/** A call's place in its task tree: who it is, and how its context reaches its ancestors and the supervisor. */
-export class TaskNode {
-  readonly number: number;
-  readonly parent: Call | undefined;
-  readonly depth: number;
+/** A call's place in its task tree: who it is, and how its news reaches its ancestors and the supervisor. */
+export class Position implements Brief {
   readonly metadata: Metadata;
-  /** Starts at 1. */
-  attempt: number;
-  /** Those that have not settled, or whose code is still running. */
-  children: LinkedList<Call> | undefined;
-  /** How many children the present attempt has made, if it is on this thread. */
-  protected births = 0;
+  attempt = 1;
+  /** Set if there is a tracer provider. */
+  trace: Trace | undefined;
   /** Whether a handle on it or on an ancestor wants its events. */
-  protected readonly watched: boolean;
+  readonly #watched: boolean;
   /** The caller's AsyncLocalStorage stores. */
-  protected readonly caller = captureCaller();
+  readonly #caller = captureCaller();
+  /** How many children the present attempt has made, if it is on this thread. */
+  #births = 0;
   /** To be copied onto whichever error ends the call. */
-  protected annotations: object | undefined;
-  protected trace: Trace | undefined;
+  #annotations: object | undefined;
   #id: string | undefined;
   #execution: Execution | undefined;
 
+  /** @param reported False for plumbing, which has no events. */
   constructor(
-    protected readonly runtime: Runtime,
-    readonly task: Definition,
+    private readonly audience: Audience,
+    readonly number: number,
+    private readonly task: Definition,
     metadata: Metadata | undefined,
-    protected readonly observer: Observer,
-    origin: Origin | undefined,
+    private readonly observer: Observer,
+    private readonly parent: Position | undefined,
+    origin: Origin<unknown>,
+    private readonly reported: boolean,
   ) {
-    const parent = (this.parent = origin?.parent);
-    const adopted = origin?.adopted;
-    const inherited = parent?.metadata ?? NO_METADATA;
-    this.number = ++runtime.submitted;
-    this.attempt = adopted?.attempt ?? 1;
-    this.depth = adopted?.execution.depth ?? (parent ? parent.depth + 1 : 0);
+    const inherited =
+      parent?.metadata ?? (origin.kind === 'method' ? origin.sender.metadata : undefined) ?? NO_METADATA;
     this.metadata = metadata ? Object.freeze({ ...inherited, ...metadata }) : inherited;
-    this.watched = observer.event !== undefined || (parent?.watched ?? false);
-    this.#execution = adopted?.execution;
-    this.#id =
-      adopted?.execution.id ?? origin?.id ?? (parent && childId(parent.id, parent.attempt, ++parent.births));
-  }
-
-  get [RUNTIME](): Runtime {
-    return this.runtime;
-  }
-
-  get name(): string {
-    return this.task.address.name;
+    this.#watched = observer.event !== undefined || (parent !== undefined && parent.#watched);
+    if (parent) {
+      const index = origin.kind === 'worker-child' ? origin.child.index : ++parent.#births;
+      this.#id = childId(parent.id, parent.attempt, index);
+    } else if (origin.kind === 'adopted') {
+      this.attempt = origin.brief.attempt;
+      this.#execution = origin.brief.execution;
+      this.#id = this.#execution.id;
+    }
   }
 
   get id(): string {
-    return (this.#id ??= this.runtime.idPrefix + this.number);
+    return (this.#id ??= this.audience.idPrefix + this.number);
   }
 
   get execution(): Execution {
-    const { id, name, parent, depth } = this;
-    return (this.#execution ??= parent
-      ? { id, name, parentId: parent.id, chain: [...parent.execution.chain, name], depth }
+    if (this.#execution) return this.#execution;
+    const { id } = this;
+    const { name } = this.task.address;
+    const above = this.parent?.execution;
+    return (this.#execution = above
+      ? { id, name, parentId: above.id, chain: [...above.chain, name], depth: above.depth + 1 }
       : topLevelExecution(id, name));
   }
 
@@ -98,98 +90,72 @@ export class TaskNode {
     return this.trace?.ref ?? null;
   }
 
-  get openSpan(): Span | undefined {
-    return this.trace?.span;
+  /** Whether anyone but its own handle would hear of its end. */
+  get endIsOverheard(): boolean {
+    return (this.parent !== undefined && this.parent.#watched) || this.audience.events.wants('task.end');
   }
 
+  /** Call where it is submitted, as that is where its spans find their parent. */
+  startTracing(origin: Origin<unknown>): void {
+    this.trace = new Trace(remoteSpanOf(origin), this.parent?.trace);
+  }
+
+  nextAttempt(): void {
+    this.attempt++;
+    this.#births = 0;
+  }
+
+  /** Calls `work` in the caller's asynchronous context. */
+  asCaller<Result>(work: () => Result): Result {
+    return this.#caller.runInAsyncScope(work);
+  }
+
+  /** The same, under the attempt's span. */
   enter(work: () => void): void {
     const span = this.trace && (this.trace.span ?? this.trace.ref);
-    this.caller.runInAsyncScope(span ? () => underSpan(span, work) : work);
+    this.asCaller(span ? () => underSpan(span, work) : work);
   }
 
   /** Gives `error` back any class that is listed by this task, by an ancestor or by the supervisor. */
-  protected restoreClasses(error: Error): void {
+  restoreClasses(error: Error): void {
     const classes = [...(this.task.policy.errors ?? NO_CLASSES)];
-    for (let node = this.parent; node; node = node.parent)
-      classes.push(...(node.task.policy.errors ?? NO_CLASSES));
-    restoreClasses(error, [...classes, ...this.runtime.errors]);
+    for (let above = this.parent; above; above = above.parent)
+      classes.push(...(above.task.policy.errors ?? NO_CLASSES));
+    restoreClasses(error, [...classes, ...this.audience.errors]);
   }
 
   /** Whether an event of this type would be heard. */
   wants(type: TaskEvent['type']): boolean {
-    return this.watched || this.runtime.events.wants(type);
+    return this.#watched || this.audience.events.wants(type);
   }
 
   /** Gives an event to its own handle, to those of its ancestors, and to the supervisor's listeners. */
-  announce(particulars: Particulars<TaskEvent>): void {
-    if (this.task.traits.hidden) return;
-    const { type } = particulars;
-    const event = Object.assign(
-      { type, at: Date.now(), execution: this.execution, metadata: this.metadata },
-      particulars,
-    );
-    this.observer.event?.(event);
-    for (let node = this.parent; node?.watched; node = node.parent) node.observer.event?.(event);
-    this.caller.runInAsyncScope(() => this.runtime.events.emit(event));
-  }
-
-  emit(this: Call, name: string, data: unknown): void {
-    // In serial mode, what would have come from a worker is cloned as if it had.
-    const { crossing } = this.route.executor;
-    if (crossing && this.runtime.serial) data = unpack(packAs(this.name, 'event', data, crossing));
+  announce(news: News): void {
     // Plumbing speaks for the task that it serves.
-    if (this.task.traits.hidden) this.parent?.emit(name, data);
-    else this.announce({ type: 'task.event', name, data });
+    if (!this.reported) return news.type === 'task.event' ? this.parent?.announce(news) : undefined;
+    const { execution, metadata } = this;
+    const event = Object.assign({ type: news.type, at: Date.now(), execution, metadata }, news);
+    this.observer.event?.(event);
+    for (let above = this.parent; above && above.#watched; above = above.parent)
+      above.observer.event?.(event);
+    this.asCaller(() => this.audience.events.emit(event));
   }
 
   log(record: LogRecord): void {
     this.observer.logged?.(record);
-    for (let node = this.parent; node; node = node.parent) node.observer.logged?.(record);
-    this.caller.runInAsyncScope(() => this.runtime.logs.write(record));
-  }
-
-  reply(message: unknown): void {
-    this.observer.replied?.(message);
-  }
-
-  get serial(): boolean {
-    return this.runtime.serial;
-  }
-
-  submit(this: Call, task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
-    return this.runtime.open(task, input, options, observer, { parent: this });
-  }
-
-  submitFromWorker(
-    this: Call,
-    request: ChildRequest,
-    input: unknown,
-    observer: Observer,
-    local: Executor,
-  ): Control {
-    const { id, address, traits, taskPolicy, callPolicy, span, unpackable } = request;
-    const task = { address, traits, policy: taskPolicy, body: undefined };
-    return this.caller.runInAsyncScope(() =>
-      this.runtime.open(task, input, callPolicy, observer, { parent: this, id, local, span, unpackable }),
-    );
+    for (let above = this.parent; above; above = above.parent) above.observer.logged?.(record);
+    this.asCaller(() => this.audience.logs.write(record));
   }
 
   annotate(fields: object): void {
-    if (this.task.traits.hidden) return this.parent?.annotate(fields);
-    this.annotations = { ...this.annotations, ...fields };
+    if (!this.reported) return this.parent?.annotate(fields);
+    this.#annotations = { ...this.#annotations, ...fields };
     this.observer.annotated?.(fields);
   }
 
-  callActor(this: Call, path: string, method: string, args: unknown): Promise<unknown> {
-    const { current, root } = this;
-    const sender = { patient: root.origin?.patient?.() ?? true, gaveUp: () => current?.failed === true };
-    return this.runtime.tree.actors.call(path, method, args, sender).catch((error: Error) => {
-      this.restoreClasses(error);
-      throw error;
-    });
-  }
-
-  get(path: string): unknown {
-    return this.runtime.tree.directory.get(path);
+  /** `error`, with what the call has been annotated with. */
+  annotated(error: Error): Error {
+    for (const [key, field] of Object.entries(this.#annotations ?? {})) Reflect.set(error, key, field);
+    return error;
   }
 }

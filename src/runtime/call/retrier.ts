@@ -2,9 +2,18 @@ import { backoffDelay } from '../../../supervisor/base/backoff.js';
 import { startTimer } from '../../../supervisor/base/clock.js';
 import type { FailureStatus } from '../../../workers/task/execution.js';
 import type { Retry, RetryOn } from '../../../workers/task/policy.js';
-import type { Call } from './call.js';
+import type { Position } from './position.js';
 
 const ABANDONED_WAIT_MS = 1000;
+
+export interface RetriedCall {
+  /** Whether none of its code, or its children's, is running. */
+  readonly quiet: boolean;
+  /** How much of that code could not be stopped, and is still running. */
+  readonly abandoned: number;
+  retry(): void;
+  settle(status: FailureStatus, error: Error): void;
+}
 
 /** The gap between a failed attempt and the next. That starts when the backoff has passed and the call is quiet. */
 export class Retrier {
@@ -12,11 +21,11 @@ export class Retrier {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly call: Call,
+    private readonly call: RetriedCall,
+    private readonly position: Position,
     private readonly retry: Retry,
     private readonly status: FailureStatus,
     private readonly error: Error,
-    private readonly onRetry: () => void,
   ) {}
 
   consider(): void {
@@ -25,11 +34,11 @@ export class Retrier {
     new Promise<boolean>((resolve) => resolve(on(this.error))).then(
       (again) => this.#decide(again),
       (err: unknown) => {
-        const { call } = this;
-        call.log({
+        const { execution } = this.position;
+        this.position.log({
           level: 'error',
-          fields: { err, execution: call.execution },
-          message: `The retry.on function of task "${call.name}" threw.`,
+          fields: { err, execution },
+          message: `The retry.on function of task "${execution.name}" threw.`,
         });
         this.#decide(false);
       },
@@ -44,9 +53,7 @@ export class Retrier {
     // A second copy must not overlap an abandoned descendant, but one often goes with its worker a moment later.
     if (call.abandoned > 0) return void (this.#timer = startTimer(ABANDONED_WAIT_MS, () => this.giveUp()));
     this.#phase = 'over';
-    this.onRetry();
-    call.attempt++;
-    call.tryOnce();
+    call.retry();
   }
 
   giveUp(): void {
@@ -59,15 +66,15 @@ export class Retrier {
   }
 
   #decide(again: boolean): void {
-    const { call, error } = this;
+    const { position, error } = this;
     if (this.#phase !== 'deciding') return;
     if (!again) return this.giveUp();
-    const delayMs = backoffDelay(this.retry.backoff, call.attempt);
+    const delayMs = backoffDelay(this.retry.backoff, position.attempt);
     this.#phase = 'backing off';
     this.#timer = startTimer(delayMs, () => {
       this.#phase = 'due';
       this.proceed();
     });
-    call.announce({ type: 'task.retry', attempt: call.attempt + 1, error, delayMs });
+    position.announce({ type: 'task.retry', attempt: position.attempt + 1, error, delayMs });
   }
 }

@@ -1,42 +1,55 @@
 import { deferred, ignore } from '../../../supervisor/base/deferred.js';
 import type { Site } from '../../../supervisor/spec.js';
 import type { Observer } from '../../../workers/context/dispatch.js';
-import { cancelled } from '../../../workers/task/errors.js';
-import type { CallPolicy } from '../../../workers/task/policy.js';
+import type { ActorListener } from '../../../workers/pool/actor-worker.js';
+import type { PoolSettings } from '../../../workers/pool/options.js';
 import type { Pool } from '../../../workers/pool/pool.js';
 import type { Definition } from '../../../workers/task/definition.js';
+import { cancelled } from '../../../workers/task/errors.js';
+import type { CallPolicy } from '../../../workers/task/policy.js';
 import type { Call } from '../call/call.js';
-import type { Origin } from '../call/origin.js';
-import type { Runtime } from '../runtime.js';
+import type { Calls } from '../call/calls.js';
 
-interface Work extends Pick<Origin, 'patient'> {
+/** Where a child in the tree gets a worker of its own. */
+export interface OwnPools {
+  /** Throws if there is no pool of that name. */
+  get(name: string): unknown;
+  /** One worker, set up like those of pool `like`, for the child at `path`. Release it when the child has ended. */
+  own(path: string, like: string, overrides?: Partial<PoolSettings>, actor?: ActorListener): Pool;
+  release(pool: Pool, force: boolean): Promise<void>;
+}
+
+interface Work {
   readonly task: Definition;
   readonly input: unknown;
   readonly options: CallPolicy;
+  readonly pool: Pool | undefined;
+  readonly observer: Observer;
+  readonly mayWait: () => boolean;
 }
 
 /** A call that is one incarnation of a child in the tree, and the worker that it has to itself. */
 export class Resident {
-  readonly call: Call;
+  readonly #call: Call;
+  readonly #pool: Pool | undefined;
   readonly #released = deferred();
 
   constructor(
-    private readonly runtime: Runtime,
+    calls: Pick<Calls, 'open'>,
+    private readonly pools: Pick<OwnPools, 'release'>,
     site: Site,
-    private readonly pool: Pool | undefined,
-    { task, input, options, patient }: Work,
-    observer: Observer,
+    { task, input, options, pool, observer, mayWait }: Work,
   ) {
-    this.call = runtime.open(task, input, options, observer, { resident: true, executor: pool, patient });
-    this.call.onReleased = this.#released.resolve;
-    if (this.call.state === 'settled' && this.call.quiet) this.#released.resolve();
+    this.#pool = pool;
+    this.#call = calls.open(task, input, options, observer, { kind: 'resident', pool, mayWait });
+    this.#call.whenReleased(this.#released.resolve);
     site.signal.addEventListener('abort', () => void this.kill());
   }
 
   /** Waits for `started`, and cleans up if that fails. */
-  async start(started: Promise<void>): Promise<void> {
+  async start<Value>(started: Promise<Value>): Promise<Value> {
     try {
-      await started;
+      return await started;
     } catch (error) {
       await this.kill().catch(ignore);
       throw error;
@@ -47,19 +60,29 @@ export class Resident {
   async stop(): Promise<void> {
     this.#cancel();
     await this.#released.promise;
-    if (this.pool) await this.runtime.pools.release(this.pool, false);
+    await this.#releasePool(false);
   }
 
   async kill(): Promise<void> {
     this.#cancel();
-    this.call.hasten();
-    if (this.pool) await this.runtime.pools.release(this.pool, true);
+    this.#call.hasten();
+    await this.#releasePool(true);
     await this.#released.promise;
   }
 
+  /** Ends it with `error`, as a timeout, and kills its worker. */
+  timeOut(error: Error): void {
+    this.#call.stop('timeout', error, 0);
+    void this.#releasePool(true);
+  }
+
   #cancel(): void {
-    const { call } = this;
+    const call = this.#call;
     if (call.state !== 'settled')
       call.stop('cancelled', cancelled(call.name, 'its supervisor is stopping it.'), Infinity);
+  }
+
+  async #releasePool(force: boolean): Promise<void> {
+    if (this.#pool) await this.pools.release(this.#pool, force);
   }
 }

@@ -6,10 +6,19 @@ import { planTree } from '../../../supervisor/spec.js';
 import type { Exit } from '../../../supervisor/strategy.js';
 import { Tree } from '../../../supervisor/tree.js';
 import { ActorRegistry } from '../actors/registry.js';
-import type { Runtime } from '../runtime.js';
+import type { Calls } from '../call/calls.js';
+import type { Logs } from '../observe/logs.js';
+import { actorChild } from './actor.js';
+import type { OwnPools } from './resident.js';
 import { serviceChild } from './service.js';
-import type { Settings } from '../settings.js';
 import { taskChild } from './task.js';
+
+/** What the kinds of child need. */
+interface Parts extends Pick<Environment, 'emit'> {
+  readonly calls: Calls;
+  readonly pools: OwnPools;
+  readonly logs: Pick<Logs, 'write'>;
+}
 
 /** A supervisor's tree, with the kinds of child that need the runtime. */
 export class Supervision {
@@ -20,15 +29,19 @@ export class Supervision {
   readonly abandoned = new Set<{ path: string; since: number }>();
   readonly #exit = deferred<Exit>();
 
-  constructor(runtime: Runtime, options: Settings['tree'], clock: Clock) {
-    this.actors = new ActorRegistry(runtime);
-    const kinds = [serviceChild(runtime), taskChild(runtime), this.actors.kind];
+  constructor(options: Parameters<typeof planTree>[0], clock: Clock, { calls, pools, logs, emit }: Parts) {
+    // The directory is made last, as it needs the kinds that need it.
+    const actors = (this.actors = new ActorRegistry(calls, {
+      child: (path) => this.directory.child(path),
+      mayReturn: (path) => this.directory.mayReturn(path),
+    }));
+    const kinds = [serviceChild(calls, logs), taskChild(calls, pools), actorChild(calls, pools, actors)];
     const env: Environment = {
       clock,
-      emit: (event) => runtime.events.emit(event),
+      emit,
       changed: () => {
-        this.actors.sweep();
-        runtime.live.hold('children', this.#hasChildren());
+        actors.sweep();
+        calls.live.hold('children', this.#hasChildren());
       },
       abandon: (path, gone) => {
         const entry = { path, since: now() };

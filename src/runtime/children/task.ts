@@ -1,10 +1,13 @@
 import { deferred } from '../../../supervisor/base/deferred.js';
 import { anything, invalidOption } from '../../../supervisor/base/options.js';
 import type { LeafKind } from '../../../supervisor/spec.js';
+import type { Observer } from '../../../workers/context/dispatch.js';
 import { checkPlacement, POLICY_RULES, type CallPolicy } from '../../../workers/task/policy.js';
 import { findDefinition, type Definition } from '../../../workers/task/definition.js';
-import { Resident } from './resident.js';
-import type { Runtime } from '../runtime.js';
+import type { Calls } from '../call/calls.js';
+import { Resident, type OwnPools } from './resident.js';
+
+const mayWait = (): boolean => true;
 
 function taskRule(value: unknown, name: string): Definition {
   const task = findDefinition(value);
@@ -14,7 +17,7 @@ function taskRule(value: unknown, name: string): Definition {
 }
 
 /** `{ task, input?, ...policy }`: it has started when its body has, and exits when it settles. */
-export function taskChild(runtime: Runtime): LeafKind {
+export function taskChild(calls: Pick<Calls, 'open' | 'route' | 'serial'>, pools: OwnPools): LeafKind {
   return {
     kind: 'task',
     marker: 'task',
@@ -25,25 +28,22 @@ export function taskChild(runtime: Runtime): LeafKind {
         Object.entries(spec).filter(([key]) => key in POLICY_RULES),
       );
       checkPlacement(task, options);
-      if (options.pool !== undefined) runtime.pools.get(options.pool);
+      if (options.pool !== undefined) pools.get(options.pool);
 
       return async (site) => {
-        const { pool: like } = runtime.router.route(task, spec.input, options, { resident: true }).verdict;
-        const pool = like === undefined || runtime.serial ? undefined : runtime.pools.own(site.path, like);
+        const { input } = spec;
+        const like = calls.route(task, input, options, { kind: 'resident', pool: undefined, mayWait }).verdict
+          .pool;
+        const pool = like === undefined || calls.serial ? undefined : pools.own(site.path, like);
         const begun = deferred();
-        const resident = new Resident(
-          runtime,
-          site,
-          pool,
-          { task, input: spec.input, options },
-          {
-            started: begun.resolve,
-            settled({ error }) {
-              if (error) begun.reject(error);
-              site.exit(error ? { kind: 'crashed', error } : { kind: 'clean' });
-            },
+        const observer: Observer = {
+          started: begun.resolve,
+          settled({ error }) {
+            if (error) begun.reject(error);
+            site.exit(error ? { kind: 'crashed', error } : { kind: 'clean' });
           },
-        );
+        };
+        const resident = new Resident(calls, pools, site, { task, input, options, pool, observer, mayWait });
         await resident.start(begun.promise);
         return { stop: () => resident.stop(), ...(pool && { kill: () => resident.kill() }) };
       };

@@ -1,10 +1,8 @@
 import { now } from '../../../supervisor/base/clock.js';
 import type { ChildHealth } from '../../../supervisor/directory.js';
-import type { Place } from '../../../workers/task/execution.js';
-import type { PoolHealth } from '../../../workers/pool/health.js';
-import type { Call } from '../call/call.js';
-import type { Runtime } from '../runtime.js';
-import { noCounts, type Counts, type Failure, type Percentiles } from './stats.js';
+import type { Execution, Place } from '../../../workers/task/execution.js';
+import type { PoolHealth } from '../../../workers/attempt/pool-health.js';
+import { noCounts, type Counts, type Failure, type Percentiles, type Stats } from './stats.js';
 
 const MOST_LISTED = 200;
 
@@ -52,22 +50,48 @@ export interface Health {
   }[];
 }
 
-export function snapshot(runtime: Runtime): Health {
-  const { name, phase, live, stats } = runtime;
+/** A call, as health lists it. */
+interface CallView {
+  readonly state: 'queued' | 'running' | 'settled';
+  readonly submittedAt: number;
+  readonly brief: { readonly execution: Execution; readonly attempt: number };
+  readonly route: { readonly role: { readonly reported: boolean } };
+  readonly executor: { readonly isolation: Place };
+  readonly parent: object | undefined;
+  readonly children: Iterable<CallView> | undefined;
+}
+
+/** What a snapshot is made from. */
+export interface Vitals {
+  readonly name: string;
+  readonly startedAt: number;
+  readonly state: Health['state'];
+  /** Why it is stopping, if it was not asked to. */
+  readonly failure: Error | undefined;
+  readonly stats: Stats;
+  readonly pools: readonly PoolHealth[];
+  readonly tree: readonly ChildHealth[];
+  /** Lists of top-level calls. */
+  readonly calls: readonly Iterable<CallView>[];
+  readonly breakers: Iterable<{ readonly task: string; readonly state: 'closed' | 'open' | 'half-open' }>;
+  readonly abandonedTasks: Iterable<{ readonly execution: Execution; readonly since: number }>;
+  readonly abandonedChildren: Iterable<{ readonly path: string; readonly since: number }>;
+}
+
+export function snapshot(vitals: Vitals): Health {
+  const { name, state, stats, pools, tree } = vitals;
   const at = now();
-  const pools = runtime.pools.all.map((pool) => pool.health());
-  const tree = runtime.tree.directory.snapshot();
-  const breakers = [...runtime.breakers.values()].flatMap(({ task, state }) =>
+  const breakers = [...vitals.breakers].flatMap(({ task, state }) =>
     state === 'closed' ? [] : [{ task, state }],
   );
   const abandoned = [
-    ...[...live.abandoned].map(([{ job, name }, since]) => ({
+    ...[...vitals.abandonedTasks].map(({ execution: { id, name }, since }) => ({
       kind: 'task' as const,
-      id: job.execution.id,
+      id,
       name,
       since,
     })),
-    ...[...runtime.tree.abandoned].map(({ path, since }) => ({
+    ...[...vitals.abandonedChildren].map(({ path, since }) => ({
       kind: 'child' as const,
       id: path,
       name: path,
@@ -75,13 +99,11 @@ export function snapshot(runtime: Runtime): Health {
     })),
   ].map(({ since, ...what }) => ({ ...what, forMs: Math.round(at - since) }));
 
-  const state = phase === 'running' || phase === 'stopped' ? phase : 'stopping';
   const reasons = [
     ...(state === 'running'
       ? []
       : [
-          runtime.failure?.message ??
-            `The supervisor ${state === 'stopped' ? 'has stopped' : 'is stopping'}.`,
+          vitals.failure?.message ?? `The supervisor ${state === 'stopped' ? 'has stopped' : 'is stopping'}.`,
         ]),
     ...(state === 'running' ? troubledChildren(tree) : []),
     ...pools.flatMap(({ problems }) => problems),
@@ -101,18 +123,18 @@ export function snapshot(runtime: Runtime): Health {
     status: state !== 'running' ? 'down' : reasons.length > 0 ? 'degraded' : 'ok',
     reasons,
     state,
-    uptimeMs: Math.round(at - runtime.startedAt),
-    tasks: countTasks(runtime),
+    uptimeMs: Math.round(at - vitals.startedAt),
+    tasks: countTasks(stats),
     pools,
     tree,
-    running: [...listCalls(live.residents, room, at), ...listCalls(live.calls, room, at)],
+    running: vitals.calls.flatMap((calls) => listCalls(calls, room, at)),
     failures: [...stats.failures],
     breakers,
     abandoned: abandoned.slice(0, MOST_LISTED),
   };
 }
 
-function countTasks({ stats }: Runtime): Health['tasks'] {
+function countTasks(stats: Stats): Health['tasks'] {
   const totals = noCounts();
   const byName = [...stats.tallies].map(([name, { counts, waitMs, runMs }]) => {
     for (const key of Object.keys(totals) as (keyof Counts)[]) totals[key] += counts[key];
@@ -131,24 +153,27 @@ function troubledChildren(children: readonly ChildHealth[]): string[] {
 }
 
 /** Calls that have started are at the front of their list, so a million that wait behind them cost nothing here. */
-function listCalls(calls: Iterable<Call> | undefined, room: { left: number }, at: number): RunningTask[] {
+function listCalls(calls: Iterable<CallView> | undefined, room: { left: number }, at: number): RunningTask[] {
   const listed: RunningTask[] = [];
   let passed = 0;
   for (const call of calls ?? []) {
-    const { state, task, parent } = call;
+    const { state, route, parent } = call;
     if (room.left === 0 || passed > MOST_LISTED) break;
     if (state === 'settled' || (state === 'queued' && !parent)) passed++;
-    else if (task.traits.hidden) listed.push(...listCalls(call.children, room, at));
+    else if (!route.role.reported) listed.push(...listCalls(call.children, room, at));
     else {
       room.left--;
-      const { id, name, attempt, route, submittedAt } = call;
+      const {
+        execution: { id, name },
+        attempt,
+      } = call.brief;
       const about = {
         id,
         name,
         status: state,
-        isolation: route.executor.isolation,
+        isolation: call.executor.isolation,
         attempt,
-        ageMs: Math.round(at - submittedAt),
+        ageMs: Math.round(at - call.submittedAt),
       };
       listed.push({ ...about, children: listCalls(call.children, room, at) });
     }

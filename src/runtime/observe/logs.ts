@@ -3,7 +3,7 @@ import type Pino from 'pino';
 import { messageOf } from '../../../supervisor/base/errors.js';
 import { rule } from '../../../supervisor/base/options.js';
 import type { LogLevel, LogRecord } from '../../../workers/context/log.js';
-import type { SupervisorEvent } from '../runtime.js';
+import type { SupervisorEvent } from './events.js';
 
 type Write = (fields: object, message: string) => void;
 
@@ -42,6 +42,10 @@ export class Logs {
     } catch {
       // There is nowhere left to report it.
     }
+  }
+
+  complain(message: string, err: unknown): void {
+    this.write({ level: 'error', fields: { err }, message });
   }
 
   event(event: SupervisorEvent): void {

@@ -56,6 +56,30 @@ export class Tally {
   readonly counts = noCounts();
   readonly waitMs = new Samples();
   readonly runMs = new Samples();
+
+  submitted(): void {
+    this.counts.queued++;
+  }
+
+  /** `waitMs` is given for a first attempt. */
+  started(waitMs: number | undefined): void {
+    this.counts.queued--;
+    this.counts.running++;
+    if (waitMs !== undefined) this.waitMs.add(waitMs);
+  }
+
+  ran(runMs: number): void {
+    this.runMs.add(runMs);
+  }
+
+  retried(): void {
+    this.counts.retried++;
+  }
+
+  move(from: 'queued' | 'running', to: 'queued' | Status): void {
+    this.counts[from]--;
+    this.counts[to]++;
+  }
 }
 
 export class Stats {

@@ -1,14 +1,15 @@
 import type { Context, Span } from '@opentelemetry/api';
 import { messageOf, textOf } from '../../../supervisor/base/errors.js';
-import type { Status } from '../../../workers/task/execution.js';
+import type { Definition } from '../../../workers/task/definition.js';
+import type { Identity, Place, Status } from '../../../workers/task/execution.js';
 import { otel, spanRef, type SpanRef } from '../../../workers/util/spans.js';
-import type { Call } from '../call/call.js';
 
 /** The spans of one call: one for each attempt, from when it is queued. Made only if there is a tracer provider. */
 export class Trace {
   /** The present attempt's. */
   span: Span | undefined;
-  ref: SpanRef | null = null;
+  /** That span, or before there is one the caller's. Plumbing has no span, and so hands its caller's on. */
+  ref: SpanRef | null;
   readonly #parent: Context;
 
   /** @param under The caller's span, if the caller is in another thread. */
@@ -18,19 +19,26 @@ export class Trace {
     // Without a context manager nothing is ever active, but a child still knows its parent.
     const ref = under ?? (trace.getSpan(active) ? undefined : parent?.ref);
     this.#parent = ref ? trace.setSpanContext(active, ref) : active;
+    this.ref = trace.getSpanContext(this.#parent) ?? null;
   }
 
-  begin({ task, execution, attempt, route }: Call): void {
-    const { span: named, hidden } = task.traits;
+  /** `actor` is the path of the actor whose method it is, if it is one. */
+  begin(
+    task: Definition,
+    { execution, attempt }: Identity,
+    isolation: Place,
+    pool: string | undefined,
+    actor: string | undefined,
+  ): void {
+    const named = task.traits.span;
     const { trace } = otel();
-    // Plumbing has no span, but hands its caller's on.
-    if (hidden) return void (this.ref = trace.getSpanContext(this.#parent) ?? null);
     const attributes = {
       'overtree.task.name': execution.name,
       'overtree.task.id': execution.id,
       'overtree.task.attempt': attempt,
-      'overtree.isolation': route.executor.isolation,
-      'overtree.pool': route.verdict.pool,
+      'overtree.isolation': isolation,
+      'overtree.pool': pool,
+      ...(actor !== undefined && { 'overtree.actor.path': actor }),
       ...named?.attributes,
     };
     this.span = trace

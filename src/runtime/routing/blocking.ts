@@ -3,9 +3,7 @@ import { now } from '../../../supervisor/base/clock.js';
 import type { Attempt } from '../../../workers/attempt/attempt.js';
 import { contexts, type Context } from '../../../workers/context/context.js';
 import type { Meter } from '../../../workers/inline/executor.js';
-import type { Call } from '../call/call.js';
 import { RunDelay } from './run-delay.js';
-import type { Runtime } from '../runtime.js';
 
 /** A blocked attempt adds 1 to its task's score and a clean one takes a little off, so a rare pause never adds up. */
 const HABITUAL = 2.5;
@@ -66,11 +64,11 @@ export class BlockingMeter implements Meter {
     },
   });
 
-  constructor(private readonly runtime: Runtime) {}
-
-  isHabitual(name: string): boolean {
-    return this.#histories.get(name)?.habitual ?? false;
-  }
+  /** @param onBlocked Told of each attempt that has held the event loop for over `blockMs`, and if its task often has. */
+  constructor(
+    private readonly blockMs: number,
+    private readonly onBlocked: (attempt: Attempt, ms: number, habitual: boolean) => void,
+  ) {}
 
   begin(attempt: Attempt, context: Context, at: number): void {
     // The callback that starts other tasks is not blamed for them.
@@ -104,7 +102,7 @@ export class BlockingMeter implements Meter {
 
   /** On a busy machine any task can take long. Time spent waiting for a CPU, since `delayMs` was read, is not its own. */
   #isTooLong(ms: number, delayMs: number): boolean {
-    const { blockMs } = this.runtime.router.thresholds;
+    const { blockMs } = this;
     return ms > blockMs && ms - (this.#delay.read() - delayMs) > blockMs;
   }
 
@@ -128,14 +126,8 @@ export class BlockingMeter implements Meter {
   }
 
   #blocked(attempt: Attempt, history: History | undefined, ms: number): void {
-    const call = attempt.job as Call;
-    const { router } = this.runtime;
-    if (history && ++history.score >= HABITUAL && !history.habitual) {
-      history.habitual = true;
-      router.forget();
-    }
-    const moved = history?.habitual === true && router.thresholds.adaptive && call.movable;
-    call.announce({ type: 'task.blocking', blockedMs: Math.round(ms), moved });
+    if (history && ++history.score >= HABITUAL) history.habitual = true;
+    this.onBlocked(attempt, ms, history?.habitual ?? false);
   }
 
   #endSample(context: Context, { history, blocked, began }: Sample): void {

@@ -1,202 +1,145 @@
-import { isRecord, misuse, oneOf, text } from '../../../supervisor/base/options.js';
-import type { Executor } from '../../../workers/attempt/attempt.js';
-import type { Place } from '../../../workers/task/execution.js';
-import { checkPlacement, hintsFor, NO_OPTIONS, placementOf } from '../../../workers/task/policy.js';
-import type { CallPolicy, Hints, Policy, Retry } from '../../../workers/task/policy.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
+import type { ChildRules, Verdict } from '../../../workers/task/classify.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { unseal } from '../../../workers/values/values.js';
-import {
-  classify,
-  parseThresholds,
-  type ClassifyFunction,
-  type Finding,
-  type Thresholds,
-  type Verdict,
-} from './classify.js';
-import type { Origin } from '../call/origin.js';
-import type { Runtime } from '../runtime.js';
+import { checkPlacement, placementOf, type Policy } from '../../../workers/task/policy.js';
+import type { Admission } from '../admission/admission.js';
+import { Placer, type PlacementRules, type PoolDirectory } from './placer.js';
+import type { Role } from './role.js';
+import { RouteCache } from './route-cache.js';
+import { amend, DEFAULT_TERMS, type Route, type Terms } from './route.js';
 
-/** Everything about a call that is decided when it is submitted. */
-export interface Route {
-  readonly verdict: Verdict;
-  readonly executor: Executor;
-  readonly timeout: number;
-  readonly deadline: number;
-  readonly grace: number;
-  readonly priority: number;
-  readonly retry: Retry | undefined;
-  /** Whether its place was chosen for it, not left to the classifier. */
-  readonly pinned: boolean;
+/** The places where calls can run. */
+export interface Executors extends PoolDirectory {
+  readonly serial: boolean;
+  readonly inline: Executor;
+  /** The pool of that name, or in serial mode what runs its tasks on this thread. */
+  executorOf(name: string): Executor;
 }
 
-const CLASS_OF = {
-  inline: 'simple',
-  thread: 'complex',
-  process: 'specialized',
-  remote: 'specialized',
-} as const;
-const place = oneOf('inline', 'thread', 'process', 'remote');
+const UNROUTED: Verdict = {
+  class: 'simple',
+  isolation: 'inline',
+  pool: undefined,
+  reason: 'it has no route',
+};
 
-/** Merges a call's policy, classifies it and finds its executor. */
+/** Merges a call's policy, has it placed, and finds its executor and the stages of its admission. */
 export class Router {
-  readonly thresholds: Thresholds;
-  readonly #overrule: ClassifyFunction | undefined;
-  /** The routes of top-level calls that depend on nothing but the task. */
-  #usual = new WeakMap<Definition, Route>();
+  readonly #placer: Placer;
+  /** The names of the tasks that have repeatedly blocked the event loop. */
+  readonly #blockers = new Set<string>();
+  #cache = new RouteCache();
 
   constructor(
-    private readonly runtime: Runtime,
-    private readonly defaults: Policy,
-    classifier: unknown,
+    private readonly rules: PlacementRules,
+    private readonly executors: Executors,
+    private readonly admission: Pick<Admission, 'stagesFor'>,
   ) {
-    this.#overrule = typeof classifier === 'function' ? (classifier as ClassifyFunction) : undefined;
-    this.thresholds = parseThresholds(this.#overrule ? undefined : classifier);
+    this.#placer = new Placer(rules, executors);
   }
 
-  /** For a call that fails before it has a route. */
-  get nowhere(): Route {
-    const limits = { timeout: Infinity, deadline: Infinity, grace: 0, priority: 0, retry: undefined };
-    return {
-      verdict: this.#placed('inline', undefined),
-      executor: this.runtime.inline,
-      pinned: true,
-      ...limits,
-    };
+  /** The task of this name has repeatedly blocked the event loop. */
+  noteBlocker(name: string): void {
+    if (this.#blockers.has(name)) return;
+    this.#blockers.add(name);
+    this.#cache = new RouteCache();
   }
 
-  /** Call when something that the classifier looks at has changed. */
-  forget(): void {
-    this.#usual = new WeakMap();
-  }
-
-  /** Throws `ERR_INVALID_OPTION`, or whatever a `hints` or `classify` function throws. */
-  route(task: Definition, input: unknown, options: CallPolicy, origin: Origin | undefined): Route {
-    if (options !== NO_OPTIONS || origin) return this.#decide(task, input, options, origin ?? {});
-    let route = this.#usual.get(task);
+  /**
+   * `depth` is given for a call whose parent is on another machine.
+   * Throws `ERR_INVALID_OPTION`, or whatever a `hints` or `classify` function throws.
+   */
+  route(
+    task: Definition,
+    input: unknown,
+    options: Policy,
+    role: Role,
+    parent?: Route,
+    depth?: number,
+  ): Route {
+    const usual = options.hints === undefined && depth === undefined;
+    let route = usual ? this.#cache.get(task, options, role, parent) : undefined;
     if (route) return route;
-    route = this.#decide(task, input, options, {});
-    if (!this.#overrule && typeof (task.policy.hints ?? this.defaults.hints) !== 'function')
-      this.#usual.set(task, route);
+    route = this.#decide(task, input, options, role, parent, depth ?? (parent ? parent.depth + 1 : 0));
+    const { overrule, defaults } = this.rules;
+    if (usual && !overrule && typeof (task.policy.hints ?? defaults.hints) !== 'function')
+      this.#cache.add(task, options, parent, route);
     return route;
   }
 
-  #decide(task: Definition, input: unknown, options: CallPolicy, origin: Origin): Route {
-    checkPlacement(task, options);
-    const own = task.policy;
-    // A default timeout is meant for calls. It would end a child that is meant to run for ever.
-    const defaults: Policy = task.traits.hidden || origin.resident || origin.adopted ? {} : this.defaults;
-    const timeout = options.timeout ?? own.timeout ?? defaults.timeout ?? Infinity;
-    const deadline = origin.adopted
-      ? Infinity
-      : (options.deadline ?? own.deadline ?? defaults.deadline ?? Infinity);
-    const verdict = this.#verdict(task, input, options, origin, Math.min(timeout, deadline) < Infinity);
+  /** For a call that fails before it has a route. */
+  nowhere(role: Role, parent?: Route, depth = parent ? parent.depth + 1 : 0): Route {
+    const executor = this.executors.inline;
     return {
-      verdict,
-      executor: origin.executor ?? this.#executor(verdict, origin),
-      timeout,
-      deadline,
-      grace: options.grace ?? own.grace ?? this.defaults.grace ?? 200,
-      priority: options.priority ?? own.priority ?? defaults.priority ?? 0,
-      retry: origin.adopted
-        ? undefined
-        : (options.retry ?? own.retry ?? (origin.parent ? undefined : defaults.retry)),
-      pinned: ((placementOf(options) ?? placementOf(own) ?? this.defaults).isolation ?? 'auto') !== 'auto',
-    };
-  }
-
-  #verdict(task: Definition, input: unknown, options: CallPolicy, origin: Origin, limited: boolean): Verdict {
-    const { name, module } = task.address;
-    const hasModule = module !== undefined;
-    const defaults: Policy = hasModule && !task.traits.hidden ? this.defaults : {};
-    const { isolation = 'auto', pool } =
-      [options, task.policy, defaults].find((policy) => this.#places(policy, origin)) ?? {};
-    const chosen = hasModule && (pool !== undefined || isolation !== 'auto');
-    const overrule = hasModule && !task.traits.hidden ? this.#overrule : undefined;
-    const explicit = chosen && this.#placed(isolation === 'auto' ? undefined : isolation, pool);
-    if (explicit && !overrule) return explicit;
-
-    const given = options.hints ?? task.policy.hints ?? defaults.hints;
-    if (overrule || typeof given === 'function') input = unseal(input);
-    const hints: Hints | undefined = hintsFor(given, input);
-    const depth = origin.adopted?.execution.depth ?? (origin.parent ? origin.parent.depth + 1 : 0);
-    if (hints?.requiresIsolation && !hasModule) checkPlacement(task, { isolation: 'process' });
-    const evidence = {
-      hints,
+      role,
+      verdict: UNROUTED,
+      executor,
+      terms: DEFAULT_TERMS,
+      stages: [],
       depth,
-      hasModule,
-      limited,
-      imported: task.address.export !== undefined,
-      blocks: this.runtime.blocking.isHabitual(name),
+      level: 0,
+      pinned: true,
+      onNode: false,
     };
-    const verdict = explicit || this.#house(classify(evidence, this.thresholds), task, origin);
-
-    const answer = overrule?.(verdict, { name, input, hints, depth });
-    return answer === undefined || answer === verdict ? verdict : this.#overruled(answer, verdict);
   }
 
-  /** Whether `policy` says where to run. On a cluster's node, a pool on other machines says nothing. */
-  #places(policy: Policy, { adopted, parent }: Origin): boolean {
-    const { pools } = this.runtime;
-    const { pool } = policy;
-    if (pool === undefined || !(adopted ?? parent?.root.origin?.adopted))
-      return placementOf(policy) !== undefined;
-    return pools.has(pool) && pools.get(pool).isolation !== 'remote';
+  #decide(
+    task: Definition,
+    input: unknown,
+    options: Policy,
+    role: Role,
+    parent: Route | undefined,
+    depth: number,
+  ): Route {
+    checkPlacement(task, options);
+    const terms = this.#terms(task, role);
+    const { timeout, deadline } = amend(terms, options);
+    const onNode = parent?.onNode ?? !role.ownsRetries;
+    const verdict = this.#placer.verdict(task, input, options, {
+      role,
+      depth,
+      around: parent?.verdict,
+      onNode,
+      limited: Math.min(timeout, deadline) < Infinity,
+      blocks: this.#blockers.has(task.address.name),
+    });
+    const { isolation = 'auto' } = placementOf(options) ?? placementOf(task.policy) ?? this.rules.defaults;
+    return {
+      role,
+      verdict,
+      executor: this.#executor(verdict, role, parent?.verdict.pool),
+      terms,
+      stages: this.admission.stagesFor(task, role, depth),
+      depth,
+      level: parent ? parent.level + Number(parent.executor?.crossing !== undefined) : role.level,
+      pinned: isolation !== 'auto',
+      onNode,
+    };
   }
 
-  #placed(isolation: Place | undefined, pool: string | undefined, reason?: string): Verdict {
-    if (pool === undefined) {
-      const where = isolation!;
-      return {
-        class: CLASS_OF[where],
-        isolation: where,
-        pool: where === 'inline' ? undefined : where,
-        reason: reason ?? `isolation is '${where}'`,
-      };
-    }
-    const actual = this.runtime.pools.get(pool).isolation;
-    if (isolation !== undefined && isolation !== actual) {
-      throw misuse(
-        `Options "isolation" and "pool" disagree: pool "${pool}" is '${actual}', not '${isolation}'. Set only one of them.`,
-      );
-    }
-    return { class: CLASS_OF[actual], isolation: actual, pool, reason: reason ?? `pool is "${pool}"` };
+  #terms({ policy }: Definition, role: Role): Terms {
+    const { defaults } = this.rules;
+    const general = role.usesDefaults
+      ? { ...defaults, retry: role.retriesByDefault ? defaults.retry : undefined }
+      : { grace: defaults.grace };
+    const terms = amend(amend(DEFAULT_TERMS, general), policy);
+    return role.ownsRetries ? terms : { ...terms, deadline: Infinity, retry: undefined };
   }
 
-  /** Gives a class its place. A child is never less isolated than its parent. */
-  #house(finding: Finding, { traits }: Definition, { parent }: Origin): Verdict {
-    const around = parent?.route.verdict;
-    if (finding.class === 'simple')
-      return { ...finding, isolation: around?.isolation ?? 'inline', pool: around?.pool };
-    if (finding.class === 'specialized' || around?.isolation === 'process')
-      return { ...finding, isolation: 'process', pool: 'process' };
-    const pool = traits.pool ? this.runtime.pools.declared(traits.pool) : this.runtime.pools.get('thread');
-    return { ...finding, isolation: pool.isolation, pool: pool.name };
-  }
-
-  #overruled(answer: unknown, verdict: Verdict): Verdict {
-    const given = isRecord(answer) ? answer : { isolation: answer };
-    // A function may well return `{ ...verdict, isolation }` or `{ ...verdict, pool }`.
-    const moved = given.isolation !== undefined && given.isolation !== verdict.isolation;
-    const pool =
-      given.pool === undefined || (moved && given.pool === verdict.pool)
-        ? undefined
-        : text(given.pool, 'classify().pool');
-    const isolation = pool === undefined ? place(given.isolation, 'classify().isolation') : undefined;
-    const reason =
-      typeof given.reason === 'string' && given.reason !== verdict.reason
-        ? given.reason
-        : 'the classify function chose it';
-    return this.#placed(isolation, pool, reason);
-  }
-
-  #executor({ class: kind, pool }: Verdict, { local, parent }: Origin): Executor {
-    const { runtime } = this;
-    const home = parent?.route.verdict.pool;
+  /** `home` is the pool of its parent. */
+  #executor({ class: kind, pool }: Verdict, role: Role, home: string | undefined): Executor | undefined {
+    const { executors } = this;
     // In serial mode, a child that would have come to this thread from a worker gets its values cloned all the same.
-    if (pool === undefined)
-      return runtime.serial && home ? runtime.standIn(runtime.pools.get(home)) : runtime.inline;
+    if (pool === undefined) return executors.serial && home ? executors.executorOf(home) : executors.inline;
     // A simple child has its parent's pool, and stays with its parent.
-    if (kind === 'simple') return local ?? runtime.inline;
-    return runtime.standIn(runtime.pools.get(pool));
+    if (kind === 'simple') return role.fromWorker ? undefined : executors.inline;
+    return executors.executorOf(pool);
   }
+}
+
+/** What lets a worker classify its tasks' children as the router would, unless the supervisor's say goes further. */
+export function childRulesOf({ defaults, thresholds, overrule }: PlacementRules): ChildRules | undefined {
+  const { timeout, deadline, hints, isolation = 'auto', pool } = defaults;
+  if (overrule || typeof hints === 'function' || isolation !== 'auto' || pool !== undefined) return undefined;
+  return { thresholds, defaults: { timeout, deadline, hints } };
 }

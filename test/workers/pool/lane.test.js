@@ -74,7 +74,7 @@ for (const place of WORKERS) {
       b.cancel();
       record('urgent', { priority: 1 });
       // A process gives tasks back a moment later, and nothing public says when.
-      await until(() => sup[RUNTIME].pools.get(place).lanes.get(0).queue.size === 3);
+      await until(() => sup[RUNTIME].pools.get(place).lanes.get(0).queued === 3);
       holder.send();
       await a.result;
       t.strictSame(await c.result, ['urgent', 'a', 'c']);
@@ -156,7 +156,7 @@ t.test('large inputs of mixed priorities are not recalled and sent again without
   const sup = await start(t, on('process', { size: 2, min: 2 }));
   await Promise.all(Array.from({ length: 2000 }, () => sup.run(add, [1, 2])));
   const workers = [...sup[RUNTIME].pools.get('process').workers];
-  const sent = () => workers.reduce((sum, { workload }) => sum + workload.lastSent, 0);
+  const sent = () => workers.reduce((sum, { tickets }) => sum + tickets.lastSent, 0);
   const [before, ballast] = [sent(), Buffer.alloc(300_000)];
 
   // While its main thread is held, a worker claims nothing, as when it is far behind with its reading. Its watchdog still answers.

@@ -5,6 +5,14 @@ import type { FrameWriter } from '../../wire/frame-writer.js';
 import type { Frame } from '../../wire/frames.js';
 import type { Lookout } from '../../wire/lookout.js';
 
+/** How a thread or process is to be started. */
+export interface LinkSettings {
+  readonly env?: NodeJS.ProcessEnv;
+  readonly execArgv?: string[];
+  readonly workerData?: unknown;
+  readonly memoryMb?: number;
+}
+
 /** The host's end of one thread or process. It never keeps the host alive. */
 export interface Link {
   readonly writer: FrameWriter;

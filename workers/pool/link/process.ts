@@ -9,8 +9,7 @@ import { FrameWriter, type Sink } from '../../wire/frame-writer.js';
 import { Lookout } from '../../wire/lookout.js';
 import { readFrames } from '../../wire/pipe.js';
 import { processEnv, withoutHostFlags } from './flags.js';
-import { entryPath, type Link, type LinkListener } from './link.js';
-import type { PoolSettings } from '../options.js';
+import { entryPath, type Link, type LinkListener, type LinkSettings } from './link.js';
 
 /** A subprocess that has left the group can hold standard error open for ever. */
 const STDERR_WAIT_MS = 100;
@@ -33,7 +32,7 @@ export class ProcessLink implements Link {
   #reaped = false;
 
   constructor(
-    { env = process.env, execArgv = withoutHostFlags(process.execArgv), memoryMb }: PoolSettings,
+    { env = process.env, execArgv = withoutHostFlags(process.execArgv), memoryMb }: LinkSettings,
     listener: LinkListener,
   ) {
     // Not imported, so that a service with only threads starts without them.

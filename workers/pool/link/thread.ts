@@ -12,8 +12,7 @@ import { Gate } from '../../wire/gate.js';
 import { Lookout } from '../../wire/lookout.js';
 import type { Handover } from '../../wire/protocol.js';
 import { threadFlags } from './flags.js';
-import { entryPath, type Link, type LinkListener } from './link.js';
-import type { PoolSettings } from '../options.js';
+import { entryPath, type Link, type LinkListener, type LinkSettings } from './link.js';
 
 /**
  * A thread, which piscina starts, keeps and terminates. Its one piscina task hands over our own ports and
@@ -30,7 +29,7 @@ export class ThreadLink implements Link {
   readonly #slice = new TimeSlice(() => this.poll());
 
   constructor(
-    { env, execArgv = threadFlags(), workerData }: PoolSettings,
+    { env, execArgv = threadFlags(), workerData }: LinkSettings,
     private readonly listener: LinkListener,
   ) {
     const filename = entryPath('thread-entry');

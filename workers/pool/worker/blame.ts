@@ -1,7 +1,7 @@
 import type { Attempt } from '../../attempt/attempt.js';
-import type { WorkerEvent } from '../../task/execution.js';
 import { crashed, describeDeath, noWorker, type Death, type Scene } from '../../task/errors.js';
-import type { Worker } from './worker.js';
+import type { WorkerEvent } from '../../task/execution.js';
+import type { Tickets } from './tickets.js';
 
 /** An attempt that has seen this many workers fail before they ran anything would only make more. */
 const MOST_STRIKES = 5;
@@ -16,37 +16,56 @@ export class Blame {
   /** What was wrong with it, in words. An attempt that would not stop is no fault of the worker's. */
   fault: Error | undefined;
   /** How it ends. The first cause wins. */
-  death: Death | undefined;
+  #death: Death | undefined;
   /** Set if its end is the supervisor's own doing. */
-  dismissal: 'retired' | 'killed' | undefined;
+  #dismissal: 'retired' | 'killed' | undefined;
+  /** What the calls of an actor that has ended are told, whatever then becomes of its worker. */
+  #actorsEnd: Error | undefined;
 
-  constructor(private readonly worker: Worker) {}
+  constructor(
+    private readonly tickets: Pick<Tickets, 'all' | 'hasStarted' | 'lastStarted' | 'resident'>,
+    private readonly scene: Scene,
+  ) {}
+
+  /** The first fault wins. */
+  suspect(fault: Error | undefined): void {
+    this.fault ??= fault;
+  }
+
+  dismissed(how: 'retired' | 'killed'): void {
+    this.#dismissal = how;
+  }
 
   /** It has died by itself, or is about to. */
   died(death: Death): void {
-    const what = describeDeath(death, this.#scene).replace(/^./, (first) => first.toUpperCase());
-    this.death = death;
+    const what = describeDeath(death, this.scene).replace(/^./, (first) => first.toUpperCase());
+    this.#death = death;
     this.fault ??= new Error(what, death.cause && { cause: death.cause });
   }
 
   /** Task code threw where nothing could catch it. `culprit` is the ticket to blame, or 0 for all. */
-  uncaught(cause: Error, culprit: number): void {
+  uncaught(cause: Error, culprit: number, grace: number | undefined): void {
     const death: Death = { reason: 'uncaught', cause };
-    // A shared worker cannot simply be killed, so there the task gets its grace to stop in.
-    const grace = this.worker.pool.settings.concurrency === 1 ? 0 : undefined;
-    this.death ??= death;
+    this.#death ??= death;
     for (const attempt of this.#running()) {
       if (culprit !== 0 && attempt.ticket !== culprit) continue;
-      attempt.stop('crashed', crashed(attempt.name, death, this.#scene), grace);
+      attempt.stop('crashed', crashed(attempt.name, death, this.scene), grace);
     }
   }
 
   /** Answers the callers of those that are running. They are gone only when the worker has exited. */
-  blame(death: Death, culprit = 0): void {
+  answerCallers(death: Death, culprit = 0): void {
     for (const attempt of this.#running()) {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
-      if (attempt.live) attempt.stop('crashed', crashed(attempt.name, fate, this.#scene), Infinity);
+      if (attempt.live)
+        attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene), Infinity);
     }
+  }
+
+  /** Its actor has ended with `error`, and so has any call of it that turns out to have started. */
+  actorEnded(error: Error): void {
+    this.#actorsEnd = error;
+    this.answerCallers(KILLED);
   }
 
   /** The fault, if nothing but a module that it was loading can have brought about `death`. */
@@ -58,28 +77,25 @@ export class Blame {
 
   /** Returns an attempt that never started to its queue, if it can go there. `sent`: its input has left the host. */
   release(attempt: Attempt, sent: boolean): void {
-    const { fault, worker } = this;
+    const { fault, scene } = this;
     const { name } = attempt;
     if (!attempt.live) return attempt.gone();
     if (sent && attempt.job.packed.moved) {
       // Its input went with the worker.
-      return attempt.fail(
-        'crashed',
-        crashed(name, this.death ?? { reason: 'uncaught', cause: fault }, this.#scene),
-        true,
-      );
+      const death = this.#death ?? { reason: 'uncaught', cause: fault };
+      return attempt.fail('crashed', this.#actorsEnd ?? crashed(name, death, scene), true);
     }
-    if (fault && worker.tickets.lastStarted === 0 && ++attempt.strikes >= MOST_STRIKES) {
-      return attempt.fail('crashed', noWorker(name, worker.pool.name, fault));
-    }
-    worker.pool.requeue(attempt);
+    if (fault && this.tickets.lastStarted === 0 && attempt.strike() >= MOST_STRIKES)
+      return attempt.fail('crashed', noWorker(name, scene.pool, fault));
+    attempt.requeue();
   }
 
   report(wasReady: boolean): ExitReport {
-    const { death, dismissal, fault } = this;
+    const { fault } = this;
+    const death = this.#death;
     const error = fault && { error: fault };
     if (!wasReady && fault) return { reason: 'start_failed', ...error };
-    if (!death || death.reason === 'bystander') return { reason: dismissal ?? 'killed', ...error };
+    if (!death || death.reason === 'bystander') return { reason: this.#dismissal ?? 'killed', ...error };
     const { reason, exitCode, signal } = death;
     return {
       reason,
@@ -89,15 +105,13 @@ export class Blame {
     };
   }
 
-  get #scene(): Scene {
-    const { link, pool } = this.worker;
-    const { name, isolation, memoryMb } = pool.settings;
-    return { worker: `${isolation} ${link.threadId ?? link.pid}`, pool: name, memoryMb };
-  }
-
-  /** Those whose bodies have begun. A child in its parent's worker is left out: it goes with its parent. */
+  /**
+   * Those whose bodies have begun. A child in its parent's worker is left out: it goes with its parent. An actor
+   * comes after its call, so that the call is told what happened to itself.
+   */
   #running(): Attempt[] {
-    const { tickets } = this.worker;
-    return tickets.held.values().filter((attempt) => attempt.ticket > 0 && tickets.hasStarted(attempt));
+    const { tickets } = this;
+    const running = tickets.all().filter((attempt) => !attempt.local && tickets.hasStarted(attempt));
+    return running.sort((a, b) => Number(a === tickets.resident) - Number(b === tickets.resident));
   }
 }

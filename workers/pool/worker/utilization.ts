@@ -7,8 +7,6 @@ export class Utilization {
   readonly #born = now();
   #level = 0;
   busy = false;
-  /** How many times it has gone from busy to idle. */
-  spells = 0;
   /** When it last became busy or idle. */
   since = this.#born;
 
@@ -16,7 +14,6 @@ export class Utilization {
     const at = now();
     this.#level = this.#levelAt(at);
     this.since = at;
-    if (this.busy && !busy) this.spells++;
     this.busy = busy;
   }
 

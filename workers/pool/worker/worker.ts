@@ -3,26 +3,45 @@ import { deferred } from '../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { notReady, type Death } from '../../task/errors.js';
-import type { Frame } from '../../wire/frames.js';
 import { LAST_TICKET } from '../../wire/gate.js';
-import { ToWorker, type Settings } from '../../wire/protocol.js';
-import { NOTHING, pack } from '../../values/values.js';
-import { Blame, KILLED } from './blame.js';
-import type { Lane } from '../lane.js';
-import type { Link, LinkListener } from '../link/link.js';
-import { TaskLoader } from './task-loader.js';
-import { defaultResultMb } from '../heap.js';
-import type { Pool } from '../pool.js';
+import { FromWorker } from '../../wire/to-host.js';
+import { ToWorker } from '../../wire/to-worker.js';
+import type { Frame } from '../../wire/frames.js';
+import type { Link } from '../link/link.js';
 import { ProcessLink } from '../link/process.js';
-import { Inbound } from './inbound.js';
-import type { TaskStats } from './task-stats.js';
 import { ThreadLink } from '../link/thread.js';
-import { Utilization } from './utilization.js';
+import { Blame, KILLED, type ExitReport } from './blame.js';
+import { routeReports } from './inbound/reports.js';
+import { KillPolicy } from './kill-policy.js';
+import type { WorkerPlan } from './plan.js';
+import { ProgressWatch } from './progress-watch.js';
+import { Requests } from './inbound/requests.js';
+import { SpanReplay } from './inbound/span-replay.js';
+import { TaskLoader } from './task-loader.js';
+import type { TaskStats } from './task-stats.js';
 import { Tickets } from './tickets.js';
 
 const TEARDOWN_MS = 5000;
 /** A worker that lives this long after its kill is in a native call. */
 const STUCK_MS = 1000;
+
+/** What a worker tells, and asks of, whoever keeps it. */
+export interface WorkerOwner {
+  booted(worker: Worker): void;
+  bootFailed(error: Error, bySignal: boolean): void;
+  loaded(): void;
+  /** Its actor has been created. */
+  serving(worker: Worker): void;
+  /** It may have room for more. */
+  changed(worker: Worker): void;
+  /** It will take no more tasks, so its slot is free. May be called again. */
+  dismissed(worker: Worker): void;
+  exited(worker: Worker, report: ExitReport): void;
+  /** Whether something more urgent than `attempt` is waiting for it. */
+  hasMoreUrgent(worker: Worker, attempt: Attempt): boolean;
+  /** Whether it may retire, now that it has been idle for long. */
+  canSpare(worker: Worker): boolean;
+}
 
 /**
  * The life of one thread or process, as the host sees it.
@@ -30,18 +49,19 @@ const STUCK_MS = 1000;
  *     starting → ready → retiring → closing → dead
  *         └────────┴────────┴──────────┴→ dying → (stuck) → dead
  */
-export class Worker implements LinkListener {
+export class Worker {
   state: 'starting' | 'ready' | 'retiring' | 'closing' | 'dying' | 'stuck' | 'dead' = 'starting';
-  /** Undefined for a spare, and once it has been replaced. */
-  lane: Lane | undefined;
   /** As it last reported. */
   memoryMb = 0;
   readonly link: Link;
-  readonly loader = new TaskLoader(this);
   readonly tickets: Tickets;
-  readonly utilization = new Utilization();
-  readonly #inbound = new Inbound(this);
-  readonly #blame = new Blame(this);
+  readonly loader: TaskLoader;
+  readonly #toWorker: ToWorker;
+  readonly #fromWorker: FromWorker;
+  readonly #requests: Requests;
+  readonly #killPolicy: KillPolicy;
+  readonly #blame: Blame;
+  readonly #spans = new SpanReplay();
   readonly #ended = deferred();
   readonly #pings: (() => void)[] = [];
   #timer: NodeJS.Timeout | undefined;
@@ -51,23 +71,70 @@ export class Worker implements LinkListener {
 
   constructor(
     readonly id: string,
-    readonly pool: Pool,
+    private readonly plan: WorkerPlan,
+    private readonly owner: WorkerOwner,
   ) {
-    const { isolation, concurrency, startTimeout, workerData, name } = pool.settings;
-    this.tickets = new Tickets(this, pool.settings);
-    this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(pool.settings, this);
-    const { maxResultMb } = pool;
-    const { idPrefix, serial } = pool.host;
-    const settings: Settings = {
-      idPrefix,
-      serial,
-      concurrency,
-      startTimeout,
-      maxResultMb,
-      maxValueMb: Math.max(maxResultMb, defaultResultMb()),
-      ...(isolation === 'process' && { workerData }),
+    const { settings, sharing, host } = plan;
+    const { name, isolation, startTimeout, memoryMb } = settings;
+    const link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
+      frame: (frame) => this.#read(frame),
+      drained: () => this.#drained(),
+      recalled: (first) => tickets.recalled(first),
+      exited: (death) => this.#exited(death),
+    }));
+    const toWorker = (this.#toWorker = new ToWorker(link.writer));
+    const changed = (): void => this.#changed();
+    const controls = {
+      isAlive: () => this.alive,
+      poll: () => link.poll(),
+      ping: (answered: () => void) => (this.#pings.push(answered), toWorker.ping()),
+      retire: (how?: { hung?: boolean }) => this.retire(how),
+      destroy: (fault?: Error) => this.destroy(fault),
     };
-    this.post(ToWorker.Configure, 0, 0, 0, pack(settings));
+
+    const tickets: Tickets = (this.tickets = new Tickets(link, toWorker, sharing, memoryMb, {
+      sent: () => watch.begin(),
+      recalled: (attempt) => (this.#taken--, this.#blame.release(attempt, true)),
+      overdue: (attempt) => this.#killPolicy.kill(attempt),
+      changed,
+    }));
+    const watch = new ProgressWatch(tickets, sharing, controls);
+    this.#killPolicy = new KillPolicy(tickets, controls);
+    const scene = {
+      worker: `${isolation} ${link.threadId ?? link.pid}`,
+      pool: name,
+      owner: settings.owner,
+      memoryMb,
+    };
+    this.#blame = new Blame(tickets, scene);
+    this.loader = new TaskLoader(toWorker, settings, {
+      proceed: (attempt, stats) => this.#proceed(attempt, stats),
+      giveBack: (attempt) => this.#blame.release(attempt, false),
+      loaded: () => owner.loaded(),
+      retire: controls.retire,
+      changed,
+    });
+    const log = host.log.bind(host);
+    this.#requests = new Requests(tickets, toWorker, plan.crossing, this.#spans, {
+      ping: controls.ping,
+      log,
+    });
+    const reports = routeReports(tickets, this.#spans, host, {
+      ready: () => this.#booted(),
+      loaded: (result, error) => this.loader.settle(result, error),
+      serving: () => owner.serving(this),
+      uncaught: (culprit, fault) => (
+        this.retire({ fault }),
+        this.#blame.uncaught(fault, culprit, sharing.crashGrace)
+      ),
+      strayed: (fault) => this.retire({ fault }),
+      exiting: (culprit, exitCode) => this.#dieOnce({ reason: 'exit', exitCode }, culprit),
+      memory: (mb, over) => ((this.memoryMb = mb), over && this.retire()),
+      pong: () => this.#pings.shift()?.(),
+    });
+    this.#fromWorker = new FromWorker(reports, this.#requests);
+
+    toWorker.configure(plan.guestSettings());
     this.#after(startTimeout, () => this.destroy(notReady(name, startTimeout)));
   }
 
@@ -82,142 +149,123 @@ export class Worker implements LinkListener {
   }
 
   get load(): number {
-    return this.tickets.held.size + this.loader.waiters.size;
+    return this.tickets.size + this.loader.waiting;
   }
 
   accepts(attempt: Attempt, stats: TaskStats): boolean {
     const { loader } = this;
-    const { concurrency } = this.pool.settings;
-    if (this.state !== 'ready' || !this.tickets.hasRoom(attempt, stats, loader.waiters.size, concurrency))
-      return false;
+    const { loadsWhileBusy, sendsAhead } = this.plan.sharing;
+    if (this.state !== 'ready' || !this.tickets.hasRoom(attempt, stats, loader.waiting)) return false;
+    if (!sendsAhead && this.#killPolicy.active) return false;
     // Another task's `setup` may still be running, though its callers have left, and must not be taken for this one's work.
-    if (loader.loading) return loader.loading === stats || (concurrency > 1 && loader.has(stats));
-    return loader.has(stats) || (!stats.resting && (concurrency > 1 || this.load === 0));
+    if (loader.loading) return loader.loading === stats || (loadsWhileBusy && loader.has(stats));
+    return loader.has(stats) || (!stats.resting && (loadsWhileBusy || this.load === 0));
   }
 
+  /** Call `flush` after a batch. */
   take(attempt: Attempt, stats: TaskStats): void {
     attempt.job.checkDeadline();
     if (!attempt.live) return;
     if (!this.loader.has(stats)) return this.loader.load(stats, attempt);
     this.tickets.send(attempt, stats);
-    if (++this.#taken >= this.pool.settings.maxTasks || this.tickets.lastSent >= LAST_TICKET) this.#wearOut();
+    if (++this.#taken >= this.plan.settings.maxTasks || this.tickets.lastSent >= LAST_TICKET) this.#wearOut();
   }
 
-  /** The task that `attempt` was waiting for has loaded. */
-  proceed(attempt: Attempt, stats: TaskStats): void {
-    if (!attempt.live) return;
-    if (this.state !== 'ready' || this.tickets.recalling || this.lane?.hasMoreUrgent(attempt))
-      return this.giveBack(attempt);
-    this.take(attempt, stats);
-    this.link.writer.flush();
+  /** With `stayAwake` there is a CPU to spare, so neither side need sleep while a short task goes there and back. */
+  flush(stayAwake: boolean): void {
+    if (stayAwake && this.alive && this.tickets.hasUnclaimed && this.link.lookout.begin())
+      this.#toWorker.stayAwake();
+    this.#toWorker.flush();
   }
 
-  /** Returns an attempt that never started here to its queue. `sent`: its input has left the host. */
-  giveBack(attempt: Attempt, sent = false): void {
-    if (sent) this.#taken--;
-    this.#blame.release(attempt, sent);
+  /** Its actor has ended with `error`. So does any call of it that has started; the others are given back. */
+  evict(error: Error): void {
+    this.tickets.recall(true);
+    this.#blame.actorEnded(error);
   }
 
-  /** Sends a frame at once, and releases `body`. */
-  post(kind: ToWorker, ticket = 0, a = 0, b = 0, body = NOTHING): void {
-    if (!this.alive) return;
-    this.link.writer.write(kind, ticket, a, b, body);
-    this.link.writer.flush();
-    body.release();
-  }
-
-  /** There is a CPU to spare, so neither side need sleep while a short task goes there and back. */
-  stayAwake(): void {
-    if (this.alive && this.tickets.hasUnclaimed && this.link.lookout.begin())
-      this.link.writer.write(ToWorker.StayAwake);
-  }
-
-  /** Calls back once its event loop has dealt with everything sent so far. */
-  ping(answered: () => void): void {
-    this.#pings.push(answered);
-    this.post(ToWorker.Ping);
-  }
-
-  ponged(): void {
-    this.#pings.shift()?.();
-  }
-
-  booted(): void {
-    if (this.state !== 'starting') return;
-    this.state = 'ready';
-    this.#wasReady = true;
-    this.utilization.set(false);
-    this.#after(Math.max(this.pool.settings.idleTimeout, 50), () => this.#watchIdleness());
-    this.pool.booted(this);
-  }
-
-  /** Its load has changed, or may have. */
-  changed(): void {
-    if (this.tickets.killPolicy.active) this.tickets.killPolicy.review();
-    if (this.state === 'retiring' && this.load === 0) this.#close();
-    this.lane?.wake();
-  }
-
-  /** Gives it no more work, and ends it once it is free. One that is `hung` is not asked to tear down. */
+  /** Gives it no more tasks, and ends it once it is free. One that is `hung` is not asked to tear down. */
   retire({ hung = false, fault }: { hung?: boolean; fault?: Error } = {}): void {
     this.#hung ||= hung;
-    this.#blame.fault ??= fault;
+    this.#blame.suspect(fault);
     if (this.state === 'starting') return this.destroy(fault);
     if (this.state !== 'ready' && this.state !== 'retiring') return;
     this.#wearOut();
     this.tickets.recall(fault !== undefined);
-    this.changed();
+    this.#changed();
   }
 
   /** Kills it. `fault` says what was wrong with it, if that was not an attempt that would not stop. */
   destroy(fault?: Error): void {
     if (!this.alive) return;
-    this.#blame.fault ??= fault;
-    this.#blame.dismissal = this.state === 'starting' ? 'retired' : 'killed';
+    this.#blame.suspect(fault);
+    this.#blame.dismissed(this.state === 'starting' ? 'retired' : 'killed');
     this.#die(KILLED);
     this.link.kill();
   }
 
-  /** It has said that it is exiting. `culprit` is the ticket to blame, or 0. */
-  exiting(exitCode: number, culprit: number): void {
-    if (!this.alive || this.state === 'closing') return;
-    this.#die({ reason: 'exit', exitCode }, culprit);
+  /** Never throws: the frames after this one belong to other tasks. */
+  #read(frame: Frame): void {
+    try {
+      this.#fromWorker.read(frame);
+    } catch (err) {
+      const message = `A report from worker ${this.id} could not be read.`;
+      this.plan.host.log({ level: 'error', fields: { err }, message });
+    }
   }
 
-  /** Task code threw where nothing could catch it. `culprit` is the ticket to blame, or 0. */
-  uncaught(cause: Error, culprit: number): void {
-    this.retire({ fault: cause });
-    this.#blame.uncaught(cause, culprit);
+  #booted(): void {
+    if (this.state !== 'starting') return;
+    this.state = 'ready';
+    this.#wasReady = true;
+    this.tickets.utilization.set(false);
+    this.#after(Math.max(this.plan.settings.idleTimeout, 50), () => this.#watchIdleness());
+    this.owner.booted(this);
   }
 
-  frame(frame: Frame): void {
-    this.#inbound.handle(frame);
+  /** The task that `attempt` was waiting for has loaded. */
+  #proceed(attempt: Attempt, stats: TaskStats): void {
+    if (!attempt.live) return;
+    if (this.state !== 'ready' || this.tickets.recalling || this.owner.hasMoreUrgent(this, attempt))
+      return this.#blame.release(attempt, false);
+    this.take(attempt, stats);
+    this.flush(false);
   }
 
-  drained(): void {
+  #drained(): void {
     this.tickets.drained();
-    if (this.tickets.held.size === 0) this.link.lookout.found();
-    this.changed();
+    if (this.tickets.busy === 0) this.link.lookout.found();
+    this.#changed();
   }
 
-  recalled(first: number): void {
-    this.tickets.recalled(first);
+  /** Its load has changed, or may have. */
+  #changed(): void {
+    if (this.#killPolicy.active) this.#killPolicy.review();
+    if (this.state === 'retiring' && this.load === 0) this.#close();
+    this.owner.changed(this);
   }
 
-  exited(death: Death): void {
-    if (this.alive && this.state !== 'closing') this.#die(death);
+  #exited(death: Death): void {
+    this.#dieOnce(death, 0);
     this.state = 'dead';
+    this.#toWorker.hangUp();
     clearTimeout(this.#timer);
     // A process's last frames may have told of one more start.
-    this.#blame.blame(KILLED);
-    for (const attempt of this.tickets.held.values()) {
+    this.#blame.answerCallers(KILLED);
+    for (const attempt of this.tickets.all()) {
       this.tickets.release(attempt);
       if (this.tickets.hasStarted(attempt)) attempt.gone();
-      else this.giveBack(attempt, true);
+      else this.#blame.release(attempt, true);
     }
-    this.#inbound.close();
-    this.pool.exited(this, this.#blame.report(this.#wasReady));
+    this.#spans.close();
+    this.#requests.close();
+    this.owner.exited(this, this.#blame.report(this.#wasReady));
     this.#ended.resolve();
+  }
+
+  /** It is ending by itself. That is a death, unless it was told to, or is dying already. */
+  #dieOnce(death: Death, culprit: number): void {
+    if (this.alive && this.state !== 'closing') this.#die(death, culprit);
   }
 
   /** Answers the callers and makes way for a replacement now, without waiting for the exit. */
@@ -226,11 +274,12 @@ export class Worker implements LinkListener {
     const booting = this.state === 'starting';
     if (death !== KILLED) blame.died(death);
     this.state = 'dying';
-    this.pool.dismiss(this);
-    if (booting && blame.fault) this.pool.bootFailed(blame.fault, death.reason === 'signal');
+    this.#toWorker.hangUp();
+    this.owner.dismissed(this);
+    if (booting && blame.fault) this.owner.bootFailed(blame.fault, death.reason === 'signal');
     this.tickets.recall(true);
     this.loader.lose(blame.faultOfLoading(death));
-    blame.blame(death, culprit);
+    blame.answerCallers(death, culprit);
     this.#after(STUCK_MS, () => {
       // An exit handler may be what holds it up.
       this.link.kill();
@@ -240,31 +289,30 @@ export class Worker implements LinkListener {
 
   #stick(): void {
     this.state = 'stuck';
-    for (const attempt of this.tickets.held.values()) attempt.abandon();
+    for (const attempt of this.tickets.all()) attempt.abandon();
     this.#ended.resolve();
   }
 
   #wearOut(): void {
     this.state = 'retiring';
-    // A shared worker may take long to empty, and its lane cannot wait for that.
-    if (this.pool.settings.concurrency > 1) this.pool.dismiss(this);
+    if (this.plan.sharing.replacedEarly) this.owner.dismissed(this);
   }
 
   #close(): void {
     if (this.#hung || this.loader.loading) return this.destroy();
     this.state = 'closing';
-    this.#blame.dismissal = 'retired';
-    this.pool.dismiss(this);
-    this.post(ToWorker.Close);
+    this.#blame.dismissed('retired');
+    this.owner.dismissed(this);
+    this.#toWorker.close();
     this.#after(TEARDOWN_MS, () =>
       this.destroy(new Error(`Its teardown took more than ${formatDuration(TEARDOWN_MS)}.`)),
     );
   }
 
   #watchIdleness(): void {
-    const { idleTimeout } = this.pool.settings;
-    const idleFor = this.load > 0 || this.loader.loading ? 0 : now() - this.utilization.since;
-    if (idleFor > idleTimeout && this.pool.canSpare(this)) return this.retire();
+    const { idleTimeout } = this.plan.settings;
+    const idleFor = this.load > 0 || this.loader.loading ? 0 : now() - this.tickets.utilization.since;
+    if (idleFor > idleTimeout && this.owner.canSpare(this)) return this.retire();
     this.#after(Math.max(idleFor < idleTimeout ? idleTimeout - idleFor : idleTimeout, 50), () =>
       this.#watchIdleness(),
     );

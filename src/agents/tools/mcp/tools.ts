@@ -15,7 +15,7 @@ import { toolNameOf } from '../../models/model.js';
 import { headerValue, httpUrl, secretRecord, secretText } from '../../secrets.js';
 import { TOOLSET, type Toolset } from '../toolset.js';
 import type { ServerAddress } from './connection.js';
-import { callTool, listTools, type ListedTool } from './servers.js';
+import { mcpServers, type ListedTool } from './service.js';
 
 export type McpOptions = (
   | {
@@ -96,7 +96,7 @@ export function mcpTools(options: McpOptions): Toolset {
   const guarded = typeof requiresApproval === 'boolean' ? [] : requiresApproval;
 
   const list: Toolset[typeof TOOLSET]['list'] = async (ctx) => {
-    const listed = await ctx.run(listTools, server);
+    const listed = await mcpServers(ctx).list(server);
     const names = listed.map(({ name }) => name);
     // A misspelt name in `requiresApproval` would leave the real tool unguarded.
     const unknown = [...(only ?? []), ...guarded].find((name) => !names.includes(name));
@@ -129,6 +129,6 @@ function taskOf(
       value: value as Record<string, unknown>,
     })),
     timeout,
-    run: (args, ctx) => ctx.run(callTool, { server, name, args }),
+    run: (args, ctx) => mcpServers(ctx).call({ server, name, args }),
   });
 }

@@ -1,6 +1,7 @@
-import { boolean, number, parseOptions } from '../../../supervisor/base/options.js';
-import type { Isolation, Place } from '../../../workers/task/execution.js';
-import type { Hints } from '../../../workers/task/policy.js';
+import { boolean, number, parseOptions } from '../../supervisor/base/options.js';
+import type { Isolation, Place } from './execution.js';
+import type { Definition } from './definition.js';
+import { placementOf, type Hints, type Policy } from './policy.js';
 
 /** Where a call runs, and why. */
 export interface Verdict {
@@ -94,4 +95,41 @@ export function classify(call: Evidence, limits: Thresholds): Finding {
     return simple('its hints say that it is cheap');
   if (call.limited) return complex('it has a timeout or deadline, which only a worker can enforce');
   return simple('nothing says that it is heavy or risky');
+}
+
+/** What a worker needs to classify its tasks' children as the host would. */
+export interface ChildRules {
+  readonly thresholds: Thresholds;
+  readonly defaults: Pick<Policy, 'timeout' | 'deadline'> & { readonly hints?: Hints };
+}
+
+/** Whether a child is simple, and so runs beside its parent. Without `rules`, only the host can tell for most. */
+export function staysWithParent(
+  { address, policy }: Definition,
+  options: Policy,
+  hints: Hints | undefined,
+  depth: number,
+  rules: ChildRules | undefined,
+): boolean {
+  if (address.module === undefined) return !hints?.requiresIsolation;
+  if (!rules || !mayStay(policy, options)) return false;
+  const { defaults, thresholds } = rules;
+  const limit = (key: 'timeout' | 'deadline'): number =>
+    options[key] ?? policy[key] ?? defaults[key] ?? Infinity;
+  const evidence = {
+    hints: (options.hints ?? policy.hints) ? hints : defaults.hints,
+    depth,
+    hasModule: true,
+    imported: address.export !== undefined,
+    // It is the host's event loop that the adaptive rule protects.
+    blocks: false,
+    limited: Math.min(limit('timeout'), limit('deadline')) < Infinity,
+  };
+  return classify(evidence, thresholds).class === 'simple';
+}
+
+/** Whether neither the call nor its task names a place. */
+export function mayStay(policy: Policy, options: Policy): boolean {
+  const { isolation = 'auto', pool } = placementOf(options) ?? policy;
+  return isolation === 'auto' && pool === undefined;
 }

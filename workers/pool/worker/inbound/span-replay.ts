@@ -1,6 +1,6 @@
 import type { Span } from '@opentelemetry/api';
-import type { Attempt } from '../../attempt/attempt.js';
-import { otel, spanRef, type SpanChange, type SpanRef } from '../../util/spans.js';
+import type { Attempt } from '../../../attempt/attempt.js';
+import { otel, spanRef, type SpanChange, type SpanRef } from '../../../util/spans.js';
 
 /** Open spans per worker. A further one is dropped. */
 const MOST_OPEN = 10_000;
@@ -21,7 +21,8 @@ export class SpanReplay {
   /** `attempt` is given for a change to its own span, which is for the host alone to end. */
   apply(change: SpanChange, attempt: Attempt | undefined): void {
     if (change.op === 'start') return this.#start(change);
-    const span = attempt?.live && change.op !== 'end' ? attempt.job.openSpan : this.#open.get(change.spanId);
+    const span =
+      attempt?.live && change.op !== 'end' ? attempt.job.uplink.openSpan : this.#open.get(change.spanId);
     if (change.op === 'end') this.#open.delete(change.spanId);
     if (span) Reflect.apply(Reflect.get(span, change.op), span, change.args);
   }

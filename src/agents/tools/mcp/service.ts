@@ -1,0 +1,66 @@
+/** The MCP servers of one supervisor. They live on its thread, where all its workers share them. */
+import { ignore } from '../../../../supervisor/base/deferred.js';
+import { messageOf, SupervisorError, toError } from '../../../../supervisor/base/errors.js';
+import { hostService } from '../../../extension.js';
+import { unlessAborted } from '../../abort.js';
+import { redact } from '../../secrets.js';
+import { McpConnection, LONGEST_TIMER, textOf, type ServerAddress } from './connection.js';
+
+export interface ListedTool {
+  readonly name: string;
+  readonly description: string | undefined;
+  readonly inputSchema: Record<string, unknown>;
+}
+
+type Client = Awaited<McpConnection['client']>;
+
+export const mcpServers = hostService({ name: 'mcp servers', module: import.meta.url }, () => {
+  const connections = new Map<string, McpConnection>();
+
+  /** The client's errors may hold the server's arguments and environment, so only their words are passed on. */
+  async function withClient<T>(
+    server: ServerAddress,
+    signal: AbortSignal,
+    work: (client: Client) => Promise<T>,
+  ): Promise<T> {
+    const { label, where } = server;
+    const key = JSON.stringify(where);
+    // One that has died, or would not start, is replaced by the next call that needs it.
+    const connection = connections.get(key) ?? new McpConnection(server, () => connections.delete(key));
+    connections.set(key, connection);
+    try {
+      return await work(await unlessAborted(signal, connection.client));
+    } catch (thrown) {
+      // An aborted call rejects with an error of the client's own.
+      signal.throwIfAborted();
+      if (thrown instanceof SupervisorError) throw thrown;
+      connection.suspect(thrown).catch(ignore);
+      const secrets = Object.values(('url' in where ? where.headers : where.env) ?? {});
+      throw new SupervisorError('ERR_MCP', `${label} failed: ${redact(messageOf(toError(thrown)), secrets)}`);
+    }
+  }
+
+  return {
+    list: (server: ServerAddress, { signal }) =>
+      withClient(server, signal, async (client): Promise<ListedTool[]> => {
+        const timeout = Math.min(server.startTimeout, LONGEST_TIMER);
+        const { tools } = await client.listTools(undefined, { signal, timeout });
+        return tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+      }),
+
+    call: (
+      { server, name, args }: { server: ServerAddress; name: string; args: Record<string, unknown> },
+      { signal },
+    ) =>
+      withClient(server, signal, async (client) => {
+        // The timeout is that of the tool's task, and arrives through the signal.
+        const result = await client.callTool({ name, arguments: args }, { signal, timeout: LONGEST_TIMER });
+        if (result.isError) throw new Error(textOf(result));
+        return textOf(result);
+      }),
+
+    async [Symbol.asyncDispose]() {
+      await Promise.all([...connections.values()].map((connection) => connection.close()));
+    },
+  };
+});

@@ -1,0 +1,53 @@
+import type { Span } from '@opentelemetry/api';
+import type { Uplink } from '../context/uplink.js';
+import type { Definition } from '../task/definition.js';
+import type { Identity, TaskEvent } from '../task/execution.js';
+import type { SpanRef } from '../util/spans.js';
+import type { Packed } from '../values/values.js';
+
+/** What an attempt has to be told of itself, when it runs somewhere else. */
+export interface Brief extends Identity {
+  /** What its own spans go under. */
+  readonly span: SpanRef | null;
+}
+
+/** An event without what every event of a call has in common. */
+export type News<Event = TaskEvent> = Event extends unknown
+  ? Omit<Event, 'at' | 'execution' | 'metadata'>
+  : never;
+
+/** The host's end of an uplink, to which an executor passes on what an attempt elsewhere has said. */
+export interface HostUplink extends Uplink {
+  /** The attempt's span, until it ends. */
+  readonly openSpan: Span | undefined;
+  /** Whether an event of this type would be heard. */
+  wants(type: TaskEvent['type']): boolean;
+  announce(news: News): void;
+}
+
+/** A call, as executors see it. */
+export interface Job {
+  readonly task: Definition;
+  /** What errors call it. */
+  readonly name: string;
+  /** Its position in the order of submission. */
+  readonly number: number;
+  /** How many of its ancestors hold a worker. */
+  readonly level: number;
+  readonly policy: { readonly timeout: number; readonly grace: number; readonly priority: number };
+  /** As the caller gave it, for an executor that shares references. */
+  readonly input: unknown;
+  /** A snapshot, for an executor that has a `crossing`. */
+  readonly packed: Packed;
+  readonly brief: Brief;
+  /** Whether a worker can work out its execution from its number. */
+  readonly topLevel: boolean;
+  /** Whether anyone on this thread will look at its result. If not, that may stay `Sealed`, or in its worker. */
+  readonly opensResult: boolean;
+  readonly uplink: HostUplink;
+
+  /** Calls `work` in the caller's asynchronous context, under the attempt's span. */
+  enter(work: () => void): void;
+  /** Stops the job if its deadline has passed. Call it before handing an attempt to a worker. */
+  checkDeadline(): void;
+}

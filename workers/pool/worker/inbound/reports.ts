@@ -1,0 +1,69 @@
+import type { PoolHost } from '../../../attempt/executor.js';
+import { Ending } from '../../../attempt/runner.js';
+import type { LogRecord } from '../../../context/log.js';
+import { NO_METADATA } from '../../../task/execution.js';
+import type { SpanChange } from '../../../util/spans.js';
+import { cannotCross, Sealed, unpack, type Packed } from '../../../values/values.js';
+import type { LoadResult, Stray } from '../../../wire/protocol.js';
+import type { ReportHandler } from '../../../wire/reports.js';
+import type { SpanReplay } from './span-replay.js';
+import type { Tickets } from '../tickets.js';
+
+/** The reports that are about the worker itself. */
+export interface LifeListener extends Pick<
+  ReportHandler,
+  'ready' | 'uncaught' | 'exiting' | 'memory' | 'pong'
+> {
+  loaded(result: LoadResult, error: Error): void;
+  /** Its actor has been created. */
+  serving(): void;
+  /** Code that no running task owns has thrown. */
+  strayed(error: Error): void;
+}
+
+/** Gives each report from one worker to whatever it is about. */
+export function routeReports(
+  tickets: Tickets,
+  spans: SpanReplay,
+  host: PoolHost,
+  life: LifeListener,
+): ReportHandler {
+  return {
+    ...life,
+    started: (ticket, at) => tickets.started(ticket, at),
+    finishing: (ticket, runMs) => tickets.get(ticket)?.finishing(runMs),
+
+    finished(ticket: number, ending: Ending, runMs: number, packed: Packed) {
+      const attempt = tickets.get(ticket);
+      let value: unknown;
+      try {
+        if (ending !== Ending.Returned || attempt?.job.opensResult) value = unpack(packed);
+        else if (attempt && !attempt.local) value = new Sealed(packed.keep());
+      } catch (thrown) {
+        ending = Ending.BadOutput;
+        value = attempt && cannotCross(attempt.name, 'result', thrown);
+      }
+      tickets.finished(ticket, ending, value, runMs);
+    },
+
+    serving(ticket: number) {
+      tickets.reside(ticket);
+      life.serving();
+    },
+
+    stray({ error, execution, metadata = NO_METADATA }: Stray) {
+      life.strayed(error);
+      host.emit({ type: 'task.stray', at: Date.now(), error, execution, metadata });
+    },
+
+    output: (fd, bytes) => void (fd === 1 ? process.stdout : process.stderr).write(bytes),
+
+    log(ticket: number, record: LogRecord) {
+      const attempt = tickets.get(ticket);
+      if (attempt) attempt.job.uplink.notify({ type: 'log', value: record });
+      else host.log(record);
+    },
+
+    span: (ticket: number, change: SpanChange) => spans.apply(change, tickets.get(ticket)),
+  };
+}

@@ -1,0 +1,108 @@
+import { toError } from '../../../../supervisor/base/errors.js';
+import type { Attempt } from '../../../attempt/attempt.js';
+import type { LogRecord } from '../../../context/log.js';
+import type { Notice, Request } from '../../../context/uplink.js';
+import type { TaskEvent } from '../../../task/execution.js';
+import { NumberMap } from '../../../util/number-map.js';
+import { packAs, type Crossing, type Packed } from '../../../values/values.js';
+import type { ChildRequest, RequestHandler } from '../../../wire/reports.js';
+import type { ToWorker } from '../../../wire/to-worker.js';
+import { RequestedChild, type ParentWorker } from './requested-child.js';
+import type { SpanReplay } from './span-replay.js';
+import type { Tickets } from '../tickets.js';
+
+/** Children's events that may be on their way to a worker that is not reading. More are dropped and counted. */
+const MOST_UNREAD_EVENTS = 10_000;
+const EVENTS_PER_RECEIPT = 1000;
+
+export interface AskingWorker {
+  ping(answered: () => void): void;
+  log(record: LogRecord): void;
+}
+
+/**
+ * Passes what the tasks in one worker say to their calls, and sends the answers back. An attempt that is over is not
+ * heard: the worker refuses its own open requests when the abort arrives.
+ */
+export class Requests implements RequestHandler, ParentWorker {
+  readonly #children = new NumberMap<RequestedChild>();
+  #eventsSent = 0;
+  #eventsRead = 0;
+
+  constructor(
+    private readonly tickets: Pick<Tickets, 'get' | 'sendLocal'>,
+    readonly toWorker: ToWorker,
+    readonly crossing: Crossing,
+    private readonly spans: SpanReplay,
+    private readonly worker: AskingWorker,
+  ) {}
+
+  notify(ticket: number, notice: Notice): void {
+    this.#live(ticket)?.job.uplink.notify(notice);
+  }
+
+  ask(ticket: number, request: number, question: Request): void {
+    const attempt = this.#live(ticket);
+    if (!attempt) return;
+    if (question.type === 'actor' && question.span)
+      question = { ...question, span: this.spans.realSpan(question.span) };
+    const what = question.type === 'receive' ? 'message' : 'reply';
+    attempt.job.uplink
+      .request(question)
+      .then((value) => this.toWorker.answer(request, packAs(attempt.name, what, value, this.crossing)))
+      .catch((error: unknown) => this.toWorker.refuse(request, toError(error)));
+  }
+
+  spawn(ticket: number, request: number, asked: ChildRequest, input: Packed): void {
+    const parent = this.#live(ticket);
+    if (!parent) return;
+    const span = asked.extras?.span;
+    const child = new RequestedChild(this, request, asked, span ? this.spans.realSpan(span) : null);
+    this.#children.add(request, child);
+    child.open(parent, input.keep());
+  }
+
+  cancel(request: number, reason: unknown): void {
+    this.#children.get(request)?.cancel(reason);
+  }
+
+  send(request: number, message: Packed): void {
+    try {
+      this.#children.get(request)?.send(message.keep());
+    } catch (err) {
+      this.worker.log({ level: 'error', fields: { err }, message: 'A message to a child task was dropped.' });
+    }
+  }
+
+  retryVerdict(request: number, retry: boolean): void {
+    this.#children.get(request)?.decide(retry);
+  }
+
+  /** The worker has died. */
+  close(): void {
+    for (const child of this.#children.values()) child.decide(false);
+  }
+
+  // What children need.
+
+  runLocally(attempt: Attempt, request: number): void {
+    this.tickets.sendLocal(attempt, request);
+  }
+
+  forwardEvent(request: number, event: TaskEvent): boolean {
+    if (this.#eventsSent - this.#eventsRead >= MOST_UNREAD_EVENTS) return false;
+    this.toWorker.childEvent(request, event);
+    if (++this.#eventsSent % EVENTS_PER_RECEIPT === 0)
+      this.worker.ping(() => (this.#eventsRead += EVENTS_PER_RECEIPT));
+    return true;
+  }
+
+  childSettled(request: number): void {
+    this.#children.delete(request);
+  }
+
+  #live(ticket: number): Attempt | undefined {
+    const attempt = this.tickets.get(ticket);
+    return attempt?.live ? attempt : undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import type { PoolHost } from '../../attempt/executor.js';
+import { BY_BYTES, BY_THREAD, type Crossing } from '../../values/values.js';
+import type { Settings } from '../../wire/protocol.js';
+import type { LinkSettings } from '../link/link.js';
+import { defaultResultMb } from './heap.js';
+import { sharingOf, type Sharing } from './sharing.js';
+
+/** The options of a pool that bear on each of its workers. */
+export interface WorkerSettings extends LinkSettings {
+  /** The pool's. */
+  readonly name: string;
+  readonly isolation: 'thread' | 'process';
+  /** The path of the child in the tree that has the pool to itself, if one has. */
+  readonly owner?: string;
+  readonly concurrency: number;
+  readonly startTimeout: number;
+  readonly idleTimeout: number;
+  readonly maxTasks: number;
+  readonly maxResultMb?: number;
+}
+
+/** What all the workers of one pool are made from. */
+export class WorkerPlan {
+  readonly sharing: Sharing;
+  readonly crossing: Crossing;
+
+  constructor(
+    readonly settings: WorkerSettings,
+    readonly host: PoolHost,
+  ) {
+    this.sharing = sharingOf(settings.concurrency);
+    this.crossing = settings.isolation === 'thread' ? BY_THREAD : BY_BYTES;
+  }
+
+  get maxResultMb(): number {
+    return this.settings.maxResultMb ?? defaultResultMb();
+  }
+
+  /** What the worker itself is told. */
+  guestSettings(): Settings {
+    const { isolation, concurrency, startTimeout, workerData } = this.settings;
+    const { idPrefix, serial, childRules } = this.host;
+    const { maxResultMb } = this;
+    return {
+      idPrefix,
+      serial,
+      childRules,
+      concurrency,
+      startTimeout,
+      maxResultMb,
+      maxValueMb: Math.max(maxResultMb, defaultResultMb()),
+      ...(isolation === 'process' && { workerData }),
+    };
+  }
+}

@@ -1,0 +1,285 @@
+/** The frames that a worker sends the host. Only this file knows what their ticket, `a`, `b` and body hold. */
+import type { Ending } from '../attempt/runner.js';
+import type { LogRecord } from '../context/log.js';
+import type { Notice, Request } from '../context/uplink.js';
+import type { Definition } from '../task/definition.js';
+import type { SpanChange } from '../util/spans.js';
+import { BY_BYTES, lend, LENIENTLY, NOTHING, pack, Sealed, unpack, type Packed } from '../values/values.js';
+import type { FrameWriter } from './frame-writer.js';
+import type { Frame } from './frames.js';
+import type { LoadResult, Stray } from './protocol.js';
+import type { ChildExtras, ChildRequest, ReportHandler, RequestHandler } from './reports.js';
+
+const enum Kind {
+  Ready,
+  Loaded,
+  Started,
+  Finishing,
+  Finished,
+  Serving,
+  Uncaught,
+  Stray,
+  Exiting,
+  Output,
+  Memory,
+  Pong,
+  Log,
+  Span,
+  /** The value of the `Notify` or `Ask` that follows. */
+  Value,
+  Notify,
+  Ask,
+  /** Gives a task a number, for the children to come. */
+  Declare,
+  /** Describes the `Spawn` that follows. */
+  Child,
+  Spawn,
+  Cancel,
+  Send,
+  RetryVerdict,
+}
+
+const enum Child {
+  Stays = 1,
+  WantsStart = 2,
+  WantsEvents = 4,
+}
+
+/** A result this large takes long enough to cross that the host should know that the body has ended. */
+const LARGE_BYTES = 16 * 1024;
+/** A task may define tasks without end, so their numbers are used again. */
+const MOST_DECLARED = 256;
+
+/**
+ * The worker's end. What a method sends is described in `reports.ts`. It releases any `Packed` that it is given, and
+ * unless it says otherwise it flushes, so that the frame outlasts whatever happens next.
+ */
+export class ToHost {
+  readonly #declared: Definition[] = [];
+  readonly #numbers = new WeakMap<Definition, number>();
+  #declarations = 0;
+
+  constructor(private readonly writer: FrameWriter) {}
+
+  /** How much is waiting for a Blob to be read. */
+  get heldBytes(): number {
+    return this.writer.heldBytes;
+  }
+
+  flush(): void {
+    this.writer.flush();
+  }
+
+  ready(): void {
+    this.#send(Kind.Ready);
+  }
+
+  loaded(result: LoadResult, error?: Error): void {
+    this.#send(Kind.Loaded, 0, 0, result, pack(error));
+  }
+
+  started(ticket: number, at: number): void {
+    this.#send(Kind.Started, ticket, at);
+  }
+
+  /** Does not flush: a result and the next start go in one write. */
+  finished(ticket: number, ending: Ending, runMs: number, value = NOTHING): void {
+    if (value.size > LARGE_BYTES || value.attachments.length > 0)
+      this.writer.write(Kind.Finishing, ticket, 0, runMs);
+    this.#write(Kind.Finished, ticket, ending, runMs, value);
+  }
+
+  serving(ticket: number): void {
+    this.#send(Kind.Serving, ticket);
+  }
+
+  uncaught(culprit: number, error: Error): void {
+    this.#send(Kind.Uncaught, culprit, 0, 0, pack(error));
+  }
+
+  stray(stray: Stray): void {
+    this.#send(Kind.Stray, 0, 0, 0, pack(stray, LENIENTLY));
+  }
+
+  exiting(culprit: number, exitCode: number): void {
+    this.#overtake(Kind.Exiting, culprit, exitCode, NOTHING);
+  }
+
+  output(fd: 1 | 2, bytes: Uint8Array): void {
+    this.#overtake(Kind.Output, 0, fd, lend(bytes, BY_BYTES));
+  }
+
+  /** Does not flush. */
+  memory(mb: number, over: boolean): void {
+    this.writer.write(Kind.Memory, 0, mb, Number(over));
+  }
+
+  pong(): void {
+    this.#send(Kind.Pong);
+  }
+
+  /** `record` is a `LogRecord`, packed. */
+  log(ticket: number, record: Packed): void {
+    this.#overtake(Kind.Log, ticket, 0, record);
+  }
+
+  span(ticket: number, change: SpanChange): void {
+    this.#send(Kind.Span, ticket, 0, 0, pack(change, LENIENTLY));
+  }
+
+  /** `value` is that of the notice, packed. */
+  notify(ticket: number, notice: Notice, value: Packed): void {
+    this.#withValue(Kind.Notify, ticket, 0, notice, value);
+  }
+
+  /** `value` is that of the question, packed. */
+  ask(ticket: number, request: number, question: Request, value: Packed): void {
+    this.#withValue(Kind.Ask, ticket, request, question, value);
+  }
+
+  spawn(ticket: number, request: number, child: ChildRequest, input: Packed): void {
+    const flags =
+      (child.stays ? Child.Stays : 0) |
+      (child.wantsStart ? Child.WantsStart : 0) |
+      (child.wantsEvents ? Child.WantsEvents : 0);
+    const extras = pack(child.extras, LENIENTLY);
+    this.#write(Kind.Child, 0, this.#numberOf(child.task), flags, extras);
+    this.#send(Kind.Spawn, ticket, request, child.index, input);
+  }
+
+  cancel(request: number, reason: unknown): void {
+    this.#send(Kind.Cancel, 0, request, 0, pack(reason, LENIENTLY));
+  }
+
+  send(request: number, message: Packed): void {
+    this.#send(Kind.Send, 0, request, 0, message);
+  }
+
+  retryVerdict(request: number, retry: boolean): void {
+    this.#send(Kind.RetryVerdict, 0, request, Number(retry));
+  }
+
+  #numberOf(task: Definition): number {
+    let number = this.#numbers.get(task);
+    if (number !== undefined && this.#declared[number] === task) return number;
+    number = this.#declarations++ % MOST_DECLARED;
+    this.#numbers.set((this.#declared[number] = task), number);
+    // Classes and functions cannot cross. Each call brings what its `hints` and `retry.on` functions stand for.
+    const { errors: _, hints, retry, ...policy } = task.policy;
+    if (typeof hints === 'object') Object.assign(policy, { hints });
+    if (typeof retry?.on === 'object') Object.assign(policy, { retry });
+    this.#write(Kind.Declare, 0, number, 0, pack({ ...task, policy, body: undefined }, LENIENTLY));
+    return number;
+  }
+
+  #withValue(kind: Kind, ticket: number, request: number, whole: Notice | Request, value: Packed): void {
+    const rest = pack({ ...whole, value: undefined });
+    this.#write(Kind.Value, 0, 0, 0, value);
+    this.#send(kind, ticket, request, 0, rest);
+  }
+
+  #write(kind: Kind, ticket: number, a: number, b: number, body: Packed): void {
+    this.writer.write(kind, ticket, a, b, body);
+    body.release();
+  }
+
+  #send(kind: Kind, ticket = 0, a = 0, b = 0, body = NOTHING): void {
+    this.#write(kind, ticket, a, b, body);
+    this.writer.flush();
+  }
+
+  /** Does not wait even for a Blob that is being read. For what explains a death. */
+  #overtake(kind: Kind, ticket: number, a: number, body: Packed): void {
+    this.writer.overtake(kind, ticket, a, body);
+    this.writer.flush();
+    body.release();
+  }
+}
+
+/** The host's end. */
+export class FromWorker {
+  readonly #declared: Definition[] = [];
+  #value = NOTHING;
+  #child = { task: 0, flags: 0, extras: undefined as ChildExtras | undefined };
+
+  constructor(
+    private readonly reports: ReportHandler,
+    private readonly requests: RequestHandler,
+  ) {}
+
+  read({ kind, ticket, a, b, body }: Frame): void {
+    const { reports, requests } = this;
+    switch (kind as Kind) {
+      case Kind.Started:
+        return reports.started(ticket, a);
+      case Kind.Finished:
+        return reports.finished(ticket, a, b, body);
+      case Kind.Child:
+        return void (this.#child = { task: a, flags: b, extras: unpack(body) as ChildExtras | undefined });
+      case Kind.Spawn:
+        return requests.spawn(ticket, a, this.#takeChild(b), body);
+      case Kind.Finishing:
+        return reports.finishing(ticket, b);
+      case Kind.Ready:
+        return reports.ready();
+      case Kind.Loaded:
+        return reports.loaded(b, unpack(body) as Error);
+      case Kind.Serving:
+        return reports.serving(ticket);
+      case Kind.Uncaught:
+        return reports.uncaught(ticket, unpack(body) as Error);
+      case Kind.Stray:
+        return reports.stray(unpack(body) as Stray);
+      case Kind.Exiting:
+        return reports.exiting(ticket, a);
+      case Kind.Output:
+        return reports.output(a as 1 | 2, unpack(body) as Uint8Array);
+      case Kind.Memory:
+        return reports.memory(a, b === 1);
+      case Kind.Pong:
+        return reports.pong();
+      case Kind.Log:
+        return reports.log(ticket, unpack(body) as LogRecord);
+      case Kind.Span:
+        return reports.span(ticket, unpack(body) as SpanChange);
+      case Kind.Value:
+        return void (this.#value = body.keep());
+      case Kind.Notify:
+        return requests.notify(ticket, {
+          ...(unpack(body) as object),
+          value: unpack(this.#takeValue()),
+        } as Notice);
+      case Kind.Ask:
+        return requests.ask(ticket, a, {
+          ...(unpack(body) as object),
+          value: new Sealed(this.#takeValue()),
+        } as Request);
+      case Kind.Declare:
+        return void (this.#declared[a] = unpack(body) as Definition);
+      case Kind.Cancel:
+        return requests.cancel(a, unpack(body));
+      case Kind.Send:
+        return requests.send(a, body);
+      case Kind.RetryVerdict:
+        return requests.retryVerdict(a, b === 1);
+    }
+  }
+
+  #takeValue(): Packed {
+    const value = this.#value;
+    this.#value = NOTHING;
+    return value;
+  }
+
+  #takeChild(index: number): ChildRequest {
+    const { task, flags, extras } = this.#child;
+    return {
+      task: this.#declared[task]!,
+      index,
+      stays: (flags & Child.Stays) !== 0,
+      wantsStart: (flags & Child.WantsStart) !== 0,
+      wantsEvents: (flags & Child.WantsEvents) !== 0,
+      extras,
+    };
+  }
+}
