@@ -67,6 +67,17 @@ const ON_THREADS = [
 ].filter(wanted);
 const IN_PROCESSES = loadsIn('process', 'Processes', 1).filter(wanted);
 
+/** Tiny calls on threads, 256 in flight, as a share of the bare call's rate. */
+const CALL_KINDS = [
+  { title: 'Calls, with signal, deadline and metadata', kind: 'options', target: 0.55 },
+  { title: 'Calls, the same with a new signal each', kind: 'ownSignal' },
+  { title: 'Calls, with retry', kind: 'retry', target: 0.85 },
+  { title: 'Calls, with a tracer', kind: 'tracer', target: 0.4 },
+  { title: 'Calls, a child, thread to thread', kind: 'child', target: 0.25 },
+  { title: "Calls, an actor's method", kind: 'actor', target: 0.3 },
+  { title: "Calls, an actor's method, against comlink", kind: 'actor', against: 'comlink', target: 1 },
+].filter(wanted);
+
 const LATENCY = [
   { title: 'Crash to next result, spare: 1', what: 'crash', target: 5 },
   { title: 'Import to first thread result', what: 'start', target: 0.5 },
@@ -84,6 +95,12 @@ async function interleave(libraries, rounds, measure) {
   return Object.fromEntries(libraries.map((library) => [library, median(samples[library])]));
 }
 
+/** V8 optimises a function by how often it has run, so at a few thousand calls a second that would take too long. */
+async function warmUp(contestant, inFlight) {
+  await contestant.ask({ inFlight, ms: 12 * MS, calls: 30_000 });
+  await contestant.ask({ inFlight, ms: 8 * MS });
+}
+
 /** Only those that return the value whole take part. */
 async function throughput({ place, against = place, load, inFlight }, rounds) {
   const contestants = new Map();
@@ -96,9 +113,7 @@ async function throughput({ place, against = place, load, inFlight }, rounds) {
     ]);
     if (await contestant.ask('faithful')) {
       contestants.set(library, contestant);
-      // V8 optimises a function by how often it has run, so at a few thousand calls a second that would take too long.
-      await contestant.ask({ inFlight, ms: 12 * MS, calls: 30_000 });
-      await contestant.ask({ inFlight, ms: 8 * MS });
+      await warmUp(contestant, inFlight);
     } else if (library === 'overtree') throw new Error(`overtree spoilt the value of load "${load}".`);
     else await contestant.close();
   }
@@ -108,6 +123,18 @@ async function throughput({ place, against = place, load, inFlight }, rounds) {
   await Promise.all([...contestants.values()].map((contestant) => contestant.close()));
   const { overtree, ...peers } = medians;
   return { medians, ratio: overtree / Math.max(...Object.values(peers)) };
+}
+
+async function shareOfBare({ kind, against = 'bare' }) {
+  const inFlight = 256;
+  const contestants = {};
+  for (const [column, name] of Object.entries({ this: kind, bare: against })) {
+    contestants[column] = await startContestant(join(import.meta.dirname, 'support/call-kinds.js'), [name]);
+    await warmUp(contestants[column], inFlight);
+  }
+  const medians = await interleave(Object.keys(contestants), ROUNDS, (column) => contestants[column].ask({ inFlight, ms: MS }));
+  await Promise.all(Object.values(contestants).map((contestant) => contestant.close()));
+  return { medians, ratio: medians.this / medians.bare };
 }
 
 async function latency({ what }) {
@@ -140,13 +167,14 @@ async function report(unit, loads, measure, format) {
 }
 
 console.log(
-  `${machine()}\nMedians of interleaved rounds. The ratio is to the fastest peer; higher is better.\n`,
+  `${machine()}\nMedians of interleaved rounds. The ratio is to the fastest peer, or to the bare call; higher is better.\n`,
 );
 const rounds = roundsPerMs();
 const rate = (n) => n.toLocaleString('en', { maximumFractionDigits: n < 100 ? 1 : 0 });
 const results = [
   ...(await report('Tasks per second', ON_THREADS, (load) => throughput(load, rounds), rate)),
   ...(await report('Tasks per second', IN_PROCESSES, (load) => throughput(load, rounds), rate)),
+  ...(await report('Calls per second', CALL_KINDS, shareOfBare, rate)),
   ...(await report('Milliseconds', LATENCY, latency, (ms) => ms.toFixed(1))),
 ];
 if (flags.json) writeFileSync(flags.json, JSON.stringify({ machine: machine(), results }, null, 2));
