@@ -8,10 +8,19 @@ const UNITS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 /** Node's timers fire at once past this, a little under 25 days. */
 const LONGEST = 2 ** 31 - 1;
 
+/** A service gives call after call the same text. */
+let latest = { text: '1ms', ms: 1 };
+
+function millisecondsIn(text: string): number {
+  if (text === latest.text) return latest.ms;
+  const match = /^(\d+(?:\.\d+)?)(ms|s|m|h)$/.exec(text);
+  latest = { text, ms: match ? Number(match[1]) * UNITS[match[2] as keyof typeof UNITS] : NaN };
+  return latest.ms;
+}
+
 /** Parses a duration to milliseconds. */
 export const duration: Rule<number> = (value, name) => {
-  const match = typeof value === 'string' ? /^(\d+(?:\.\d+)?)(ms|s|m|h)$/.exec(value) : null;
-  const ms = match ? Number(match[1]) * UNITS[match[2] as keyof typeof UNITS] : value;
+  const ms = typeof value === 'string' ? millisecondsIn(value) : value;
   if (typeof ms !== 'number' || !(ms >= 0)) {
     throw invalidOption(name, "milliseconds, Infinity, or text such as '250ms', '5s', '10m' or '1h'", value);
   }

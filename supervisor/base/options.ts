@@ -18,6 +18,9 @@ export function misuse(message: string): SupervisorError {
   return new SupervisorError('ERR_INVALID_OPTION', message);
 }
 
+/** What any table of rules has, without its being a rule. */
+const INHERITED = new Set(Object.getOwnPropertyNames(Object.prototype));
+
 /** Parses an options object. Keys set to `undefined` are left out, and unknown keys are refused. */
 export function parseOptions<Rules extends Record<string, Rule<unknown>>>(
   rules: Rules,
@@ -27,11 +30,14 @@ export function parseOptions<Rules extends Record<string, Rule<unknown>>>(
   if (options === undefined) return {};
   if (!isRecord(options)) throw invalidOption(where || 'options', 'an object', options);
   const parsed: Record<string, unknown> = {};
-  for (const key of Object.keys(options)) {
+  // Calls bring options too, and V8 goes through an object's keys fastest in this way.
+  for (const key in options) {
+    if (!Object.prototype.hasOwnProperty.call(options, key)) continue;
     const name = where ? `${where}.${key}` : key;
-    const rule = Object.hasOwn(rules, key) ? rules[key] : undefined;
-    if (!rule) throw misuse(`Unknown option "${name}". ${suggest(key, Object.keys(rules))}`);
-    if (options[key] !== undefined) parsed[key] = rule(options[key], name);
+    const rule = rules[key];
+    if (!rule || INHERITED.has(key)) throw misuse(`Unknown option "${name}". ${suggest(key, Object.keys(rules))}`);
+    const value = options[key];
+    if (value !== undefined) parsed[key] = rule(value, name);
   }
   return parsed as Parsed<Rules>;
 }

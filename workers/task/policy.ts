@@ -88,7 +88,8 @@ export interface Retry {
 }
 
 const HINT_RULES = { cpuMs: number(0), tools: number(0), tokens: number(0), requiresIsolation: boolean };
-const retryOn = oneOf('error', 'timeout', 'crashed');
+const EVERY_FAILURE = ['error', 'timeout', 'crashed'] as const;
+const retryOn = oneOf(...EVERY_FAILURE);
 
 const RETRY_RULES = {
   attempts: limit(1),
@@ -102,10 +103,10 @@ const RETRY_RULES = {
 const retry: Rule<Retry> = (value, name) => {
   const {
     attempts,
-    on = ['error', 'timeout', 'crashed'] as const,
+    on = EVERY_FAILURE,
     backoff = DEFAULT_BACKOFF,
   } = parseOptions(RETRY_RULES, value, name);
-  return { attempts: RETRY_RULES.attempts(attempts, `${name}.attempts`), on, backoff };
+  return { attempts: attempts ?? RETRY_RULES.attempts(attempts, `${name}.attempts`), on, backoff };
 };
 
 const BREAKER_RULES = { failures: integer(1), period: positiveDuration, cooldown: duration };

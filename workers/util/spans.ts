@@ -32,9 +32,23 @@ export function otel(): typeof Api {
 
 const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 
-/** Whether this thread has a tracer provider. The API keeps its registry in a global, for its own copies. */
+/** The API keeps its registry in a global, for its own copies. */
+function registeredProvider(): Api.ProxyTracerProvider | undefined {
+  return (globalThis as { [REGISTRY]?: { trace?: Api.ProxyTracerProvider } })[REGISTRY]?.trace;
+}
+
+/** Whether this thread has a tracer provider. */
 export function isTracing(): boolean {
-  return (globalThis as { [REGISTRY]?: { trace?: unknown } })[REGISTRY]?.trace !== undefined;
+  return registeredProvider() !== undefined;
+}
+
+let own: { provider: unknown; tracer: Api.Tracer } | undefined;
+
+/** The runtime's tracer, of whichever provider is registered now. */
+export function ownTracer(): Api.Tracer {
+  const provider = registeredProvider()?.getDelegate();
+  if (!own || own.provider !== provider) own = { provider, tracer: otel().trace.getTracer('overtree') };
+  return own.tracer;
 }
 
 export function spanRef(span: Api.Span): SpanRef {

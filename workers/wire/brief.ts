@@ -4,45 +4,41 @@ import { NO_METADATA, topLevelExecution, type Execution, type Metadata } from '.
 import type { SpanRef } from '../util/spans.js';
 import { LENIENTLY, NOTHING, pack, unpack, type Packed } from '../values/values.js';
 
-type Lineage = [id: string, parentId: string | undefined, depth: number, chain: readonly string[]];
-type Contents = [metadata?: Metadata, lineage?: Lineage];
+type Descendant = [id: string, parentId: string | undefined, depth: number, chain: readonly string[], metadata?: Metadata];
+/** At the top level there is only the metadata, which is never an array. */
+type Contents = Descendant | Metadata;
 
 export function packBrief(brief: Brief, topLevel: boolean): Packed {
   const metadata = brief.metadata === NO_METADATA ? undefined : brief.metadata;
-  if (topLevel) return metadata ? pack([metadata] satisfies Contents, LENIENTLY) : NOTHING;
+  if (topLevel) return pack(metadata, LENIENTLY);
   const { id, parentId, depth, chain } = brief.execution;
-  return pack([metadata, [id, parentId, depth, chain]] satisfies Contents, LENIENTLY);
+  return pack([id, parentId, depth, chain, metadata] satisfies Descendant, LENIENTLY);
 }
 
 export class ReceivedBrief {
-  #packed: Packed;
   #contents: Contents | undefined;
 
   constructor(
     readonly attempt: number,
     readonly span: SpanRef | null,
-    packed: Packed,
-  ) {
-    this.#packed = packed;
-  }
+    private readonly packed: Packed,
+  ) {}
 
   get metadata(): Metadata {
-    return this.#open()[0] ?? NO_METADATA;
+    const contents = this.#open();
+    return Array.isArray(contents) ? (contents[4] ?? NO_METADATA) : contents;
   }
 
-  /** `topLevelId` is its id if it has no lineage. */
+  /** `topLevelId` is its id if it has no parent. */
   executionOf(name: string, topLevelId: string): Execution {
-    const lineage = this.#open()[1];
-    if (!lineage) return topLevelExecution(topLevelId, name);
-    const [id, parentId, depth, chain] = lineage;
+    const contents = this.#open();
+    if (!Array.isArray(contents)) return topLevelExecution(topLevelId, name);
+    const [id, parentId, depth, chain] = contents;
     return { id, name, parentId, chain, depth };
   }
 
   #open(): Contents {
-    if (this.#contents) return this.#contents;
-    this.#contents = (unpack(this.#packed) as Contents | undefined) ?? [];
-    this.#packed = NOTHING;
-    return this.#contents;
+    return (this.#contents ??= (unpack(this.packed) as Contents | undefined) ?? NO_METADATA);
   }
 }
 

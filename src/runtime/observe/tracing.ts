@@ -1,8 +1,8 @@
-import type { Context, Span } from '@opentelemetry/api';
+import type { Attributes, Context, Span } from '@opentelemetry/api';
 import { messageOf, textOf } from '../../../supervisor/base/errors.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import type { Identity, Place, Status } from '../../../workers/task/execution.js';
-import { otel, spanRef, type SpanRef } from '../../../workers/util/spans.js';
+import type { Place, Status } from '../../../workers/task/execution.js';
+import { otel, ownTracer, spanRef, type SpanRef } from '../../../workers/util/spans.js';
 
 /** The spans of one call: one for each attempt, from when it is queued. Made only if there is a tracer provider. */
 export class Trace {
@@ -17,33 +17,32 @@ export class Trace {
     const { context, trace, ROOT_CONTEXT } = otel();
     const active = under === undefined ? context.active() : ROOT_CONTEXT;
     // Without a context manager nothing is ever active, but a child still knows its parent.
-    const ref = under ?? (trace.getSpan(active) ? undefined : parent?.ref);
+    const here = trace.getSpanContext(active);
+    const ref = under ?? (here ? undefined : parent?.ref);
     this.#parent = ref ? trace.setSpanContext(active, ref) : active;
-    this.ref = trace.getSpanContext(this.#parent) ?? null;
+    this.ref = ref ?? here ?? null;
   }
 
   /** `actor` is the path of the actor whose method it is, if it is one. */
   begin(
     task: Definition,
-    { execution, attempt }: Identity,
+    { id, attempt }: { readonly id: string; readonly attempt: number },
     isolation: Place,
     pool: string | undefined,
     actor: string | undefined,
   ): void {
     const named = task.traits.span;
-    const { trace } = otel();
-    const attributes = {
-      'overtree.task.name': execution.name,
-      'overtree.task.id': execution.id,
+    const { name } = task.address;
+    const attributes: Attributes = {
+      'overtree.task.name': name,
+      'overtree.task.id': id,
       'overtree.task.attempt': attempt,
       'overtree.isolation': isolation,
       'overtree.pool': pool,
-      ...(actor !== undefined && { 'overtree.actor.path': actor }),
-      ...named?.attributes,
     };
-    this.span = trace
-      .getTracer('overtree')
-      .startSpan(named?.name ?? execution.name, { attributes }, this.#parent);
+    if (actor !== undefined) attributes['overtree.actor.path'] = actor;
+    if (named) Object.assign(attributes, named.attributes);
+    this.span = ownTracer().startSpan(named?.name ?? name, { attributes }, this.#parent);
     this.ref = spanRef(this.span);
   }
 

@@ -181,11 +181,13 @@ export class Encoder {
 
   /** Writes `container[key]`, or a gap. */
   #leniently(container: object, key: PropertyKey): void {
-    const [depth, length, met] = [this.#depth, this.#tape.length, this.#seen.size];
+    const depth = this.#depth;
+    const { length } = this.#tape;
+    const met = this.#seen.size;
     let value: unknown;
     try {
       if (depth - this.#lenientFrom < DEEPEST_LENIENT) {
-        value = Reflect.get(container, key);
+        value = (container as Record<PropertyKey, unknown>)[key];
         if (typeof value !== 'function') return this.#value(value);
       }
     } catch (error) {
