@@ -132,7 +132,9 @@ async function shareOfBare({ kind, against = 'bare' }) {
     contestants[column] = await startContestant(join(import.meta.dirname, 'support/call-kinds.js'), [name]);
     await warmUp(contestants[column], inFlight);
   }
-  const medians = await interleave(Object.keys(contestants), ROUNDS, (column) => contestants[column].ask({ inFlight, ms: MS }));
+  const medians = await interleave(Object.keys(contestants), ROUNDS, (column) =>
+    contestants[column].ask({ inFlight, ms: MS }),
+  );
   await Promise.all(Object.values(contestants).map((contestant) => contestant.close()));
   return { medians, ratio: medians.this / medians.bare };
 }

@@ -55,5 +55,7 @@ const KINDS = {
 };
 
 const measure = await KINDS[process.argv[2]]();
-process.on('message', async (order) => (order === 'close' ? process.exit() : process.send(await measure(order))));
+process.on('message', async (order) =>
+  order === 'close' ? process.exit() : process.send(await measure(order)),
+);
 process.send('ready');

@@ -10,4 +10,9 @@ export const parent = defineTask({
   run: (order, ctx) => keepInFlight(order, (input) => ctx.run(tasks.add, input)),
 });
 
-export const adder = defineActor({ name: 'adder', module: import.meta.url, timeout: 30_000, create: () => ({ add }) });
+export const adder = defineActor({
+  name: 'adder',
+  module: import.meta.url,
+  timeout: 30_000,
+  create: () => ({ add }),
+});

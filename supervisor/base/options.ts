@@ -35,7 +35,8 @@ export function parseOptions<Rules extends Record<string, Rule<unknown>>>(
     if (!Object.prototype.hasOwnProperty.call(options, key)) continue;
     const name = where ? `${where}.${key}` : key;
     const rule = rules[key];
-    if (!rule || INHERITED.has(key)) throw misuse(`Unknown option "${name}". ${suggest(key, Object.keys(rules))}`);
+    if (!rule || INHERITED.has(key))
+      throw misuse(`Unknown option "${name}". ${suggest(key, Object.keys(rules))}`);
     const value = options[key];
     if (value !== undefined) parsed[key] = rule(value, name);
   }

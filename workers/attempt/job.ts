@@ -23,6 +23,8 @@ export interface HostUplink extends Uplink {
   /** Whether an event of this type would be heard. */
   wants(type: TaskEvent['type']): boolean;
   announce(news: News): void;
+  /** Calls `work` in the caller's asynchronous context, under the attempt's span. */
+  enter(work: () => void): void;
 }
 
 /** A call, as executors see it. */
@@ -46,8 +48,6 @@ export interface Job {
   readonly opensResult: boolean;
   readonly uplink: HostUplink;
 
-  /** Calls `work` in the caller's asynchronous context, under the attempt's span. */
-  enter(work: () => void): void;
   /** Stops the job if its deadline has passed. Call it before handing an attempt to a worker. */
   checkDeadline(): void;
 }

@@ -35,8 +35,8 @@ export interface Parent extends Identity {
  * here, and so do the input and the result of a child that runs here too.
  */
 export class ChildCall implements Control, Linked<ChildCall> {
-  previous: ChildCall | undefined;
-  next: ChildCall | undefined;
+  previous: ChildCall | undefined = undefined;
+  next: ChildCall | undefined = undefined;
   width = 0;
   settled = false;
   readonly #caller = new AsyncResource('overtree.call');

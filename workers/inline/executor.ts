@@ -127,7 +127,7 @@ class InlineRun implements Placement, Finisher {
     this.#errors = prepared.body.errors ?? NO_CLASSES;
     this.#began = attempt.restartClock();
     meter?.begin(attempt, this.#context, this.#began);
-    job.enter(() => runTask(prepared, input, this.#context, this));
+    job.uplink.enter(() => runTask(prepared, input, this.#context, this));
     if (this.#yielded === 0) {
       this.#yield(now());
       attempt.watch();

@@ -13,7 +13,8 @@ import type { PoolSettings } from './options.js';
 import { Staffing } from './staffing.js';
 import { WorkerPlan } from './worker/plan.js';
 import { MOST_AHEAD, TaskStats } from './worker/task-stats.js';
-import { Worker, type WorkerOwner } from './worker/worker.js';
+import type { WorkerOwner } from './worker/owner.js';
+import { Worker } from './worker/worker.js';
 
 /** Threads or processes, with a lane for each level of nesting. */
 export class Pool implements ManagedPool {
@@ -27,6 +28,9 @@ export class Pool implements ManagedPool {
   readonly #queuedBytes: QueuedBytes;
   /** By the key of the task's address. */
   readonly #tasks = new Map<string, TaskStats>();
+  /** Those that were last looked up, and the lane that is asked for most. */
+  #latest: TaskStats | undefined;
+  readonly #top: Lane;
   /** How many workers have been started, and how many have crashed or been killed. */
   #started = 0;
   #restarts = 0;
@@ -37,7 +41,7 @@ export class Pool implements ManagedPool {
     noWorker: (task) => this.#staffing.bootError && noWorker(task, this.name, this.#staffing.bootError),
   };
 
-  readonly #owner: WorkerOwner = {
+  readonly #owner: WorkerOwner<Worker> = {
     booted: (worker) => {
       this.#staffing.booted();
       this.host.emit({ type: 'worker.start', ...this.#about(worker) });
@@ -75,7 +79,7 @@ export class Pool implements ManagedPool {
     this.#queuedBytes = new QueuedBytes(settings.maxQueueMb);
     // Workers are started here, so that none holds on to some caller's AsyncLocalStorage.
     const home = new AsyncResource('overtree.pool');
-    this.#staffing = new Staffing(settings, this.#lane(0), () =>
+    this.#staffing = new Staffing(settings, (this.#top = this.#lane(0)), () =>
       home.runInAsyncScope(() => new Worker(`${this.name}-${++this.#started}`, this.#plan, this.#owner)),
     );
   }
@@ -98,7 +102,7 @@ export class Pool implements ManagedPool {
   }
 
   refusal({ job, name, bytes }: Attempt): Error | undefined {
-    const lane = this.#lane(job.level);
+    const lane = job.level === 0 ? this.#top : this.#lane(job.level);
     if (this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
     // An input of any size may go to a worker that is free, as it does not wait.
     if (this.#queuedBytes.hasRoom(bytes) || lane.waiting < 0) return undefined;
@@ -106,7 +110,8 @@ export class Pool implements ManagedPool {
   }
 
   submit(attempt: Attempt): void {
-    const lane = this.#lane(attempt.job.level);
+    const { level } = attempt.job;
+    const lane = level === 0 ? this.#top : this.#lane(level);
     if (this.#queuedBytes.hasRoom(attempt.bytes) || lane.waiting >= 0) attempt.countIn(this.#queuedBytes);
     attempt.enqueue(lane);
   }
@@ -133,9 +138,10 @@ export class Pool implements ManagedPool {
   }
 
   #statsOf({ address }: Definition): TaskStats {
+    if (this.#latest?.address === address) return this.#latest;
     let stats = this.#tasks.get(address.key);
     if (!stats) this.#tasks.set(address.key, (stats = new TaskStats(this.#tasks.size, address)));
-    return stats;
+    return (this.#latest = stats);
   }
 
   /** Has each spare load the next task that it lacks. */

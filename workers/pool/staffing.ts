@@ -17,7 +17,7 @@ export class Staffing {
   readonly workers = new Set<Worker>();
   readonly spares = new Set<Worker>();
   /** Why the last worker could not start, until one does. */
-  bootError: Error | undefined;
+  bootError: Error | undefined = undefined;
   closed = false;
   readonly #lanes = new Map<Worker, Lane>();
   #bootFailures = 0;

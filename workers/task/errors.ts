@@ -21,10 +21,6 @@ export function cancelled(task: string, reason: unknown): SupervisorError {
   );
 }
 
-export function abandonedWarning(task: string): string {
-  return `Task "${task}" was told to stop and has not. It cannot be killed where it runs, and is abandoned.`;
-}
-
 export function queueFull(task: string, pool: string, maxQueue: number): SupervisorError {
   const fix =
     pool === 'inline'

@@ -101,11 +101,7 @@ const RETRY_RULES = {
 };
 
 const retry: Rule<Retry> = (value, name) => {
-  const {
-    attempts,
-    on = EVERY_FAILURE,
-    backoff = DEFAULT_BACKOFF,
-  } = parseOptions(RETRY_RULES, value, name);
+  const { attempts, on = EVERY_FAILURE, backoff = DEFAULT_BACKOFF } = parseOptions(RETRY_RULES, value, name);
   return { attempts: attempts ?? RETRY_RULES.attempts(attempts, `${name}.attempts`), on, backoff };
 };
 

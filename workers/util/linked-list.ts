@@ -5,8 +5,8 @@ export interface Linked<Item> {
 
 /** A list whose items carry their own links, so that joining and leaving cost no allocation and no hash. */
 export class LinkedList<Item extends Linked<Item>> {
-  first: Item | undefined;
-  last: Item | undefined;
+  first: Item | undefined = undefined;
+  last: Item | undefined = undefined;
 
   append(item: Item): void {
     item.previous = this.last;

@@ -4,7 +4,13 @@ import { NO_METADATA, topLevelExecution, type Execution, type Metadata } from '.
 import type { SpanRef } from '../util/spans.js';
 import { LENIENTLY, NOTHING, pack, unpack, type Packed } from '../values/values.js';
 
-type Descendant = [id: string, parentId: string | undefined, depth: number, chain: readonly string[], metadata?: Metadata];
+type Descendant = [
+  id: string,
+  parentId: string | undefined,
+  depth: number,
+  chain: readonly string[],
+  metadata?: Metadata,
+];
 /** At the top level there is only the metadata, which is never an array. */
 type Contents = Descendant | Metadata;
 

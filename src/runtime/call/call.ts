@@ -4,8 +4,8 @@ import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { abandonedWarning, cancelled, timedOut } from '../../../workers/task/errors.js';
-import type { Execution, FailureStatus, Outcome, Status } from '../../../workers/task/execution.js';
+import { cancelled, timedOut } from '../../../workers/task/errors.js';
+import type { Execution, FailureStatus, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
 import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
@@ -14,28 +14,25 @@ import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../../workers/values
 import type { Applicant } from '../admission/stage.js';
 import type { Tally } from '../observe/stats.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
-import { Deadline } from './deadline.js';
+import type { Deadline, TimedCall } from './deadline.js';
 import type { CallHost } from './host.js';
-import { executorOf, isFromWorker, parentOf, type Origin } from './origin.js';
+import { executorOf, isFromWorker, mayWait, parentOf, type Origin } from './origin.js';
 import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
 import { CallUplink, type UplinkedCall } from './uplink.js';
-
-/** While a result is on its way, a deadline that has passed is looked at again this often. */
-const ARRIVAL_CHECK_MS = 100;
 
 /**
  * One submitted task, wherever it was submitted and wherever it runs. It settles exactly once, and owns the
  * deadline, the retries and the children. It stays in its parent's list until all its code has stopped.
  */
-export class Call implements Control, Applicant, Job, AttemptListener, UplinkedCall, RetriedCall {
+export class Call implements Control, Applicant, Job, AttemptListener, UplinkedCall, RetriedCall, TimedCall {
   state: 'queued' | 'running' | 'settled' = 'queued';
-  previous: Call | undefined;
-  next: Call | undefined;
-  input: unknown;
+  previous: Call | undefined = undefined;
+  next: Call | undefined = undefined;
+  input: unknown = undefined;
   packed = NOTHING;
   /** Those that have not settled, or whose code is still running. */
-  children: LinkedList<Call> | undefined;
+  children: LinkedList<Call> | undefined = undefined;
   /** How much of its code, and of its descendants', could not be stopped and is still running. */
   abandoned = 0;
   readonly submittedAt = now();
@@ -73,16 +70,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   ) {
     const parent = (this.parent = parentOf(origin));
     const { reported } = route.role;
-    this.brief = new Position(
-      host.audience,
-      host.nextNumber(),
-      task,
-      options.metadata,
-      observer,
-      parent?.brief,
-      origin,
-      reported,
-    );
+    this.brief = new Position(host.audience, host.nextNumber(), task, options, observer, origin, reported);
     this.policy = amend(route.terms, options);
     this.executor = executorOf(origin, route);
     this.#signal = options.signal;
@@ -169,7 +157,13 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
 
-    const outcome = this.#outcome(status, value);
+    const outcome = brief.outcome(
+      status,
+      value,
+      this.#made,
+      now() - this.submittedAt,
+      this.executor.isolation,
+    );
     for (let index = 0; index < this.#entered; index++) stages[index]!.settled?.(this, outcome);
     if (status !== 'ok' && role.reported) host.stats.failed(brief.execution, outcome);
     if (status !== 'ok' || brief.wants('task.end')) brief.announce({ type: 'task.end', outcome });
@@ -199,17 +193,19 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return (this.#uplink ??= new CallUplink(this.brief, this.executor, this.host.reach, this));
   }
 
-  enter(work: () => void): void {
-    this.brief.enter(work);
-  }
-
   checkDeadline(): void {
-    if (this.#deadline && now() >= this.submittedAt + this.policy.deadline) this.#expire();
+    this.#deadline?.check();
   }
 
-  deadlinePassed(): void {
-    if (!this.#current?.arriving) return this.brief.asCaller(() => this.#expire());
-    this.host.deadlines.add((this.#deadline = new Deadline(now() + ARRIVAL_CHECK_MS, this)));
+  // What its deadline sees.
+
+  get arriving(): boolean {
+    return this.#current?.arriving ?? false;
+  }
+
+  expire(): void {
+    const stop = (): void => this.stop('timeout', timedOut(this.name, 'deadline', this.policy.deadline));
+    if (this.state !== 'settled') this.brief.asCaller(stop);
   }
 
   // What its attempts tell it.
@@ -274,8 +270,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   // What its running code can reach.
 
   get mayWait(): boolean {
-    const { origin } = this.#root;
-    return 'mayWait' in origin ? origin.mayWait() : true;
+    return mayWait(this.#root.origin);
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
@@ -292,9 +287,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
   /** `work` has outlived its grace and cannot be killed. If it is the task's `own` body, no retry follows. */
   abandon(work: object, own = false): void {
-    const { execution } = this;
-    this.host.live.abandon(work, execution);
-    this.brief.log({ level: 'warn', fields: { execution }, message: abandonedWarning(this.name) });
+    this.host.live.abandon(work, this.name, this.brief);
     this.#countAbandoned(1);
     if (own) this.#retrier?.giveUp();
     this.#review();
@@ -332,9 +325,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#siblings = parent ? (parent.children ??= new LinkedList()) : host.live.listFor(origin);
     this.#siblings.append(this);
     if (this.#signal) follow(this.#signal, this);
-    if (deadline !== Infinity)
-      host.deadlines.add((this.#deadline = new Deadline(this.submittedAt + deadline, this)));
-    if (isTracing()) this.brief.startTracing(origin);
+    if (deadline !== Infinity) this.#deadline = host.deadlines.add(this.submittedAt + deadline, this);
+    if (isTracing()) this.brief.startTracing(origin, this.executor.isolation, this.route.verdict.pool);
     return true;
   }
 
@@ -349,44 +341,18 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   #try(): void {
-    const { brief, executor, route, origin } = this;
+    const { brief, executor } = this;
     const attempt = (this.#current = new Attempt(this, this));
-    if (route.role.reported)
-      brief.trace?.begin(
-        this.task,
-        brief,
-        executor.isolation,
-        route.verdict.pool,
-        origin.kind === 'method' ? origin.path : undefined,
-      );
+    brief.beginSpan();
     // A retry was given its place in the queue with the first attempt.
     const refusal = brief.attempt === 1 ? executor.refusal?.(attempt) : undefined;
     if (refusal) attempt.fail('rejected', refusal);
     else executor.submit(attempt);
   }
 
-  #expire(): void {
-    if (this.state !== 'settled') this.stop('timeout', timedOut(this.name, 'deadline', this.policy.deadline));
-  }
-
   #cancelChildren(error: Error | undefined): void {
     const reason = error ?? new Error(`Its parent, "${this.name}", has returned.`);
     for (const child of [...this.children!].reverse()) child.cancel(reason);
-  }
-
-  #outcome(status: Status, value: unknown): Outcome {
-    const { id } = this;
-    const { isolation } = this.executor;
-    const durationMs = now() - this.submittedAt;
-    if (status === 'ok') return { id, status, value, attempts: this.#made, durationMs, isolation };
-    return {
-      id,
-      status,
-      error: this.brief.annotated(value as Error),
-      attempts: this.#made,
-      durationMs,
-      isolation,
-    };
   }
 
   #countAbandoned(change: number): void {

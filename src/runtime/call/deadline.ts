@@ -2,16 +2,41 @@ import { AsyncResource } from 'node:async_hooks';
 import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
 import { PriorityQueue, type Ranked } from '../../../workers/util/priority-queue.js';
 
-/** When a call is next due to be told that it is late. */
+/** While a result is on its way, a deadline that has passed is looked at again this often. */
+const ARRIVAL_CHECK_MS = 100;
+
+export interface TimedCall {
+  /** Whether its body has ended, and its result is crossing. */
+  readonly arriving: boolean;
+  expire(): void;
+}
+
+/** The time by which a call must have ended, however many attempts that takes. */
 export class Deadline implements Ranked {
   readonly priority = 0;
   heapIndex = -1;
+  /** When it is next looked at. */
+  order: number;
 
-  /** @param order The time. */
   constructor(
-    readonly order: number,
-    readonly call: { deadlinePassed(): void },
-  ) {}
+    private readonly at: number,
+    private readonly call: TimedCall,
+  ) {
+    this.order = at;
+  }
+
+  /** Ends the call if it is late. For where the timer may not have had its turn. */
+  check(): void {
+    if (now() >= this.at) this.call.expire();
+  }
+
+  /** Its time has come, and it is `time`. False if it has to be looked at again. */
+  enforce(time: number): boolean {
+    const { arriving } = this.call;
+    if (arriving) this.order = time + ARRIVAL_CHECK_MS;
+    else this.call.expire();
+    return !arriving;
+  }
 }
 
 /** The deadlines of one supervisor's calls. They share one timer, as a timer for each would cost more than a short call. */
@@ -23,9 +48,11 @@ export class Deadlines {
   /** When the timer is due, which may be before any deadline that is left. */
   #dueAt = Infinity;
 
-  add(deadline: Deadline): void {
+  add(at: number, call: TimedCall): Deadline {
+    const deadline = new Deadline(at, call);
     this.#queue.push(deadline);
-    if (deadline.order < this.#dueAt) this.#arm(deadline.order);
+    if (at < this.#dueAt) this.#arm(at);
+    return deadline;
   }
 
   remove(deadline: Deadline): void {
@@ -36,18 +63,20 @@ export class Deadlines {
     clearTimeout(this.#timer);
     this.#dueAt = at;
     if (at === Infinity) return;
-    this.#timer = this.#home.runInAsyncScope(() =>
-      startTimer(at - now(), () => {
-        // Only those that are due now get the benefit of the wait for what has come in time.
-        const firedAt = Math.max(at, now());
-        afterPendingIo(() => this.#expire(firedAt));
-      }),
-    );
+    const fire = (): void => {
+      // One that falls due while answers are being read has not had the benefit of that.
+      const firedAt = Math.max(at, now());
+      afterPendingIo(() => this.#enforce(firedAt));
+    };
+    this.#timer = this.#home.runInAsyncScope(() => startTimer(at - now(), fire));
   }
 
-  #expire(at: number): void {
+  #enforce(at: number): void {
     const queue = this.#queue;
-    while (queue.size > 0 && queue.peek()!.order <= at) queue.pop()!.call.deadlinePassed();
+    while (queue.size > 0 && queue.peek()!.order <= at) {
+      const deadline = queue.pop()!;
+      if (!deadline.enforce(at)) queue.push(deadline);
+    }
     this.#arm(queue.peek()?.order ?? Infinity);
   }
 }

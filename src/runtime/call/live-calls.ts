@@ -3,6 +3,7 @@ import { deferred, ignore, type Deferred } from '../../../supervisor/base/deferr
 import type { Execution } from '../../../workers/task/execution.js';
 import { LinkedList, type Linked } from '../../../workers/util/linked-list.js';
 import type { Origin } from './origin.js';
+import type { Position } from './position.js';
 
 export interface LiveCall<Call> extends Linked<Call> {
   cancel(reason: unknown): void;
@@ -66,8 +67,12 @@ export class LiveCalls<Call extends LiveCall<Call>> {
     }
   }
 
-  abandon(work: object, execution: Execution): void {
+  /** `work`, of the call `name`, has outlived its grace and cannot be killed. */
+  abandon(work: object, name: string, position: Position): void {
+    const { execution } = position;
+    const message = `Task "${name}" was told to stop and has not. It cannot be killed where it runs, and is abandoned.`;
     this.abandoned.set(work, { execution, since: now() });
+    position.log({ level: 'warn', fields: { execution }, message });
   }
 
   /** Whether `work`, which has now stopped, had been abandoned. */

@@ -42,6 +42,10 @@ export function parentOf<Parent>(origin: Origin<Parent>): Parent | undefined {
   return origin.kind === 'child' || origin.kind === 'worker-child' ? origin.parent : undefined;
 }
 
+export function mayWait(origin: Origin<unknown>): boolean {
+  return origin.kind === 'service' || origin.kind === 'resident' ? origin.mayWait() : true;
+}
+
 export function roleOf(origin: Origin<unknown>, { traits }: Definition): Role {
   return traits.hidden ? asPlumbing(usualRole(origin)) : usualRole(origin);
 }

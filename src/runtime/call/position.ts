@@ -6,13 +6,20 @@ import type { Observer } from '../../../workers/context/dispatch.js';
 import type { LogRecord } from '../../../workers/context/log.js';
 import type { Definition } from '../../../workers/task/definition.js';
 import { childId, NO_METADATA, topLevelExecution } from '../../../workers/task/execution.js';
-import type { Execution, Metadata, TaskEvent } from '../../../workers/task/execution.js';
+import type {
+  Execution,
+  Metadata,
+  Outcome,
+  Place,
+  Status,
+  TaskEvent,
+} from '../../../workers/task/execution.js';
 import { underSpan, type SpanRef } from '../../../workers/util/spans.js';
 import { NO_CLASSES, restoreClasses, type ErrorClass } from '../../../workers/values/error-classes.js';
 import type { SupervisorEvent } from '../observe/events.js';
 import type { Logs } from '../observe/logs.js';
 import { Trace } from '../observe/tracing.js';
-import { remoteSpanOf, type Origin } from './origin.js';
+import { parentOf, remoteSpanOf, type Origin } from './origin.js';
 
 /** What is above every task tree. */
 export interface Audience {
@@ -35,7 +42,8 @@ export class Position implements Brief {
   readonly metadata: Metadata;
   attempt = 1;
   /** Set if there is a tracer provider. */
-  trace: Trace | undefined;
+  trace: Trace | undefined = undefined;
+  private readonly parent: Position | undefined;
   /** Whether a handle on it or on an ancestor wants its events. */
   readonly #watched: boolean;
   /** The caller's AsyncLocalStorage stores. */
@@ -52,12 +60,12 @@ export class Position implements Brief {
     private readonly audience: Audience,
     readonly number: number,
     private readonly task: Definition,
-    metadata: Metadata | undefined,
+    { metadata }: { readonly metadata?: Metadata },
     private readonly observer: Observer,
-    private readonly parent: Position | undefined,
-    origin: Origin<unknown>,
+    origin: Origin<{ readonly brief: Position }>,
     private readonly reported: boolean,
   ) {
+    const parent = (this.parent = parentOf(origin)?.brief);
     const inherited =
       parent?.metadata ?? (origin.kind === 'method' ? origin.sender.metadata : undefined) ?? NO_METADATA;
     this.metadata = metadata ? Object.freeze({ ...inherited, ...metadata }) : inherited;
@@ -96,8 +104,14 @@ export class Position implements Brief {
   }
 
   /** Call where it is submitted, as that is where its spans find their parent. */
-  startTracing(origin: Origin<unknown>): void {
-    this.trace = new Trace(remoteSpanOf(origin), this.parent?.trace);
+  startTracing(origin: Origin<unknown>, isolation: Place, pool: string | undefined): void {
+    const where = { isolation, pool, actor: origin.kind === 'method' ? origin.path : undefined };
+    this.trace = new Trace(remoteSpanOf(origin), this.parent?.trace, where);
+  }
+
+  /** Opens the span of the attempt that is about to be queued. */
+  beginSpan(): void {
+    if (this.reported) this.trace?.begin(this.task, this.id, this.attempt);
   }
 
   nextAttempt(): void {
@@ -153,9 +167,12 @@ export class Position implements Brief {
     this.observer.annotated?.(fields);
   }
 
-  /** `error`, with what the call has been annotated with. */
-  annotated(error: Error): Error {
+  /** `value` is the error, unless the status is `'ok'`. That gets what the call has been annotated with. */
+  outcome(status: Status, value: unknown, attempts: number, durationMs: number, isolation: Place): Outcome {
+    const { id } = this;
+    if (status === 'ok') return { id, status, value, attempts, durationMs, isolation };
+    const error = value as Error;
     for (const [key, field] of Object.entries(this.#annotations ?? {})) Reflect.set(error, key, field);
-    return error;
+    return { id, status, error, attempts, durationMs, isolation };
   }
 }

@@ -90,6 +90,10 @@ export class CallUplink implements HostUplink {
     this.position.announce(news);
   }
 
+  enter(work: () => void): void {
+    this.position.enter(work);
+  }
+
   notify(notice: Notice): void {
     const { position } = this;
     if (notice.type === 'log') return position.log(notice.value);

@@ -4,16 +4,27 @@ import type { Definition } from '../../../workers/task/definition.js';
 import type { Place, Status } from '../../../workers/task/execution.js';
 import { otel, ownTracer, spanRef, type SpanRef } from '../../../workers/util/spans.js';
 
+interface Whereabouts {
+  readonly isolation: Place;
+  readonly pool: string | undefined;
+  /** The path of the actor whose method it is, if it is one. */
+  readonly actor: string | undefined;
+}
+
 /** The spans of one call: one for each attempt, from when it is queued. Made only if there is a tracer provider. */
 export class Trace {
   /** The present attempt's. */
-  span: Span | undefined;
+  span: Span | undefined = undefined;
   /** That span, or before there is one the caller's. Plumbing has no span, and so hands its caller's on. */
   ref: SpanRef | null;
   readonly #parent: Context;
 
   /** @param under The caller's span, if the caller is in another thread. */
-  constructor(under: SpanRef | null | undefined, parent: Trace | undefined) {
+  constructor(
+    under: SpanRef | null | undefined,
+    parent: Trace | undefined,
+    private readonly where: Whereabouts,
+  ) {
     const { context, trace, ROOT_CONTEXT } = otel();
     const active = under === undefined ? context.active() : ROOT_CONTEXT;
     // Without a context manager nothing is ever active, but a child still knows its parent.
@@ -23,14 +34,8 @@ export class Trace {
     this.ref = ref ?? here ?? null;
   }
 
-  /** `actor` is the path of the actor whose method it is, if it is one. */
-  begin(
-    task: Definition,
-    { id, attempt }: { readonly id: string; readonly attempt: number },
-    isolation: Place,
-    pool: string | undefined,
-    actor: string | undefined,
-  ): void {
+  begin(task: Definition, id: string, attempt: number): void {
+    const { isolation, pool, actor } = this.where;
     const named = task.traits.span;
     const { name } = task.address;
     const attributes: Attributes = {

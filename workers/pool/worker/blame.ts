@@ -14,7 +14,7 @@ export type ExitReport = Omit<WorkerEvent & { type: 'worker.exit' }, 'type' | 'a
 /** Records why one worker is going, and decides what that means for each attempt that it held. */
 export class Blame {
   /** What was wrong with it, in words. An attempt that would not stop is no fault of the worker's. */
-  fault: Error | undefined;
+  fault: Error | undefined = undefined;
   /** How it ends. The first cause wins. */
   #death: Death | undefined;
   /** Set if its end is the supervisor's own doing. */

@@ -26,7 +26,7 @@ export class ProgressWatch {
 
   /** Watches until every ticket has been claimed. */
   begin(): void {
-    this.#timer ??= this.#tick(this.tickets.decided, 0);
+    if (!this.#timer) this.#timer = this.#tick(this.tickets.decided, 0);
   }
 
   get #hasCause(): boolean {

@@ -22,7 +22,7 @@ export interface LoadListener {
  * waits here, on the host, while its task loads.
  */
 export class TaskLoader implements Placement {
-  loading: TaskStats | undefined;
+  loading: TaskStats | undefined = undefined;
   readonly #waiters = new Set<Attempt>();
   readonly #loaded = new Set<TaskStats>();
   #timer: NodeJS.Timeout | undefined;

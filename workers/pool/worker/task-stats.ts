@@ -12,7 +12,7 @@ export class TaskStats {
   depth = 1;
   /** Whether the last try at loading it succeeded. */
   loads = false;
-  error: Error | undefined;
+  error: Error | undefined = undefined;
   #meanMs = NaN;
   #failures = 0;
   #restUntil = 0;

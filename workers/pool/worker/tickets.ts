@@ -6,7 +6,7 @@ import { LAST_TICKET } from '../../wire/gate.js';
 import type { ToWorker } from '../../wire/to-worker.js';
 import type { Link } from '../link/link.js';
 import type { Sharing } from './sharing.js';
-import type { TaskStats } from './task-stats.js';
+import { MOST_AHEAD, type TaskStats } from './task-stats.js';
 import { Utilization } from './utilization.js';
 
 /** The inputs that a worker may hold, if it has more than one. They count against its memory, and its neighbour's task. */
@@ -42,10 +42,10 @@ export class Tickets implements Placement {
   recalling = false;
   /** It is busy with something long, and gets no more until it is heard from. */
   stalled = false;
-  resident: Attempt | undefined;
+  resident: Attempt | undefined = undefined;
   readonly #held = new NumberMap<Attempt>();
-  /** Of the tasks of those that are held. */
-  readonly #stats = new NumberMap<TaskStats>();
+  /** Of the tasks of the latest tickets. Only a worker that is sent no more than these needs them measured. */
+  readonly #stats = new Array<TaskStats | undefined>(MOST_AHEAD).fill(undefined);
   /** The last ticket whose input was moved. Recalling it would lose the input. */
   #pinned = 0;
   #lastLocal = 0;
@@ -128,7 +128,7 @@ export class Tickets implements Placement {
     if (first || attempt.priority < this.#priority) this.#priority = attempt.priority;
     const ticket = ++this.lastSent;
     this.#hold(attempt, ticket);
-    this.#stats.add(ticket, stats);
+    this.#stats[ticket % MOST_AHEAD] = stats;
     if (job.packed.moved) this.#pinned = ticket;
     if (method) this.toWorker.invoke(ticket, method, job);
     else this.toWorker.run(ticket, stats.id, job);
@@ -166,7 +166,7 @@ export class Tickets implements Placement {
     this.#heardOf(ticket);
     const attempt = this.#held.get(ticket);
     if (!attempt) return;
-    this.#stats.get(ticket)?.measured(runMs);
+    if (ticket > 0) this.#stats[ticket % MOST_AHEAD]!.measured(runMs);
     this.release(attempt);
     if (this.#fresh.at(-1) === ticket) this.#fresh.pop();
     if (!this.resident || !attempt.local) this.completed++;
@@ -244,7 +244,6 @@ export class Tickets implements Placement {
   release(attempt: Attempt): void {
     const wasBusy = this.busy > 0;
     this.#held.delete(attempt.ticket);
-    this.#stats.delete(attempt.ticket);
     this.#room += attempt.bytes;
     if (attempt.local) this.#locals--;
     if (attempt === this.resident) this.resident = undefined;

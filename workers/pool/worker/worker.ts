@@ -4,15 +4,14 @@ import { formatDuration } from '../../../supervisor/base/duration.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { notReady, type Death } from '../../task/errors.js';
 import { LAST_TICKET } from '../../wire/gate.js';
-import { FromWorker } from '../../wire/to-host.js';
 import { ToWorker } from '../../wire/to-worker.js';
-import type { Frame } from '../../wire/frames.js';
 import type { Link } from '../link/link.js';
 import { ProcessLink } from '../link/process.js';
 import { ThreadLink } from '../link/thread.js';
-import { Blame, KILLED, type ExitReport } from './blame.js';
-import { routeReports } from './inbound/reports.js';
+import { Blame, KILLED } from './blame.js';
+import { frameHandler, routeReports } from './inbound/reports.js';
 import { KillPolicy } from './kill-policy.js';
+import type { WorkerOwner } from './owner.js';
 import type { WorkerPlan } from './plan.js';
 import { ProgressWatch } from './progress-watch.js';
 import { Requests } from './inbound/requests.js';
@@ -24,24 +23,6 @@ import { Tickets } from './tickets.js';
 const TEARDOWN_MS = 5000;
 /** A worker that lives this long after its kill is in a native call. */
 const STUCK_MS = 1000;
-
-/** What a worker tells, and asks of, whoever keeps it. */
-export interface WorkerOwner {
-  booted(worker: Worker): void;
-  bootFailed(error: Error, bySignal: boolean): void;
-  loaded(): void;
-  /** Its actor has been created. */
-  serving(worker: Worker): void;
-  /** It may have room for more. */
-  changed(worker: Worker): void;
-  /** It will take no more tasks, so its slot is free. May be called again. */
-  dismissed(worker: Worker): void;
-  exited(worker: Worker, report: ExitReport): void;
-  /** Whether something more urgent than `attempt` is waiting for it. */
-  hasMoreUrgent(worker: Worker, attempt: Attempt): boolean;
-  /** Whether it may retire, now that it has been idle for long. */
-  canSpare(worker: Worker): boolean;
-}
 
 /**
  * The life of one thread or process, as the host sees it.
@@ -57,7 +38,6 @@ export class Worker {
   readonly tickets: Tickets;
   readonly loader: TaskLoader;
   readonly #toWorker: ToWorker;
-  readonly #fromWorker: FromWorker;
   readonly #requests: Requests;
   readonly #killPolicy: KillPolicy;
   readonly #blame: Blame;
@@ -72,12 +52,12 @@ export class Worker {
   constructor(
     readonly id: string,
     private readonly plan: WorkerPlan,
-    private readonly owner: WorkerOwner,
+    private readonly owner: WorkerOwner<Worker>,
   ) {
     const { settings, sharing, host } = plan;
     const { name, isolation, startTimeout, memoryMb } = settings;
     const link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
-      frame: (frame) => this.#read(frame),
+      frame: (frame) => read(frame),
       drained: () => this.#drained(),
       recalled: (first) => tickets.recalled(first),
       exited: (death) => this.#exited(death),
@@ -132,7 +112,7 @@ export class Worker {
       memory: (mb, over) => ((this.memoryMb = mb), over && this.retire()),
       pong: () => this.#pings.shift()?.(),
     });
-    this.#fromWorker = new FromWorker(reports, this.#requests);
+    const read = frameHandler(id, reports, this.#requests, host);
 
     toWorker.configure(plan.guestSettings());
     this.#after(startTimeout, () => this.destroy(notReady(name, startTimeout)));
@@ -202,16 +182,6 @@ export class Worker {
     this.#blame.dismissed(this.state === 'starting' ? 'retired' : 'killed');
     this.#die(KILLED);
     this.link.kill();
-  }
-
-  /** Never throws: the frames after this one belong to other tasks. */
-  #read(frame: Frame): void {
-    try {
-      this.#fromWorker.read(frame);
-    } catch (err) {
-      const message = `A report from worker ${this.id} could not be read.`;
-      this.plan.host.log({ level: 'error', fields: { err }, message });
-    }
   }
 
   #booted(): void {

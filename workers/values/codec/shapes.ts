@@ -17,7 +17,7 @@ export class Shape {
   /** The tape that it was last spelt out in, and its number there. */
   tape = 0;
   number = 0;
-  spelling: string | undefined;
+  spelling: string | undefined = undefined;
   #sightings = 0;
   /** The branch that was last taken, which is usually the only one. */
   #key = '';
@@ -67,7 +67,7 @@ type Build = (next: () => unknown) => object;
 export class Builder {
   readonly keys: string[];
   /** Makes an object from the values that `next` gives, several times faster than setting its keys. */
-  build: Build | undefined;
+  build: Build | undefined = undefined;
   /** Whether its keys can simply be assigned. One that is inherited could run a setter, or be frozen. */
   readonly assignable: boolean;
   #uses = 0;
