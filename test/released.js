@@ -1,22 +1,25 @@
 // npm run test:released [-- OTHER_NODE]
 // Builds the first release from this repository's history, and has it share a queue with this one, each as the caller
 // and as the node. With another Node's path, every pair also meets across the two versions.
+// Each release's supervisor also runs what the other has defined, as when a library brings a copy of its own.
 import { execFileSync, execSync } from 'node:child_process';
 import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import t from 'tap';
 import { queued, redis } from './fixtures/cluster/support.js';
-import { ROOT, startNode, tempDir } from './support/index.js';
+import { PLACES, ROOT, startNode, tempDir } from './support/index.js';
 
 const FIRST_RELEASE = '4738aa5';
 const CALLER = 'test/fixtures/cluster/mixed-caller.js';
+const LIBRARY = 'test/fixtures/library.js';
 
 t.setTimeout(600_000);
 const released = tempDir(t);
 const archive = execFileSync('git', ['archive', FIRST_RELEASE], { cwd: ROOT, maxBuffer: 2 ** 28 });
 execFileSync('tar', ['-x'], { cwd: released, input: archive });
 symlinkSync(join(ROOT, 'node_modules'), join(released, 'node_modules'));
-cpSync(join(ROOT, CALLER), join(released, CALLER));
+for (const file of [CALLER, LIBRARY]) cpSync(join(ROOT, file), join(released, file));
 execSync('npm run -s build', { cwd: released, stdio: 'inherit' });
 
 const [here, other] = [process.execPath, process.argv[2]];
@@ -58,4 +61,24 @@ for (const [callers, nodes] of PAIRS) {
       },
     );
   }
+}
+
+for (const [supervisor, library] of PAIRS.slice(0, 2)) {
+  t.test(`a supervisor of the ${supervisor} release runs what the ${library} has defined`, async (t) => {
+    const load = (release) => import(pathToFileURL(join(RELEASES[release], LIBRARY)));
+    const [{ createSupervisor }, { quadruple, adder, parrot }] = await Promise.all(
+      [supervisor, library].map(load),
+    );
+    const sup = await createSupervisor({ logger: false, children: [{ id: 'adder', actor: adder, args: 1 }] });
+    t.teardown(() => sup.stop());
+    t.equal(await sup.actor('adder').add(2), 3);
+    await t.rejects(sup.actor('adder').fail(), { name: 'SyntaxError' });
+    for (const isolation of PLACES) {
+      t.equal(await sup.run(quadruple, 1, { isolation }), 4);
+      // The present release's agents need its host services.
+      if (supervisor === 'first') continue;
+      const { text, usage } = await sup.run(parrot, { query: 'Hello?' }, { isolation });
+      t.strictSame([text, usage], ['Hello.', { inputTokens: 3, outputTokens: 2 }]);
+    }
+  });
 }

@@ -2,7 +2,8 @@ import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import t from 'tap';
-import { flaky } from '../../../fixtures/tasks.js';
+import * as ledgers from '../../../fixtures/ledger-actor.js';
+import { code, flaky, script } from '../../../fixtures/tasks.js';
 import { traced } from '../../../fixtures/traced.js';
 import { next, seen, start, WORKERS } from '../../../support/index.js';
 
@@ -83,3 +84,22 @@ t.test("each attempt is a span of its own under the caller's", async (t) => {
     ],
   );
 });
+
+for (const place of WORKERS) {
+  t.test(`${place}: an actor's method has a span, between its caller's and its own`, async (t) => {
+    const sup = await start(t, { children: [{ id: 'book', actor: ledgers[place] }] });
+    const method = `${place}Ledger.traced ${place}`;
+    await underRequest(() => sup.actor('book').traced());
+    t.strictSame(ancestry(exporter.getFinishedSpans()[0]), ['request', method, 'inside']);
+    t.equal(exporter.getFinishedSpans()[1].attributes['overtree.actor.path'], 'book');
+    for (const isolation of ['inline', 'thread']) {
+      exporter.reset();
+      await sup.run(
+        script,
+        code((ctx) => ctx.actor('book').traced()),
+        { isolation },
+      );
+      t.strictSame(ancestry(exporter.getFinishedSpans()[0]), [`script ${isolation}`, method, 'inside']);
+    }
+  });
+}

@@ -105,3 +105,31 @@ t.test('a call at depth 2 is complex', async (t) => {
   );
   t.match(await sup.run(script, grandchild), { isolation: 'thread' });
 });
+
+t.test(
+  'calls of one task that differ in their options never share a verdict that is wrong for one',
+  async (t) => {
+    const sup = await start(t, { pools: { own: { isolation: 'process' } } });
+    const limited = defineTask({ name: 'limited', module: import.meta.url, timeout: '1s', run() {} });
+    const ways = [
+      [undefined, 'thread'],
+      [{ timeout: Infinity }, undefined],
+      [{ timeout: Infinity, deadline: 5 }, 'thread'],
+      [{ timeout: Infinity, deadline: Infinity }, undefined],
+      [{ timeout: 5, priority: 1 }, 'thread'],
+      [{ isolation: 'inline' }, undefined],
+      [{ isolation: 'process' }, 'process'],
+      [{ isolation: 'auto' }, 'thread'],
+      [{ pool: 'own' }, 'own'],
+      [{ pool: 'process' }, 'process'],
+      [{ hints: { cpuMs: 0 } }, undefined],
+      [{ hints: { requiresIsolation: true } }, 'process'],
+    ];
+    for (const order of [ways, ways.toReversed()]) {
+      t.strictSame(
+        order.map(([options]) => sup.explain(limited, undefined, options).pool),
+        order.map(([, pool]) => pool),
+      );
+    }
+  },
+);
