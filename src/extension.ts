@@ -86,8 +86,12 @@ export function hostService<Handlers extends ServiceHandlers>(
 ): (ctx: TaskContext) => ServiceClient<Handlers> {
   const service = { name, module };
   definedServices.set(name, { create, grace });
-  return (ctx) =>
-    methodProxy((method, [value]) => (ctx as Context).ask({ type: 'host', service, method, value }));
+  return (ctx) => {
+    // A context comes from the supervisor's copy of the package.
+    if (!('ask' in ctx))
+      throw misuse(`Task "${ctx.execution.name}" needs a newer release of overtree than its supervisor's.`);
+    return methodProxy((method, [value]) => (ctx as Context).ask({ type: 'host', service, method, value }));
+  };
 }
 
 /** A value that lives as long as the supervisor, made on first use. `dispose` runs when that stops, after its tasks have ended. */

@@ -1,3 +1,4 @@
+import { backoffDelay, type Backoff } from './base/backoff.js';
 import type { Clock } from './base/clock.js';
 import { deferred, ignore } from './base/deferred.js';
 import { messageOf, SupervisorError, toError } from './base/errors.js';
@@ -45,15 +46,15 @@ interface Life {
 export class Child {
   /** Present from a successful start until its stop begins. */
   life: Life | undefined;
-  /** The restart that it is waiting for. Clearing or replacing the token calls that restart off. */
+  /** The restart that it is waiting for. */
   pending: object | undefined;
   /** A supervisor child's tree, from before its boot to the end of its stop: its children look each other up then. */
   subtree: object | undefined;
-  /** Restarts in a row, for the backoff. */
-  streak = 0;
   /** Why it last ended, until it next starts. */
   error: Error | undefined;
   #starts = 0;
+  /** Restarts in a row. */
+  #streak = 0;
   /** Cuts short the start or stop in progress. */
   #interrupt: (() => void) | undefined;
 
@@ -122,6 +123,41 @@ export class Child {
       this.env.abandon(this.path, stopped);
       this.#exited('abandoned', undefined);
     }
+  }
+
+  /** Stops it on request. That is no trouble, whatever went before. */
+  async terminate(): Promise<void> {
+    this.callOffRestart();
+    await this.stop();
+    this.error = undefined;
+  }
+
+  /** It waits for the restart that `token` stands for, and no longer for any other. */
+  awaitRestart(token: object = {}): object {
+    return (this.pending = token);
+  }
+
+  callOffRestart(): void {
+    this.pending = undefined;
+  }
+
+  /** `life` has exited. If it had lasted, the backoff starts over. */
+  noteExit({ startedAt }: Life): void {
+    const { backoff } = this.plan;
+    if (backoff && this.env.clock.now() - startedAt > backoff.max) this.#streak = 0;
+  }
+
+  /** How long to wait before one more restart in a row. */
+  nextDelay(backoff: Backoff): number {
+    return backoffDelay(backoff, ++this.#streak);
+  }
+
+  /** `tree` is its subtree, until the returned function is called or another takes its place. */
+  holdSubtree(tree: object): () => void {
+    this.subtree = tree;
+    return () => {
+      if (this.subtree === tree) this.subtree = undefined;
+    };
   }
 
   /** Stops waiting for a start or a stop that is in progress. */

@@ -1,4 +1,3 @@
-import { backoffDelay } from './base/backoff.js';
 import { SlidingWindow } from './base/sliding-window.js';
 import { Child, type ChildInfo, type Environment } from './child.js';
 import type { SupervisorError } from './base/errors.js';
@@ -61,7 +60,7 @@ export class Tree {
     return this.#queue.post(() => this.#shutDown());
   }
 
-  /** Ends every child at once, without waiting for the mailbox or for their `shutdown`. */
+  /** Ends every child at once, without waiting for its queue or for their `shutdown`. */
   async kill(): Promise<void> {
     this.#killed = true;
     this.#alive = false;
@@ -74,7 +73,7 @@ export class Tree {
   async stopIntake(): Promise<void> {
     await this.#queue.post(() => {
       for (const child of this.children.values()) if (child.plan.intake) this.#leaving.add(child);
-      for (const child of this.#leaving) child.pending = undefined;
+      for (const child of this.#leaving) child.callOffRestart();
     });
     for (const child of [...this.#leaving].reverse()) await child.stop();
   }
@@ -97,9 +96,7 @@ export class Tree {
   terminateChild(id: string): Promise<void> {
     return this.#manage(async () => {
       const child = this.find(id);
-      child.pending = undefined;
-      await child.stop();
-      child.error = undefined;
+      await child.terminate();
       this.#rest(child);
     });
   }
@@ -155,8 +152,7 @@ export class Tree {
       this.#later(async () => {
         // A group restart or a management call may have dealt with this life while its exit waited.
         if (child.life !== life || this.#leaving.has(child)) return;
-        const { backoff } = child.plan;
-        if (backoff && this.env.clock.now() - life.startedAt > backoff.max) child.streak = 0;
+        child.noteExit(life);
         await this.#exited(child, exit);
       }),
     );
@@ -164,7 +160,7 @@ export class Tree {
 
   async #exited(child: Child, exit: Exit): Promise<void> {
     const again = shouldRestart(child.plan.restart, exit);
-    if (again) child.pending = {};
+    if (again) child.awaitRestart();
     await child.stop();
     if (again) return this.#restart(child);
 
@@ -187,13 +183,16 @@ export class Tree {
     const range = restartRange(this.plan.strategy, this.children.values(), child).filter(
       (c) => !this.#leaving.has(c),
     );
-    for (const member of range) member.pending = member.plan.restart === 'temporary' ? undefined : token;
+    for (const member of range) {
+      if (member.plan.restart === 'temporary') member.callOffRestart();
+      else member.awaitRestart(token);
+    }
     for (const member of range.toReversed()) await member.stop();
     for (const member of range) if (!member.pending) this.#rest(member);
 
     const { backoff } = child.plan;
     if (!backoff) return this.#resume(range, token);
-    const cancel = this.env.clock.after(backoffDelay(backoff, ++child.streak), () => {
+    const cancel = this.env.clock.after(child.nextDelay(backoff), () => {
       this.#backoffTimers.delete(cancel);
       this.#later(() => this.#resume(range, token));
     });
@@ -207,8 +206,8 @@ export class Tree {
       try {
         await this.#start(child);
       } catch {
-        for (const other of range) if (other.pending === token) other.pending = undefined;
-        const retry = (child.pending = {});
+        for (const other of range) if (other.pending === token) other.callOffRestart();
+        const retry = child.awaitRestart();
         return this.#later(async () => (child.pending === retry ? this.#restart(child) : undefined));
       }
     }
@@ -234,7 +233,7 @@ export class Tree {
     for (const cancel of this.#backoffTimers) cancel();
     this.#backoffTimers.clear();
     const children = [...this.children.values()].reverse();
-    for (const child of children) child.pending = undefined;
+    for (const child of children) child.callOffRestart();
     if (this.plan.strategy === 'simple_one_for_one') await Promise.all(children.map((child) => child.stop()));
     else for (const child of children) await child.stop();
   }
@@ -248,10 +247,7 @@ async function launchSubtree(
   env: Environment,
 ): Promise<Incarnation> {
   const tree = new Tree(plan, site.path, env, (exit) => site.exit(exit));
-  const forget = (): void => {
-    if (child.subtree === tree) child.subtree = undefined;
-  };
-  child.subtree = tree;
+  const forget = child.holdSubtree(tree);
   site.signal.addEventListener('abort', () => void tree.kill());
   try {
     await tree.boot();

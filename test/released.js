@@ -75,9 +75,12 @@ for (const [supervisor, library] of PAIRS.slice(0, 2)) {
     await t.rejects(sup.actor('adder').fail(), { name: 'SyntaxError' });
     for (const isolation of PLACES) {
       t.equal(await sup.run(quadruple, 1, { isolation }), 4);
-      // The present release's agents need its host services.
-      if (supervisor === 'first') continue;
-      const { text, usage } = await sup.run(parrot, { query: 'Hello?' }, { isolation });
+      const asked = sup.run(parrot, { query: 'Hello?' }, { isolation });
+      if (supervisor === 'first') {
+        await t.rejects(asked, { code: 'ERR_INVALID_OPTION', message: /"parrot" needs a newer release/ });
+        continue;
+      }
+      const { text, usage } = await asked;
       t.strictSame([text, usage], ['Hello.', { inputTokens: 3, outputTokens: 2 }]);
     }
   });

@@ -20,6 +20,11 @@ export class EventLog {
     this.#wake();
   }
 
+  /** So many events never got here. */
+  missed(count: number): void {
+    this.dropped += count;
+  }
+
   close(): void {
     this.#closed = true;
     this.#wake();

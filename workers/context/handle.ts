@@ -40,7 +40,7 @@ class Progress implements Observer {
   }
 
   dropped(count: number): void {
-    this.log.dropped += count;
+    this.log.missed(count);
   }
 
   settled(outcome: Outcome): void {

@@ -57,6 +57,11 @@ export class Slab {
     this.block = new Block(Buffer.allocUnsafeSlow(SLAB));
     this.used = 0;
   }
+
+  /** What was reserved has been filled up to `end`. */
+  fillTo(end: number): void {
+    this.used = end;
+  }
 }
 
 /** `set` and `copy` move shared memory a word or a byte at a time. `fill` is a plain `memcpy`, and several times faster. */

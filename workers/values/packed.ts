@@ -83,7 +83,7 @@ export class Packed {
     else {
       slab.reserve(size);
       ({ block, used: at } = slab);
-      slab.used += size;
+      slab.fillTo(at + size);
     }
     copyWords(this.block, this.start, this.end, block, at);
     return new Packed(block, at, at + size, attachments, blocks, false);

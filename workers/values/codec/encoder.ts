@@ -116,10 +116,8 @@ export class Encoder {
     if (!shape) return this.#fields(value, keys);
     if (shape.tape === this.#number) this.#tape.counted(Tag.Shape, shape.number);
     else {
-      shape.tape = this.#number;
-      shape.number = this.#shapes++;
       this.#tape.tag(Tag.NewShape);
-      this.#tape.string((shape.spelling ??= JSON.stringify(keys)));
+      this.#tape.string(shape.spellOut(keys, this.#number, this.#shapes++));
     }
     this.#members(value, keys, false);
   }

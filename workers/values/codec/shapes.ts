@@ -17,7 +17,7 @@ export class Shape {
   /** The tape that it was last spelt out in, and its number there. */
   tape = 0;
   number = 0;
-  spelling: string | undefined = undefined;
+  #spelling: string | undefined;
   #sightings = 0;
   /** The branch that was last taken, which is usually the only one. */
   #key = '';
@@ -39,6 +39,13 @@ export class Shape {
     if (shape.#sightings === LEAST_SIGHTINGS) return shape;
     shape.#sightings++;
     return undefined;
+  }
+
+  /** Its `keys` as text. From now on it is shape `number` of `tape`. */
+  spellOut(keys: string[], tape: number, number: number): string {
+    this.tape = tape;
+    this.number = number;
+    return (this.#spelling ??= JSON.stringify(keys));
   }
 
   /** Makes `key` the present branch, and says whether it was there already. */

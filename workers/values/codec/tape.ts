@@ -50,7 +50,7 @@ export class TapeWriter {
     const start = this.#start;
     this.#bytes[start] = flags;
     while ((this.#at - start) & 7) this.#bytes[this.#at++] = 0;
-    if (block === this.#slab.block) this.#slab.used = this.#at;
+    if (block === this.#slab.block) this.#slab.fillTo(this.#at);
     else (blocks ??= []).push(block);
     return new Packed(block, start, this.#at, attachments, blocks, lent);
   }
@@ -184,7 +184,8 @@ export class TapeReader {
     this.#view = block.view;
     this.#start = this.#at = start;
     this.#end = end;
-    this.#latin1.end = this.#utf16.end = -1;
+    this.#latin1.close();
+    this.#utf16.close();
   }
 
   byte(): number {
@@ -235,7 +236,7 @@ export class TapeReader {
 
 /** A stretch of a tape, read as text in one encoding. */
 class Window {
-  end = -1;
+  #end = -1;
   #start = 0;
   #text = '';
 
@@ -245,12 +246,16 @@ class Window {
     private readonly shift: number,
   ) {}
 
+  close(): void {
+    this.#end = -1;
+  }
+
   slice(bytes: Buffer, start: number, end: number, tapeEnd: number): string {
-    if (end > this.end) {
+    if (end > this.#end) {
       if (end - start > WINDOW / 2) return bytes.toString(this.encoding, start, end);
       this.#start = start;
-      this.end = Math.min(start + WINDOW, tapeEnd);
-      this.#text = bytes.toString(this.encoding, start, this.end);
+      this.#end = Math.min(start + WINDOW, tapeEnd);
+      this.#text = bytes.toString(this.encoding, start, this.#end);
     }
     return this.#text.substring((start - this.#start) >> this.shift, (end - this.#start) >> this.shift);
   }
