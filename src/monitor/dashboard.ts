@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import type { Reply } from './reply.js';
+import type { HttpReply } from './reply.js';
 
 const SCRIPTS = ['main', 'connection', 'history', 'charts', 'panels', 'activity', 'dom', 'format'];
 
 /** The dashboard's files by path. They are read on request, so a bundle that left them behind still has the other routes. */
-export function dashboardRoutes(): [string, () => Promise<Reply>][] {
-  const file = (name: string, type: string): [string, () => Promise<Reply>] => [
+export function dashboardRoutes(): [string, () => Promise<HttpReply>][] {
+  const file = (name: string, type: string): [string, () => Promise<HttpReply>] => [
     `/${name}`,
     async () => ({
       status: 200,
@@ -22,7 +22,7 @@ export function dashboardRoutes(): [string, () => Promise<Reply>][] {
   ];
 }
 
-async function page(): Promise<Reply> {
+async function page(): Promise<HttpReply> {
   // A browser hashes the script with its line ends normalised.
   const body = (await read('index.html')).replaceAll('\r\n', '\n');
   const loader = /<script type="module">(.*?)<\/script>/s.exec(body)![1]!;

@@ -6,7 +6,7 @@ import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
 import { dashboardRoutes } from './dashboard.js';
 import { renderMetrics } from './metrics.js';
-import { plain, send, type Reply } from './reply.js';
+import { plain, send, type HttpReply } from './reply.js';
 import { ChildRestarts } from './restarts.js';
 import { Streams } from './streams.js';
 
@@ -29,7 +29,10 @@ interface Settings extends MonitorOptions {
 }
 
 /** Gives nothing if it has taken over the response. */
-type Route = (request: IncomingMessage, response: ServerResponse) => Reply | Promise<Reply> | undefined;
+type HttpRoute = (
+  request: IncomingMessage,
+  response: ServerResponse,
+) => HttpReply | Promise<HttpReply> | undefined;
 
 const pathPrefix = rule<string>(
   "a path that starts with a slash, such as '/ops'",
@@ -44,7 +47,7 @@ export function monitorHandler(sup: Supervisor, options?: MonitorOptions): Monit
 
 export function createHandler(sup: Supervisor, settings: Settings): MonitorHandler {
   const routes = routesOf(sup, settings);
-  const answer = async (route: Route | undefined, request: IncomingMessage, response: ServerResponse) => {
+  const answer = async (route: HttpRoute | undefined, request: IncomingMessage, response: ServerResponse) => {
     if (!route)
       return plain(404, 'Not found. The monitor has /, /health, /metrics, /events, /livez and /readyz.');
     if (request.method !== 'GET' && request.method !== 'HEAD')
@@ -64,21 +67,21 @@ export function createHandler(sup: Supervisor, settings: Settings): MonitorHandl
   };
 }
 
-function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, Route> {
+function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, HttpRoute> {
   const restarts = storage(sup, ChildRestarts, () => new ChildRestarts(sup));
   const streams = new Streams(sup);
   const guarded =
-    (route: Route): Route =>
+    (route: HttpRoute): HttpRoute =>
     (request, response) =>
       refusal(request, settings) ?? route(request, response);
   const probe =
-    (...passing: string[]): Route =>
+    (...passing: string[]): HttpRoute =>
     () => {
       const { state } = sup.health();
       return plain(passing.includes(state) ? 200 : 503, state);
     };
 
-  return new Map<string | undefined, Route>([
+  return new Map<string | undefined, HttpRoute>([
     // A browser cannot send a token for a page, and these files hold no data.
     ...dashboardRoutes(),
     ['/livez', probe('running', 'stopping')],
@@ -100,7 +103,7 @@ function pathWithin(request: IncomingMessage, prefix: string | undefined): strin
   return path.slice(mount.length).replace(/(?<=\w)\/$/, '') || '/';
 }
 
-function refusal(request: IncomingMessage, { token, localOnly }: Settings): Reply | undefined {
+function refusal(request: IncomingMessage, { token, localOnly }: Settings): HttpReply | undefined {
   if (token !== undefined && !hasToken(request, token)) {
     return plain(401, 'The token is missing or wrong. Send "Authorization: Bearer TOKEN".', {
       'www-authenticate': 'Bearer realm="overtree"',
@@ -114,7 +117,7 @@ function refusal(request: IncomingMessage, { token, localOnly }: Settings): Repl
   return undefined;
 }
 
-function healthReply(sup: Supervisor): Reply {
+function healthReply(sup: Supervisor): HttpReply {
   const health = sup.health();
   return {
     status: health.status === 'down' ? 503 : 200,
@@ -123,7 +126,7 @@ function healthReply(sup: Supervisor): Reply {
   };
 }
 
-function failure(thrown: unknown): Reply {
+function failure(thrown: unknown): HttpReply {
   const missingPeer = thrown instanceof SupervisorError && thrown.code === 'ERR_MISSING_PEER';
   return plain(missingPeer ? 501 : 500, messageOf(toError(thrown)));
 }

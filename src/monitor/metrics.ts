@@ -2,7 +2,7 @@
 import type { Health, PoolHealth } from '../index.js';
 import { isChildPool } from '../shared/child-pool.js';
 import { importPeer } from '../shared/peer.js';
-import type { Reply } from './reply.js';
+import type { HttpReply } from './reply.js';
 import { flatten, OTHERS, type ChildRestarts } from './restarts.js';
 import type { Streams } from './streams.js';
 
@@ -28,7 +28,7 @@ type Declare = (
   ...labels: string[]
 ) => (value: number, ...labels: string[]) => void;
 
-export async function renderMetrics(sources: Sources): Promise<Reply> {
+export async function renderMetrics(sources: Sources): Promise<HttpReply> {
   const { Counter, Gauge, Registry } = await importPeer(
     '/metrics',
     ['prom-client'],

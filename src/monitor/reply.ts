@@ -8,17 +8,17 @@ export const COMMON_HEADERS = {
 };
 
 /** A whole answer. It is plain text unless its headers say otherwise. */
-export interface Reply {
+export interface HttpReply {
   readonly status: number;
   readonly body: string;
   readonly headers?: OutgoingHttpHeaders;
 }
 
-export function plain(status: number, line: string, headers?: OutgoingHttpHeaders): Reply {
+export function plain(status: number, line: string, headers?: OutgoingHttpHeaders): HttpReply {
   return { status, body: `${line}\n`, headers };
 }
 
-export function send(response: ServerResponse, { status, body, headers }: Reply): void {
+export function send(response: ServerResponse, { status, body, headers }: HttpReply): void {
   response.writeHead(status, {
     ...COMMON_HEADERS,
     'content-type': 'text/plain; charset=utf-8',

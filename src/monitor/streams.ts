@@ -2,7 +2,7 @@ import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { suggest } from '../../supervisor/base/options.js';
 import type { Supervisor } from '../index.js';
 import { EVENT_TYPES, toMonitorEvent, type MonitorEvent } from './events.js';
-import { COMMON_HEADERS, plain, type Reply } from './reply.js';
+import { COMMON_HEADERS, plain, type HttpReply } from './reply.js';
 
 const MOST_CLIENTS = 64;
 /** How much may wait to be sent to one client before its events are dropped. */
@@ -20,7 +20,7 @@ export class Streams {
   constructor(private readonly sup: Supervisor) {}
 
   /** Takes over the response, or gives the reason why not. */
-  open(request: IncomingMessage, response: ServerResponse): Reply | undefined {
+  open(request: IncomingMessage, response: ServerResponse): HttpReply | undefined {
     const query = new URLSearchParams(/\?(.*)/.exec(request.url ?? '')?.[1]);
     const types = query.has('types') ? query.getAll('types').join().split(',') : EVENT_TYPES;
     const known = [...EVENT_TYPES, 'health'];

@@ -5,7 +5,7 @@ import { locate } from './errors.js';
 import type { ExpressionReader } from './expressions/reader.js';
 import { Templates } from './expressions/template.js';
 import type { SubAgentTaskSpec } from './file/format.js';
-import type { Place } from './file/place.js';
+import type { FileLocation } from './file/location.js';
 import { Inputs } from './values/inputs.js';
 import { firstKey, readPath, type Path } from './state/path.js';
 import { State } from './state/state.js';
@@ -24,7 +24,7 @@ export class WorkflowBody implements SubAgentTask {
   constructor(
     readonly name: string,
     private readonly spec: SubAgentTaskSpec,
-    private readonly place: Place,
+    private readonly place: FileLocation,
   ) {
     this.inputs = new Inputs(spec.inputs ?? {}, place.at('inputs'));
   }
@@ -51,7 +51,7 @@ export class WorkflowBody implements SubAgentTask {
       inputs: isWhole ? this.inputs.names : 'any',
       this: isWhole ? fields : 'any',
     });
-    const target = (text: string | undefined, at: Place): Path | undefined => {
+    const target = (text: string | undefined, at: FileLocation): Path | undefined => {
       const path = text === undefined ? undefined : readPath(text, at);
       if (path?.root === 'inputs')
         return at.report('Inputs cannot be changed. Write to a field of the state.');

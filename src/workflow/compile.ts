@@ -3,7 +3,7 @@ import type { Task } from '../index.js';
 import { WorkflowBody } from './body.js';
 import { ExpressionReader } from './expressions/reader.js';
 import { parse } from './file/parse.js';
-import type { Place } from './file/place.js';
+import type { FileLocation } from './file/location.js';
 import { readSource } from './file/source.js';
 import { validate } from './file/validate.js';
 import { LIMITS } from './limits.js';
@@ -57,6 +57,6 @@ export async function compileFile(
 export function taskFinder(tasks: Iterable<Task>, howToGive: string): Library['task'] {
   const byName = new Map(Array.from(tasks, (task) => [task.name, task as Task<unknown>]));
   const hint = (name: string): string => (byName.size > 0 ? suggest(name, [...byName.keys()]) : howToGive);
-  return (name: string, place: Place) =>
+  return (name: string, place: FileLocation) =>
     byName.get(name) ?? place.report(`There is no task "${name}". ${hint(name)}`);
 }

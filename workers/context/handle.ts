@@ -25,7 +25,7 @@ export interface Handle<Value = unknown> {
 }
 
 /** A handle's state, apart from the handle so that users see only its public face. */
-class Progress implements Observer {
+class HandleState implements Observer {
   status: Handle['status'] = 'queued';
   readonly log = new EventLog();
   #resolve!: (outcome: Outcome) => void;
@@ -51,12 +51,12 @@ class Progress implements Observer {
 }
 
 class CallHandle implements Handle {
-  readonly #progress: Progress;
+  readonly #state: HandleState;
   readonly #control: Control;
   #result: Promise<unknown> | undefined;
 
-  constructor(progress: Progress, control: Control) {
-    this.#progress = progress;
+  constructor(state: HandleState, control: Control) {
+    this.#state = state;
     this.#control = control;
   }
 
@@ -65,11 +65,11 @@ class CallHandle implements Handle {
   }
 
   get status(): Handle['status'] {
-    return this.#progress.status;
+    return this.#state.status;
   }
 
   get outcome(): Promise<Outcome> {
-    return this.#progress.outcome;
+    return this.#state.outcome;
   }
 
   get result(): Promise<unknown> {
@@ -81,7 +81,7 @@ class CallHandle implements Handle {
   }
 
   get droppedEvents(): number {
-    return this.#progress.log.dropped;
+    return this.#state.log.dropped;
   }
 
   // Getters, so that a handle can be destructured without each one paying for three closures.
@@ -94,15 +94,15 @@ class CallHandle implements Handle {
   }
 
   get events(): Handle['events'] {
-    return () => this.#progress.log.read();
+    return () => this.#state.log.read();
   }
 }
 
 export function spawn(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): Handle {
-  const progress = new Progress();
+  const state = new HandleState();
   return new CallHandle(
-    progress,
-    dispatcher.submit(definitionOf(task), input, parseCallOptions(options), progress),
+    state,
+    dispatcher.submit(definitionOf(task), input, parseCallOptions(options), state),
   );
 }
 

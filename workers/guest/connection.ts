@@ -2,7 +2,7 @@ import { Ending } from '../attempt/runner.js';
 import type { LogRecord } from '../context/log.js';
 import { behindBlob } from '../task/errors.js';
 import { cannotCross, lend, LENIENTLY, pack, packAs, type Crossing, type Packed } from '../values/values.js';
-import type { Settings } from '../wire/protocol.js';
+import type { GuestSettings } from '../wire/protocol.js';
 import type { ToHost } from '../wire/to-host.js';
 
 /** A Blob is read only when the event loop turns, so a loop that emits them cannot be made to wait. */
@@ -19,7 +19,7 @@ export class Connection {
 
   constructor(
     readonly toHost: ToHost,
-    readonly settings: Settings,
+    readonly settings: GuestSettings,
     crossing: Crossing,
   ) {
     const within = (base: Crossing, mb: number): Crossing => ({ ...base, mostHeap: mb * 2 ** 20 });

@@ -5,7 +5,7 @@ import type { Order } from '../wire/to-worker.js';
 import type { Connection } from './connection.js';
 
 /** What an actor's `invoke` gives. It never throws, because comlink would keep only an error's name, message and stack. */
-export interface Reply {
+export interface MethodReply {
   readonly value?: unknown;
   readonly error?: Error;
 }
@@ -15,7 +15,7 @@ export type Within = (work: () => void) => void;
 
 /** What comlink exposes of an actor. */
 export interface Surface {
-  invoke(method: string, args: unknown[], within?: Within): Reply | Promise<Reply>;
+  invoke(method: string, args: unknown[], within?: Within): MethodReply | Promise<MethodReply>;
 }
 
 /** What it needs of its worker. */
@@ -80,7 +80,7 @@ export class MethodCalls {
   }
 
   reply(message: unknown): void {
-    const { value, error } = (message as { value: Reply }).value;
+    const { value, error } = (message as { value: MethodReply }).value;
     if (error) this.#finish(Ending.Threw, error);
     else this.#finish(Ending.Returned, value);
   }

@@ -15,7 +15,7 @@ import { FrameWriter, type Sink } from '../wire/frame-writer.js';
 import type { Frame } from '../wire/frames.js';
 import type { Gate } from '../wire/gate.js';
 import type { Lookout } from '../wire/lookout.js';
-import { LoadResult, type Settings } from '../wire/protocol.js';
+import { LoadResult, type GuestSettings } from '../wire/protocol.js';
 import { ToHost } from '../wire/to-host.js';
 import { FromHost, type Order, type OrderHandler } from '../wire/to-worker.js';
 import { GuestAttempt, type AttemptRunner } from './attempt.js';
@@ -133,7 +133,7 @@ export class Server implements OrderHandler, AttemptRunner {
 
   // What the host orders.
 
-  configure(settings: Settings): void {
+  configure(settings: GuestSettings): void {
     this.connection = new Connection(this.#toHost, settings, this.platform.crossing);
     this.platform.setWorkerData?.(settings.workerData);
   }

@@ -5,7 +5,7 @@ import type { GuestAttempt } from './attempt.js';
 import type { LoadedTasks } from './loaded-tasks.js';
 
 /** The worker in which something has gone astray. */
-interface Scene {
+interface StrayedWorker {
   readonly tasks: Pick<LoadedTasks, 'loading' | 'fail'>;
   /** Whether any attempt is running. */
   isRunning(): boolean;
@@ -21,7 +21,7 @@ function currentAttempt(): GuestAttempt | undefined {
 }
 
 /** Finds whom to blame for an uncaught exception, an unhandled rejection or a `process.exit`. */
-export function catchStrays(toHost: ToHost, scene: Scene): void {
+export function catchStrays(toHost: ToHost, worker: StrayedWorker): void {
   let latest: { thrown: unknown } | undefined;
   const report = (thrown: unknown): void => {
     const error = toError(thrown);
@@ -30,12 +30,12 @@ export function catchStrays(toHost: ToHost, scene: Scene): void {
     const repeated = !attempt && latest !== undefined && latest.thrown === thrown;
     latest = repeated ? undefined : { thrown };
     if (repeated) return;
-    scene.taint();
-    if (attempt ? !attempt.context.ended : scene.isRunning()) {
-      scene.crash();
+    worker.taint();
+    if (attempt ? !attempt.context.ended : worker.isRunning()) {
+      worker.crash();
       // With no owner to be found, it may have been what a running task was waiting for.
       toHost.uncaught(attempt?.culprit ?? 0, error);
-    } else if (!attempt && scene.tasks.loading) scene.tasks.fail(error);
+    } else if (!attempt && worker.tasks.loading) worker.tasks.fail(error);
     else toHost.stray({ error, execution: attempt?.execution, metadata: attempt?.metadata });
   };
   process.on('uncaughtException', report).on('unhandledRejection', report);

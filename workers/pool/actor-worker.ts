@@ -11,6 +11,8 @@ export interface ActorListener {
   serving(worker: ActorWorker): void;
   /** Its worker has ended a call, or given one back. */
   changed(): void;
+  /** How many calls are waiting to be sent to it. */
+  queued(): number;
 }
 
 /** The worker of one incarnation of an actor, as a place to send its method calls. They are tickets like any other. */

@@ -2,21 +2,18 @@ import { now } from '../../supervisor/base/clock.js';
 import { messageOf } from '../../supervisor/base/errors.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { PoolHealth, WorkerHealth } from '../attempt/pool-health.js';
-import type { Lane } from './lane.js';
 import type { Staffing } from './staffing.js';
 import type { TaskStats } from './worker/task-stats.js';
 import type { Tickets } from './worker/tickets.js';
 import type { Worker } from './worker/worker.js';
 
+/** `queued` counts the attempts that no worker has been given. */
 export function describePool(
-  { name, isolation, queuedMb, restarts }: Pick<PoolHealth, 'name' | 'isolation' | 'queuedMb' | 'restarts'>,
+  { name, isolation, queued, queuedMb, restarts }: Omit<PoolHealth, 'workers' | 'problems'>,
   staffing: Pick<Staffing, 'workers' | 'spares' | 'bootError'>,
-  lanes: Iterable<Lane>,
   tasks: Iterable<TaskStats>,
 ): PoolHealth {
   const workers = [...staffing.workers].map((worker) => describeWorker(worker, staffing.spares.has(worker)));
-  let queued = 0;
-  for (const lane of lanes) queued += lane.queued;
   for (const { loader, tickets } of staffing.workers)
     queued += loader.waiting + tickets.all().filter(({ state }) => state === 'waiting').length;
 

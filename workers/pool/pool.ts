@@ -125,8 +125,10 @@ export class Pool implements ManagedPool {
 
   health(): PoolHealth {
     const { name, isolation } = this;
-    const about = { name, isolation, queuedMb: this.#queuedBytes.mb, restarts: this.#restarts };
-    return describePool(about, this.#staffing, this.lanes.values(), this.#tasks.values());
+    let queued = this.actor?.queued() ?? 0;
+    for (const lane of this.lanes.values()) queued += lane.queued;
+    const about = { name, isolation, queued, queuedMb: this.#queuedBytes.mb, restarts: this.#restarts };
+    return describePool(about, this.#staffing, this.#tasks.values());
   }
 
   /** Lets each worker tear down, or with `force` kills it. Resolves when all are dead or stuck. */

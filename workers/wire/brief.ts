@@ -12,7 +12,7 @@ type Descendant = [
   metadata?: Metadata,
 ];
 /** At the top level there is only the metadata, which is never an array. */
-type Contents = Descendant | Metadata;
+type BriefContents = Descendant | Metadata;
 
 export function packBrief(brief: Brief, topLevel: boolean): Packed {
   const metadata = brief.metadata === NO_METADATA ? undefined : brief.metadata;
@@ -22,7 +22,7 @@ export function packBrief(brief: Brief, topLevel: boolean): Packed {
 }
 
 export class ReceivedBrief {
-  #contents: Contents | undefined;
+  #contents: BriefContents | undefined;
 
   constructor(
     readonly attempt: number,
@@ -43,8 +43,8 @@ export class ReceivedBrief {
     return { id, name, parentId, chain, depth };
   }
 
-  #open(): Contents {
-    return (this.#contents ??= (unpack(this.packed) as Contents | undefined) ?? NO_METADATA);
+  #open(): BriefContents {
+    return (this.#contents ??= (unpack(this.packed) as BriefContents | undefined) ?? NO_METADATA);
   }
 }
 

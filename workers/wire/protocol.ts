@@ -10,7 +10,7 @@ export const enum LoadResult {
   Spoiled,
 }
 
-export interface Settings {
+export interface GuestSettings {
   /** A top-level execution's id is this followed by the call's number. */
   readonly idPrefix: string;
   readonly concurrency: number;

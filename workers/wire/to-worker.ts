@@ -7,7 +7,7 @@ import { LENIENTLY, NOTHING, pack, unpack, type Packed } from '../values/values.
 import { packBrief, PLAIN_BRIEF, ReceivedBrief } from './brief.js';
 import type { FrameWriter } from './frame-writer.js';
 import type { Frame } from './frames.js';
-import type { Settings } from './protocol.js';
+import type { GuestSettings } from './protocol.js';
 
 const enum Kind {
   Configure,
@@ -50,7 +50,7 @@ export interface Order {
 /** What a worker does on the host's word. */
 export interface OrderHandler {
   /** Comes first. */
-  configure(settings: Settings): void;
+  configure(settings: GuestSettings): void;
   load(task: number, address: Address, tracing: boolean): void;
   run(order: Order): void;
   /** Runs the child of `request` beside its parent. Its ticket is negative, and needs no claim. */
@@ -84,7 +84,7 @@ export class ToWorker {
 
   constructor(private readonly writer: FrameWriter) {}
 
-  configure(settings: Settings): void {
+  configure(settings: GuestSettings): void {
     this.#now(Kind.Configure, 0, 0, 0, pack(settings));
   }
 
@@ -242,7 +242,7 @@ export class FromHost {
       case Kind.StayAwake:
         return orders.stayAwake();
       case Kind.Configure:
-        return orders.configure(unpack(body) as Settings);
+        return orders.configure(unpack(body) as GuestSettings);
       case Kind.Load:
         return orders.load(a, unpack(body) as Address, b === 1);
       case Kind.Abort:

@@ -13,7 +13,7 @@ import type { LanguageModel, ToolDescription } from './model.js';
 import { secretsOf } from './providers.js';
 import { Draft, readReply, type Reply, type TextListener } from './reply.js';
 
-interface Request {
+interface ChatRequest {
   readonly system: string;
   readonly messages: readonly Message[];
   readonly tools: readonly ToolDescription[];
@@ -32,7 +32,7 @@ export class Chat {
     private readonly ctx: TaskContext,
   ) {}
 
-  async ask(request: Request, onText?: TextListener): Promise<Reply> {
+  async ask(request: ChatRequest, onText?: TextListener): Promise<Reply> {
     const { agent, model, ctx } = this;
     for (let tries = 1; ; tries++) {
       try {
@@ -50,7 +50,7 @@ export class Chat {
     }
   }
 
-  async #askOnce(request: Request, onText?: TextListener): Promise<Reply> {
+  async #askOnce(request: ChatRequest, onText?: TextListener): Promise<Reply> {
     const { model, host, ctx } = this;
     const prompt = estimateTokens(request);
     const draft = new Draft(onText);
@@ -76,7 +76,7 @@ export class Chat {
     return reply;
   }
 
-  async #stream({ system, messages, tools }: Request, draft: Draft): Promise<Reply> {
+  async #stream({ system, messages, tools }: ChatRequest, draft: Draft): Promise<Reply> {
     const { signal } = this.ctx;
     const options = {
       ...this.agent.settings,

@@ -43,7 +43,7 @@ const RULES = {
 /** The SDK keeps an error's body, or an event that never ends, whole. A stream takes about 300 bytes a token. */
 const LARGEST_RESPONSE = 128 * 2 ** 20;
 
-type McpConnection = Pick<AnthropicOptions, 'apiKey'> & {
+type ProviderAccess = Pick<AnthropicOptions, 'apiKey'> & {
   baseURL?: string;
   headers: Record<string, string>;
   fetch: typeof fetch;
@@ -106,7 +106,7 @@ const outsideTasks = AsyncLocalStorage.snapshot();
 function lazyModel(
   provider: string,
   settings: ReturnType<typeof parse>,
-  load: (connection: McpConnection) => Promise<LanguageModel>,
+  load: (connection: ProviderAccess) => Promise<LanguageModel>,
 ): LanguageModel {
   const { baseURL, apiKey, headers } = settings;
   let loaded: LanguageModel | undefined;

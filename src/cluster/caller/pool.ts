@@ -16,7 +16,7 @@ import { takeCensus, type NodeRecord } from '../census.js';
 import type { Report } from '../redis/connection.js';
 import { seal, type Envelope } from '../stored/envelope.js';
 import { queueFull, unusable } from '../errors.js';
-import { Channel, type Letter } from '../letters/channel.js';
+import { Correspondence, type Letter } from '../letters/correspondence.js';
 import { LetterTransport } from '../letters/transport.js';
 import { loadPeers } from '../redis/peers.js';
 import type { ToCaller, ToNode } from '../letters/protocol.js';
@@ -38,7 +38,7 @@ export class RedisPool implements ManagedPool {
   readonly crossing = BY_REDIS;
   readonly #queuedBytes: QueuedBytes;
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
-  /** By the name of its channel. */
+  /** By the name of its correspondence. */
   readonly #nodes = new Map<string, RemoteNode>();
   /** Both are made by `start`, but not in serial mode, where nothing is submitted either. */
   #transport: LetterTransport<ToCaller> | undefined;
@@ -163,14 +163,14 @@ export class RedisPool implements ManagedPool {
     if (known) return known.read(letter);
     if (letter.last) return;
 
-    const channel = new Channel<ToCaller, ToNode>(
+    const correspondence = new Correspondence<ToCaller, ToNode>(
       { link: name, from: this.#id, lease },
       from,
       this.#transport!.post,
     );
-    // A node that has heard from us on this channel is one that we have since taken for dead.
-    if (letter.received > 0 || this.#closed) return channel.close();
-    const node = new RemoteNode(channel, this.#backlog!, (loss) => {
+    // A node that has heard from us on this correspondence is one that we have since taken for dead.
+    if (letter.received > 0 || this.#closed) return correspondence.close();
+    const node = new RemoteNode(correspondence, this.#backlog!, (loss) => {
       this.#nodes.delete(name);
       if (!loss || this.#closed) return;
       this.#lost++;

@@ -1,11 +1,11 @@
 import { encodeLeniently } from '../stored/values.js';
 import { nodeLost, silentFor } from '../errors.js';
-import type { Letter, Channel } from '../letters/channel.js';
+import type { Letter, Correspondence } from '../letters/correspondence.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import type { Backlog } from './backlog.js';
 import type { RemoteAttempt } from './remote-attempt.js';
 
-/** A node, as the caller sees it for as long as one channel lasts. */
+/** A node, as the caller sees it for as long as one correspondence lasts. */
 export class RemoteNode {
   /** By claim. */
   readonly #attempts = new Map<number, RemoteAttempt>();
@@ -15,18 +15,18 @@ export class RemoteNode {
 
   /** @param onClosed Told why, if it took attempts with it. */
   constructor(
-    private readonly channel: Channel<ToCaller, ToNode>,
+    private readonly correspondence: Correspondence<ToCaller, ToNode>,
     private readonly backlog: Pick<Backlog, 'add' | 'take'>,
     private readonly onClosed: (loss: string | undefined) => void,
   ) {
-    const beat = channel.header.lease / BEATS.lease;
+    const beat = correspondence.header.lease / BEATS.lease;
     this.#timer = setInterval(() => {
       if (++this.#silentBeats >= BEATS.lost) this.close(silentFor(beat * BEATS.lost));
     }, beat).unref();
   }
 
   get id(): string {
-    return this.channel.peer;
+    return this.correspondence.peer;
   }
 
   /** Those that it has been told to run. */
@@ -36,8 +36,8 @@ export class RemoteNode {
 
   read(letter: Letter<ToCaller>): void {
     this.#silentBeats = 0;
-    for (const message of this.channel.read(letter)) this.#hear(message);
-    if (this.channel.closed) this.close('has left');
+    for (const message of this.correspondence.read(letter)) this.#hear(message);
+    if (this.correspondence.closed) this.close('has left');
   }
 
   /** Whatever it still has is lost. `what` continues a sentence that begins with the node. */
@@ -45,7 +45,7 @@ export class RemoteNode {
     const { attempts } = this;
     this.#attempts.clear();
     clearInterval(this.#timer);
-    this.channel.close();
+    this.correspondence.close();
     this.onClosed(attempts.length > 0 ? what : undefined);
     for (const { attempt } of attempts) attempt.fail('crashed', nodeLost(attempt.name, this.id, what));
   }
@@ -63,12 +63,12 @@ export class RemoteNode {
 
   #answer(claim: number, jobId: string): void {
     // No answer can reach a node that has written its last letter, so the job stays in the backlog.
-    const remote = this.channel.closed ? undefined : this.backlog.take(jobId);
-    if (!remote) return this.channel.send(['skip', claim]);
-    remote.heldBy((reason) => this.channel.send(['abort', claim, encodeLeniently(reason)]));
+    const remote = this.correspondence.closed ? undefined : this.backlog.take(jobId);
+    if (!remote) return this.correspondence.send(['skip', claim]);
+    remote.heldBy((reason) => this.correspondence.send(['abort', claim, encodeLeniently(reason)]));
     this.#attempts.set(claim, remote);
     const { uplink } = remote.attempt.job;
     // Unless someone would hear of them, the node keeps the starts and successes of descendants to itself.
-    this.channel.send(['start', claim, uplink.wants('task.start') || uplink.wants('task.end')]);
+    this.correspondence.send(['start', claim, uplink.wants('task.start') || uplink.wants('task.end')]);
   }
 }

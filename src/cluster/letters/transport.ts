@@ -3,7 +3,7 @@ import type { Redis } from 'ioredis';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import type { QueueAddress } from '../redis/address.js';
 import { ANSWER_MS, RedisConnection, type Report } from '../redis/connection.js';
-import { isLetter, type Correspondent, type Letter } from './channel.js';
+import { isLetter, type Correspondent, type Letter } from './correspondence.js';
 import type { Peers } from '../redis/peers.js';
 
 /** Letters to someone who has died are kept this long after the last one. */
@@ -13,7 +13,7 @@ const LETTERS_PER_READ = 64;
 const PAUSE_MS = 100;
 const LINGER_MS = 8;
 
-/** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Channel`. */
+/** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Correspondence`. */
 export class LetterTransport<Message> {
   /** For every command that does not block. */
   readonly connection: RedisConnection;
@@ -45,15 +45,15 @@ export class LetterTransport<Message> {
     void this.#listen(deliver);
   }
 
-  /** Has `channel` write a letter soon. One round trip is under way at a time, so letters grow with the load. */
-  readonly post = (channel: Correspondent): void => {
-    this.#due.add(channel);
+  /** Has `correspondence` write a letter soon. One round trip is under way at a time, so letters grow with the load. */
+  readonly post = (correspondence: Correspondent): void => {
+    this.#due.add(correspondence);
     void this.flush();
   };
 
   /** Like `post`, but waits a few milliseconds for more to share the letter. */
-  postLazily(channel: Correspondent): void {
-    this.#due.add(channel);
+  postLazily(correspondence: Correspondent): void {
+    this.#due.add(correspondence);
     this.#lingering ??= setTimeout(() => void this.flush(), LINGER_MS);
   }
 
@@ -79,7 +79,9 @@ export class LetterTransport<Message> {
       clearTimeout(this.#lingering);
       this.#lingering = undefined;
       this.#urgent = false;
-      const letters = [...this.#due].map((channel) => [this.#keyOf(channel.peer), channel.write()] as const);
+      const letters = [...this.#due].map(
+        (correspondence) => [this.#keyOf(correspondence.peer), correspondence.write()] as const,
+      );
       this.#due.clear();
       if (letters.length > 0) await this.connection.ask((redis) => push(redis, letters)).catch(ignore);
     } while (this.#urgent);

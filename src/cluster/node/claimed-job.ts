@@ -4,7 +4,7 @@ import { adopt, type Adoption, type LogRecord, type Observer } from '../../exten
 import type { Execution, Outcome, Status, Supervisor, Task, TaskEvent } from '../../index.js';
 import { MOST_BYTES, open } from '../stored/envelope.js';
 import { nodeLost, tooLarge, unknownTask } from '../errors.js';
-import type { Channel } from '../letters/channel.js';
+import type { Correspondence } from '../letters/correspondence.js';
 import type { ToCaller, ToNode } from '../letters/protocol.js';
 import { encodeLeniently, encodeResult, sizeOf, type Encoded } from '../stored/values.js';
 
@@ -49,12 +49,12 @@ export class ClaimedJob implements Observer {
   /** @param onChange Called when it becomes `abandoned` or `over`. */
   constructor(
     private readonly node: NodeContext,
-    private readonly channel: Channel<ToNode, ToCaller>,
+    private readonly correspondence: Correspondence<ToNode, ToCaller>,
     private readonly claim: number,
     private readonly offer: Offer,
     private readonly onChange: () => void,
   ) {
-    channel.send(['claim', claim, offer.id!]);
+    correspondence.send(['claim', claim, offer.id!]);
   }
 
   start(watched: boolean): void {
@@ -104,7 +104,7 @@ export class ClaimedJob implements Observer {
     if (!this.#adoption?.abandoned) return this.#finish('gone');
     if (this.state === 'abandoned') return;
     this.state = 'abandoned';
-    this.channel.send(['abandoned', this.claim]);
+    this.correspondence.send(['abandoned', this.claim]);
     this.onChange();
   }
 
@@ -112,7 +112,7 @@ export class ClaimedJob implements Observer {
 
   started(): void {
     this.startedAt = now();
-    this.channel.send(['started', this.claim]);
+    this.correspondence.send(['started', this.claim]);
     // Only now, so that the news of a short task's start waits for that of its end.
     this.node.waitEnded();
   }
@@ -155,19 +155,19 @@ export class ClaimedJob implements Observer {
   }
 
   #forward(type: 'event' | 'log' | 'fields', value: unknown): void {
-    const encoded = this.channel.full ? undefined : encodeLeniently(value);
+    const encoded = this.correspondence.full ? undefined : encodeLeniently(value);
     if (encoded === undefined || sizeOf(encoded) > MOST_BYTES) this.#dropped++;
-    else this.channel.send([type, this.claim, encoded]);
+    else this.correspondence.send([type, this.claim, encoded]);
   }
 
   #report(status: Status, value: Encoded, final: boolean): void {
-    if (this.#dropped > 0) this.channel.send(['dropped', this.claim, this.#dropped]);
-    this.channel.send(['ended', this.claim, status, value, final]);
+    if (this.#dropped > 0) this.correspondence.send(['dropped', this.claim, this.#dropped]);
+    this.correspondence.send(['ended', this.claim, status, value, final]);
   }
 
   #finish(word?: 'gone' | 'withdrawn'): void {
     this.state = 'over';
-    if (word) this.channel.send([word, this.claim]);
+    if (word) this.correspondence.send([word, this.claim]);
     this.onChange();
   }
 }

@@ -9,7 +9,7 @@ import { announce, resign, type NodeRecord } from '../census.js';
 import { ANSWER_MS, type Report } from '../redis/connection.js';
 import { callerOf } from '../stored/envelope.js';
 import { unusable } from '../errors.js';
-import { Channel, type Correspondent } from '../letters/channel.js';
+import { Correspondence, type Correspondent } from '../letters/correspondence.js';
 import { LetterTransport } from '../letters/transport.js';
 import type { Peers } from '../redis/peers.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
@@ -34,7 +34,7 @@ export class Node {
   readonly id = `${hostname()}-${process.pid}-${randomBytes(3).toString('hex')}`;
   readonly #context: NodeContext;
   readonly #transport: LetterTransport<ToNode>;
-  /** Those whose channels are open, by the channel's name. */
+  /** Those whose correspondences are open, by the correspondence's name. */
   readonly #sessions = new Map<string, Session>();
   /** The latest session of each caller. */
   readonly #callers = new Map<string, Session>();
@@ -113,15 +113,15 @@ export class Node {
   }
 
   /** While the workers have jobs waiting, nothing is gained by a letter for each one that ends. */
-  readonly #post = (channel: Correspondent): void =>
-    this.#unstarted > 0 ? this.#transport.postLazily(channel) : this.#transport.post(channel);
+  readonly #post = (correspondence: Correspondent): void =>
+    this.#unstarted > 0 ? this.#transport.postLazily(correspondence) : this.#transport.post(correspondence);
 
   #sessionOf(caller: string): Session {
     const latest = this.#callers.get(caller);
     if (latest && !latest.ended) return latest;
     const header = { link: `${this.id}/${++this.#opened}`, from: this.id, lease: this.settings.lease };
-    const channel = new Channel<ToNode, ToCaller>(header, caller, this.#post);
-    const session: Session = new Session(this.#context, channel, this.#transport.connection, () =>
+    const correspondence = new Correspondence<ToNode, ToCaller>(header, caller, this.#post);
+    const session: Session = new Session(this.#context, correspondence, this.#transport.connection, () =>
       this.#review(session),
     );
     this.#sessions.set(header.link, session);
@@ -130,10 +130,10 @@ export class Node {
   }
 
   #review(session: Session): void {
-    const { channel } = session;
-    if (channel.closed && session.ended) {
-      this.#sessions.delete(channel.header.link);
-      if (this.#callers.get(channel.peer) === session) this.#callers.delete(channel.peer);
+    const { correspondence } = session;
+    if (correspondence.closed && session.ended) {
+      this.#sessions.delete(correspondence.header.link);
+      if (this.#callers.get(correspondence.peer) === session) this.#callers.delete(correspondence.peer);
     }
     if (this.#phase === 'draining') this.#checkDrained();
   }
@@ -152,7 +152,7 @@ export class Node {
   }
 
   #announce(): Promise<void> {
-    const tasks = [...this.#sessions.values()].flatMap(({ jobs, channel: { peer: caller } }) =>
+    const tasks = [...this.#sessions.values()].flatMap(({ jobs, correspondence: { peer: caller } }) =>
       [...jobs.values()].flatMap(({ execution, startedAt }) =>
         execution && !Number.isNaN(startedAt)
           ? [{ caller, id: execution.id, name: execution.name, runningMs: Math.round(now() - startedAt) }]
@@ -177,7 +177,7 @@ export class Node {
     this.#phase = 'draining';
     const finished = this.#consumer?.finish() ?? Promise.resolve();
     // The callers' answers say that they have the last results.
-    void finished.then(() => this.#sessions.forEach(({ channel }) => channel.ping()));
+    void finished.then(() => this.#sessions.forEach(({ correspondence }) => correspondence.ping()));
     this.#checkDrained();
     await this.#drained.promise;
 

@@ -2,15 +2,15 @@ import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import type { RedisConnection } from '../redis/connection.js';
 import { decode, type Encoded } from '../stored/values.js';
-import type { Letter, Channel } from '../letters/channel.js';
+import type { Letter, Correspondence } from '../letters/correspondence.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import { ClaimedJob, type Offer, type NodeContext } from './claimed-job.js';
 
-/** A caller's jobs on this node, for as long as one channel lasts. */
+/** A caller's jobs on this node, for as long as one correspondence lasts. */
 export class Session {
   /** By claim. */
   readonly jobs = new Map<number, ClaimedJob>();
-  /** It takes no more jobs or orders, and closes its channel when its jobs have stopped. */
+  /** It takes no more jobs or orders, and closes its correspondence when its jobs have stopped. */
   ended = false;
   #claims = 0;
   #heardAt = now();
@@ -19,14 +19,14 @@ export class Session {
   /** @param onChange Called when it may have become `quiet`. */
   constructor(
     private readonly node: NodeContext,
-    readonly channel: Channel<ToNode, ToCaller>,
+    readonly correspondence: Correspondence<ToNode, ToCaller>,
     private readonly connection: Readonly<Pick<RedisConnection, 'readySince'>>,
     private readonly onChange: () => void,
   ) {}
 
   /** Whether the node could leave without the caller missing anything. */
   get quiet(): boolean {
-    return !this.#busy && (this.channel.settled || this.#unresponsive);
+    return !this.#busy && (this.correspondence.settled || this.#unresponsive);
   }
 
   get #busy(): boolean {
@@ -46,7 +46,7 @@ export class Session {
     const claim = ++this.#claims;
     this.#idleBeats = 0;
     return new Promise((resolve) => {
-      const job: ClaimedJob = new ClaimedJob(this.node, this.channel, claim, offer, () => {
+      const job: ClaimedJob = new ClaimedJob(this.node, this.correspondence, claim, offer, () => {
         if (job.state === 'over') this.jobs.delete(claim);
         resolve(!Number.isNaN(job.startedAt));
         this.#review();
@@ -60,9 +60,9 @@ export class Session {
     this.#checkLease();
     if (this.ended) return;
     this.#heardAt = now();
-    const orders = this.channel.read(letter);
+    const orders = this.correspondence.read(letter);
     for (const order of orders) this.#obey(order);
-    if (this.channel.closed) this.end('was left by its caller');
+    if (this.correspondence.closed) this.end('was left by its caller');
     this.onChange();
   }
 
@@ -74,9 +74,9 @@ export class Session {
       if (job.state === 'abandoned') job.review();
       else if (giveUp) job.withdraw();
     }
-    this.#idleBeats = this.jobs.size === 0 && this.channel.settled ? this.#idleBeats + 1 : 0;
+    this.#idleBeats = this.jobs.size === 0 && this.correspondence.settled ? this.#idleBeats + 1 : 0;
     if (this.#idleBeats > BEATS.lease) this.end('is idle');
-    else this.channel.ping();
+    else this.correspondence.ping();
   }
 
   /** Cancels its jobs. `what` continues a sentence that begins with the node. */
@@ -88,7 +88,7 @@ export class Session {
   }
 
   #beatsSince(time: number): number {
-    return ((now() - time) * BEATS.lease) / this.channel.header.lease;
+    return ((now() - time) * BEATS.lease) / this.correspondence.header.lease;
   }
 
   #checkLease(): void {
@@ -101,11 +101,11 @@ export class Session {
     if (order[0] === 'abort') job?.abort(reasonOf(order[2]));
     else if (job?.state !== 'claimed') return;
     else if (order[0] === 'skip') job.skip();
-    else if (order[0] === 'start' && !this.channel.closed) job.start(order[2]);
+    else if (order[0] === 'start' && !this.correspondence.closed) job.start(order[2]);
   }
 
   #review(): void {
-    if (this.ended && !this.#busy) this.channel.close();
+    if (this.ended && !this.#busy) this.correspondence.close();
     this.onChange();
   }
 }

@@ -3,7 +3,7 @@ import { isThenable } from '../../../supervisor/base/deferred.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import { misuse, suggest } from '../../../supervisor/base/options.js';
 import type { Context, TaskContext } from '../../../workers/context/context.js';
-import type { Reply, Surface } from '../../../workers/guest/method-calls.js';
+import type { MethodReply, Surface } from '../../../workers/guest/method-calls.js';
 import type { Body } from '../../../workers/task/definition.js';
 import { disownNamesakes, type ErrorClass } from '../../../workers/values/error-classes.js';
 import { Endpoint } from './endpoint.js';
@@ -54,8 +54,8 @@ function invoke(
   instance: Instance,
   method: string,
   args: unknown[],
-): Reply | Promise<Reply> {
-  const failed = (thrown: unknown): Reply => {
+): MethodReply | Promise<MethodReply> {
+  const failed = (thrown: unknown): MethodReply => {
     disownNamesakes(thrown, errors);
     return { error: toError(thrown) };
   };

@@ -44,6 +44,11 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
     return !this.#present;
   }
 
+  /** How many calls no incarnation has been sent. */
+  get queued(): number {
+    return this.#queue.size;
+  }
+
   /** Whether the call that is running, if any, may wait for a restart. */
   get mayWait(): boolean {
     const [oldest] = (this.#present ?? this.#departed)?.worker.calls ?? [];
@@ -108,7 +113,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   async giveNotice(recipient: Recipient): Promise<void> {
     if (this.#present !== recipient) return;
     this.#depart(recipient);
-    if (this.#isWaitingForDeparted()) await (this.#emptied = deferred()).promise;
+    if (this.#isWaitingForDeparted()) await (this.#emptied ??= deferred()).promise;
   }
 
   /** `recipient` has ended, and with it the call that it was running. */
@@ -158,8 +163,8 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
 
   #isWaitingForDeparted(): boolean {
     if (this.#departed?.worker.calls.some(({ live }) => live)) return true;
-    this.#departed = undefined;
     this.#emptied?.resolve();
+    this.#departed = this.#emptied = undefined;
     return false;
   }
 

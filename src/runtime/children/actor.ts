@@ -30,7 +30,11 @@ export function actorChild(
       home?.mailbox.moveOut(home.recipient, status === 'cancelled' ? notRunning(path) : error);
       if (home) registry.vacate(home.mailbox);
     };
-    const listener = { serving: created.resolve, changed: () => home?.mailbox.changed() };
+    const listener = {
+      serving: created.resolve,
+      changed: () => home?.mailbox.changed(),
+      queued: () => home?.mailbox.queued ?? 0,
+    };
     const pool = pools.own(path, isolation, memoryMb === undefined ? {} : { memoryMb }, listener);
     // While `create` runs, its supervisor can restart nobody.
     const mayWait = (): boolean => home?.mailbox.mayWait ?? false;

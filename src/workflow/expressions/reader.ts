@@ -1,5 +1,5 @@
 import { Fault } from '../errors.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { LIMITS } from '../limits.js';
 import type { Engine } from '../sandbox/engine.js';
 import { abbreviate, Expression } from './expression.js';
@@ -36,7 +36,7 @@ export class ExpressionReader {
   }
 
   /** Splits a template into its text and its expressions. */
-  template(text: string, place: Place, vocabulary: Vocabulary): (string | Expression)[] {
+  template(text: string, place: FileLocation, vocabulary: Vocabulary): (string | Expression)[] {
     const parts: (string | Expression)[] = [];
     let from = 0;
     for (let open; (open = text.indexOf('{{', from)) >= 0;) {
@@ -57,7 +57,7 @@ export class ExpressionReader {
   }
 
   /** Reads a field that is always an expression, so that the `{{ }}` around it may be left out. */
-  expression(text: string, place: Place, vocabulary: Vocabulary): Expression {
+  expression(text: string, place: FileLocation, vocabulary: Vocabulary): Expression {
     if (!text.trimStart().startsWith('{{')) return this.#read(text, place, vocabulary);
     const [first, ...rest] = this.template(text.trim(), place, vocabulary);
     if (first instanceof Expression && rest.length > 0)
@@ -76,7 +76,7 @@ export class ExpressionReader {
     return first;
   }
 
-  #read(written: string, around: Place, vocabulary: Vocabulary): Expression {
+  #read(written: string, around: FileLocation, vocabulary: Vocabulary): Expression {
     const source = written.trim();
     const place = around.within(source);
     if (++this.#count > LIMITS.expressions)
@@ -101,7 +101,12 @@ export class ExpressionReader {
   }
 
   /** A mistake that an expression repeats is reported once. */
-  #checkNames(source: string, references: readonly Reference[], place: Place, vocabulary: Vocabulary): void {
+  #checkNames(
+    source: string,
+    references: readonly Reference[],
+    place: FileLocation,
+    vocabulary: Vocabulary,
+  ): void {
     const isGlobal = (name: string): boolean => this.#engine!.isGlobal(name);
     const reported = new Set<string>();
     for (const reference of references) {
@@ -114,7 +119,7 @@ export class ExpressionReader {
   }
 
   /** An expression that breaks the compiler leaves nothing to read the rest of the file with. */
-  #guarded<T>(place: Place, work: () => T): T {
+  #guarded<T>(place: FileLocation, work: () => T): T {
     try {
       return work();
     } catch (error) {

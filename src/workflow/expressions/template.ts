@@ -1,6 +1,6 @@
 import { put, tooLarge, type Data, type Fields } from '../values/data.js';
 import { Fault } from '../errors.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { LIMITS } from '../limits.js';
 import { Expression, type ExpressionScope } from './expression.js';
 import type { Vocabulary } from './names.js';
@@ -26,18 +26,18 @@ export class Templates {
     return new Templates(this.reader, rest);
   }
 
-  expression(text: string | boolean, place: Place): Expression {
+  expression(text: string | boolean, place: FileLocation): Expression {
     return this.reader.expression(String(text), place, this.vocabulary);
   }
 
   /** A template that always gives text. */
-  text(text: string, place: Place): Template<string> {
+  text(text: string, place: FileLocation): Template<string> {
     const parts = this.reader.template(text, place, this.vocabulary);
     return (scope) => join(parts, scope);
   }
 
   /** Any value, with each string in it a template. One that is a single expression keeps that expression's type. */
-  value(value: Data | undefined, place: Place): Template {
+  value(value: Data | undefined, place: FileLocation): Template {
     if (typeof value === 'string') {
       const parts = this.reader.template(value, place, this.vocabulary);
       // A YAML block ends in a line break that nobody meant.

@@ -2,7 +2,7 @@ import type * as Yaml from 'yaml';
 import type { Data } from '../values/data.js';
 import { LIMITS } from '../limits.js';
 import { importYaml } from '../peers.js';
-import { Place } from './place.js';
+import { FileLocation } from './location.js';
 import type { Source } from './source.js';
 import { reportSyntax } from './syntax-errors.js';
 import { TOO_DEEP, TreeReader } from './tree.js';
@@ -18,7 +18,7 @@ const OPTIONS = {
  * Parses YAML, and so JSON too. Throws if the syntax is broken. A lesser problem, such as a duplicate key,
  * is left in `source`, to be thrown with whatever else is found.
  */
-export async function parse(source: Source): Promise<{ value: Data; place: Place }> {
+export async function parse(source: Source): Promise<{ value: Data; place: FileLocation }> {
   const yaml = await importYaml();
   const isJson = /\.jsonc?$/i.test(source.file);
   const text = isJson ? withoutComments(source.text) : source.text;
@@ -33,7 +33,7 @@ export async function parse(source: Source): Promise<{ value: Data; place: Place
   );
   if (second) source.refuse(second.range[0], 'A second document starts here. A file holds one.');
   const { value, range } = new TreeReader(yaml, source).read(document.contents, 0);
-  return { value, place: new Place(source, range) };
+  return { value, place: new FileLocation(source, range) };
 }
 
 /** Blanks out the comments that people put in JSON, so that all else stays where it is. */

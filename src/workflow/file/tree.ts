@@ -2,7 +2,7 @@ import type * as Yaml from 'yaml';
 import { isRecord, suggest } from '../../../supervisor/base/options.js';
 import { put, type Data, type Fields } from '../values/data.js';
 import { LIMITS, MIB } from '../limits.js';
-import type { TextRange } from './place.js';
+import type { TextRange } from './location.js';
 import type { Source } from './source.js';
 
 export const TOO_DEEP = `This nests deeper than the limit of ${LIMITS.depth} levels. Flatten it.`;
@@ -19,7 +19,7 @@ interface Read {
   readonly depth: number;
 }
 
-type Node = Yaml.ParsedNode | null;
+type YamlNode = Yaml.ParsedNode | null;
 
 /** Turns a YAML tree into data, and keeps where each value was written. An alias shares its anchor's value. */
 export class TreeReader {
@@ -32,7 +32,7 @@ export class TreeReader {
   ) {}
 
   /** `at` stands in for the position of a value that is left out. */
-  read(node: Node, at: number): Read {
+  read(node: YamlNode, at: number): Read {
     const { yaml } = this;
     if (!node) return { value: null, range: { start: at, end: at }, bytes: NODE_BYTES, depth: 0 };
     const range = { start: node.range[0], end: node.range[1] };
@@ -80,7 +80,7 @@ export class TreeReader {
     };
   }
 
-  #list(nodes: readonly Node[], range: TextRange): Read {
+  #list(nodes: readonly YamlNode[], range: TextRange): Read {
     const items = nodes.map((node) => this.read(node, range.start));
     const children = new Map(items.map((item, index) => [index, { ...item.range, key: undefined }]));
     return container(
@@ -118,7 +118,7 @@ export class TreeReader {
     return container(fields, { ...range, children }, parts);
   }
 
-  #key(node: Node, map: TextRange): string {
+  #key(node: YamlNode, map: TextRange): string {
     const { value, range } = this.read(node, map.start);
     if (typeof value === 'object' && value !== null) {
       const isTemplate = this.source.text.startsWith('{{', map.start);

@@ -3,10 +3,10 @@ import { isRecord, suggest } from '../../../supervisor/base/options.js';
 import { own, put, typeOf, withArticle, type Data, type Fields } from '../values/data.js';
 import { FORMAT_VERSION, type WorkflowSpec } from './format.js';
 import { DEFINITIONS, WORKFLOW, type Schema } from './schema.js';
-import type { Place } from './place.js';
+import type { FileLocation } from './location.js';
 
 /** Reports where a file departs from the schema, and returns the parts of it that do not. */
-export function validate(value: Data, place: Place): WorkflowSpec {
+export function validate(value: Data, place: FileLocation): WorkflowSpec {
   if (!isRecord(value)) {
     const found = value === null ? 'is empty' : `holds ${withArticle(typeOf(value))}`;
     place.refuse(`The file ${found}. A workflow is a map with "name" and "steps".`);
@@ -23,7 +23,7 @@ export function validate(value: Data, place: Place): WorkflowSpec {
 }
 
 /** The value without its bad parts, or `undefined` if it is of no use as a whole. */
-function check(value: Data, schema: Schema, place: Place): unknown {
+function check(value: Data, schema: Schema, place: FileLocation): unknown {
   if (schema.$ref) return check(value, DEFINITIONS[schema.$ref.split('/').at(-1)!]!, place);
   const complaint = complain(value, schema);
   if (complaint) return place.report(`${place.label} ${complaint}`);
@@ -70,7 +70,11 @@ function fixForType(value: Data, types: readonly string[]): string {
   return isRecord(value) && types.includes('array') ? ' Start each item with "- ".' : '';
 }
 
-function checkFields(value: Fields, schema: Schema, place: Place): { kept: object; complete: boolean } {
+function checkFields(
+  value: Fields,
+  schema: Schema,
+  place: FileLocation,
+): { kept: object; complete: boolean } {
   const { properties = {}, required = [], oneOf = [], dependencies = {} } = schema;
   const kept = {};
   /** What is said of a misspelt key is enough: the key that was meant is not also called missing. */

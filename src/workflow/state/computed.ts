@@ -2,7 +2,7 @@ import { suggest } from '../../../supervisor/base/options.js';
 import type { Expression } from '../expressions/expression.js';
 import type { Templates } from '../expressions/template.js';
 import type { ComputedSpec, Named } from '../file/format.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { readPath, type Path } from './path.js';
 
 export interface Computed {
@@ -18,11 +18,11 @@ export type ComputedFields = ReadonlyMap<string, Computed>;
 
 export function compileComputed(
   specs: Named<ComputedSpec>,
-  place: Place,
+  place: FileLocation,
   templates: Templates,
 ): ComputedFields {
   const inTransform = templates.without('this').with({ input: 'any' });
-  const source = (text: string | undefined, at: Place): Path[] => {
+  const source = (text: string | undefined, at: FileLocation): Path[] => {
     const path = text === undefined ? undefined : readPath(text, at);
     const known = path && templates.vocabulary[path.root]!;
     if (!path || known === 'any' || known!.includes(path.keys[0])) return path ? [path] : [];
@@ -50,7 +50,7 @@ export function compileComputed(
 }
 
 /** A depth-first search with a stack of its own, as a chain of fields may be thousands long. */
-function inOrder(fields: ComputedFields, place: Place): ComputedFields {
+function inOrder(fields: ComputedFields, place: FileLocation): ComputedFields {
   const ordered = new Map<string, Computed>();
   const entered = new Set<string>();
   for (const start of fields.values()) {

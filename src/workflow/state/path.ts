@@ -1,4 +1,4 @@
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { LIMITS } from '../limits.js';
 
 /** A way into a state or the inputs, such as `report.files[0]`. */
@@ -14,7 +14,7 @@ const KEY = new RegExp(String.raw`\[(\d+)\]|${NAME}`, 'gu');
 const UNSAFE = ['__proto__', 'prototype', 'constructor'];
 
 /** Parses a path, or reports why it is none. One that names no root is in `this`. */
-export function readPath(text: string, place: Place): Path | undefined {
+export function readPath(text: string, place: FileLocation): Path | undefined {
   const names = PATH.test(text)
     ? [...text.matchAll(KEY)].map(([name, index]) => (index ? Number(index) : name))
     : [];

@@ -4,7 +4,7 @@ import type { Data, Fields } from '../values/data.js';
 import { Fault } from '../errors.js';
 import type { ExpressionScope } from '../expressions/expression.js';
 import type { Template, Templates } from '../expressions/template.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { LIMITS } from '../limits.js';
 import type { StepScope } from './step.js';
 
@@ -19,7 +19,11 @@ export function enterLoop(scope: StepScope, loop: Fields): StepScope {
   return { ...scope, loop: scope.loop ? { ...loop, parent: scope.loop } : loop };
 }
 
-export function compileItems(items: string | Data[], place: Place, templates: Templates): Template<Data[]> {
+export function compileItems(
+  items: string | Data[],
+  place: FileLocation,
+  templates: Templates,
+): Template<Data[]> {
   if (typeof items !== 'string') return templates.value(items, place) as Template<Data[]>;
   const expression = templates.expression(items, place);
   return async (scope: ExpressionScope) => {

@@ -2,7 +2,7 @@ import { suggest } from '../../../supervisor/base/options.js';
 import { defineTaskWith } from '../../extension.js';
 import { standardSchema } from '../../shared/standard-schema.js';
 import { errorData, type Fields } from '../values/data.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { faultsAsIssues, mismatch } from '../values/inputs.js';
 import { DEFAULTS } from '../limits.js';
 import { showing, type ItemEvent, type ItemStatus } from '../progress.js';
@@ -78,7 +78,7 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
 };
 
 /** The names are known before anything runs, and so is the type of whatever is not a template. */
-function checkInputs(given: Fields, { name, inputs }: SubAgentTask, place: Place): void {
+function checkInputs(given: Fields, { name, inputs }: SubAgentTask, place: FileLocation): void {
   for (const [key, value] of Object.entries(given)) {
     const type = inputs.specs.get(key)?.type;
     const isKnownNow = value !== null && !(typeof value === 'string' && value.includes('{{'));

@@ -4,7 +4,7 @@ import { standardSchema } from '../../shared/standard-schema.js';
 import { toData, type Fields } from '../values/data.js';
 import type { Templates } from '../expressions/template.js';
 import type { AgentSpec } from '../file/format.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { mismatch } from '../values/inputs.js';
 import type { Ask, Library } from './step.js';
 
@@ -16,7 +16,7 @@ export interface ModelSource {
 
 /** The agents of one file. `overtree/agents` is loaded only if there are any. */
 export class Prompts {
-  readonly #agents: { place: Place; define: () => unknown }[] = [];
+  readonly #agents: { place: FileLocation; define: () => unknown }[] = [];
   #defineAgent!: typeof Agents.defineAgent;
 
   constructor(
@@ -24,7 +24,7 @@ export class Prompts {
     private readonly findTask: Library['task'],
   ) {}
 
-  compile(name: string, spec: AgentSpec, place: Place, templates: Templates): Ask {
+  compile(name: string, spec: AgentSpec, place: FileLocation, templates: Templates): Ask {
     const instructions = templates.text(spec.instructions ?? '', place.at('instructions'));
     const vars = templates.value(spec.vars ?? {}, place.at('vars'));
     const options = {

@@ -1,7 +1,7 @@
 import { annotate } from '../../extension.js';
 import { formatPosition, locate } from '../errors.js';
 import type { StepList, StepSpecs } from '../file/format.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import { pace } from '../pace.js';
 import { agentPrompt, stateUpdate, task, userMessage } from './actions.js';
 import { conditional, foreach, whileLoop } from './control.js';
@@ -20,7 +20,7 @@ const COMPILERS: { [Type in keyof StepSpecs]: StepCompiler<Type> } = {
 };
 
 /** Compiles a list of steps into one. */
-export function compileSteps(specs: StepList, place: Place, given: Omit<Surroundings, 'steps'>): Step {
+export function compileSteps(specs: StepList, place: FileLocation, given: Omit<Surroundings, 'steps'>): Step {
   const around: Surroundings = {
     ...given,
     steps: (nested = [], at, loop) =>
@@ -40,7 +40,7 @@ export function compileSteps(specs: StepList, place: Place, given: Omit<Surround
 }
 
 /** Makes a step give way to the event loop and to a cancel, and has its failure say where it is. */
-export function located(step: Step, { position }: Place): Step {
+export function located(step: Step, { position }: FileLocation): Step {
   const whereabouts = { step: formatPosition(position) };
   return async (scope) => {
     await pace();

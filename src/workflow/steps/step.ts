@@ -3,7 +3,7 @@ import type { CallOptions, Task, TaskContext } from '../../index.js';
 import type { ExpressionScope } from '../expressions/expression.js';
 import type { Templates } from '../expressions/template.js';
 import type { AgentSpec, StepList, StepSpecs } from '../file/format.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 import type { Path } from '../state/path.js';
 import type { Fields } from '../values/data.js';
 import type { Inputs } from '../values/inputs.js';
@@ -30,10 +30,10 @@ export type Ask = (scope: StepScope, query: string, options: CallOptions) => Pro
 
 /** What the whole file shares while it is compiled. A lookup that finds nothing has reported that. */
 export interface Library {
-  task(name: string, place: Place): Task<unknown> | undefined;
-  subAgentTask(name: string, place: Place): SubAgentTask | undefined;
+  task(name: string, place: FileLocation): Task<unknown> | undefined;
+  subAgentTask(name: string, place: FileLocation): SubAgentTask | undefined;
   /** Defines an agent, and gives the way to ask it. */
-  agent(name: string, spec: AgentSpec, place: Place, templates: Templates): Ask;
+  agent(name: string, spec: AgentSpec, place: FileLocation, templates: Templates): Ask;
 }
 
 /** What a step is compiled with. */
@@ -41,15 +41,15 @@ export interface Surroundings {
   readonly library: Library;
   readonly templates: Templates;
   /** Compiles nested steps. `loop` names the fields of `loop`, if they are the body of one. */
-  readonly steps: (specs: StepList | undefined, place: Place, loop?: readonly string[]) => Step;
+  readonly steps: (specs: StepList | undefined, place: FileLocation, loop?: readonly string[]) => Step;
   /** Reads a path that a step writes to. */
-  readonly target: (path: string | undefined, place: Place) => Path | undefined;
+  readonly target: (path: string | undefined, place: FileLocation) => Path | undefined;
 }
 
 /** Checks one step and makes it runnable. After a problem has been reported, what it returns is never run. */
 export type StepCompiler<Type extends keyof StepSpecs> = (
   spec: StepSpecs[Type] & { id?: string },
-  place: Place,
+  place: FileLocation,
   around: Surroundings,
 ) => Step;
 

@@ -5,7 +5,7 @@ import type { JsonSchema, Validate } from '../../shared/standard-schema.js';
 import { own, put, typeOf, withArticle, type Data, type Fields } from './data.js';
 import { Fault } from '../errors.js';
 import type { InputSpec, Named, ValueType } from '../file/format.js';
-import type { Place } from '../file/place.js';
+import type { FileLocation } from '../file/location.js';
 
 /** The inputs that a workflow or a sub-agent task declares. */
 export class Inputs {
@@ -13,7 +13,7 @@ export class Inputs {
   /** Those with a bad declaration too. */
   readonly names: readonly string[];
 
-  constructor(specs: Named<InputSpec>, place: Place) {
+  constructor(specs: Named<InputSpec>, place: FileLocation) {
     this.names = Object.keys(specs);
     for (const [name, spec] of Object.entries(specs)) {
       if (!spec) continue;

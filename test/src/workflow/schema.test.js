@@ -7,7 +7,7 @@ import t from 'tap';
 import { parse as parseYaml } from 'yaml';
 import { loadWorkflow } from 'overtree/workflow';
 import { JSON_SCHEMA } from '#dist/src/workflow/file/schema.js';
-import { Place } from '#dist/src/workflow/file/place.js';
+import { FileLocation } from '#dist/src/workflow/file/location.js';
 import { Source } from '#dist/src/workflow/file/source.js';
 import { validate } from '#dist/src/workflow/file/validate.js';
 import { lint } from '../../fixtures/workflow/tasks.js';
@@ -69,7 +69,7 @@ t.test('ajv and the validator agree on every small change to that file', async (
   const byValidator = (value) => {
     const source = new Source('file', '');
     try {
-      validate(value, new Place(source, { start: 0, end: 0 }));
+      validate(value, new FileLocation(source, { start: 0, end: 0 }));
     } catch (error) {
       if (error.code !== 'ERR_INVALID_WORKFLOW') throw error;
     }

@@ -1,6 +1,6 @@
 import type { PoolHost } from '../../attempt/executor.js';
 import { BY_BYTES, BY_THREAD, type Crossing } from '../../values/values.js';
-import type { Settings } from '../../wire/protocol.js';
+import type { GuestSettings } from '../../wire/protocol.js';
 import type { LinkSettings } from '../link/link.js';
 import { defaultResultMb } from './heap.js';
 import { sharingOf, type Sharing } from './sharing.js';
@@ -37,7 +37,7 @@ export class WorkerPlan {
   }
 
   /** What the worker itself is told. */
-  guestSettings(): Settings {
+  guestSettings(): GuestSettings {
     const { isolation, concurrency, startTimeout, workerData } = this.settings;
     const { idPrefix, serial, childRules } = this.host;
     const { maxResultMb } = this;

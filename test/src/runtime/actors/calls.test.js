@@ -130,7 +130,9 @@ t.test("a call has its caller's metadata, and a full mailbox is a failure that h
     await sup.run(script, call, { isolation, metadata: { isolation } });
     t.has(await ended, { execution: { name: 'crampedCounter.add', depth: 0 }, metadata: { isolation } });
   }
-  await Promise.allSettled(upTo(4).map(() => sup.actor('tally').add(1)));
+  const calls = upTo(4).map(() => sup.actor('tally').add(1));
+  t.has(sup.health().pools.at(-1), { name: 'child:tally', queued: 3 });
+  await Promise.allSettled(calls);
   t.has(sup.health().failures, [{ status: 'rejected', code: 'ERR_QUEUE_FULL' }]);
 });
 

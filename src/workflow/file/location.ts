@@ -11,7 +11,7 @@ export interface TextRange {
 }
 
 /** A value's place in a file, for saying what is wrong with it. */
-export class Place {
+export class FileLocation {
   constructor(
     readonly source: Source,
     private readonly range: TextRange,
@@ -20,21 +20,21 @@ export class Place {
   ) {}
 
   /** The place of a field or an element. One that is not written is where its parent is. */
-  at(key: string | number): Place {
+  at(key: string | number): FileLocation {
     const label = typeof key === 'number' ? `Item ${key + 1} of ${this.label}` : JSON.stringify(key);
-    return new Place(this.source, this.range.children?.get(key) ?? this.range, label);
+    return new FileLocation(this.source, this.range.children?.get(key) ?? this.range, label);
   }
 
   /** The place of some text, `from` or more characters into a string. If it is written otherwise, the string's. */
-  within(text: string, from = 0): Place {
+  within(text: string, from = 0): FileLocation {
     const { start, end } = this.range;
     const found = this.source.text.slice(start, end).indexOf(text, from);
-    return found < 0 ? this : new Place(this.source, { start: start + found, end }, this.label);
+    return found < 0 ? this : new FileLocation(this.source, { start: start + found, end }, this.label);
   }
 
-  get key(): Place {
+  get key(): FileLocation {
     const { key = this.range.start } = this.range;
-    return new Place(this.source, { start: key, end: key }, this.label);
+    return new FileLocation(this.source, { start: key, end: key }, this.label);
   }
 
   get position(): FilePosition {

@@ -10,7 +10,7 @@
 import { isRecord } from '../../../supervisor/base/options.js';
 
 export interface Header {
-  /** The channel's name. The node opens it, and never uses a name twice. The field's own name is frozen. */
+  /** The correspondence's name. The node opens it, and never uses a name twice. The field's own name is frozen. */
   readonly link: string;
   /** The sender's id, which names the list that it reads. */
   readonly from: string;
@@ -25,14 +25,14 @@ export interface Letter<Message = unknown> extends Header {
   readonly ping?: true;
   /** Asks for everything from `received` again. */
   readonly gap?: true;
-  /** The sender has forgotten the channel. */
+  /** The sender has forgotten the correspondence. */
   readonly last?: true;
   readonly messages: readonly Message[];
 }
 
 type Flags = Partial<Record<'ping' | 'gap' | 'last', true>>;
 
-/** What a transport needs of a channel. */
+/** What a transport needs of a correspondence. */
 export interface Correspondent {
   /** The id of whom it writes to. */
   readonly peer: string;
@@ -52,14 +52,14 @@ export function isLetter<Message>(letter: unknown): letter is Letter<Message> {
   );
 }
 
-/** Past this many characters that have not been acknowledged, a channel is `full`. */
+/** Past this many characters that have not been acknowledged, a correspondence is `full`. */
 const MOST_KEPT = 32 * 2 ** 20;
 /** A letter this long asks for an acknowledgement, so that its messages need not be kept until the next ping. */
 const LONG_LETTER = 2 ** 18;
 /** A letter that has reached this length takes no more. Results that pile up could pass what a string can hold. */
 const FULL_LETTER = 2 ** 22;
 
-export class Channel<In, Out> implements Correspondent {
+export class Correspondence<In, Out> implements Correspondent {
   closed = false;
   /** As JSON. The first has the number `#acknowledged`. */
   readonly #kept: string[] = [];
@@ -75,7 +75,7 @@ export class Channel<In, Out> implements Correspondent {
   constructor(
     readonly header: Header,
     readonly peer: string,
-    private readonly post: (channel: Correspondent) => void,
+    private readonly post: (correspondence: Correspondent) => void,
   ) {}
 
   /** Whether the peer has everything that was sent. */

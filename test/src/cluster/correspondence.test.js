@@ -1,11 +1,15 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { Channel } from '#dist/src/cluster/letters/channel.js';
+import { Correspondence } from '#dist/src/cluster/letters/correspondence.js';
 
 /** One end of a link, with the letters that it has written and that have not been delivered. */
 function end(name) {
   const state = { due: false, sent: [], heard: [], road: [] };
-  state.link = new Channel({ link: 'link', from: name, lease: 1000 }, 'peer', () => (state.due = true));
+  state.link = new Correspondence(
+    { link: 'link', from: name, lease: 1000 },
+    'peer',
+    () => (state.due = true),
+  );
   return state;
 }
 
