@@ -191,7 +191,10 @@ export class Attempt implements Ranked {
     this.gone();
   }
 
-  /** Answers the job at once, then signals the work, waits out the grace and kills it. */
+  /**
+   * Answers the caller at once, then signals the work, waits out the grace and kills it. Users' listeners run in the
+   * first step, while it is still where it was placed.
+   */
   stop(status: FailureStatus, error: Error, grace = this.job.policy.grace): void {
     if (!this.live) return;
     this.#end(status, error, false);

@@ -38,7 +38,7 @@ export interface PoolHost {
   /** A top-level execution's id is this followed by the call's number. */
   readonly idPrefix: string;
   readonly serial: boolean;
-  /** Undefined if classifying a child takes a function that only the host has. */
+  /** Undefined if classifying a child takes something that only the host has. */
   readonly childRules: ChildRules | undefined;
   emit(event: WorkerEvent | StrayEvent): void;
   log(record: LogRecord): void;

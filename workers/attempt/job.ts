@@ -44,8 +44,8 @@ export interface Job {
   readonly brief: Brief;
   /** Whether a worker can work out its execution from its number. */
   readonly topLevel: boolean;
-  /** Whether anyone on this thread will look at its result. If not, that may stay `Sealed`, or in its worker. */
-  readonly opensResult: boolean;
+  /** Who will look at its result. One that is only for a caller in a worker may stay `Sealed`, or in that worker. */
+  readonly resultFor: 'host' | 'worker' | 'both';
   readonly uplink: HostUplink;
 
   /** Stops the job if its deadline has passed. Call it before handing an attempt to a worker. */

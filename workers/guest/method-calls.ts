@@ -38,6 +38,7 @@ export class MethodCalls {
   /** 0 while no call is running. */
   #ticket = 0;
   #began = 0;
+  #timeout = Infinity;
   #closed = false;
 
   constructor(
@@ -67,6 +68,7 @@ export class MethodCalls {
     const deliver = this.#deliver!;
     this.#ticket = ticket;
     this.#began = at;
+    this.#timeout = method!.timeout;
     let args: unknown;
     try {
       args = unpack(input);
@@ -76,7 +78,7 @@ export class MethodCalls {
       input.release();
     }
     this.#deliver = undefined;
-    deliver({ type: 'APPLY', path: PATH, argumentList: [raw(method), raw(args), raw(within)] });
+    deliver({ type: 'APPLY', path: PATH, argumentList: [raw(method!.name), raw(args), raw(within)] });
   }
 
   reply(message: unknown): void {
@@ -88,8 +90,11 @@ export class MethodCalls {
   #finish(ending: Ending, value: unknown): void {
     const ticket = this.#ticket;
     const at = now();
-    this.connection.finished(ticket, this.name, ending, value, at - this.#began);
+    const runMs = at - this.#began;
+    // The host kills the actor when it hears of this, and would kill the next call with it.
+    if (runMs > this.#timeout) this.close();
+    this.connection.finished(ticket, this.name, ending, value, runMs);
     this.#ticket = 0;
-    this.runner.finished(ticket, at - this.#began, at);
+    this.runner.finished(ticket, runMs, at);
   }
 }

@@ -121,7 +121,7 @@ export function staysWithParent(
     depth,
     hasModule: true,
     imported: address.export !== undefined,
-    // It is the host's event loop that the adaptive rule protects.
+    // There are no rules for a worker if the classifier is adaptive.
     blocks: false,
     limited: Math.min(limit('timeout'), limit('deadline')) < Infinity,
   };

@@ -39,7 +39,7 @@ export interface Order {
   /** The number under which its task was loaded. */
   readonly task: number;
   /** Set if it is a call of the worker's actor, and not a task. */
-  readonly method: string | undefined;
+  readonly method: { readonly name: string; readonly timeout: number } | undefined;
   /** The call's number. */
   readonly number: number;
   readonly brief: ReceivedBrief;
@@ -101,14 +101,14 @@ export class ToWorker {
   /** Like `run`, for a method of the worker's actor. `name` is its name, packed. */
   invoke(ticket: number, name: Packed, job: Job): void {
     this.#span(job.brief.span);
-    this.writer.write(Kind.Method, 0, 0, 0, name);
+    this.writer.write(Kind.Method, 0, job.policy.timeout, 0, name);
     this.writer.write(Kind.Run, ticket, 0, job.number, job.packed);
   }
 
   runLocal(ticket: number, request: number, job: Job): void {
     if (!this.open) return;
     this.#brief(job);
-    this.#soon(Kind.RunLocal, ticket, request, Number(job.opensResult));
+    this.#soon(Kind.RunLocal, ticket, request, Number(job.resultFor !== 'worker'));
   }
 
   abort(ticket: number, reason: Error): void {
@@ -207,7 +207,7 @@ export class ToWorker {
 export class FromHost {
   #span: SpanRef | null = null;
   #brief: ReceivedBrief | undefined;
-  #method: string | undefined;
+  #method: Order['method'];
 
   constructor(
     private readonly orders: OrderHandler,
@@ -236,7 +236,7 @@ export class FromHost {
       case Kind.Brief:
         return void (this.#brief = new ReceivedBrief(a, this.#span, body.keep()));
       case Kind.Method:
-        return void (this.#method = unpack(body) as string);
+        return void (this.#method = { name: unpack(body) as string, timeout: a });
       case Kind.RunLocal:
         return orders.runLocal(ticket, a, this.#takeBrief(), b === 1);
       case Kind.StayAwake:

@@ -29,6 +29,8 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   #present: Recipient | undefined;
   /** The one before. While it may still give a call back, its successor gets none. */
   #departed: Recipient | undefined;
+  /** Of one that has been given notice: the call that it may still begin. Those behind it are recalled once it has. */
+  #lastCall: Attempt | undefined;
   #emptied: Deferred<void> | undefined;
   #awake = false;
   #closed = false;
@@ -109,11 +111,14 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
     this.#send();
   }
 
-  /** Gives `recipient` no more calls. Resolves when it has ended or given back those that it has. */
+  /** Lets `recipient` finish its oldest call, and takes the rest back. Resolves when it holds none. */
   async giveNotice(recipient: Recipient): Promise<void> {
     if (this.#present !== recipient) return;
+    const { promise } = (this.#emptied ??= deferred());
+    [this.#lastCall] = recipient.worker.calls;
     this.#depart(recipient);
-    if (this.#isWaitingForDeparted()) await (this.#emptied ??= deferred()).promise;
+    this.#seeOff();
+    await promise;
   }
 
   /** `recipient` has ended, and with it the call that it was running. */
@@ -142,30 +147,34 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   };
 
   #send(): void {
-    if (this.#departed && this.#isWaitingForDeparted()) return;
+    if (this.#departed) this.#seeOff();
     const worker = this.#present?.worker;
-    if (!worker) return;
+    if (!worker || this.#departed) return;
     const queue = this.#queue;
     for (let attempt = queue.peek(); attempt; attempt = queue.peek()) {
       const { method, sender } = methodCallOf(attempt);
-      if (sender.gaveUp?.()) attempt.stop('cancelled', cancelled(attempt.name, 'its caller has failed.'));
-      else if (worker.offer(attempt, method.stats, method.packedName)) queue.remove(attempt);
-      else break;
+      const unwanted = sender.gaveUp?.();
+      if (!unwanted && !worker.offer(attempt, method.stats, method.packedName)) break;
+      // First, as a listener of its end may call this actor.
+      queue.remove(attempt);
+      if (unwanted) attempt.stop('cancelled', cancelled(attempt.name, 'its caller has failed.'));
     }
     worker.flush();
   }
 
   #depart(recipient: Recipient): void {
     // A successor that was kept waiting has had no calls.
-    if (!this.#isWaitingForDeparted()) this.#departed = recipient;
+    this.#departed ??= recipient;
     this.#present = undefined;
   }
 
-  #isWaitingForDeparted(): boolean {
-    if (this.#departed?.worker.calls.some(({ live }) => live)) return true;
+  /** Gets the calls back from the one that has departed, and forgets it once it has none. */
+  #seeOff(): void {
+    const { worker } = this.#departed!;
+    if (this.#lastCall?.state !== 'waiting') worker.recall();
+    if (worker.calls.some(({ live }) => live)) return;
     this.#emptied?.resolve();
-    this.#departed = this.#emptied = undefined;
-    return false;
+    this.#departed = this.#lastCall = this.#emptied = undefined;
   }
 
   #refuseIfInVain(attempt: Attempt): void {

@@ -16,7 +16,7 @@ import type { Tally } from '../observe/stats.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
 import type { CallHost } from './host.js';
-import { executorOf, isFromWorker, mayWait, parentOf, type Origin } from './origin.js';
+import { executorOf, mayWait, parentOf, type Origin } from './origin.js';
 import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
 import { CallUplink, type UplinkedCall } from './uplink.js';
@@ -185,8 +185,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return !this.parent && this.origin.kind !== 'adopted';
   }
 
-  get opensResult(): boolean {
-    return !isFromWorker(this.origin) || this.brief.endIsOverheard;
+  get resultFor(): Job['resultFor'] {
+    return this.brief.resultFor;
   }
 
   get uplink(): CallUplink {
@@ -326,7 +326,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#siblings.append(this);
     if (this.#signal) follow(this.#signal, this);
     if (deadline !== Infinity) this.#deadline = host.deadlines.add(this.submittedAt + deadline, this);
-    if (isTracing()) this.brief.startTracing(origin, this.executor.isolation, this.route.verdict.pool);
+    if (isTracing()) this.brief.startTracing(this.executor.isolation, this.route.verdict.pool);
     return true;
   }
 

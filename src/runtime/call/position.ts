@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Emitter } from '../../../supervisor/base/emitter.js';
-import type { Brief, News } from '../../../workers/attempt/job.js';
+import type { Brief, Job, News } from '../../../workers/attempt/job.js';
 import { contexts } from '../../../workers/context/context.js';
 import type { Observer } from '../../../workers/context/dispatch.js';
 import type { LogRecord } from '../../../workers/context/log.js';
@@ -18,8 +18,9 @@ import { underSpan, type SpanRef } from '../../../workers/util/spans.js';
 import { NO_CLASSES, restoreClasses, type ErrorClass } from '../../../workers/values/error-classes.js';
 import type { SupervisorEvent } from '../observe/events.js';
 import type { Logs } from '../observe/logs.js';
+import { emitForMethod } from '../observe/method-events.js';
 import { Trace } from '../observe/tracing.js';
-import { parentOf, remoteSpanOf, type Origin } from './origin.js';
+import { isFromWorker, parentOf, remoteSpanOf, type Origin } from './origin.js';
 
 /** What is above every task tree. */
 export interface Audience {
@@ -62,7 +63,7 @@ export class Position implements Brief {
     private readonly task: Definition,
     { metadata }: { readonly metadata?: Metadata },
     private readonly observer: Observer,
-    origin: Origin<{ readonly brief: Position }>,
+    private readonly origin: Origin<{ readonly brief: Position }>,
     private readonly reported: boolean,
   ) {
     const parent = (this.parent = parentOf(origin)?.brief);
@@ -98,13 +99,17 @@ export class Position implements Brief {
     return this.trace?.ref ?? null;
   }
 
-  /** Whether anyone but its own handle would hear of its end. */
-  get endIsOverheard(): boolean {
-    return (this.parent !== undefined && this.parent.#watched) || this.audience.events.wants('task.end');
+  /** Its own handle does not count as a listener here, as the worker that has the handle gets the result anyway. */
+  get resultFor(): Job['resultFor'] {
+    if (!isFromWorker(this.origin)) return 'host';
+    const overheard =
+      (this.parent !== undefined && this.parent.#watched) || this.audience.events.wants('task.end');
+    return overheard ? 'both' : 'worker';
   }
 
   /** Call where it is submitted, as that is where its spans find their parent. */
-  startTracing(origin: Origin<unknown>, isolation: Place, pool: string | undefined): void {
+  startTracing(isolation: Place, pool: string | undefined): void {
+    const { origin } = this;
     const where = { isolation, pool, actor: origin.kind === 'method' ? origin.path : undefined };
     this.trace = new Trace(remoteSpanOf(origin), this.parent?.trace, where);
   }
@@ -152,7 +157,8 @@ export class Position implements Brief {
     this.observer.event?.(event);
     for (let above = this.parent; above && above.#watched; above = above.parent)
       above.observer.event?.(event);
-    this.asCaller(() => this.audience.events.emit(event));
+    const { events } = this.audience;
+    this.asCaller(() => (this.origin.kind === 'method' ? emitForMethod(events, event) : events.emit(event)));
   }
 
   log(record: LogRecord): void {

@@ -140,6 +140,13 @@ export class Router {
 /** What lets a worker classify its tasks' children as the router would, unless the supervisor's say goes further. */
 export function childRulesOf({ defaults, thresholds, overrule }: PlacementRules): ChildRules | undefined {
   const { timeout, deadline, hints, isolation = 'auto', pool } = defaults;
-  if (overrule || typeof hints === 'function' || isolation !== 'auto' || pool !== undefined) return undefined;
+  if (
+    overrule ||
+    thresholds.adaptive ||
+    typeof hints === 'function' ||
+    isolation !== 'auto' ||
+    pool !== undefined
+  )
+    return undefined;
   return { thresholds, defaults: { timeout, deadline, hints } };
 }

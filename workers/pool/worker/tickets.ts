@@ -114,7 +114,8 @@ export class Tickets implements Placement {
     const { busy } = this;
     if (waiting > 0) return false;
     if (busy === 0) return true;
-    if (this.#behind || this.lastSent >= LAST_TICKET) return false;
+    // What waited behind a moved input could not be recalled without it.
+    if (this.#behind || this.#pinned > this.decided || this.lastSent >= LAST_TICKET) return false;
     return (
       busy < this.#depth && busy < stats.depth && attempt.bytes <= this.#room && !attempt.job.packed.moved
     );
@@ -201,7 +202,7 @@ export class Tickets implements Placement {
     this.stalled = false;
   }
 
-  /** Takes back the unclaimed attempts. Only `force` risks an input that was moved. */
+  /** Takes back the unclaimed attempts. One whose input was moved would lose it, so without `force` it stays. */
   recall(force = false): void {
     if (this.recalling || !this.hasUnclaimed || (this.#pinned > this.decided && !force)) return;
     this.recalling = true;

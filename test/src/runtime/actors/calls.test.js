@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
 import { RUNTIME } from '#dist/src/runtime/keys.js';
 import { LAST_TICKET } from '#dist/workers/wire/gate.js';
 import * as counters from '../../../fixtures/actors.js';
 import * as ledgers from '../../../fixtures/ledger-actor.js';
-import { code, script } from '../../../fixtures/tasks.js';
+import { busy, code, script } from '../../../fixtures/tasks.js';
 import { failure, next, start, tempDir, until, WORKERS } from '../../../support/index.js';
 
 const upTo = (count) => Array.from({ length: count }, (_, n) => n);
@@ -103,23 +104,92 @@ for (const place of WORKERS) {
   });
 }
 
-t.test('a call that was sent ahead is taken back if the task that made it fails', async (t) => {
-  const { sup, book } = await withWarmLedger(t, ledgers.patient);
+/** A call that keeps the actor until `release`. */
+function holdingCall() {
   const held = new Int32Array(new SharedArrayBuffer(8));
-  const holding = book.step({ n: 'held', then: 'hold', held });
-  Atomics.wait(held, 0, 0);
-  const leave = async (ctx) => {
-    ctx.actor('book').step({ n: 'unwanted' });
+  const release = () => (Atomics.store(held, 1, 1), Atomics.notify(held, 1));
+  return { input: { n: 'held', then: 'hold', held }, reached: () => Atomics.wait(held, 0, 0), release };
+}
+
+for (const moves of [false, true]) {
+  t.test(
+    `a call behind one that ${moves ? 'moves' : 'copies'} memory is withdrawn if the task that made it fails`,
+    async (t) => {
+      const { sup, book } = await withWarmLedger(t, ledgers.patient);
+      const { input, release } = holdingCall();
+      const leave = async (ctx, { transfer }, [first, moves]) => {
+        const bytes = new ArrayBuffer(8);
+        ctx.actor('book').step(transfer({ ...first, bytes }, moves ? [bytes] : []));
+        ctx.actor('book').step({ n: 'unwanted' });
+        await new Promise((resolve) => process.nextTick(resolve));
+        if (!moves) Atomics.wait(first.held, 0, 0);
+        JSON.parse('{');
+      };
+      // It calls the actor while the call that it hears of is being withdrawn.
+      const noted = next(
+        sup,
+        'task.end',
+        ({ outcome }) => outcome.status === 'cancelled' && book.mark('noted'),
+      );
+      await t.rejects(sup.run(script, code(leave, [input, moves])), { name: 'SyntaxError' });
+      release();
+      await noted;
+      t.strictSame((await book.marks()).slice(500), ['held', 'noted']);
+    },
+  );
+}
+
+t.test(
+  'an actor that is stopped finishes one call, and those that were sent ahead go to its successor',
+  async (t) => {
+    const { sup, book } = await withWarmLedger(t, ledgers.patient);
+    const { input, reached, release } = holdingCall();
+    const calls = [book.step(input), ...upTo(20).map((n) => book.step({ n }))];
+    const started = next(sup, 'task.start');
     await new Promise((resolve) => process.nextTick(resolve));
-    JSON.parse('{');
-  };
-  await t.rejects(sup.run(script, code(leave)), { name: 'SyntaxError' });
-  const wanted = book.step({ n: 'wanted' });
-  Atomics.store(held, 1, 1);
-  Atomics.notify(held, 1);
-  await Promise.all([holding, wanted]);
-  t.strictSame((await book.marks()).slice(500), ['held', 'wanted']);
-  t.equal(sup.health().tasks.byName['patientLedger.step'].cancelled, 1);
+    reached();
+    await started;
+    const restarted = Promise.all([sup.terminateChild('book'), sup.restartChild('book')]);
+    await nextTurn();
+    release();
+    await restarted;
+    t.strictSame([await Promise.all(calls), await book.marks()], [['held', ...upTo(20)], upTo(20)]);
+  },
+);
+
+t.test('a call that overruns while the host is blocked takes no other call with it', async (t) => {
+  const { book } = await withWarmLedger(t, ledgers.hasty);
+  const calls = Promise.allSettled([book.step({ ms: 450 }), book.step({ n: 1 }), book.step({ n: 2 })]);
+  await new Promise((resolve) => process.nextTick(resolve));
+  busy(600);
+  t.match(await calls, [{ reason: { code: 'ERR_TASK_TIMEOUT' } }, { value: 1 }, { value: 2 }]);
+  t.strictSame(await book.marks(), [1, 2]);
+});
+
+t.test('a port that is returned to a thread gets there, whether or not the host listens', async (t) => {
+  const { sup } = await withWarmLedger(t, ledgers.patient);
+  const read = code(async (ctx) => {
+    const { port } = await ctx.actor('book').port();
+    return new Promise((resolve) => port.once('message', resolve));
+  });
+  t.equal(await sup.run(script, read, { isolation: 'thread' }), 'through');
+  sup.on('task.end', () => {});
+  t.equal(await sup.run(script, read, { isolation: 'thread' }), 'through');
+});
+
+t.test('a listener that records every end in an actor does not feed itself', async (t) => {
+  const { sup, book } = await withWarmLedger(t, ledgers.patient);
+  const recording = [];
+  const off = sup.on('task.end', ({ execution }) =>
+    recording.push(nextTurn().then(() => book.mark(execution.name))),
+  );
+  await sup.run(
+    script,
+    code(() => {}),
+  );
+  for (const recorded of recording) await recorded;
+  off();
+  t.strictSame((await book.marks()).slice(500), ['script', 'patientLedger.mark']);
 });
 
 t.test("a call has its caller's metadata, and a full mailbox is a failure that health shows", async (t) => {

@@ -51,11 +51,13 @@ for (const isolation of WORKERS) {
 }
 
 t.test('a child that only the host can classify stays if it is simple', async (t) => {
-  const sup = await start(t, { classify: () => undefined });
-  t.strictSame(await sup.run(watcher, { child: 'withModule' }, { isolation: 'thread' }), {
-    same: true,
-    reads: 1,
-  });
+  for (const classify of [() => undefined, { adaptive: true }]) {
+    const sup = await start(t, { classify });
+    t.strictSame(await sup.run(watcher, { child: 'withModule' }, { isolation: 'thread' }), {
+      same: true,
+      reads: 1,
+    });
+  }
 });
 
 t.test('a result that passes through the host unopened is refused where it cannot go', async (t) => {

@@ -1,8 +1,11 @@
+import { types } from 'node:util';
+import type { Attempt } from '../../../attempt/attempt.js';
 import type { PoolHost } from '../../../attempt/executor.js';
 import { Ending } from '../../../attempt/runner.js';
 import type { LogRecord } from '../../../context/log.js';
 import { NO_METADATA } from '../../../task/execution.js';
 import type { SpanChange } from '../../../util/spans.js';
+import { transfer } from '../../../values/transfer.js';
 import { cannotCross, Sealed, unpack, type Packed } from '../../../values/values.js';
 import type { LoadResult, Stray } from '../../../wire/protocol.js';
 import type { Frame } from '../../../wire/frames.js';
@@ -56,8 +59,7 @@ export function routeReports(
       const attempt = tickets.get(ticket);
       let value: unknown;
       try {
-        if (ending !== Ending.Returned || attempt?.job.opensResult) value = unpack(packed);
-        else if (attempt && !attempt.local) value = new Sealed(packed.keep());
+        if (attempt) value = ending === Ending.Returned ? resultOf(attempt, packed) : unpack(packed);
       } catch (thrown) {
         ending = Ending.BadOutput;
         value = attempt && cannotCross(attempt.name, 'result', thrown);
@@ -85,4 +87,13 @@ export function routeReports(
 
     span: (ticket: number, change: SpanChange) => spans.apply(change, tickets.get(ticket)),
   };
+}
+
+function resultOf({ job: { resultFor }, local }: Attempt, packed: Packed): unknown {
+  if (resultFor === 'worker') return local ? undefined : new Sealed(packed.keep());
+  const value = unpack(packed);
+  if (resultFor === 'host' || !packed.moved) return value;
+  // It will be packed again. Listeners keep the memory, but a port or a stream can only be moved on.
+  const uncopyable = packed.parcel!.transferList.filter((item) => !types.isArrayBuffer(item));
+  return uncopyable.length > 0 ? transfer(value as object, uncopyable) : value;
 }
