@@ -26,22 +26,40 @@ function rebuild(command) {
   execSync(command, { stdio: 'inherit' });
 }
 
+/** Scripts that a loader such as tsx has rewritten. Their offsets would mark the wrong lines as never run. */
+const rewritten = new Set();
+
+/** Only a script's first counts include the script as a whole, which tells how long it was. */
+function isRewritten(pid, { url, scriptId, functions: [first] }) {
+  const key = `${pid} ${scriptId} ${url}`;
+  const { startOffset, endOffset } = first.ranges[0];
+  if (startOffset === 0 && first.functionName === '') {
+    const file = new URL(url);
+    if (file.search || endOffset !== readFileSync(file, 'utf8').length) rewritten.add(key);
+  }
+  return rewritten.has(key);
+}
+
 /** Adds the files in RAW to `total` and deletes them. Each thread leaves about a megabyte, too much to keep. */
 function collect(total) {
   const dist = `${pathToFileURL(DIST).href}/`;
-  const parts = [total];
-  for (const name of readdirSync(RAW).filter((name) => name.endsWith('.json'))) {
+  const scripts = readdirSync(RAW).flatMap((name) => {
+    if (!name.endsWith('.json')) return [];
     const file = join(RAW, name);
     try {
       const { result } = JSON.parse(readFileSync(file, 'utf8'));
-      parts.push({ result: result.filter(({ url }) => url.startsWith(dist)) });
       rmSync(file);
+      return result.filter(({ url }) => url.startsWith(dist)).map((script) => [name.split('-')[1], script]);
     } catch (error) {
       // It is still being written, or its writer was killed.
-      if (!(error instanceof SyntaxError)) throw error;
+      if (error instanceof SyntaxError) return [];
+      throw error;
     }
-  }
-  return mergeProcessCovs(parts);
+  });
+  // The files are in no order, so all are looked at before any is judged.
+  for (const each of scripts) isRewritten(...each);
+  const parts = scripts.filter((each) => !isRewritten(...each)).map(([, script]) => ({ result: [script] }));
+  return mergeProcessCovs([total, ...parts]);
 }
 
 async function runTests(filters, signal) {
