@@ -103,3 +103,24 @@ for (const place of WORKERS) {
     }
   });
 }
+
+t.test("all that a worker does to a span reaches the host's", async (t) => {
+  const sup = await start(t);
+  const body = async () => {
+    const { trace, context } = await import('@opentelemetry/api');
+    const span = trace.getTracer('test').startSpan('draft');
+    const link = { context: span.spanContext() };
+    span.updateName('final').addEvent('step').addLink(link).addLinks([link]).setStatus({ code: 2 });
+    span.recordException('oops');
+    const active = context.bind(trace.setSpan(context.active(), span), () => trace.getActiveSpan());
+    const before = [active() === span, span.isRecording()];
+    span.end();
+    return [...before, span.isRecording()];
+  };
+  t.strictSame(await sup.run(script, code(body), { isolation: 'thread' }), [true, true, false]);
+  const [{ name, events, links, status }] = exporter.getFinishedSpans();
+  t.strictSame(
+    [name, events.map(({ name }) => name), links.length, status.code],
+    ['final', ['step', 'exception'], 2, SpanStatusCode.ERROR],
+  );
+});
