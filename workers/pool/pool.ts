@@ -77,9 +77,10 @@ export class Pool implements ManagedPool {
     this.#plan = new WorkerPlan(settings, host);
     this.crossing = this.#plan.crossing;
     this.#queuedBytes = new QueuedBytes(settings.maxQueueMb);
+    this.#top = this.#addLane(0);
     // Workers are started here, so that none holds on to some caller's AsyncLocalStorage.
     const home = new AsyncResource('overtree.pool');
-    this.#staffing = new Staffing(settings, (this.#top = this.#lane(0)), () =>
+    this.#staffing = new Staffing(settings, this.#top, () =>
       home.runInAsyncScope(() => new Worker(`${this.name}-${++this.#started}`, this.#plan, this.#owner)),
     );
   }
@@ -102,7 +103,7 @@ export class Pool implements ManagedPool {
   }
 
   refusal({ job, name, bytes }: Attempt): Error | undefined {
-    const lane = job.level === 0 ? this.#top : this.#lane(job.level);
+    const lane = this.#lane(job.level);
     if (this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
     // An input of any size may go to a worker that is free, as it does not wait.
     if (this.#queuedBytes.hasRoom(bytes) || lane.waiting < 0) return undefined;
@@ -110,8 +111,7 @@ export class Pool implements ManagedPool {
   }
 
   submit(attempt: Attempt): void {
-    const { level } = attempt.job;
-    const lane = level === 0 ? this.#top : this.#lane(level);
+    const lane = this.#lane(attempt.job.level);
     if (this.#queuedBytes.hasRoom(attempt.bytes) || lane.waiting >= 0) attempt.countIn(this.#queuedBytes);
     attempt.enqueue(lane);
   }
@@ -159,9 +159,12 @@ export class Pool implements ManagedPool {
   }
 
   #lane(level: number): Lane {
-    let lane = this.lanes.get(level);
-    if (!lane)
-      this.lanes.set(level, (lane = new Lane(this.settings.size, this.#plan.sharing.places, this.#supply)));
+    return level === 0 ? this.#top : (this.lanes.get(level) ?? this.#addLane(level));
+  }
+
+  #addLane(level: number): Lane {
+    const lane = new Lane(this.settings.size, this.#plan.sharing.places, this.#supply);
+    this.lanes.set(level, lane);
     return lane;
   }
 

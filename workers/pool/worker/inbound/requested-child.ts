@@ -81,16 +81,14 @@ export class RequestedChild implements WorkerChild {
     const { toWorker, crossing } = worker;
     worker.childSettled(request);
     this.#reportDropped();
-    let failure = outcome;
     try {
       if (outcome.status !== 'ok') return toWorker.childFailed(request, pack(outcome, crossing));
       const value = this.#ranLocally ? NOTHING : repack(outcome.value, crossing);
-      return toWorker.childReturned(request, outcome.attempts, outcome.isolation, value);
+      toWorker.childReturned(request, outcome.attempts, outcome.isolation, value);
     } catch (thrown) {
       const error = cannotCross(this.asked.task.address.name, 'result', thrown);
-      failure = { ...failure, status: 'error', value: undefined, error };
+      toWorker.childFailed(request, pack({ ...outcome, status: 'error', value: undefined, error }));
     }
-    toWorker.childFailed(request, pack(failure));
   }
 
   /** A `retry.on` function stays in the worker, so the host asks it there. */
