@@ -32,7 +32,7 @@ const forbidden = [
     ['attempt'],
     ['context'],
     ['task'],
-    ['values'],
+    ['values', 'programs'],
     ['util'],
   ]),
   ...layers('workers/pool/', [[''], ['worker'], ['link']]),

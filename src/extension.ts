@@ -14,6 +14,7 @@ import { checkPlacement } from '../workers/task/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task/definition.js';
 import { makeTask, type defineTask } from './define-task.js';
 import { POOL_FACTORY, RUNTIME } from './runtime/keys.js';
+import type { Health } from './runtime/observe/health.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { Runtime } from './runtime/runtime.js';
 import type { Supervisor } from './supervisor.js';
@@ -27,6 +28,7 @@ export type { ManagedPool, PoolHost } from '../workers/attempt/executor.js';
 export type { Brief, Job, PoolFactory, ServiceCaller, Traits };
 export { TASK_POLICY_RULES } from '../workers/task/policy.js';
 export { importModule } from '../workers/task/loader.js';
+export { Programs } from '../workers/programs/programs.js';
 export { usableCpus } from '../workers/pool/cpus.js';
 export { Ending } from '../workers/attempt/runner.js';
 export { isTracing, otel, type SpanRef } from '../workers/util/spans.js';
@@ -58,6 +60,12 @@ export function annotate(ctx: TaskContext, fields: object): void {
 /** Writes a line to the supervisor's logger. */
 export function log(sup: Supervisor, record: LogRecord): void {
   runtimeOf(sup).logs.write(record);
+}
+
+/** `sup.health().state`, without the cost of a snapshot. */
+export function stateOf(sup: Supervisor): Health['state'] {
+  // A supervisor of an earlier release has no cheaper way to tell.
+  return (runtimeOf(sup) as Partial<Runtime>).lifecycle?.state ?? sup.health().state;
 }
 
 /** Whether serial debug mode is on. */

@@ -1,3 +1,4 @@
+import { needDescriptors } from '../supervisor/base/descriptors.js';
 import { misuse } from '../supervisor/base/options.js';
 import { thisThread } from '../workers/util/this-thread.js';
 import type { Supervisor, SupervisorOptions } from './supervisor.js';
@@ -54,6 +55,7 @@ export async function createSupervisor(options?: SupervisorOptions): Promise<Sup
         'out of the bundle. Inside a task, use ctx.run().',
     );
   }
+  needDescriptors();
   // Workers import this module too, for `defineTask`, and have no use for the runtime.
   const { startSupervisor } = await import('./runtime/start.js');
   return startSupervisor(options);

@@ -1,5 +1,5 @@
 import type { Child, ChildInfo } from './child.js';
-import { messageOf } from './base/errors.js';
+import { clip, messageOf } from './base/errors.js';
 import { invalidOption, isRecord, misuse } from './base/options.js';
 import { notRunning, supervisorDown } from './errors.js';
 import { joinPath, planChild, type LeafKind } from './spec.js';
@@ -77,7 +77,7 @@ export class Directory {
       const subtree = subtreeOf(child);
       return {
         ...child.info,
-        ...(child.error && { error: messageOf(child.error).slice(0, 500) }),
+        ...(child.error && { error: clip(messageOf(child.error), 500) }),
         ...(child.plan.kind === 'supervisor' && { children: subtree ? this.snapshot(subtree) : [] }),
       };
     });

@@ -1,10 +1,14 @@
 import { SlidingWindow } from './base/sliding-window.js';
+import { inStints, Stint } from './base/stint.js';
 import { Child, type ChildInfo, type Environment } from './child.js';
 import type { SupervisorError } from './base/errors.js';
 import { SerialQueue } from './serial-queue.js';
 import * as refusal from './errors.js';
 import { joinPath, type ChildPlan, type Incarnation, type Launch, type Site, type TreePlan } from './spec.js';
 import { restartRange, shouldRestart, shouldShutDown, type Exit } from './strategy.js';
+
+/** Starts and stops that only wait for promises would starve timers and I/O. It counts those of every supervisor. */
+const stint = new Stint();
 
 /**
  * One incarnation of an OTP supervisor.
@@ -30,7 +34,7 @@ export class Tree {
     private readonly env: Environment,
     private readonly onExit: (exit: Exit) => void,
   ) {
-    this.#queue = new SerialQueue(() => env.changed());
+    this.#queue = new SerialQueue(stint, () => env.changed());
     this.#budget = new SlidingWindow(plan.intensity, plan.period);
     for (const child of plan.children) this.#add(child);
   }
@@ -48,7 +52,10 @@ export class Tree {
   boot(): Promise<void> {
     return this.#queue.post(async () => {
       try {
-        for (const child of this.children.values()) await this.#start(child);
+        for (const child of this.children.values()) {
+          if (stint.spent()) await stint.rest();
+          await this.#start(child);
+        }
       } catch (error) {
         await this.#shutDown();
         throw error;
@@ -66,7 +73,7 @@ export class Tree {
     this.#alive = false;
     const children = [...this.children.values(), ...this.#leaving].reverse();
     for (const child of children) child.interrupt();
-    await Promise.all([...children.map((child) => child.stop(0)), this.stop()]);
+    await Promise.all([stopTogether(children, 0), this.stop()]);
   }
 
   /** Stops the intake children for good. The others stay supervised while these finish their requests. */
@@ -75,7 +82,7 @@ export class Tree {
       for (const child of this.children.values()) if (child.plan.intake) this.#leaving.add(child);
       for (const child of this.#leaving) child.callOffRestart();
     });
-    for (const child of [...this.#leaving].reverse()) await child.stop();
+    await stopInTurn([...this.#leaving].reverse());
   }
 
   startChild(plan: ChildPlan): Promise<ChildInfo> {
@@ -165,8 +172,11 @@ export class Tree {
     if (again) return this.#restart(child);
 
     this.#rest(child);
-    const significantLeft = () =>
-      [...this.children.values()].some((c) => c.plan.significant && (c.life ?? c.pending));
+    const significantLeft = (): boolean => {
+      for (const { plan, life, pending } of this.children.values())
+        if (plan.significant && (life ?? pending)) return true;
+      return false;
+    };
     if (child.plan.significant && shouldShutDown(this.plan.autoShutdown, significantLeft)) await this.#exit();
   }
 
@@ -187,7 +197,7 @@ export class Tree {
       if (member.plan.restart === 'temporary') member.callOffRestart();
       else member.awaitRestart(token);
     }
-    for (const member of range.toReversed()) await member.stop();
+    await stopInTurn(range.toReversed());
     for (const member of range) if (!member.pending) this.#rest(member);
 
     const { backoff } = child.plan;
@@ -202,6 +212,7 @@ export class Tree {
   /** Starts those of `range` that still wait for `token`. One that fails gets an attempt of its own. */
   async #resume(range: readonly Child[], token: object): Promise<void> {
     for (const child of range) {
+      if (stint.spent()) await stint.rest();
       if (child.pending !== token) continue;
       try {
         await this.#start(child);
@@ -234,9 +245,21 @@ export class Tree {
     this.#backoffTimers.clear();
     const children = [...this.children.values()].reverse();
     for (const child of children) child.callOffRestart();
-    if (this.plan.strategy === 'simple_one_for_one') await Promise.all(children.map((child) => child.stop()));
-    else for (const child of children) await child.stop();
+    await (this.plan.strategy === 'simple_one_for_one' ? stopTogether(children) : stopInTurn(children));
   }
+}
+
+async function stopInTurn(children: readonly Child[]): Promise<void> {
+  for (const child of children) {
+    if (stint.spent()) await stint.rest();
+    await child.stop();
+  }
+}
+
+async function stopTogether(children: readonly Child[], shutdown?: number): Promise<void> {
+  const stops: Promise<void>[] = [];
+  await inStints(children, (child) => stops.push(child.stop(shutdown)));
+  await Promise.all(stops);
 }
 
 /** A supervisor as the child of another. Each incarnation is new: the original specs and an empty budget. */

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { parseOptions, rule } from '../../supervisor/base/options.js';
-import { storage } from '../extension.js';
+import { stateOf, storage } from '../extension.js';
 import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
 import { dashboardRoutes } from './dashboard.js';
@@ -77,7 +77,7 @@ function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, 
   const probe =
     (...passing: string[]): HttpRoute =>
     () => {
-      const { state } = sup.health();
+      const state = stateOf(sup);
       return plain(passing.includes(state) ? 200 : 503, state);
     };
 

@@ -48,6 +48,10 @@ export class Pools implements Executors, OwnPools {
     return this.host.serial;
   }
 
+  get hasRemote(): boolean {
+    return [...this.#named.values()].some(({ isolation }) => isolation === 'remote');
+  }
+
   get all(): ManagedPool[] {
     for (const pool of this.#own) if (pool.finished) this.#own.delete(pool);
     return [...this.#named.values(), ...this.#own];

@@ -62,6 +62,7 @@ export class Runtime {
     const poolHost = {
       idPrefix,
       serial,
+      maxDescendants: settings.limits.maxDescendants,
       childRules: childRulesOf(placement),
       emit,
       log: logs.write.bind(logs),
@@ -80,6 +81,7 @@ export class Runtime {
         services: new HostServices(storage),
         get: (path) => this.tree.directory.get(path),
         callActor: (path, method, args, sender) => this.tree.actors.call(path, method, args, sender),
+        levelOfActor: (path) => this.tree.actors.levelOf(path),
         recallFromActor: (path) => this.tree.actors.recall(path),
       },
     );

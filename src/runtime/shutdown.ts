@@ -14,8 +14,8 @@ export async function shutDown(runtime: Runtime, timeout: number, drain: boolean
   if (!(await settlesWithin(orderly, timeout))) {
     lifecycle.advance('refusing');
     const killed = tree.root.kill();
-    live.cancelAll(new Error(`The supervisor did not stop within ${formatDuration(timeout)}.`), true);
-    await Promise.all([killed, pools.close(true)]);
+    const reason = new Error(`The supervisor did not stop within ${formatDuration(timeout)}.`);
+    await Promise.all([killed, live.cancelAll(reason, true), pools.close(true)]);
     await settlesWithin(Promise.all([live.drained(), release(runtime)]), LAST_WORDS_MS);
   }
   lifecycle.advance('stopped');
@@ -37,7 +37,7 @@ async function stopInOrder(runtime: Runtime, drain: boolean): Promise<void> {
   }
   await tree.root.stop();
   lifecycle.advance('refusing');
-  live.cancelAll(lifecycle.failure ?? new Error('The supervisor is stopping.'), false);
+  await live.cancelAll(lifecycle.failure ?? new Error('The supervisor is stopping.'), false);
   await live.drained();
   await Promise.all([pools.close(false), release(runtime)]);
 }

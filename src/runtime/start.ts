@@ -2,6 +2,7 @@ import { deferred } from '../../supervisor/base/deferred.js';
 import { duration } from '../../supervisor/base/duration.js';
 import { toError } from '../../supervisor/base/errors.js';
 import { callback, misuse, parseOptions, rule, suggest } from '../../supervisor/base/options.js';
+import { loadTimeouts } from '../../supervisor/base/wait.js';
 import { methodProxy } from '../../workers/context/caller.js';
 import { collect } from '../../workers/context/collect.js';
 import { run, spawn } from '../../workers/context/handle.js';
@@ -24,6 +25,7 @@ const FROM_OUTSIDE = { mayWait: true };
 const path = rule<string>("a supervisor's path", (value) => typeof value === 'string');
 
 export async function startSupervisor(options: unknown): Promise<Supervisor> {
+  loadTimeouts();
   const runtime = new Runtime(parseSettings(options));
   const { lifecycle, pools, tree } = runtime;
   const { live } = runtime.calls;
@@ -100,12 +102,12 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
 }
 
 function healthOf({ name, startedAt, lifecycle, admission, calls, pools, tree }: Runtime): Health {
-  const { phase, failure } = lifecycle;
+  const { state, failure } = lifecycle;
   const { live, stats } = calls;
   return snapshot({
     name,
     startedAt,
-    state: phase === 'running' || phase === 'stopped' ? phase : 'stopping',
+    state,
     failure,
     stats,
     pools: pools.all.map((pool) => pool.health()),

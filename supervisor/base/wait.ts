@@ -1,8 +1,9 @@
-import { createRequire } from 'node:module';
 import type { default as PTimeout, Options } from 'p-timeout';
 import { systemClock, type Clock } from './clock.js';
+import { lazily } from './descriptors.js';
 
-let pTimeout: typeof PTimeout | undefined;
+/** Few workers ever need it. A supervisor loads it as it starts, because it cannot restart or stop without. */
+export const loadTimeouts = lazily<{ default: typeof PTimeout }>('p-timeout');
 
 /** Whether `work` settled, either way, within `ms`. */
 export async function settlesWithin(
@@ -18,9 +19,8 @@ export async function settlesWithin(
     setTimeout: (callback: () => void, delay: number) => clock.after(delay, callback),
     clearTimeout: (cancel?: () => void) => cancel?.(),
   } as unknown as Options<boolean>['customTimers'];
-  // Loaded by the first wait, which keeps it off the way to the first result. It refuses 0.
-  pTimeout ??= (createRequire(import.meta.url)('p-timeout') as { default: typeof PTimeout }).default;
-  return pTimeout(settled, {
+  return loadTimeouts().default(settled, {
+    // It refuses 0.
     milliseconds: Math.max(ms, Number.MIN_VALUE),
     fallback: () => false,
     customTimers,

@@ -47,6 +47,8 @@ export interface Placement {
 /** Where an attempt waits for a worker, and where it returns if that worker does not start it. */
 export interface AttemptQueue extends Placement {
   push(attempt: Attempt): void;
+  /** Takes it out, and says whether it was there. */
+  withdraw?(attempt: Attempt): boolean;
 }
 
 const LONGEST_CROSSING_MS = 30_000;
@@ -130,6 +132,12 @@ export class Attempt implements Ranked {
 
   requeue(): void {
     this.enqueue(this.#queue!);
+  }
+
+  /** It belongs in `queue` from now on, and goes there at once unless a worker has it. */
+  moveTo(queue: AttemptQueue): void {
+    if (this.#queue?.withdraw?.(this)) this.enqueue(queue);
+    else this.#queue = queue;
   }
 
   /** A worker that it waited on has failed. Returns how many have. */

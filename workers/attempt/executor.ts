@@ -5,6 +5,7 @@ import type { Place, StrayEvent, WorkerEvent } from '../task/execution.js';
 import type { Crossing } from '../values/values.js';
 import type { Attempt } from './attempt.js';
 import type { PoolHealth } from './pool-health.js';
+import type { QueuedBytes } from './queued-bytes.js';
 
 /** Somewhere that attempts can run. */
 export interface Executor {
@@ -13,10 +14,14 @@ export interface Executor {
   readonly crossing: Crossing | undefined;
   /** The heap that a result from there may take. */
   readonly maxResultMb?: number;
+  /** Where inputs and messages count while they wait for it. */
+  readonly queuedBytes?: QueuedBytes;
   /** Why there is no room for `attempt` to wait, if there is none. */
   refusal?(attempt: Attempt): Error | undefined;
   /** Places the attempt, and reports to it from then on. May fail it at once. */
   submit(attempt: Attempt): void;
+  /** The level of the attempt's job has changed since it was submitted. */
+  relocate?(attempt: Attempt): void;
   /** How many calls of `task` would keep it busy, and not overfill it with inputs of this many `bytes`. */
   width(task: Definition, bytes: number): number;
   /** Throws if `handle.send()` cannot reach it. */
@@ -38,6 +43,7 @@ export interface PoolHost {
   /** A top-level execution's id is this followed by the call's number. */
   readonly idPrefix: string;
   readonly serial: boolean;
+  readonly maxDescendants: number;
   /** Undefined if classifying a child takes something that only the host has. */
   readonly childRules: ChildRules | undefined;
   emit(event: WorkerEvent | StrayEvent): void;

@@ -37,6 +37,11 @@ export interface Job {
   /** How many of its ancestors hold a worker. */
   readonly level: number;
   readonly policy: { readonly timeout: number; readonly grace: number; readonly priority: number };
+  /** Whether its policy allows an attempt after the present one. */
+  readonly mayBeRetried: boolean;
+  readonly submittedAt: number;
+  /** When its deadline passes, or `Infinity`. */
+  readonly dueAt: number;
   /** As the caller gave it, for an executor that shares references. */
   readonly input: unknown;
   /** A snapshot, for an executor that has a `crossing`. */
@@ -48,6 +53,8 @@ export interface Job {
   readonly resultFor: 'host' | 'worker' | 'both';
   readonly uplink: HostUplink;
 
-  /** Stops the job if its deadline has passed. Call it before handing an attempt to a worker. */
+  /** Stops the job if its deadline has passed, or its cancel is on its way. Call it before handing an attempt to a worker. */
   checkDeadline(): void;
+  /** Ends it unstarted, as it has less time left than the `usualMs` that its task takes. */
+  shed(usualMs: number): void;
 }

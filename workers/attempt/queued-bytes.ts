@@ -21,6 +21,11 @@ export class QueuedBytes {
     return this.#bytes + bytes <= this.limitMb * 2 ** 20;
   }
 
+  /** For a descendant of a call that has been admitted. It gets as much room again, which new work cannot take. */
+  hasReserve(bytes: number): boolean {
+    return this.#bytes + bytes <= 2 * this.limitMb * 2 ** 20;
+  }
+
   /** How many inputs of this size one `map` may have waiting: half of the room, or none once that is taken. */
   share(bytes: number): number {
     const half = this.limitMb * 2 ** 19;

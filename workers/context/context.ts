@@ -78,6 +78,11 @@ export class Context implements TaskContext, Dispatcher {
     return this.#ended;
   }
 
+  /** Whether it has been told to stop. */
+  get aborted(): boolean {
+    return this.#reason !== undefined;
+  }
+
   /** Whether the attempt still speaks for its call. */
   get live(): boolean {
     return !this.#ended && !this.#reason;

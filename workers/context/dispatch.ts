@@ -2,6 +2,7 @@ import type { Outcome, TaskEvent } from '../task/execution.js';
 import type { LogRecord } from './log.js';
 import type { CallPolicy } from '../task/policy.js';
 import type { Definition } from '../task/definition.js';
+import type { Cancellable } from '../util/cancel-all.js';
 
 /** Follows one call. `settled` is called exactly once, last, and possibly before `submit` returns. */
 export interface Observer {
@@ -18,11 +19,10 @@ export interface Observer {
 }
 
 /** Steers one call. */
-export interface Control {
+export interface Control extends Cancellable {
   readonly id: string;
   /** How many calls like this one would keep its pool busy. In a worker it may be 0, for not known, until it starts. */
   readonly width: number;
-  cancel(reason?: unknown): void;
   send(message: unknown): void;
 }
 

@@ -14,7 +14,7 @@ export interface Handle<Value = unknown> {
   readonly result: Promise<Value>;
   /** Never rejects. */
   readonly outcome: Promise<Outcome<Value>>;
-  /** How many events `events()` has skipped because more than 10,000 were waiting to be read. */
+  /** How many events `events()` has skipped because too many were waiting to be read, or a large one had been read before. */
   readonly droppedEvents: number;
   /** Does nothing once the call has settled. */
   cancel(reason?: unknown): void;

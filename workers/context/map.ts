@@ -5,6 +5,7 @@ import type { Control, Dispatcher } from './dispatch.js';
 import type { Outcome } from '../task/execution.js';
 import { cancelled } from '../task/errors.js';
 import { CALL_RULES, type CallOptions, type CallPolicy } from '../task/policy.js';
+import { cancelAll } from '../util/cancel-all.js';
 import { follow, unfollow } from '../util/signals.js';
 import { NumberMap } from '../util/number-map.js';
 import { definitionOf, type Definition } from '../task/definition.js';
@@ -122,11 +123,15 @@ class Fanout {
     }
   }
 
+  condemn(reason: unknown): void {
+    this.cancel(reason);
+  }
+
   /** Pulls no more, and cancels what has been pulled. */
   cancel(reason: unknown): void {
     if (!this.#ended && this.#running.size === 0) this.#cutShort = cancelled(this.task.address.name, reason);
     this.#ended = true;
-    for (const call of this.#running.values()) call.cancel(reason);
+    void cancelAll([...this.#running.values()], reason);
     this.#wake();
   }
 

@@ -16,6 +16,7 @@ import type { ReceivedBrief } from '../wire/brief.js';
 import { ChildCall, type Parent } from './child-call.js';
 import type { Connection } from './connection.js';
 import { MethodCalls, type MethodRunner } from './method-calls.js';
+import type { AttemptPrograms, ProgramOwner } from './programs.js';
 import type { OpenRequests } from './requests.js';
 
 /** What an attempt needs of its worker. */
@@ -28,6 +29,8 @@ export interface AttemptRunner extends MethodRunner {
   underSpan(span: SpanRef, ticket: number, work: () => void): void;
   /** The tickets to come are for `calls`. */
   serve(calls: MethodCalls): void;
+  /** The worker is to start no more tasks. */
+  retire(): void;
 }
 
 /** What sets an attempt apart that runs in its parent's worker. */
@@ -38,7 +41,7 @@ export interface Local {
 }
 
 /** One attempt in a worker: the context's uplink, made of frames. */
-export class GuestAttempt implements Uplink, Parent, Finisher {
+export class GuestAttempt implements Uplink, Parent, Finisher, ProgramOwner {
   readonly attempt: number;
   readonly context: Context;
   /** The classes that its task lists. */
@@ -46,6 +49,8 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
   /** Those that have not settled. */
   #children: LinkedList<ChildCall> | undefined;
   #births = 0;
+  #unsettled = 0;
+  #programs: AttemptPrograms | undefined;
   /** Set once it has turned out to be an actor. */
   #methods: MethodCalls | undefined;
   #execution: Execution | undefined;
@@ -57,6 +62,7 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
     readonly name: string,
     private readonly number: number,
     private readonly brief: ReceivedBrief,
+    private readonly mayBeRetried: boolean,
     private readonly local?: Local,
   ) {
     this.attempt = brief.attempt;
@@ -103,20 +109,21 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
   }
 
   finish(ending: Ending, value: unknown): void {
-    const { runner, ticket, name, local } = this;
-    const { connection } = runner;
+    const { runner, ticket } = this;
     const at = now();
     const runMs = this.#began > 0 ? at - this.#began : 0;
-    const threw = ending === Ending.Threw;
-    if (threw) disownNamesakes(value, this.errors);
-    if (local) {
-      local.call.keep(ending, value);
-      const copy = ending !== Ending.Returned || local.sendsResult ? value : undefined;
-      connection.finished(ticket, name, ending, copy, runMs, threw ? connection.values : connection.lenient);
-    } else connection.finished(ticket, name, ending, value, runMs);
-    runner.requests.forget(this);
-    if (this.#children?.first) this.#orphanChildren(new Error('Its parent has ended.'));
-    runner.finished(ticket, runMs, at);
+    const programs = this.#programs;
+    const cutShort = programs && (this.context.aborted || this.abortPending());
+    if (!programs || !(cutShort || (ending === Ending.Threw && this.mayBeRetried)))
+      return this.#report(ending, value, runMs, at);
+    // The host takes its result to mean that all of it has stopped.
+    runner.connection.toHost.finishing(ticket, runMs);
+    if (programs.inUse) runner.retire();
+    void programs.end().then(() => this.#report(ending, value, runMs, now()));
+  }
+
+  programs(create: () => AttemptPrograms): AttemptPrograms {
+    return (this.#programs ??= create());
   }
 
   abort(reason: Error): void {
@@ -145,11 +152,12 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
     );
     requests.addChild(child);
     (this.#children ??= new LinkedList()).append(child);
-    child.submit();
+    child.submit(++this.#unsettled);
     return child;
   }
 
   childSettled(child: ChildCall): void {
+    this.#unsettled--;
     this.#children!.remove(child);
     this.runner.requests.removeChild(child);
   }
@@ -177,7 +185,7 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
   request(request: Request): Promise<unknown> {
     if (request.type === 'receive' && this.#methods) return this.#methods.receive();
     const { connection, requests } = this.runner;
-    const number = requests.nextNumber();
+    const number = requests.nextQuestion(this);
     const value = connection.pack(this.name, 'arguments', request.value, connection.values);
     connection.toHost.ask(this.ticket, number, request, value);
     const answer = requests.expect(number, this);
@@ -193,6 +201,21 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
       `Task "${this.name}" runs in a worker, where get("${path}") cannot reach the supervisor's objects. ` +
         "Call it from a child task that has a module and isolation: 'inline'.",
     );
+  }
+
+  #report(ending: Ending, value: unknown, runMs: number, at: number): void {
+    const { runner, ticket, name, local } = this;
+    const { connection } = runner;
+    const threw = ending === Ending.Threw;
+    if (threw) disownNamesakes(value, this.errors);
+    if (local) {
+      local.call.keep(ending, value);
+      const copy = ending !== Ending.Returned || local.sendsResult ? value : undefined;
+      connection.finished(ticket, name, ending, copy, runMs, threw ? connection.values : connection.lenient);
+    } else connection.finished(ticket, name, ending, value, runMs);
+    runner.requests.forget(this);
+    if (this.#children?.first) this.#orphanChildren(new Error('Its parent has ended.'));
+    runner.finished(ticket, runMs, at);
   }
 
   #serve(): void {

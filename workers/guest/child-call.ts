@@ -5,7 +5,7 @@ import { Ending, findInvalidInput } from '../attempt/runner.js';
 import type { Control, Observer } from '../context/dispatch.js';
 import { mayStay, staysWithParent } from '../task/classify.js';
 import type { Definition } from '../task/definition.js';
-import { cancelled } from '../task/errors.js';
+import { cancelled, tooMany } from '../task/errors.js';
 import { childId, type FailureStatus, type Identity, type Outcome } from '../task/execution.js';
 import type { Place, TaskEvent } from '../task/execution.js';
 import { hintsFor, NO_OPTIONS, type CallPolicy, type Hints, type Retry } from '../task/policy.js';
@@ -62,10 +62,18 @@ export class ChildCall implements Control, Linked<ChildCall> {
     return childId(this.parent.execution.id, this.parent.attempt, this.index);
   }
 
-  /** Asks the host for it. It may settle at once. */
-  submit(): void {
+  get mayBeRetried(): boolean {
+    return this.#retry !== undefined;
+  }
+
+  /** Asks the host for it, as one of so many `siblings` that have not settled. It may settle at once. */
+  submit(siblings: number): void {
     const { signal } = this.options;
     if (signal?.aborted) return this.orphan(signal.reason);
+    // The host would refuse it too, but a loop that never yields would leave its answers to pile up there.
+    const { maxDescendants } = this.connection.settings;
+    if (siblings > maxDescendants)
+      return this.#fail('rejected', tooMany(this.task.address.name, this.parent.execution, maxDescendants));
     try {
       this.#spawn();
     } catch (error) {
@@ -77,6 +85,11 @@ export class ChildCall implements Control, Linked<ChildCall> {
 
   cancel(reason?: unknown): void {
     if (!this.settled) this.connection.toHost.cancel(this.request, reason);
+  }
+
+  /** Only the host can keep it from starting, so it is told at once. */
+  condemn(reason: unknown): void {
+    this.cancel(reason);
   }
 
   send(message: unknown): void {

@@ -2,6 +2,19 @@ import type { ToHost } from '../wire/to-host.js';
 
 type Callback = () => void;
 
+/** The callback of the latest write, and how many writes in a row have had it. */
+let owed: { readonly callback: Callback; times: number } | undefined;
+
+/** `console` gives every write the same callback. A tick for each would pile up in a loop that never yields. */
+function callSoon(callback: Callback): void {
+  if (owed?.callback === callback) return void owed.times++;
+  const debt = (owed = { callback, times: 1 });
+  process.nextTick(() => {
+    if (owed === debt) owed = undefined;
+    while (debt.times-- > 0) callback();
+  });
+}
+
 /** Sends standard output and error to the host as frames. Node's own way loses the last lines before a kill. */
 export function captureOutput(toHost: ToHost): void {
   for (const [fd, stream] of [
@@ -22,7 +35,7 @@ export function captureOutput(toHost: ToHost): void {
       const own = bytes === chunk ? Buffer.from(bytes) : bytes;
       toHost.output(fd, own);
       const done = typeof encoding === 'function' ? encoding : callback;
-      if (done) process.nextTick(done);
+      if (done) callSoon(done);
       return true;
     };
   }

@@ -2,7 +2,7 @@ import { writeSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import threads from 'node:worker_threads';
 import { ignore } from '../../supervisor/base/deferred.js';
-import { killGroup } from '../util/process-group.js';
+import { killGroup } from '../programs/process-group.js';
 import { FrameReader } from '../wire/frame-reader.js';
 import type { Sink } from '../wire/frame-writer.js';
 import { Gate } from '../wire/gate.js';
@@ -13,8 +13,13 @@ import { BY_BYTES } from '../values/values.js';
 import { Server } from './server.js';
 
 const memoryLimitMb = Number(process.argv.pop()) || Infinity;
+const exit = process.exit.bind(process);
 const gate = new Gate();
 const die = (): void => killGroup(process.pid);
+
+// pm2 and systemd signal every process of a service, and it is the host's part to drain. A handler, unlike an ignored
+// signal, is not passed on to programs.
+process.on('SIGINT', ignore).on('SIGTERM', ignore);
 
 // It gets no flags and no environment, so that no preload of the user's runs in it.
 const watchdog = new threads.Worker(new URL('watchdog.js', import.meta.url), {
@@ -53,4 +58,10 @@ readFrames({ fd: Pipe.Down }, reader, () => server.work())
   .on('close', die);
 
 // No task may start before there is someone to stop it.
-watchdog.once('message', () => server.ready()).on('error', die);
+watchdog
+  .once('message', () => server.ready())
+  .on('error', (error) => {
+    // The host takes this line for the cause.
+    writeSync(2, `Error in its watchdog thread: ${error.message}\n`);
+    exit(1);
+  });

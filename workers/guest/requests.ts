@@ -1,4 +1,5 @@
 import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
+import { tooManyQuestions } from '../task/errors.js';
 import type { Outcome, Place, TaskEvent } from '../task/execution.js';
 import { NumberMap } from '../util/number-map.js';
 import { cannotCross, unpack, type Packed } from '../values/values.js';
@@ -6,16 +7,23 @@ import type { ToHost } from '../wire/to-host.js';
 import type { AnswerHandler } from '../wire/to-worker.js';
 import type { ChildCall } from './child-call.js';
 
+/** The answers of a task that asks and never yields would pile up on the host. */
+const MOST_QUESTIONS = 100_000;
+
+/** The attempt that waits for an answer. */
+interface Asker {
+  readonly name: string;
+}
+
 interface Question {
-  readonly request: number;
-  /** The attempt that waits for the answer. */
-  readonly asker: { readonly name: string };
+  readonly asker: Asker;
   readonly answer: Deferred<unknown>;
 }
 
 /** The requests that this worker's tasks have open with the host, by number. */
 export class OpenRequests implements AnswerHandler {
   readonly #questions = new NumberMap<Question>();
+  readonly #askedBy = new WeakMap<Asker, Set<number>>();
   readonly #children = new NumberMap<ChildCall>();
   #last = 0;
 
@@ -25,18 +33,24 @@ export class OpenRequests implements AnswerHandler {
     return ++this.#last;
   }
 
+  /** The number for a question. Throws if `asker` has too many open. */
+  nextQuestion(asker: Asker): number {
+    if (this.#askedBy.get(asker)?.size === MOST_QUESTIONS) throw tooManyQuestions(asker.name, MOST_QUESTIONS);
+    return this.nextNumber();
+  }
+
   /** The answer to the question that `asker` has sent as `request`. */
-  expect(request: number, asker: Question['asker']): Promise<unknown> {
+  expect(request: number, asker: Asker): Promise<unknown> {
     const answer = deferred<unknown>();
-    this.#questions.add(request, { request, asker, answer });
+    this.#questions.add(request, { asker, answer });
+    this.#askedBy.set(asker, (this.#askedBy.get(asker) ?? new Set<number>()).add(request));
     return answer.promise;
   }
 
   /** An attempt has ended, so nobody is waiting for its answers. */
-  forget(ended: Question['asker']): void {
+  forget(ended: Asker): void {
     if (this.#questions.size === 0) return;
-    for (const { request, asker } of this.#questions.values())
-      if (asker === ended) this.#questions.delete(request);
+    for (const request of this.#askedBy.get(ended) ?? []) this.#questions.delete(request);
   }
 
   addChild(child: ChildCall): void {
@@ -55,6 +69,7 @@ export class OpenRequests implements AnswerHandler {
     const question = this.#questions.get(request);
     if (!question) return;
     this.#questions.delete(request);
+    this.#askedBy.get(question.asker)!.delete(request);
     try {
       question.answer[failed ? 'reject' : 'resolve'](unpack(value));
     } catch (thrown) {

@@ -23,8 +23,9 @@ import { Connection } from './connection.js';
 import { LoadedTasks } from './loaded-tasks.js';
 import type { MethodCalls } from './method-calls.js';
 import { captureOutput } from './output.js';
+import { followPrograms } from './programs.js';
 import { OpenRequests } from './requests.js';
-import { catchStrays } from './strays.js';
+import { catchStrays, currentAttempt, watchLeftovers } from './strays.js';
 
 const MEMORY_REPORT_MS = 500;
 
@@ -68,12 +69,14 @@ export class Server implements OrderHandler, AttemptRunner {
   #orders: (Order | undefined)[] = [];
   #next = 0;
   #working = false;
+  /** Whether it has started a task. */
+  #used = false;
   #stayAwake = false;
   #reportedAt = -Infinity;
 
   constructor(private readonly platform: Platform) {
     thisThread.isWorker = true;
-    const toHost = (this.#toHost = new ToHost(new FrameWriter(platform.sink, () => this.work())));
+    const toHost = (this.#toHost = new ToHost(new FrameWriter(platform.sink, () => this.work()), platform.gate));
     this.requests = new OpenRequests(toHost);
     this.#fromHost = new FromHost(this, this.requests);
     captureOutput(toHost);
@@ -136,13 +139,20 @@ export class Server implements OrderHandler, AttemptRunner {
   configure(settings: GuestSettings): void {
     this.connection = new Connection(this.#toHost, settings, this.platform.crossing);
     this.platform.setWorkerData?.(settings.workerData);
+    followPrograms(this.#toHost, settings.mark, () => {
+      const attempt = currentAttempt();
+      return attempt?.context.ended ? undefined : attempt;
+    });
   }
 
   load(task: number, address: Address, tracing: boolean): void {
     this.platform.gate.setBusy(true);
+    this.#toHost.loading(false);
+    const unwatch = this.#used ? watchLeftovers((running) => this.#toHost.loading(running)) : undefined;
     void this.#tasks
       .load(task, address, tracing ? this.#forwardSpans() : undefined)
       .then(([result, error]) => {
+        unwatch?.();
         if (!error) this.#reportMemory(now(), false);
         this.#toHost.loaded(error && this.#tainted ? LoadResult.Spoiled : result, error);
         this.work();
@@ -157,7 +167,7 @@ export class Server implements OrderHandler, AttemptRunner {
     const call = this.requests.child(request);
     if (!call) return this.#toHost.finished(ticket, Ending.Threw, 0);
     const { task } = call;
-    const attempt = new GuestAttempt(this, ticket, task.address.name, 0, brief, { call, sendsResult });
+    const attempt = new GuestAttempt(this, ticket, task.address.name, 0, brief, call.mayBeRetried, { call, sendsResult });
     this.#attempts.add(ticket, attempt);
     const start = (prepared: Prepared): void => {
       if (!attempt.context.live || call.settled) return attempt.finish(Ending.Threw, undefined);
@@ -206,6 +216,11 @@ export class Server implements OrderHandler, AttemptRunner {
     this.#methods = calls;
   }
 
+  retire(): void {
+    this.#tainted = true;
+    this.#toHost.unfit();
+  }
+
   finished(ticket: number, runMs: number, at: number): void {
     this.#attempts.delete(ticket);
     // What one task leaves behind must not get the next one killed.
@@ -227,8 +242,9 @@ export class Server implements OrderHandler, AttemptRunner {
       const { span } = brief;
       return this.#methods!.start(order, at, span ? (work) => this.underSpan(span, ticket, work) : undefined);
     }
+    this.#used = true;
     const task = this.#tasks.get(order.task);
-    const attempt = new GuestAttempt(this, ticket, task.name, order.number, brief);
+    const attempt = new GuestAttempt(this, ticket, task.name, order.number, brief, order.retried);
     this.#attempts.add(ticket, attempt);
     attempt.open(task, order.input, at);
   }
@@ -240,9 +256,8 @@ export class Server implements OrderHandler, AttemptRunner {
 
   #reportMemory(at: number, enforce = this.#reportedAt > 0): void {
     const memoryMb = this.platform.memoryMb();
-    const over = enforce && memoryMb > this.platform.memoryLimitMb;
     this.#reportedAt = at;
-    this.#tainted ||= over;
-    this.#toHost.memory(memoryMb, over);
+    this.#toHost.memory(memoryMb);
+    if (enforce && memoryMb > this.platform.memoryLimitMb) this.retire();
   }
 }

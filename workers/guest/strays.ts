@@ -1,3 +1,4 @@
+import { createHook } from 'node:async_hooks';
 import { toError } from '../../supervisor/base/errors.js';
 import { contexts } from '../context/context.js';
 import type { ToHost } from '../wire/to-host.js';
@@ -16,8 +17,26 @@ interface StrayedWorker {
 }
 
 /** The attempt whose code is running, or whose timer or promise this is. */
-function currentAttempt(): GuestAttempt | undefined {
+export function currentAttempt(): GuestAttempt | undefined {
   return contexts.getStore()?.owner as GuestAttempt | undefined;
+}
+
+/** Tells when code that a finished task has left begins to run, and when it returns, until the result is called. */
+export function watchLeftovers(report: (running: boolean) => void): () => void {
+  let running: number | undefined;
+  const hook = createHook({
+    before(id) {
+      if (running !== undefined || !contexts.getStore()?.ended) return;
+      running = id;
+      report(true);
+    },
+    after(id) {
+      if (id !== running) return;
+      running = undefined;
+      report(false);
+    },
+  }).enable();
+  return () => void hook.disable();
 }
 
 /** Finds whom to blame for an uncaught exception, an unhandled rejection or a `process.exit`. */

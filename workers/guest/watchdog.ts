@@ -7,7 +7,7 @@ import { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import { killGroup } from '../util/process-group.js';
+import { killGroup } from '../programs/process-group.js';
 import { Gate } from '../wire/gate.js';
 import { Pipe } from '../wire/protocol.js';
 
@@ -19,9 +19,10 @@ const die = (): void => killGroup(process.pid);
 const host = new Socket({ fd: Pipe.Watchdog }).on('error', die).on('end', die);
 
 createInterface(host).on('line', (line) => {
-  const [order, ticket] = line.split(' ');
-  if (order === 'abort') gate.abort(Number(ticket));
-  else host.write(`${gate.recall(Number(ticket))}\n`);
+  const [order, number] = line.split(' ');
+  if (order === 'abort') gate.abort(Number(number));
+  else if (order === 'hold') gate.hold(Number(number));
+  else host.write(`${gate.recall(Number(number))}\n`);
 });
 
 async function keepToLimit(): Promise<void> {

@@ -59,8 +59,8 @@ export class InlineExecutor implements Executor, AttemptQueue {
     return WIDTH;
   }
 
-  refusal({ name }: Attempt): Error | undefined {
-    return this.#queue.size < MAX_QUEUE ? undefined : queueFull(name, 'inline', MAX_QUEUE);
+  refusal({ name, job }: Attempt): Error | undefined {
+    return this.#queue.size < MAX_QUEUE || !job.topLevel ? undefined : queueFull(name, 'inline', MAX_QUEUE);
   }
 
   submit(attempt: Attempt): void {
@@ -98,7 +98,7 @@ export class InlineExecutor implements Executor, AttemptQueue {
     attempt.job.checkDeadline();
     attempt.started(at);
     // A listener of `task.start` may have cancelled it.
-    if (!attempt.live) return at;
+    if (!attempt.live) return now();
     attempt.place(run);
     return run.start(prepared, this.meter);
   }

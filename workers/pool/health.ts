@@ -7,6 +7,8 @@ import type { TaskStats } from './worker/task-stats.js';
 import type { Tickets } from './worker/tickets.js';
 import type { Worker } from './worker/worker.js';
 
+const MOST_LISTED = 200;
+
 /** `queued` counts the attempts that no worker has been given. */
 export function describePool(
   { name, isolation, queued, queuedMb, restarts }: Omit<PoolHealth, 'workers' | 'problems'>,
@@ -15,11 +17,16 @@ export function describePool(
 ): PoolHealth {
   const workers = [...staffing.workers].map((worker) => describeWorker(worker, staffing.spares.has(worker)));
   for (const { loader, tickets } of staffing.workers)
-    queued += loader.waiting + tickets.all().filter(({ state }) => state === 'waiting').length;
+    queued += loader.waiting + tickets.own().filter(({ state }) => state === 'waiting').length;
 
   const problems = workers
     .filter(({ state }) => state === 'stuck')
     .map(({ id }) => `Worker ${id} is stuck in a native call and cannot be killed.`);
+  for (const { id, alive, silent, loader } of staffing.workers) {
+    if (alive && silent) problems.push(`Worker ${id} has no task, and does not answer.`);
+    else if (loader.deserted)
+      problems.push(`Task "${loader.loading!.address.name}" is still loading on worker ${id}, and its callers have left.`);
+  }
   if (staffing.bootError) problems.push(`Pool "${name}" cannot start workers. ${staffing.bootError.message}`);
   for (const { address, error, resting } of tasks) {
     if (error && resting)
@@ -31,7 +38,7 @@ export function describePool(
 function describeWorker(worker: Worker, spare: boolean): WorkerHealth {
   const { id, link, tickets } = worker;
   const at = now();
-  const tasks = workOf(tickets).map(({ job: { brief, task }, startedAt }) => ({
+  const tasks = workOf(tickets).slice(0, MOST_LISTED).map(({ job: { brief, task }, startedAt }) => ({
     id: brief.execution.id,
     name: task.address.name,
     runningMs: Math.max(0, Math.round(at - startedAt) || 0),

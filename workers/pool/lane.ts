@@ -1,9 +1,12 @@
+import { now } from '../../supervisor/base/clock.js';
+import { Stint } from '../../supervisor/base/stint.js';
 import type { Attempt, AttemptQueue } from '../attempt/attempt.js';
 import type { Definition } from '../task/definition.js';
 import { wouldNotLoad } from '../task/errors.js';
 import { PriorityQueue } from '../util/priority-queue.js';
 import { choose } from './choose.js';
 import { usableCpus } from './cpus.js';
+import { isTooLate } from './shedding.js';
 import type { TaskStats } from './worker/task-stats.js';
 import type { Worker } from './worker/worker.js';
 
@@ -19,14 +22,20 @@ export interface LaneSupply {
 /**
  * A pool's queue and workers for one level of nesting. A parent waits only for children in deeper lanes, so
  * no number of waiting parents can starve them.
+ *
+ * A worker that is held up gives its slot to another, and stands aside. No more than `size` do, and what they hold
+ * still counts against the lane's places.
  */
 export class Lane implements AttemptQueue {
   /** In the order of their slots. Replaced on change, never mutated: a worker may leave while the lane goes through them. */
   workers: readonly Worker[] = [];
+  readonly aside = new Set<Worker>();
+  readonly #stint = new Stint();
   readonly #queue = new PriorityQueue<Attempt>();
   /** A newcomer takes the lowest that is free, so a replacement inherits its predecessor's. */
   readonly #slots: (Worker | undefined)[] = [];
   #awake = false;
+  #paused = false;
 
   /** It has up to `size` workers, with so many `places` each. */
   constructor(
@@ -43,21 +52,26 @@ export class Lane implements AttemptQueue {
   /** How many attempts have to wait for a worker to become free, as opposed to start. */
   get waiting(): number {
     let outstanding = this.#queue.size;
-    for (const { tickets, loader } of this.workers) {
+    for (const { tickets, loader } of [...this.workers, ...this.aside]) {
       outstanding += loader.waiting;
-      for (const attempt of tickets.all()) if (attempt.live && !attempt.local) outstanding++;
+      for (const attempt of tickets.own()) if (attempt.live) outstanding++;
     }
     return outstanding - this.size * this.places;
   }
 
+  get empty(): boolean {
+    return this.#queue.size + this.workers.length + this.aside.size === 0;
+  }
+
   add(worker: Worker): void {
+    this.aside.delete(worker);
     const free = this.#slots.indexOf(undefined);
     this.#fill(free < 0 ? this.#slots.length : free, worker);
     if (worker.state === 'ready') this.wake();
   }
 
   remove(worker: Worker): void {
-    this.#fill(this.#slots.indexOf(worker), undefined);
+    if (!this.aside.delete(worker)) this.#fill(this.#slots.indexOf(worker), undefined);
     this.wake();
   }
 
@@ -66,7 +80,13 @@ export class Lane implements AttemptQueue {
     this.wake();
   }
 
+  withdraw(attempt: Attempt): boolean {
+    return this.#queue.remove(attempt);
+  }
+
   abort(attempt: Attempt): void {
+    const { dueAt, task } = attempt.job;
+    if (dueAt <= now()) this.supply.statsOf(task).times.missed();
     this.#queue.remove(attempt);
     attempt.gone();
   }
@@ -92,36 +112,70 @@ export class Lane implements AttemptQueue {
   }
 
   readonly #dispatch = (): void => {
+    if (this.#paused) return void (this.#awake = false);
     const queue = this.#queue;
     const first = queue.peek();
     if (first) for (const worker of this.workers) worker.tickets.yieldTo(first.priority);
     // Something of the same priority that is still being recalled from a process may be overtaken.
     const served = this.workers;
     this.#awake = false;
+    this.#stint.restart();
     this.#serve();
     let outstanding = queue.size;
     for (const worker of this.workers) outstanding += worker.load;
     for (const worker of served) worker.flush(outstanding < usableCpus());
 
     // A worker that has room on paper may be taking nothing: it is stalled, or loading another task.
-    const refused = queue.size > 0 && !this.#awake && this.workers.every(({ state }) => state !== 'starting');
-    this.supply.staff(
-      this,
-      Math.max(Math.ceil(outstanding / this.places), refused ? this.workers.length + 1 : 0),
-    );
+    const refused = queue.size > 0 && !this.#awake && !this.#paused && this.#room() > 0;
+    if (refused) for (const worker of this.workers) if (worker.heldUp) this.#setAside(worker);
+    const short = refused && this.workers.every(({ state }) => state !== 'starting');
+    this.supply.staff(this, Math.max(Math.ceil(outstanding / this.places), short ? this.workers.length + 1 : 0));
     if (this.workers.length === 0) this.#giveUp();
   };
 
   #serve(): void {
     const queue = this.#queue;
-    for (let attempt = queue.peek(); attempt; attempt = queue.peek()) {
-      const stats = this.supply.statsOf(attempt.job.task);
-      const worker = choose(attempt, stats, this.workers);
+    let room = this.#room();
+    for (let attempt = queue.peek(); attempt && !this.#pause(); attempt = queue.peek()) {
+      const { job } = attempt;
+      const stats = this.supply.statsOf(job.task);
+      const worker = room > 0 || this.places === 1 ? choose(attempt, stats, this.workers) : undefined;
       if (!worker && !this.#cannotLoad(stats)) return;
       queue.pop();
-      if (worker) worker.take(attempt, stats);
-      else attempt.fail('crashed', wouldNotLoad(attempt.name, stats.error!));
+      if (!worker) attempt.fail('crashed', wouldNotLoad(attempt.name, stats.error!));
+      else if (job.dueAt !== Infinity && queue.size >= Math.max(1, room) && isTooLate(job, stats.times)) {
+        stats.times.missed();
+        job.shed(stats.times.recent.usual);
+      } else {
+        worker.take(attempt, stats);
+        if (attempt.live) room--;
+      }
     }
+  }
+
+  /** How many more attempts could be running. */
+  #room(): number {
+    const { size, places } = this;
+    let room = size * places;
+    for (const { tickets, loader } of this.workers) room -= Math.min(places, tickets.places + loader.waiting);
+    for (const { tickets, loader, silent } of this.aside)
+      if (!silent) room -= loader.waiting + tickets.own().filter(({ live }) => live).length;
+    return room;
+  }
+
+  /** Failing a long queue takes long. If it is time to pause, this sees that the lane goes on later. */
+  #pause(): boolean {
+    if (!this.#stint.spent()) return false;
+    if (!this.#paused) setImmediate(() => ((this.#paused = false), this.wake()));
+    return (this.#paused = true);
+  }
+
+  #setAside(worker: Worker): void {
+    if (this.workers.length < this.size) return;
+    if ([...this.aside].filter(({ heldUp }) => heldUp).length < this.size) {
+      this.#fill(this.#slots.indexOf(worker), undefined);
+      this.aside.add(worker);
+    } else if (worker.loader.deserted && worker.load === 0) worker.retire();
   }
 
   #cannotLoad(stats: TaskStats): boolean {
@@ -133,7 +187,7 @@ export class Lane implements AttemptQueue {
     const queue = this.#queue;
     for (let left = queue.size; left > 0 && queue.size > 0; left--) {
       const error = this.supply.noWorker(queue.peek()!.name);
-      if (!error) return;
+      if (!error || this.#pause()) return;
       queue.pop()!.fail('crashed', error);
     }
   }

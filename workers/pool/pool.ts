@@ -21,11 +21,11 @@ export class Pool implements ManagedPool {
   readonly name: string;
   readonly isolation: PoolSettings['isolation'];
   readonly crossing: Crossing;
+  readonly queuedBytes: QueuedBytes;
   /** By level. */
   readonly lanes = new Map<number, Lane>();
   readonly #plan: WorkerPlan;
   readonly #staffing: Staffing;
-  readonly #queuedBytes: QueuedBytes;
   /** By the key of the task's address. */
   readonly #tasks = new Map<string, TaskStats>();
   /** Those that were last looked up, and the lane that is asked for most. */
@@ -58,6 +58,7 @@ export class Pool implements ManagedPool {
     dismissed: (worker) => this.#staffing.dismiss(worker),
     exited: (worker, report) => {
       this.#staffing.exited(worker);
+      this.#dropEmptyLanes();
       if (report.reason !== 'retired') this.#restarts++;
       this.host.emit({ type: 'worker.exit', ...this.#about(worker), ...report });
       this.actor?.changed();
@@ -76,7 +77,7 @@ export class Pool implements ManagedPool {
     this.isolation = settings.isolation;
     this.#plan = new WorkerPlan(settings, host);
     this.crossing = this.#plan.crossing;
-    this.#queuedBytes = new QueuedBytes(settings.maxQueueMb);
+    this.queuedBytes = new QueuedBytes(settings.maxQueueMb);
     this.#top = this.#addLane(0);
     // Workers are started here, so that none holds on to some caller's AsyncLocalStorage.
     const home = new AsyncResource('overtree.pool');
@@ -104,30 +105,35 @@ export class Pool implements ManagedPool {
 
   refusal({ job, name, bytes }: Attempt): Error | undefined {
     const lane = this.#lane(job.level);
-    if (this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
+    // A descendant is part of work that has been admitted, and `limits` bounds their number.
+    if (job.topLevel && this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
     // An input of any size may go to a worker that is free, as it does not wait.
-    if (this.#queuedBytes.hasRoom(bytes) || lane.waiting < 0) return undefined;
-    return queueTooLarge(name, this.name, bytes, this.#queuedBytes);
+    if (this.queuedBytes[job.topLevel ? 'hasRoom' : 'hasReserve'](bytes) || lane.waiting < 0) return undefined;
+    return queueTooLarge(name, this.name, bytes, this.queuedBytes);
   }
 
   submit(attempt: Attempt): void {
     const lane = this.#lane(attempt.job.level);
-    if (this.#queuedBytes.hasRoom(attempt.bytes) || lane.waiting >= 0) attempt.countIn(this.#queuedBytes);
+    if (this.queuedBytes.hasRoom(attempt.bytes) || lane.waiting >= 0) attempt.countIn(this.queuedBytes);
     attempt.enqueue(lane);
+  }
+
+  relocate(attempt: Attempt): void {
+    attempt.moveTo(this.#lane(attempt.job.level));
   }
 
   width(task: Definition, bytes: number): number {
     const { size, maxQueue } = this.settings;
     const { places, sendsAhead } = this.#plan.sharing;
     const waiting = sendsAhead ? size * this.#statsOf(task).depth : 0;
-    return size * places + Math.min(waiting, Math.floor(maxQueue / 2), this.#queuedBytes.share(bytes));
+    return size * places + Math.min(waiting, Math.floor(maxQueue / 2), this.queuedBytes.share(bytes));
   }
 
   health(): PoolHealth {
     const { name, isolation } = this;
     let queued = this.actor?.queued() ?? 0;
     for (const lane of this.lanes.values()) queued += lane.queued;
-    const about = { name, isolation, queued, queuedMb: this.#queuedBytes.mb, restarts: this.#restarts };
+    const about = { name, isolation, queued, queuedMb: this.queuedBytes.mb, restarts: this.#restarts };
     return describePool(about, this.#staffing, this.#tasks.values());
   }
 
@@ -166,6 +172,12 @@ export class Pool implements ManagedPool {
     const lane = new Lane(this.settings.size, this.#plan.sharing.places, this.#supply);
     this.lanes.set(level, lane);
     return lane;
+  }
+
+  /** Actors come and go, and their lanes with them. Not while a worker is dying, which may yet give an attempt back. */
+  #dropEmptyLanes(): void {
+    if (this.lanes.size === 1 || [...this.workers].some(({ alive, state }) => !alive && state !== 'stuck')) return;
+    for (const [level, lane] of this.lanes) if (level > 0 && lane.empty) this.lanes.delete(level);
   }
 
   #isFull(target: Lane): boolean {

@@ -58,7 +58,11 @@ export class Staffing {
   staff(lane: Lane, wanted: number): void {
     while (lane.workers.length < Math.min(wanted, this.settings.size)) {
       const standbys = [...this.spares];
-      const worker = standbys.find(({ state }) => state === 'ready') ?? standbys[0] ?? this.#start();
+      const worker =
+        [...lane.aside].find(({ state, heldUp }) => state === 'ready' && !heldUp) ??
+        standbys.find(({ state }) => state === 'ready') ??
+        standbys[0] ??
+        this.#start();
       if (!worker) return;
       this.spares.delete(worker);
       this.#lanes.set(worker, lane);
@@ -70,7 +74,8 @@ export class Staffing {
   /** Whether an idle worker may retire. */
   canSpare(worker: Worker): boolean {
     const lane = this.laneOf(worker);
-    return lane !== undefined && lane.workers.length > (lane === this.top ? this.settings.min : 0);
+    if (!lane) return false;
+    return lane.aside.has(worker) || lane.workers.length > (lane === this.top ? this.settings.min : 0);
   }
 
   booted(): void {

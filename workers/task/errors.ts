@@ -1,13 +1,20 @@
 /** The errors of running a task, worded in one place. */
 import { formatDuration } from '../../supervisor/base/duration.js';
 import { isError, messageOf, SupervisorError } from '../../supervisor/base/errors.js';
-import type { CrashReason } from './execution.js';
+import type { CrashReason, Execution } from './execution.js';
 import { megabytes } from '../values/errors.js';
 
 export function timedOut(task: string, option: 'timeout' | 'deadline', ms: number): SupervisorError {
   const what = option === 'timeout' ? 'ran longer than' : 'did not finish within';
   const message = `Task "${task}" ${what} its ${option} of ${formatDuration(ms)}. Raise "${option}" if it needs more time.`;
   return new SupervisorError('ERR_TASK_TIMEOUT', message, { task, [option]: ms });
+}
+
+export function tooLateToStart(task: string, deadline: number, usualMs: number): SupervisorError {
+  const message =
+    `Task "${task}" was not started: it usually runs for ${Math.ceil(usualMs)} ms, too little of its deadline of ` +
+    `${formatDuration(deadline)} was left, and other calls were waiting. Add workers, or raise "deadline".`;
+  return new SupervisorError('ERR_TASK_TIMEOUT', message, { task, deadline, shed: true });
 }
 
 export function cancelled(task: string, reason: unknown): SupervisorError {
@@ -43,6 +50,17 @@ export function queueTooLarge(
     `Task "${task}" was refused: its input is ${megabytes(bytes)}, ${megabytes(queued.mb * 2 ** 20)} of inputs are already ` +
     `waiting, and the limit is ${queued.limitMb} MB. Raise "maxQueueMb" of pool "${pool}", or submit fewer at once.`;
   return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxQueueMb' });
+}
+
+/** `within` is any execution of the same top-level task. */
+export function tooMany(task: string, within: Execution, maxDescendants: number): SupervisorError {
+  const message = `Task "${task}" was refused: "${within.chain[0]}" already has ${maxDescendants} live descendants. Use ctx.map(), or raise limits.maxDescendants.`;
+  return new SupervisorError('ERR_LIMIT', message, { task, limit: 'maxDescendants' });
+}
+
+export function tooManyQuestions(task: string, limit: number): SupervisorError {
+  const message = `Task "${task}" already waits for ${limit} answers and messages. Await some before asking for more.`;
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task });
 }
 
 export function behindBlob(task: string, what: string, limitMb: number): SupervisorError {

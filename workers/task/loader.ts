@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
+import { needDescriptors } from '../../supervisor/base/descriptors.js';
 import { singleton } from '../util/singleton.js';
 import { findDefinition, type Address, type Body } from './definition.js';
 import { transfer } from '../values/transfer.js';
@@ -9,6 +10,7 @@ const typescript = singleton('typescript', (): { registered?: Promise<void> } =>
 
 /** Imports a task's module. */
 export async function importModule(url: string): Promise<Record<string, unknown>> {
+  needDescriptors();
   const isTypeScript = /\.([cm]?ts|tsx)$/.test(new URL(url).pathname);
   const tsx = isTypeScript ? findTsx(url) : undefined;
   // Threads do not inherit the host's loader hooks, and vitest has none to inherit.

@@ -1,12 +1,10 @@
-interface Cancellable {
-  cancel(reason?: unknown): void;
-}
+import { cancelAll, type Cancellable } from './cancel-all.js';
 
 /** One listener per signal, however many calls share it: an EventTarget adds and removes in linear time. */
 const followers = new WeakMap<AbortSignal, Set<Cancellable>>();
 
 function onAbort(this: AbortSignal): void {
-  for (const call of followers.get(this) ?? []) call.cancel(this.reason);
+  void cancelAll([...(followers.get(this) ?? [])], this.reason);
 }
 
 /** Cancels `call` when `signal` aborts. The signal must not have aborted yet. */

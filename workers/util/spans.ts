@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import type * as Api from '@opentelemetry/api';
+import { lazily } from '../../supervisor/base/descriptors.js';
 
 /** Enough of a span to be its child in another thread. */
 export interface SpanRef {
@@ -23,12 +23,8 @@ export type SpanChange =
 export type SpanMethod =
   'setAttributes' | 'addEvent' | 'addLinks' | 'setStatus' | 'updateName' | 'recordException' | 'end';
 
-let api: typeof Api | undefined;
-
 /** `@opentelemetry/api`, loaded only by those who trace. */
-export function otel(): typeof Api {
-  return (api ??= createRequire(import.meta.url)('@opentelemetry/api') as typeof Api);
-}
+export const otel = lazily<typeof Api>('@opentelemetry/api');
 
 const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 
@@ -37,9 +33,13 @@ function registeredProvider(): Api.ProxyTracerProvider | undefined {
   return (globalThis as { [REGISTRY]?: { trace?: Api.ProxyTracerProvider } })[REGISTRY]?.trace;
 }
 
-/** Whether this thread has a tracer provider. */
+/** Whether this thread has a tracer provider. Calls go without spans for as long as the API cannot be loaded. */
 export function isTracing(): boolean {
-  return registeredProvider() !== undefined;
+  try {
+    return registeredProvider() !== undefined && Boolean(otel());
+  } catch {
+    return false;
+  }
 }
 
 let own: { provider: unknown; tracer: Api.Tracer } | undefined;

@@ -9,12 +9,21 @@
 const NEXT = 0;
 const BUSY = 1;
 const WATCHED = 2;
+const HELD = 3;
 const ABORTS = 4;
 /** A ticket whose slot is overwritten only loses the early notice: its abort also comes as a frame. */
 const ABORT_SLOTS = 256;
 
 /** Tickets are 32-bit, so a worker is replaced after this many. */
 export const LAST_TICKET = 2 ** 30;
+
+/** What the host has no room for. The two streams have the numbers of their file descriptors. */
+export const enum Hold {
+  Stdout = 1,
+  Stderr = 2,
+  /** Whatever task code may say without end: output, logs, events, spans, children and questions. */
+  Everything = 4,
+}
 
 export class Gate {
   readonly #cells: Int32Array;
@@ -40,6 +49,17 @@ export class Gate {
 
   isAborted(ticket: number): boolean {
     return Atomics.load(this.#cells, ABORTS + (ticket & (ABORT_SLOTS - 1))) === ticket;
+  }
+
+  /** `holds` is a sum of `Hold`s. */
+  hold(holds: number): void {
+    Atomics.store(this.#cells, HELD, holds);
+    Atomics.notify(this.#cells, HELD);
+  }
+
+  /** Blocks for as long as any of `holds` is on. */
+  waitFor(holds: number): void {
+    for (let held; (held = Atomics.load(this.#cells, HELD)) & holds; ) Atomics.wait(this.#cells, HELD, held);
   }
 
   /** Says whether user code may be running, and wakes a watcher that waits for that. */

@@ -19,6 +19,9 @@ export interface GuestSettings {
   readonly maxResultMb: number;
   /** For other values that the host may have to open: children's inputs, and messages to tasks and actors. */
   readonly maxValueMb: number;
+  readonly maxDescendants: number;
+  /** For the programs that its tasks start. */
+  readonly mark: string;
   readonly childRules: ChildRules | undefined;
   readonly workerData?: unknown;
 }
@@ -40,6 +43,6 @@ export const enum Pipe {
   Down = 3,
   /** Written with blocking calls, so that a frame is with the kernel before the next line of code runs. */
   Up,
-  /** Down: `recall N` and `abort N`. Up: the first ticket recalled, or `memory` before a kill. */
+  /** Down: `recall N`, `abort N` and `hold N`. Up: the first ticket recalled, or `memory` before a kill. */
   Watchdog,
 }

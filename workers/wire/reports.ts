@@ -11,6 +11,8 @@ import type { LoadResult, Stray } from './protocol.js';
 /** A `Packed` is good until the method returns. A `culprit` is the ticket to blame, or 0 for all that run. */
 export interface ReportHandler {
   ready(): void;
+  /** It is getting on with a load, or is `obstructed` by code that a finished task has left. */
+  loading(obstructed: boolean): void;
   loaded(result: LoadResult, error: Error): void;
   /** Always reaches the host, as it is flushed before the body runs. */
   started(ticket: number, at: number): void;
@@ -23,8 +25,11 @@ export interface ReportHandler {
   stray(stray: Stray): void;
   exiting(culprit: number, exitCode: number): void;
   output(fd: 1 | 2, bytes: Uint8Array): void;
-  /** Once it is `over` the limit, the worker starts no more tasks. */
-  memory(mb: number, over: boolean): void;
+  memory(mb: number): void;
+  /** It starts no more tasks, and should be replaced. */
+  unfit(): void;
+  /** A program has started or exited. A `pid` of 0 is one that is about to start. */
+  program(pid: number, running: boolean): void;
   pong(): void;
   /** `ticket` is 0 for a line of no task's. */
   log(ticket: number, record: LogRecord): void;

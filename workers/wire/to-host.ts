@@ -7,11 +7,13 @@ import type { SpanChange } from '../util/spans.js';
 import { BY_BYTES, lend, LENIENTLY, NOTHING, pack, Sealed, unpack, type Packed } from '../values/values.js';
 import type { FrameWriter } from './frame-writer.js';
 import type { Frame } from './frames.js';
+import { Hold, type Gate } from './gate.js';
 import type { LoadResult, Stray } from './protocol.js';
 import type { ChildExtras, ChildRequest, ReportHandler, RequestHandler } from './reports.js';
 
 const enum Kind {
   Ready,
+  Loading,
   Loaded,
   Started,
   Finishing,
@@ -22,6 +24,8 @@ const enum Kind {
   Exiting,
   Output,
   Memory,
+  Unfit,
+  Program,
   Pong,
   Log,
   Span,
@@ -52,14 +56,18 @@ const MOST_DECLARED = 256;
 
 /**
  * The worker's end. What a method sends is described in `reports.ts`. It releases any `Packed` that it is given, and
- * unless it says otherwise it flushes, so that the frame outlasts whatever happens next.
+ * unless it says otherwise it flushes, so that the frame outlasts whatever happens next. What task code can send without
+ * end waits at the gate while the host is behind.
  */
 export class ToHost {
   readonly #declared: Definition[] = [];
   readonly #numbers = new WeakMap<Definition, number>();
   #declarations = 0;
 
-  constructor(private readonly writer: FrameWriter) {}
+  constructor(
+    private readonly writer: FrameWriter,
+    private readonly gate: Pick<Gate, 'waitFor'>,
+  ) {}
 
   /** How much is waiting for a Blob to be read. */
   get heldBytes(): number {
@@ -74,12 +82,20 @@ export class ToHost {
     this.#send(Kind.Ready);
   }
 
+  loading(obstructed: boolean): void {
+    this.#overtake(Kind.Loading, 0, Number(obstructed), NOTHING);
+  }
+
   loaded(result: LoadResult, error?: Error): void {
     this.#send(Kind.Loaded, 0, 0, result, pack(error));
   }
 
   started(ticket: number, at: number): void {
     this.#send(Kind.Started, ticket, at);
+  }
+
+  finishing(ticket: number, runMs: number): void {
+    this.#send(Kind.Finishing, ticket, 0, runMs);
   }
 
   /** Does not flush: a result and the next start go in one write. */
@@ -106,12 +122,21 @@ export class ToHost {
   }
 
   output(fd: 1 | 2, bytes: Uint8Array): void {
+    this.#pace(fd);
     this.#overtake(Kind.Output, 0, fd, lend(bytes, BY_BYTES));
   }
 
   /** Does not flush. */
-  memory(mb: number, over: boolean): void {
-    this.writer.write(Kind.Memory, 0, mb, Number(over));
+  memory(mb: number): void {
+    this.writer.write(Kind.Memory, 0, mb);
+  }
+
+  unfit(): void {
+    this.#send(Kind.Unfit);
+  }
+
+  program(pid: number, running: boolean): void {
+    this.#overtake(Kind.Program, Number(running), pid, NOTHING);
   }
 
   pong(): void {
@@ -120,10 +145,12 @@ export class ToHost {
 
   /** `record` is a `LogRecord`, packed. */
   log(ticket: number, record: Packed): void {
+    this.#pace();
     this.#overtake(Kind.Log, ticket, 0, record);
   }
 
   span(ticket: number, change: SpanChange): void {
+    this.#pace();
     this.#send(Kind.Span, ticket, 0, 0, pack(change, LENIENTLY));
   }
 
@@ -142,21 +169,29 @@ export class ToHost {
       (child.stays ? Child.Stays : 0) |
       (child.wantsStart ? Child.WantsStart : 0) |
       (child.wantsEvents ? Child.WantsEvents : 0);
+    this.#pace();
     const extras = pack(child.extras, LENIENTLY);
     this.#write(Kind.Child, 0, this.#numberOf(child.task), flags, extras);
     this.#send(Kind.Spawn, ticket, request, child.index, input);
   }
 
   cancel(request: number, reason: unknown): void {
+    this.#pace();
     this.#send(Kind.Cancel, 0, request, 0, pack(reason, LENIENTLY));
   }
 
   send(request: number, message: Packed): void {
+    this.#pace();
     this.#send(Kind.Send, 0, request, 0, message);
   }
 
   retryVerdict(request: number, retry: boolean): void {
     this.#send(Kind.RetryVerdict, 0, request, Number(retry));
+  }
+
+  #pace(stream = 0): void {
+    this.writer.flush();
+    this.gate.waitFor(Hold.Everything | stream);
   }
 
   #numberOf(task: Definition): number {
@@ -173,6 +208,7 @@ export class ToHost {
   }
 
   #withValue(kind: Kind, ticket: number, request: number, whole: Notice | Request, value: Packed): void {
+    this.#pace();
     const rest = pack({ ...whole, value: undefined });
     this.#write(Kind.Value, 0, 0, 0, value);
     this.#send(kind, ticket, request, 0, rest);
@@ -194,6 +230,12 @@ export class ToHost {
     this.writer.flush();
     body.release();
   }
+}
+
+/** What the host must know of a frame before its turn: that it is `'urgent'` and needs none, or that a body has ended. */
+export function glanceAt({ kind, b }: Frame): 'urgent' | { readonly runMs: number } | undefined {
+  if ((kind as Kind) === Kind.Finished) return { runMs: b };
+  return [Kind.Pong, Kind.Loading, Kind.Program].includes(kind) ? 'urgent' : undefined;
 }
 
 /** The host's end. */
@@ -222,6 +264,8 @@ export class FromWorker {
         return reports.finishing(ticket, b);
       case Kind.Ready:
         return reports.ready();
+      case Kind.Loading:
+        return reports.loading(a === 1);
       case Kind.Loaded:
         return reports.loaded(b, unpack(body) as Error);
       case Kind.Serving:
@@ -235,7 +279,11 @@ export class FromWorker {
       case Kind.Output:
         return reports.output(a as 1 | 2, unpack(body) as Uint8Array);
       case Kind.Memory:
-        return reports.memory(a, b === 1);
+        return reports.memory(a);
+      case Kind.Unfit:
+        return reports.unfit();
+      case Kind.Program:
+        return reports.program(a, ticket === 1);
       case Kind.Pong:
         return reports.pong();
       case Kind.Log:

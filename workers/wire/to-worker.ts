@@ -38,6 +38,8 @@ export interface Order {
   readonly ticket: number;
   /** The number under which its task was loaded. */
   readonly task: number;
+  /** Whether another attempt may follow if it fails. */
+  readonly retried: boolean;
   /** Set if it is a call of the worker's actor, and not a task. */
   readonly method: { readonly name: string; readonly timeout: number } | undefined;
   /** The call's number. */
@@ -95,7 +97,7 @@ export class ToWorker {
   /** Call `flush` after a batch. */
   run(ticket: number, task: number, job: Job): void {
     this.#brief(job);
-    this.writer.write(Kind.Run, ticket, task, job.number, job.packed);
+    this.writer.write(Kind.Run, ticket, 2 * task + Number(job.mayBeRetried), job.number, job.packed);
   }
 
   /** Like `run`, for a method of the worker's actor. `name` is its name, packed. */
@@ -141,8 +143,11 @@ export class ToWorker {
     this.#soon(Kind.ChildStarted, 0, request, width);
   }
 
-  childEvent(request: number, event: TaskEvent): void {
-    this.#soon(Kind.ChildEvent, 0, request, 0, pack(event, LENIENTLY));
+  /** Returns its size. */
+  childEvent(request: number, event: TaskEvent): number {
+    const packed = this.open ? pack(event, LENIENTLY) : NOTHING;
+    this.#soon(Kind.ChildEvent, 0, request, 0, packed);
+    return packed.size;
   }
 
   childEventsDropped(request: number, count: number): void {
@@ -222,7 +227,8 @@ export class FromHost {
         this.#method = undefined;
         return orders.run({
           ticket,
-          task: a,
+          task: a >> 1,
+          retried: a % 2 === 1,
           method,
           number: b,
           brief: this.#takeBrief(),

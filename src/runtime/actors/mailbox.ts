@@ -1,8 +1,10 @@
 import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
+import { inStints } from '../../../supervisor/base/stint.js';
 import { notRunning } from '../../../supervisor/errors.js';
 import type { Attempt, AttemptQueue } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
+import { QueuedBytes } from '../../../workers/attempt/queued-bytes.js';
 import type { ActorWorker } from '../../../workers/pool/actor-worker.js';
 import { cancelled } from '../../../workers/task/errors.js';
 import { PriorityQueue } from '../../../workers/util/priority-queue.js';
@@ -23,6 +25,7 @@ export interface Recipient {
  */
 export class Mailbox implements Stage, Executor, AttemptQueue {
   readonly crossing: Crossing;
+  readonly #queuedBytes: QueuedBytes;
   readonly #queue = new PriorityQueue<Attempt>();
   #capacity = Infinity;
   /** The one that takes calls. */
@@ -34,11 +37,15 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   #emptied: Deferred<void> | undefined;
   #awake = false;
   #closed = false;
+  /** Whether it holds only calls that may wait for a successor. */
+  #sifted = false;
 
   constructor(
     readonly path: string,
     readonly isolation: 'thread' | 'process',
+    maxQueueMb: number,
   ) {
+    this.#queuedBytes = new QueuedBytes(maxQueueMb);
     this.crossing = isolation === 'thread' ? BY_THREAD : BY_BYTES;
   }
 
@@ -67,7 +74,15 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
     return new SupervisorError('ERR_QUEUE_FULL', message, { path: this.path });
   }
 
+  refusal({ bytes }: Attempt): Error | undefined {
+    const { path, isolation } = this;
+    if (this.#queuedBytes.hasRoom(bytes) || this.#free) return undefined;
+    const message = `Actor "${path}" already has ${this.#queuedBytes.mb} MB of arguments waiting. Raise pools.${isolation}.maxQueueMb, or make fewer calls at once.`;
+    return new SupervisorError('ERR_QUEUE_FULL', message, { path, limit: 'maxQueueMb' });
+  }
+
   submit(attempt: Attempt): void {
+    if (!this.#free) attempt.countIn(this.#queuedBytes);
     attempt.enqueue(this);
     // An actor that is free gets its call at once, so that stopping it in the next line lets that call finish.
     if (this.#present?.worker.load === 0) this.#send();
@@ -108,6 +123,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   moveIn(recipient: Recipient, capacity: number): void {
     this.#present = recipient;
     this.#capacity = capacity;
+    this.#sifted = false;
     this.#send();
   }
 
@@ -130,8 +146,10 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
 
   /** Refuses the calls that cannot wait for a successor: all of them and for good, if none is `coming`. */
   turnAway(coming: boolean): void {
+    if (coming && this.#sifted) return;
     this.#closed ||= !coming;
-    for (const attempt of this.#queue.toSorted()) this.#refuseIfInVain(attempt);
+    this.#sifted = true;
+    void inStints(this.#queue.toSorted(), (attempt) => this.#present ?? this.#refuseIfInVain(attempt));
   }
 
   /** Sends what it can once the running code has finished, so that it all goes in one batch. */
@@ -139,6 +157,11 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
     if (this.#awake || (this.#queue.size === 0 && !this.#departed)) return;
     this.#awake = true;
     process.nextTick(this.#wake);
+  }
+
+  /** Whether a call would not have to wait. */
+  get #free(): boolean {
+    return this.#queue.size === 0 && this.#present?.worker.load === 0;
   }
 
   readonly #wake = (): void => {

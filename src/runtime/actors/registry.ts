@@ -1,8 +1,10 @@
 import { misuse } from '../../../supervisor/base/options.js';
 import type { Directory } from '../../../supervisor/directory.js';
 import { notRunning } from '../../../supervisor/errors.js';
+import type { Pool } from '../../../workers/pool/pool.js';
 import type { Calls } from '../call/calls.js';
 import type { Sender } from '../call/origin.js';
+import { ACTOR_LEVEL } from '../routing/role.js';
 import { ActorClient } from './client.js';
 import type { ActorDefinition } from './definition.js';
 import { Mailbox } from './mailbox.js';
@@ -11,18 +13,25 @@ import { Mailbox } from './mailbox.js';
 export class ActorRegistry {
   readonly #clients = new Map<string, ActorClient>();
   readonly #vacant = new Set<Mailbox>();
+  /** By path, for those whose descendants have lanes of their own. */
+  readonly #levels = new Map<string, number>();
+  #separated = 0;
 
   constructor(
-    private readonly calls: Pick<Calls, 'openOn'>,
+    private readonly calls: Pick<Calls, 'openOn' | 'live'>,
     private readonly tree: Pick<Directory, 'child' | 'mayReturn'>,
   ) {}
 
   /** Never throws, but rejects. */
   call(path: string, method: string, args: unknown, sender: Sender): Promise<unknown> {
     const client = this.#clients.get(path);
-    if (client && (!client.mailbox.vacant || (sender.mayWait && this.tree.mayReturn(path))))
-      return client.call(method, args, sender);
-    return this.#refuse(path);
+    if (!client || (client.mailbox.vacant && !(sender.mayWait && this.tree.mayReturn(path)))) return this.#refuse(path);
+    if (sender.forActor && !this.#levels.has(path)) this.#separate(path);
+    return client.call(method, args, sender);
+  }
+
+  levelOf(path: string): number {
+    return this.#levels.get(path) ?? 0;
   }
 
   recall(path: string): void {
@@ -30,15 +39,15 @@ export class ActorRegistry {
   }
 
   /** The mailbox for `actor`, which has started at `path` in `pool`. It has the calls that were waiting there. */
-  open(path: string, actor: ActorDefinition, pool: string): Mailbox {
+  open(path: string, actor: ActorDefinition, pool: Pick<Pool, 'name' | 'settings'>): Mailbox {
     let mailbox = this.#clients.get(path)?.mailbox;
     if (mailbox) this.#vacant.delete(mailbox);
     if (mailbox?.isolation !== actor.isolation) {
       // Their arguments were packed for another kind of worker.
       mailbox?.turnAway(false);
-      mailbox = new Mailbox(path, actor.isolation);
+      mailbox = new Mailbox(path, actor.isolation, pool.settings.maxQueueMb);
     }
-    this.#clients.set(path, new ActorClient(this.calls, actor, mailbox, pool));
+    this.#clients.set(path, new ActorClient(this.calls, actor, mailbox, pool.name));
     return mailbox;
   }
 
@@ -55,9 +64,19 @@ export class ActorRegistry {
       if (!coming) {
         this.#vacant.delete(mailbox);
         this.#clients.delete(mailbox.path);
+        this.#levels.delete(mailbox.path);
       }
       mailbox.turnAway(coming);
     }
+  }
+
+  /**
+   * Actors' descendants share their lanes, until another actor's work calls this one. That work may fill the lanes
+   * while it waits, so from then on this actor's descendants have their own.
+   */
+  #separate(path: string): void {
+    this.#levels.set(path, ++this.#separated * ACTOR_LEVEL);
+    for (const resident of this.calls.live.residents) if (resident.actor === path) resident.relocate();
   }
 
   async #refuse(path: string): Promise<never> {

@@ -14,8 +14,3 @@ export function tooDeep({ name, chain }: Execution, maxDepth: number): Superviso
   const message = `Task "${name}" was refused: ${chain.join(' → ')} nests deeper than ${maxDepth}. End the recursion, or raise limits.maxDepth.`;
   return new SupervisorError('ERR_LIMIT', message, { task: name, limit: 'maxDepth' });
 }
-
-export function tooMany({ name, chain }: Execution, maxDescendants: number): SupervisorError {
-  const message = `Task "${name}" was refused: "${chain[0]}" already has ${maxDescendants} live descendants. Use ctx.map(), or raise limits.maxDescendants.`;
-  return new SupervisorError('ERR_LIMIT', message, { task: name, limit: 'maxDescendants' });
-}

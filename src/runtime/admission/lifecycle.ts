@@ -8,8 +8,10 @@ export class Lifecycle {
   #step = 0;
   #failure: Error | undefined;
 
-  get phase(): Phase {
-    return PHASES[this.#step]!;
+  /** The phase, as health tells it. */
+  get state(): 'running' | 'stopping' | 'stopped' {
+    const phase = PHASES[this.#step]!;
+    return phase === 'running' || phase === 'stopped' ? phase : 'stopping';
   }
 
   /** Why it is stopping, if it was not asked to. */

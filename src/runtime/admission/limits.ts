@@ -1,4 +1,5 @@
-import { tooDeep, tooMany } from './errors.js';
+import { tooMany } from '../../../workers/task/errors.js';
+import { tooDeep } from './errors.js';
 import type { Stage } from './stage.js';
 
 export interface Limits {
@@ -11,7 +12,7 @@ export function withinLimits({ maxDepth, maxDescendants }: Limits, depth: number
   return {
     enter(call) {
       if (depth > maxDepth) return tooDeep(call.execution, maxDepth);
-      return call.descendants <= maxDescendants || tooMany(call.execution, maxDescendants);
+      return call.descendants <= maxDescendants || tooMany(call.name, call.execution, maxDescendants);
     },
   };
 }

@@ -4,9 +4,10 @@ import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { cancelled, timedOut } from '../../../workers/task/errors.js';
+import { cancelled, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
 import type { Execution, FailureStatus, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
+import { cancelAll } from '../../../workers/util/cancel-all.js';
 import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
 import { isTracing } from '../../../workers/util/spans.js';
@@ -50,8 +51,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   #made = 0;
   /** The latest attempt, until it is gone or abandoned. */
   #current: Attempt | undefined;
-  /** Set while it is being stopped from outside, which no retry follows. */
-  #doomed = false;
+  /** Set while it is being stopped from outside, which no retry follows. It has a `reason` if its cancel is yet to come. */
+  #doomed: boolean | { readonly reason: unknown } = false;
   #siblings: LinkedList<Call> | undefined;
   #signal: AbortSignal | undefined;
   #deadline: Deadline | undefined;
@@ -122,12 +123,18 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.state !== 'settled') this.stop('cancelled', cancelled(this.name, reason));
   }
 
+  condemn(reason: unknown): void {
+    if (this.#doomed) return;
+    this.#doomed = { reason };
+    for (let child = this.children?.first; child; child = child.next) child.condemn(reason);
+  }
+
   send(message: unknown): void {
     if (this.state !== 'settled') this.uplink.inbox.put(message);
   }
 
   stop(status: FailureStatus, error: Error, grace?: number): void {
-    this.#doomed = true;
+    this.#doomed ||= true;
     if (this.#current?.live) this.#current.stop(status, error, grace);
     else this.settle(status, error);
   }
@@ -139,6 +146,14 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#current?.hasten(0);
   }
 
+  /** The level of its descendants has changed, so those that wait have to change lanes. */
+  relocate(): void {
+    for (const child of this.children ?? []) {
+      if (child.#current?.state === 'waiting') child.executor.relocate?.(child.#current);
+      child.relocate();
+    }
+  }
+
   /** Calls back, perhaps at once, when it has settled and all its code has stopped or been abandoned. */
   whenReleased(callback: () => void): void {
     if (this.#onReleased === null) callback();
@@ -148,6 +163,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   /** `value` is the error, unless the status is `'ok'`. */
   settle(status: Status, value: unknown): void {
     if (this.state === 'settled') return;
+    if (typeof this.#doomed === 'object' && status !== 'cancelled')
+      return this.settle('cancelled', cancelled(this.name, this.#doomed.reason));
     const { brief, host } = this;
     const { role, stages } = this.route;
     this.#tally.move(this.state, status);
@@ -156,6 +173,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#signal) unfollow(this.#signal, this);
     if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
+    this.#uplink?.settled();
 
     const outcome = brief.outcome(
       status,
@@ -178,7 +196,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   get level(): number {
-    return this.route.level;
+    const actor = this.parent && this.actor;
+    return this.route.level + (actor === undefined ? 0 : this.host.reach.levelOfActor(actor));
   }
 
   get topLevel(): boolean {
@@ -193,8 +212,23 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return (this.#uplink ??= new CallUplink(this.brief, this.executor, this.host.reach, this));
   }
 
+  get mayBeRetried(): boolean {
+    const { retry } = this.policy;
+    // An adopted call's retries are its owner's to know of.
+    return retry ? this.brief.attempt < retry.attempts : this.origin.kind === 'adopted';
+  }
+
+  get dueAt(): number {
+    return this.#deadline?.at ?? Infinity;
+  }
+
   checkDeadline(): void {
-    this.#deadline?.check();
+    if (typeof this.#doomed === 'object') this.cancel(this.#doomed.reason);
+    else this.#deadline?.check();
+  }
+
+  shed(usualMs: number): void {
+    this.brief.asCaller(() => this.stop('timeout', tooLateToStart(this.name, this.policy.deadline, usualMs)));
   }
 
   // What its deadline sees.
@@ -233,7 +267,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
       this.#made += status === 'crashed' ? 1 : -1;
     const error = status === 'ok' ? undefined : (value as Error);
     if (error) brief.restoreClasses(error);
-    const last = !error || final || this.#doomed || !retry || brief.attempt >= retry.attempts;
+    const last = !error || final || this.#doomed !== false || !retry || brief.attempt >= retry.attempts;
     this.#uplink?.attemptEnded(error);
     if (this.children?.first) this.#cancelChildren(error);
     brief.trace?.end(status, error);
@@ -271,6 +305,11 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
   get mayWait(): boolean {
     return mayWait(this.#root.origin);
+  }
+
+  get actor(): string | undefined {
+    const { origin } = this.#root;
+    return origin.kind === 'resident' ? origin.actor : undefined;
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
@@ -316,7 +355,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const { deadline } = this.policy;
     try {
       if (this.#signal?.aborted) this.cancel(this.#signal.reason);
-      else if (parent && !parent.#current?.live) this.cancel(`Its parent, "${parent.name}", has ended.`);
+      else if (parent && (parent.#doomed || !parent.#current?.live))
+        this.cancel(`Its parent, "${parent.name}", has ended.`);
       else if (this.route.executor) this.#takeInput(input);
     } catch (error) {
       this.settle('error', error);
@@ -352,7 +392,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
   #cancelChildren(error: Error | undefined): void {
     const reason = error ?? new Error(`Its parent, "${this.name}", has returned.`);
-    for (const child of [...this.children!].reverse()) child.cancel(reason);
+    void cancelAll([...this.children!].reverse(), reason);
   }
 
   #countAbandoned(change: number): void {

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
+import { Stint } from '../../../supervisor/base/stint.js';
 import { PriorityQueue, type Ranked } from '../../../workers/util/priority-queue.js';
 
 /** While a result is on its way, a deadline that has passed is looked at again this often. */
@@ -19,7 +20,7 @@ export class Deadline implements Ranked {
   order: number;
 
   constructor(
-    private readonly at: number,
+    readonly at: number,
     private readonly call: TimedCall,
   ) {
     this.order = at;
@@ -73,7 +74,9 @@ export class Deadlines {
 
   #enforce(at: number): void {
     const queue = this.#queue;
-    while (queue.size > 0 && queue.peek()!.order <= at) {
+    const stint = new Stint();
+    // Those that a stint does not reach are due when the timer is next set.
+    while (queue.size > 0 && queue.peek()!.order <= at && !stint.spent()) {
       const deadline = queue.pop()!;
       if (!deadline.enforce(at)) queue.push(deadline);
     }

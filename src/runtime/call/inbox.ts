@@ -23,13 +23,13 @@ export class Inbox {
     const message = executor.crossing ? new Sealed(packAs(task, 'message', given, executor.crossing)) : given;
     const reader = this.#readers.shift();
     if (reader) reader(message);
-    else this.#unread.push(message);
+    else this.#keep(message);
   }
 
   /** For a worker, the message stays sealed. */
   take(): Promise<unknown> {
     const message = new Promise((resolve) =>
-      this.#unread.length > 0 ? resolve(this.#unread.shift()) : this.#readers.push(resolve),
+      this.#unread.length > 0 ? resolve(this.#shift()) : this.#readers.push(resolve),
     );
     return this.executor.isolation === 'inline' ? message.then(unseal) : message;
   }
@@ -38,4 +38,30 @@ export class Inbox {
   dropReaders(): void {
     this.#readers = [];
   }
+
+  /** The call has settled. */
+  clear(): void {
+    while (this.#unread.length > 0) this.#shift();
+  }
+
+  #keep(message: unknown): void {
+    const { task } = this;
+    const { queuedBytes } = this.executor;
+    if (queuedBytes && !queuedBytes.hasReserve(bytesOf(message))) {
+      const text = `A message to task "${task}" was refused: its pool already holds ${queuedBytes.mb} MB of inputs and unread messages. Read them with ctx.receive(), or raise "maxQueueMb".`;
+      throw new SupervisorError('ERR_QUEUE_FULL', text, { task, limit: 'maxQueueMb' });
+    }
+    queuedBytes?.add(bytesOf(message));
+    this.#unread.push(message);
+  }
+
+  #shift(): unknown {
+    const message = this.#unread.shift();
+    this.executor.queuedBytes?.remove(bytesOf(message));
+    return message;
+  }
+}
+
+function bytesOf(message: unknown): number {
+  return message instanceof Sealed ? message.packed.size : 0;
 }

@@ -1,12 +1,12 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { deferred, ignore, type Deferred } from '../../../supervisor/base/deferred.js';
 import type { Execution } from '../../../workers/task/execution.js';
+import { cancelAll, type Cancellable } from '../../../workers/util/cancel-all.js';
 import { LinkedList, type Linked } from '../../../workers/util/linked-list.js';
 import type { Origin } from './origin.js';
 import type { Position } from './position.js';
 
-export interface LiveCall<Call> extends Linked<Call> {
-  cancel(reason: unknown): void;
+export interface LiveCall<Call> extends Linked<Call>, Cancellable {
   hasten(): void;
   whenReleased(callback: () => void): void;
 }
@@ -60,11 +60,11 @@ export class LiveCalls<Call extends LiveCall<Call>> {
   }
 
   /** `kill` gives them no grace. The calls of actors end with their actors. */
-  cancelAll(reason: Error, kill: boolean): void {
-    for (const call of [...this.residents, ...this.calls].reverse()) {
+  async cancelAll(reason: Error, kill: boolean): Promise<void> {
+    await cancelAll([...this.residents, ...this.calls].reverse(), reason, (call) => {
       call.cancel(reason);
       if (kill) call.hasten();
-    }
+    });
   }
 
   /** `work`, of the call `name`, has outlived its grace and cannot be killed. */

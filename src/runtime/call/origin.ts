@@ -17,8 +17,8 @@ export type Origin<Parent> =
   | { readonly kind: 'service'; readonly late: boolean; mayWait(): boolean }
   | { readonly kind: 'child'; readonly parent: Parent }
   | { readonly kind: 'worker-child'; readonly parent: Parent; readonly child: WorkerChild }
-  /** It is a child in the tree, which `stop()` does not drain. It may have a `pool` to itself. */
-  | { readonly kind: 'resident'; readonly pool: Executor | undefined; mayWait(): boolean }
+  /** It is a child in the tree, which `stop()` does not drain. It may have a `pool` to itself. `actor` is its path, if it is one. */
+  | { readonly kind: 'resident'; readonly pool: Executor | undefined; readonly actor?: string; mayWait(): boolean }
   /** It calls a method of an actor. `name` is `PATH.METHOD`. */
   | { readonly kind: 'method'; readonly name: string; readonly path: string; readonly sender: Sender }
   /** It is an attempt of another supervisor's call. */
@@ -27,6 +27,8 @@ export type Origin<Parent> =
 /** Whoever calls an actor. */
 export interface Sender {
   readonly mayWait: boolean;
+  /** Whether it is an actor, or an actor's descendant. */
+  readonly forActor?: boolean;
   readonly metadata?: Metadata;
   /** The span that it is under. Left out, that is whichever is active on this thread. */
   readonly span?: SpanRef | null;

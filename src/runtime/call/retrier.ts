@@ -1,5 +1,6 @@
 import { backoffDelay } from '../../../supervisor/base/backoff.js';
 import { startTimer } from '../../../supervisor/base/clock.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
 import type { FailureStatus } from '../../../workers/task/execution.js';
 import type { Retry, RetryOn } from '../../../workers/task/policy.js';
 import type { Position } from './position.js';
@@ -11,6 +12,9 @@ export interface RetriedCall {
   readonly quiet: boolean;
   /** How much of that code could not be stopped, and is still running. */
   readonly abandoned: number;
+  /** Its input waits here as it would in the executor's queue, and counts there. */
+  readonly packed: { readonly size: number };
+  readonly executor: Pick<Executor, 'queuedBytes'>;
   retry(): void;
   settle(status: FailureStatus, error: Error): void;
 }
@@ -26,7 +30,9 @@ export class Retrier {
     private readonly retry: Retry,
     private readonly status: FailureStatus,
     private readonly error: Error,
-  ) {}
+  ) {
+    call.executor.queuedBytes?.add(call.packed.size);
+  }
 
   consider(): void {
     const { on } = this.retry;
@@ -52,7 +58,7 @@ export class Retrier {
     clearTimeout(this.#timer);
     // A second copy must not overlap an abandoned descendant, but one often goes with its worker a moment later.
     if (call.abandoned > 0) return void (this.#timer = startTimer(ABANDONED_WAIT_MS, () => this.giveUp()));
-    this.#phase = 'over';
+    this.cancel();
     call.retry();
   }
 
@@ -61,6 +67,7 @@ export class Retrier {
   }
 
   cancel(): void {
+    if (this.#phase !== 'over') this.call.executor.queuedBytes?.remove(this.call.packed.size);
     this.#phase = 'over';
     clearTimeout(this.#timer);
   }

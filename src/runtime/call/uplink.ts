@@ -21,6 +21,8 @@ export interface Reach {
   /** The value of an in-process child of the tree. */
   get(path: string): unknown;
   callActor(path: string, method: string, args: unknown, sender: Sender): Promise<unknown>;
+  /** How much deeper than other actors' the lanes of this one's descendants are. */
+  levelOfActor(path: string): number;
   /** Has the actor at `path` give back the calls that have not started, as the sender of one has given up. */
   recallFromActor(path: string): void;
 }
@@ -29,6 +31,8 @@ export interface Reach {
 export interface UplinkedCall extends HandlerListener {
   /** Whether it may wait for an actor's restart. */
   readonly mayWait: boolean;
+  /** The path of the actor that it is, or descends from. */
+  readonly actor: string | undefined;
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
   /** Stops it, or an ancestor, if a timer that has had no turn would have. */
   checkTimers(): void;
@@ -143,6 +147,10 @@ export class CallUplink implements HostUplink {
     for (const path of actorCalls.paths) this.reach.recallFromActor(path);
   }
 
+  settled(): void {
+    this.#inbox?.clear();
+  }
+
   /** Another attempt begins. Nothing of the last is running. */
   reset(): void {
     this.#serviceCalls = this.#actorCalls = undefined;
@@ -158,6 +166,7 @@ export class CallUplink implements HostUplink {
     calls.paths.add(path);
     const sender: Sender = {
       mayWait: this.call.mayWait,
+      forActor: this.call.actor !== undefined,
       metadata: position.metadata,
       span: span ?? position.span,
       inWorker: this.executor.isolation !== 'inline',

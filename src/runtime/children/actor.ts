@@ -38,11 +38,11 @@ export function actorChild(
     const pool = pools.own(path, isolation, memoryMb === undefined ? {} : { memoryMb }, listener);
     // While `create` runs, its supervisor can restart nobody.
     const mayWait = (): boolean => home?.mailbox.mayWait ?? false;
-    const work = { task, input: args, options: { isolation }, pool, observer: { settled }, mayWait };
+    const work = { task, input: args, options: { isolation }, pool, actor: path, observer: { settled }, mayWait };
     const resident = new Resident(calls, pools, site, work);
     const worker = await resident.start(created.promise);
 
-    const mailbox = registry.open(path, actor, pool.name);
+    const mailbox = registry.open(path, actor, pool);
     const recipient: Recipient = { worker, crash: (error) => resident.timeOut(error) };
     home = { mailbox, recipient };
     if (ended as boolean) registry.vacate(mailbox);

@@ -24,6 +24,7 @@ interface Work {
   readonly input: unknown;
   readonly options: CallPolicy;
   readonly pool: Pool | undefined;
+  readonly actor?: string;
   readonly observer: Observer;
   readonly mayWait: () => boolean;
 }
@@ -38,10 +39,10 @@ export class Resident {
     calls: Pick<Calls, 'open'>,
     private readonly pools: Pick<OwnPools, 'release'>,
     site: Site,
-    { task, input, options, pool, observer, mayWait }: Work,
+    { task, input, options, observer, ...origin }: Work,
   ) {
-    this.#pool = pool;
-    this.#call = calls.open(task, input, options, observer, { kind: 'resident', pool, mayWait });
+    this.#pool = origin.pool;
+    this.#call = calls.open(task, input, options, observer, { kind: 'resident', ...origin });
     this.#call.whenReleased(this.#released.resolve);
     site.signal.addEventListener('abort', () => void this.kill());
   }

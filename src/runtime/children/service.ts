@@ -1,9 +1,10 @@
 import { serviceKind, type ServiceControls } from '../../../supervisor/service.js';
 import type { LeafKind } from '../../../supervisor/spec.js';
 import { methodProxy, type Caller } from '../../../workers/context/caller.js';
-import type { Control, Dispatcher } from '../../../workers/context/dispatch.js';
+import type { Dispatcher } from '../../../workers/context/dispatch.js';
 import { runOwned } from '../../../workers/context/handle.js';
 import { createTaskLogger, type TaskLogger } from '../../../workers/context/log.js';
+import { cancelAll, type Cancellable } from '../../../workers/util/cancel-all.js';
 import type { Calls } from '../call/calls.js';
 import type { Logs } from '../observe/logs.js';
 
@@ -19,7 +20,7 @@ export function serviceChild(calls: Pick<Calls, 'open' | 'reach'>, logs: Pick<Lo
     let phase: 'starting' | 'running' | 'stopping' | 'gone' = 'starting';
     // While it starts or stops, its supervisor can restart nobody, so it must not wait for that.
     const mayWait = (): boolean => phase === 'running';
-    const open = new Set<Control>();
+    const open = new Set<Cancellable>();
     const hasStopped = (): Error => new Error(`Child "${path}", which called it, has stopped.`);
 
     const dispatcher: Dispatcher = {
@@ -49,7 +50,7 @@ export function serviceChild(calls: Pick<Calls, 'open' | 'reach'>, logs: Pick<Lo
       context,
       enter(next) {
         phase = next;
-        if (phase === 'gone') for (const call of [...open].reverse()) call.cancel(hasStopped());
+        if (phase === 'gone' && open.size > 0) void cancelAll([...open].reverse(), hasStopped());
       },
     };
   });

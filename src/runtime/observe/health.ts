@@ -2,6 +2,7 @@ import { now } from '../../../supervisor/base/clock.js';
 import type { ChildHealth } from '../../../supervisor/directory.js';
 import type { Execution, Place } from '../../../workers/task/execution.js';
 import type { PoolHealth } from '../../../workers/attempt/pool-health.js';
+import { OUTLETS } from '../../../workers/util/outlet.js';
 import { noCounts, type Counts, type Failure, type Percentiles, type Stats } from './stats.js';
 
 const MOST_LISTED = 200;
@@ -107,6 +108,7 @@ export function snapshot(vitals: Vitals): Health {
         ]),
     ...(state === 'running' ? troubledChildren(tree) : []),
     ...pools.flatMap(({ problems }) => problems),
+    ...Object.values(OUTLETS).flatMap(({ problem }) => problem ?? []),
     ...breakers
       .filter((breaker) => breaker.state === 'open')
       .map(({ task }) => `The breaker of task "${task}" is open.`),

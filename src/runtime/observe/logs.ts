@@ -1,8 +1,7 @@
-import { createRequire } from 'node:module';
-import type Pino from 'pino';
 import { messageOf } from '../../../supervisor/base/errors.js';
 import { rule } from '../../../supervisor/base/options.js';
 import type { LogLevel, LogRecord } from '../../../workers/context/log.js';
+import { DefaultLogger } from './default-logger.js';
 import type { SupervisorEvent } from './events.js';
 
 type Write = (fields: object, message: string) => void;
@@ -20,25 +19,27 @@ export const loggerRule = rule<Logger | false>(
     ),
 );
 
-const BLOCKING_WARNING_MS = 60_000;
+/** Trouble that comes with every call of a task is warned of this often. */
+const WARNING_MS = 60_000;
 
 /** The one way to the logger, for tasks' own lines and for those that events give rise to. */
 export class Logs {
-  #default: Logger | undefined;
-  readonly #warnedOfBlocking = new Map<string, number>();
+  readonly #default: DefaultLogger | undefined;
+  readonly #warnedAt = new Map<string, number>();
 
   constructor(
-    private readonly name: string,
+    name: string,
     private readonly logger: Logger | false | undefined,
-  ) {}
+  ) {
+    this.#default = logger === undefined ? new DefaultLogger(name) : undefined;
+  }
 
-  write({ level, fields, message }: LogRecord): void {
-    const logger =
-      this.logger ??
-      (level === 'warn' || level === 'error' || level === 'fatal' ? this.#standardError() : false);
-    if (!logger) return;
+  write(record: LogRecord): void {
+    const { logger } = this;
+    const { level, fields, message } = record;
     try {
-      (logger[level] ?? (level === 'fatal' ? logger.error : logger.debug)).call(logger, fields, message);
+      if (!logger) this.#default?.write(record);
+      else (logger[level] ?? (level === 'fatal' ? logger.error : logger.debug)).call(logger, fields, message);
     } catch {
       // There is nowhere left to report it.
     }
@@ -75,8 +76,11 @@ export class Logs {
   #describe(event: SupervisorEvent): [LogLevel, string, Error?] | undefined {
     switch (event.type) {
       case 'task.end': {
-        const { status, error } = event.outcome;
+        const { status, error, attempts } = event.outcome;
         if (status === 'ok') return undefined;
+        // In overload most calls end so, and a line for each would add to it.
+        if (status === 'timeout' && attempts === 0)
+          return [this.#isDue(`late ${event.execution.name}`, event.at) ? 'warn' : 'debug', error.message, error];
         // The caller has the error. Only what cost a worker, or may have, needs an operator's eye.
         if (status === 'crashed' || status === 'timeout')
           return [status === 'crashed' ? 'error' : 'warn', error.message, error];
@@ -123,21 +127,19 @@ export class Logs {
     moved,
     at,
   }: SupervisorEvent & { type: 'task.blocking' }): [LogLevel, string] | undefined {
-    if (!moved && at - (this.#warnedOfBlocking.get(name) ?? -Infinity) < BLOCKING_WARNING_MS)
-      return undefined;
-    if (this.#warnedOfBlocking.size >= 1000) this.#warnedOfBlocking.clear();
-    this.#warnedOfBlocking.set(name, at);
+    if (!this.#isDue(`blocking ${name}`, at) && !moved) return undefined;
     const advice = moved
       ? 'It runs on a thread from now on.'
       : "Give it a module and isolation: 'thread', or turn on classify.adaptive.";
     return ['warn', `Task "${name}" blocked the event loop for ${blockedMs} ms. ${advice}`];
   }
 
-  /** pino is loaded by the first line that needs it. */
-  #standardError(): Logger {
-    if (this.#default) return this.#default;
-    const pino = createRequire(import.meta.url)('pino') as typeof Pino;
-    return (this.#default = pino({ name: this.name }, process.stderr));
+  /** Whether it is time to warn of `trouble` again. */
+  #isDue(trouble: string, at: number): boolean {
+    if (at - (this.#warnedAt.get(trouble) ?? -Infinity) < WARNING_MS) return false;
+    if (this.#warnedAt.size >= 1000) this.#warnedAt.clear();
+    this.#warnedAt.set(trouble, at);
+    return true;
   }
 }
 

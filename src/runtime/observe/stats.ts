@@ -1,4 +1,4 @@
-import { fieldOf, isError, messageOf, textOf } from '../../../supervisor/base/errors.js';
+import { clip, fieldOf, isError, messageOf, textOf } from '../../../supervisor/base/errors.js';
 import type { Execution, FailureStatus, Outcome, Status } from '../../../workers/task/execution.js';
 
 /** Percentiles are of this many latest calls. */
@@ -7,6 +7,7 @@ const SAMPLES = 512;
 const MOST_NAMES = 1000;
 const OTHERS = '(other)';
 const MOST_FAILURES = 20;
+const MOST_CHARACTERS = 500;
 
 export type Counts = Record<Status | 'queued' | 'running' | 'retried', number>;
 export type Percentiles = Record<'p50' | 'p95' | 'p99', number>;
@@ -105,15 +106,16 @@ export class Stats {
       isError(cause) && depth < 4;
       cause = fieldOf(cause, 'cause'), depth++
     ) {
-      const message = messageOf(cause).slice(0, 500);
+      const message = clip(messageOf(cause), MOST_CHARACTERS);
       if (!messages.some((outer) => outer.includes(message))) messages.push(message);
     }
+    const code = textOf(error, 'code');
     this.failures.unshift({
       at: Date.now(),
       id,
       name,
       status,
-      code: textOf(error, 'code'),
+      code: code && clip(code, MOST_CHARACTERS),
       messages,
     });
     this.failures.length = Math.min(this.failures.length, MOST_FAILURES);

@@ -16,7 +16,9 @@ export interface Role extends Standing {
 }
 
 /** Actors' descendants get lanes of their own, as a task that waits for an actor may hold any other. */
-const ACTOR_LEVEL = 1_000_000;
+export const ACTOR_LEVEL = 1_000_000;
+/** So does a child that has come through a cluster, as its parent may hold a worker here. Its depth is added to this. */
+export const ADOPTED_LEVEL = ACTOR_LEVEL / 2;
 
 const top: Role = {
   usesDefaults: true,

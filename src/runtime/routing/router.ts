@@ -4,7 +4,7 @@ import type { Definition } from '../../../workers/task/definition.js';
 import { checkPlacement, placementOf, type Policy } from '../../../workers/task/policy.js';
 import type { Admission } from '../admission/admission.js';
 import { Placer, type PlacementRules, type PoolDirectory } from './placer.js';
-import type { Role } from './role.js';
+import { ADOPTED_LEVEL, type Role } from './role.js';
 import { RouteCache } from './route-cache.js';
 import { amend, DEFAULT_TERMS, type Route, type Terms } from './route.js';
 
@@ -12,6 +12,8 @@ import { amend, DEFAULT_TERMS, type Route, type Terms } from './route.js';
 export interface Executors extends PoolDirectory {
   readonly serial: boolean;
   readonly inline: Executor;
+  /** Whether any of them is a cluster. */
+  readonly hasRemote: boolean;
   /** The pool of that name, or in serial mode what runs its tasks on this thread. */
   executorOf(name: string): Executor;
 }
@@ -111,10 +113,15 @@ export class Router {
       terms,
       stages: this.admission.stagesFor(task, role, depth),
       depth,
-      level: parent ? parent.level + Number(parent.executor?.crossing !== undefined) : role.level,
+      level: this.#level(role, parent, depth),
       pinned: isolation !== 'auto',
       onNode,
     };
+  }
+
+  #level(role: Role, parent: Route | undefined, depth: number): number {
+    if (parent) return parent.level + Number(parent.executor?.crossing !== undefined);
+    return depth > 0 && this.executors.hasRemote ? ADOPTED_LEVEL + depth : role.level;
   }
 
   #terms({ policy }: Definition, role: Role): Terms {

@@ -1,8 +1,8 @@
 /** Which of the host's Node flags a worker gets. */
 
-/** They would make a worker fight for the debugger's port, watch files, or run something else. */
+/** They would make a worker fight for the debugger's port, watch files, run something else, or read the host's secrets. */
 const HOST_ONLY =
-  /^(--inspect.*|--debug-port|--watch.*|--test.*|--input-type|--eval|--print|-e|-p|-pe|-i|--interactive)$/;
+  /^(--env-file.*|--inspect.*|--debug-port|--watch.*|--test.*|--input-type|--eval|--print|-e|-p|-pe|-i|--interactive)$/;
 
 export function withoutHostFlags(flags: readonly string[]): string[] {
   let dropping = false;
@@ -13,9 +13,10 @@ export function withoutHostFlags(flags: readonly string[]): string[] {
   });
 }
 
-/** Undefined, which inherits, unless that would stop a thread from loading a file. */
-export function threadFlags(): string[] | undefined {
-  if (!process.execArgv.some((flag) => flag.startsWith('--input-type'))) return undefined;
+/** Undefined, which inherits, unless that would stop a thread from loading a file, or add to its own `env`. */
+export function threadFlags(env: NodeJS.ProcessEnv | undefined): string[] | undefined {
+  const unwanted = env ? /^--(input-type|env-file)/ : /^--input-type/;
+  if (!process.execArgv.some((flag) => unwanted.test(flag))) return undefined;
   // A thread refuses flags that belong to the whole process, so only those about loading are passed on.
   let keeping = false;
   return process.execArgv.filter((flag) => {

@@ -23,6 +23,8 @@ export interface Link {
   recall(last: number): void;
   /** Lets `throwIfCancelled` see that a ticket is aborted, without the worker's event loop. */
   flagAborted(ticket: number): void;
+  /** Has it wait before it sends what the host has no room for. `holds` is a sum of `Hold`s. */
+  hold(holds: number): void;
   /** Delivers now whatever frames can be had without waiting. */
   poll(): void;
   /** Its memory in megabytes, if that can be read without its help. */

@@ -2,8 +2,10 @@ import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { ignore } from '../../../supervisor/base/deferred.js';
+import { needDescriptors } from '../../../supervisor/base/descriptors.js';
 import type { Death } from '../../task/errors.js';
-import { killGroup } from '../../util/process-group.js';
+import { killGroup } from '../../programs/process-group.js';
+import { OUTLETS, type Brake } from '../../util/outlet.js';
 import { FrameReader } from '../../wire/frame-reader.js';
 import { FrameWriter, type Sink } from '../../wire/frame-writer.js';
 import { Lookout } from '../../wire/lookout.js';
@@ -11,8 +13,8 @@ import { readFrames } from '../../wire/pipe.js';
 import { processEnv, withoutHostFlags } from './flags.js';
 import { entryPath, type Link, type LinkListener, type LinkSettings } from './link.js';
 
-/** A subprocess that has left the group can hold standard error open for ever. */
-const STDERR_WAIT_MS = 100;
+/** A subprocess that has left the group can hold its standard streams open for ever. */
+const OUTPUT_WAIT_MS = 100;
 const STDERR_KEPT = 16_384;
 
 /**
@@ -38,6 +40,7 @@ export class ProcessLink implements Link {
     // Not imported, so that a service with only threads starts without them.
     const { spawn } = process.getBuiltinModule('node:child_process');
     const { createInterface } = process.getBuiltinModule('node:readline');
+    needDescriptors();
     // Told of the limit, V8 collects garbage before the watchdog has cause to kill.
     const heap = memoryMb === undefined ? [] : [`--max-old-space-size=${memoryMb}`];
     const child = spawn(
@@ -45,7 +48,8 @@ export class ProcessLink implements Link {
       [...execArgv, ...heap, entryPath('process-entry'), String(memoryMb ?? 0)],
       {
         env: processEnv(env),
-        stdio: ['ignore', 'inherit', 'pipe', 'pipe', 'pipe', 'pipe'],
+        // A child that shared the host's standard output would make it block, and the host with it.
+        stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
         // Its own group also spares it the Ctrl-C that starts the host's drain.
         detached: process.platform !== 'win32',
         windowsHide: true,
@@ -59,8 +63,8 @@ export class ProcessLink implements Link {
     this.#child = child;
     this.pid = child.pid;
 
-    const pipes = child.stdio.slice(2) as Socket[];
-    const [stderr, down, up, watchdog] = pipes as [Socket, Socket, Socket, Socket];
+    const pipes = child.stdio.slice(1) as Socket[];
+    const [stdout, stderr, down, up, watchdog] = pipes as [Socket, Socket, Socket, Socket, Socket];
     for (const pipe of pipes) pipe.on('error', ignore).unref();
     this.#watchdog = watchdog;
     this.writer = new FrameWriter(sinkOf(down));
@@ -70,10 +74,9 @@ export class ProcessLink implements Link {
       .on('error', ignore)
       .on('close', () => up.destroy())
       .unref();
-    stderr.on('data', (chunk: Buffer) => {
-      process.stderr.write(chunk);
-      this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
-    });
+    this.#passOn(stdout, 1);
+    this.#passOn(stderr, 2);
+    stderr.on('data', (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT)));
     createInterface(watchdog)
       .on('error', ignore)
       .on('line', (line) => (line === 'memory' ? (this.#overLimit = true) : listener.recalled(Number(line))));
@@ -82,7 +85,8 @@ export class ProcessLink implements Link {
       this.kill();
       this.#reaped = true;
       down.destroy();
-      setTimeout(() => setImmediate(() => stderr.destroy()), STDERR_WAIT_MS).unref();
+      for (const pipe of [stdout.resume(), stderr.resume()])
+        setTimeout(() => setImmediate(() => pipe.destroy()), OUTPUT_WAIT_MS).unref();
     });
     // Only now has every frame been read, so only now is it known what had started.
     child.once('close', (exitCode, signal) => listener.exited(this.#causeOfDeath(exitCode, signal)));
@@ -94,6 +98,10 @@ export class ProcessLink implements Link {
 
   flagAborted(ticket: number): void {
     this.#watchdog.write(`abort ${ticket}\n`);
+  }
+
+  hold(holds: number): void {
+    this.#watchdog.write(`hold ${holds}\n`);
   }
 
   poll(): void {
@@ -111,6 +119,12 @@ export class ProcessLink implements Link {
   kill(): void {
     // Once the group is empty, its number may become someone else's.
     if (!this.#reaped) killGroup(this.#child.pid!, this.#child.exitCode === null);
+  }
+
+  /** For what native code and subprocesses write. Once it is dead, its last words must not wait. */
+  #passOn(pipe: Socket, fd: 1 | 2): void {
+    const brake: Brake = (on) => void (on ? pipe.pause() : pipe.resume());
+    pipe.on('data', (chunk: Buffer) => OUTLETS[fd].write(chunk, this.#reaped ? undefined : brake));
   }
 
   #causeOfDeath(exitCode: number | null, signal: string | null): Death {

@@ -1,8 +1,8 @@
-import { createRequire } from 'node:module';
 import type { Worker } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
 import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
+import { lazily, needDescriptors } from '../../../supervisor/base/descriptors.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import type { Death } from '../../task/errors.js';
 import { TimeSlice } from '../../util/time-slice.js';
@@ -13,6 +13,8 @@ import { Lookout } from '../../wire/lookout.js';
 import type { Handover } from '../../wire/protocol.js';
 import { threadFlags } from './flags.js';
 import { entryPath, type Link, type LinkListener, type LinkSettings } from './link.js';
+
+const library = lazily<{ Piscina: typeof Piscina }>('piscina');
 
 /**
  * A thread, which piscina starts, keeps and terminates. Its one piscina task hands over our own ports and
@@ -29,13 +31,13 @@ export class ThreadLink implements Link {
   readonly #slice = new TimeSlice(() => this.poll());
 
   constructor(
-    { env, execArgv = threadFlags(), workerData }: LinkSettings,
+    { env, execArgv = threadFlags(env), workerData }: LinkSettings,
     private readonly listener: LinkListener,
   ) {
     const filename = entryPath('thread-entry');
-    const library = createRequire(import.meta.url)('piscina') as { Piscina: typeof Piscina };
+    needDescriptors();
     // One piscina per thread, because a kill has to name its thread. Its atomics would freeze an idle one.
-    this.#piscina = new library.Piscina({
+    this.#piscina = new (library().Piscina)({
       filename,
       minThreads: 0,
       maxThreads: 1,
@@ -82,6 +84,10 @@ export class ThreadLink implements Link {
 
   flagAborted(ticket: number): void {
     this.#gate.abort(ticket);
+  }
+
+  hold(holds: number): void {
+    this.#gate.hold(holds);
   }
 
   poll(): void {

@@ -23,7 +23,7 @@ export class Blame {
   #actorsEnd: Error | undefined;
 
   constructor(
-    private readonly tickets: Pick<Tickets, 'all' | 'hasStarted' | 'lastStarted' | 'resident'>,
+    private readonly tickets: Pick<Tickets, 'own' | 'hasStarted' | 'lastStarted' | 'resident'>,
     private readonly scene: Scene,
   ) {}
 
@@ -111,7 +111,7 @@ export class Blame {
    */
   #running(): Attempt[] {
     const { tickets } = this;
-    const running = tickets.all().filter((attempt) => !attempt.local && tickets.hasStarted(attempt));
+    const running = tickets.own().filter((attempt) => tickets.hasStarted(attempt));
     return running.sort((a, b) => Number(a === tickets.resident) - Number(b === tickets.resident));
   }
 }

@@ -11,6 +11,10 @@ export interface KillableWorker {
   poll(): void;
   /** Calls back once its event loop has dealt with everything sent so far. */
   ping(answered: () => void): void;
+  /** Whether the attempt's result has come, and only waits to be read. */
+  hasResultOf(attempt: Attempt): boolean;
+  /** The attempt will be left running. */
+  abandoning(attempt: Attempt): void;
   retire(): void;
   destroy(): void;
 }
@@ -27,9 +31,10 @@ export interface KillableWorker {
 export class KillPolicy {
   readonly #overdue = new Set<Attempt>();
   #probing = false;
+  #reviewing = false;
 
   constructor(
-    private readonly tickets: Pick<Tickets, 'all' | 'recall' | 'recalling'>,
+    private readonly tickets: Pick<Tickets, 'own' | 'recall' | 'recalling'>,
     private readonly worker: KillableWorker,
   ) {}
 
@@ -38,54 +43,72 @@ export class KillPolicy {
   }
 
   kill(attempt: Attempt): void {
+    const alone = !this.active;
     this.#overdue.add(attempt);
+    if (alone) return this.#act();
+    // Thousands may fall due together, and a review goes through them all.
+    if (!this.#reviewing) setImmediate(() => this.#act());
+    this.#reviewing = true;
+  }
+
+  /** Call whenever the worker holds fewer tickets. */
+  review(): void {
+    this.#forgetEnded();
+    if (!this.active || !this.worker.isAlive()) return;
+    if (this.tickets.recalling) return this.#probe();
+
+    const others = this.tickets.own().filter((other) => !this.#overdue.has(other));
+    if (others.length === 0) return this.worker.destroy();
+    // Once the others are all stopping too, only the worker's silence can cut their grace short.
+    if (!others.some((other) => other.live)) return this.#probe();
+    const waiting = this.#waiting();
+    // A child in its parent's worker is cooperative: only its parent's own timeout can kill them both.
+    if (waiting.some((attempt) => !attempt.local)) this.#probe();
+    else this.#abandon(waiting);
+  }
+
+  #act(): void {
+    this.#reviewing = false;
     // Once the recall is answered, nothing new can start, and everything that is held has been claimed.
     this.tickets.recall(true);
     this.worker.poll();
     this.review();
   }
 
-  /** Call whenever the worker holds fewer tickets. */
-  review(): void {
-    for (const attempt of this.#overdue) if (attempt.state === 'gone') this.#overdue.delete(attempt);
-    if (!this.active || !this.worker.isAlive()) return;
-    if (this.tickets.recalling) return this.#probe();
+  #forgetEnded(): void {
+    for (const attempt of this.#overdue)
+      if (attempt.state === 'gone' || this.worker.hasResultOf(attempt)) this.#overdue.delete(attempt);
+  }
 
-    const others = this.tickets.all().filter((other) => !other.local && !this.#overdue.has(other));
-    if (others.length === 0) return this.worker.destroy();
-    // The others are within their own grace, so this will be settled soon either way.
-    if (!others.some((other) => other.live)) return;
-    const waiting = [...this.#overdue].filter((attempt) => attempt.state === 'stopping');
-    // A child in its parent's worker is cooperative: only its parent's own timeout can kill them both.
-    if (waiting.some((attempt) => !attempt.local)) this.#probe();
-    else this.#abandon(waiting);
+  #waiting(): Attempt[] {
+    return [...this.#overdue].filter((attempt) => attempt.state === 'stopping');
   }
 
   #probe(): void {
     if (this.#probing) return;
     this.#probing = true;
     let answered = false;
-    const timer = setTimeout(() => {
-      afterPendingIo(() => {
-        if (answered) return;
-        this.#probing = false;
-        if (this.active) this.worker.destroy();
-      });
-    }, PROBE_MS).unref();
+    const conclude = (): void => {
+      this.#probing = false;
+      this.#forgetEnded();
+      if (answered) this.review();
+      else if (this.active) this.worker.destroy();
+    };
+    setTimeout(() => afterPendingIo(conclude), PROBE_MS).unref();
 
     this.worker.ping(() => {
       answered = true;
-      this.#probing = false;
-      clearTimeout(timer);
-      const shared = this.tickets.all().some((other) => !other.local && other.live);
-      if (shared && !this.tickets.recalling)
-        this.#abandon([...this.#overdue].filter((attempt) => attempt.state === 'stopping'));
+      this.#forgetEnded();
+      if (!this.tickets.recalling && this.tickets.own().some((other) => other.live)) this.#abandon(this.#waiting());
     });
   }
 
   #abandon(attempts: Attempt[]): void {
     if (attempts.length === 0) return;
-    for (const attempt of attempts) attempt.abandon();
+    for (const attempt of attempts) {
+      this.worker.abandoning(attempt);
+      attempt.abandon();
+    }
     this.worker.retire();
   }
 }

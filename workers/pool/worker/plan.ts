@@ -37,13 +37,15 @@ export class WorkerPlan {
   }
 
   /** What the worker itself is told. */
-  guestSettings(): GuestSettings {
+  guestSettings(mark: string): GuestSettings {
     const { isolation, concurrency, startTimeout, workerData } = this.settings;
-    const { idPrefix, serial, childRules } = this.host;
+    const { idPrefix, serial, maxDescendants, childRules } = this.host;
     const { maxResultMb } = this;
     return {
       idPrefix,
       serial,
+      maxDescendants,
+      mark,
       childRules,
       concurrency,
       startTimeout,

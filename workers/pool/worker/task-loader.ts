@@ -1,4 +1,4 @@
-import { afterPendingIo, startTimer } from '../../../supervisor/base/clock.js';
+import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
 import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { notReady, wouldNotLoad } from '../../task/errors.js';
 import { isTracing } from '../../util/spans.js';
@@ -6,7 +6,13 @@ import { LoadResult } from '../../wire/protocol.js';
 import type { ToWorker } from '../../wire/to-worker.js';
 import type { TaskStats } from './task-stats.js';
 
+/** A load that takes longer holds up other tasks: one that nobody waits for any more, and any on a shared worker. */
+const DESERTED_MS = 250;
+const SLOW_MS = 2000;
+
 export interface LoadListener {
+  /** The worker has to show that it is getting on with the load. */
+  watch(): void;
   /** The task that `attempt` was waiting for has loaded. */
   proceed(attempt: Attempt, stats: TaskStats): void;
   /** `attempt` has to try elsewhere. */
@@ -23,6 +29,13 @@ export interface LoadListener {
  */
 export class TaskLoader implements Placement {
   loading: TaskStats | undefined = undefined;
+  /** Whether something else is keeping the worker from that load, as far as is known. */
+  obstructed = false;
+  /** How often the worker has said whether it is. */
+  reports = 0;
+  #began = 0;
+  /** Whether any call has waited for it. A standby's loads are nobody's. */
+  #wanted = false;
   readonly #waiters = new Set<Attempt>();
   readonly #loaded = new Set<TaskStats>();
   #timer: NodeJS.Timeout | undefined;
@@ -38,6 +51,15 @@ export class TaskLoader implements Placement {
     return this.#waiters.size;
   }
 
+  /** Whether it has taken long, and those who wanted it have left. */
+  get deserted(): boolean {
+    return this.#waiters.size === 0 && this.#wanted && now() - this.#began >= DESERTED_MS;
+  }
+
+  get slow(): boolean {
+    return this.loading !== undefined && now() - this.#began >= SLOW_MS;
+  }
+
   has(stats: TaskStats): boolean {
     return this.#loaded.has(stats);
   }
@@ -46,8 +68,22 @@ export class TaskLoader implements Placement {
   load(stats: TaskStats, waiter?: Attempt): void {
     if (!this.loading) this.#begin(stats);
     if (!waiter) return;
+    this.#wanted = true;
     this.#waiters.add(waiter);
     waiter.place(this);
+  }
+
+  report(obstructed: boolean): void {
+    this.reports++;
+    this.obstructed = obstructed && this.loading !== undefined;
+    if (this.obstructed) this.listener.watch();
+  }
+
+  /** The waiters had better try elsewhere. The load goes on, if the worker ever gets to it. */
+  giveBack(): void {
+    const waiters = [...this.#waiters];
+    this.#waiters.clear();
+    for (const attempt of waiters) this.listener.giveBack(attempt);
   }
 
   /** The worker has answered. */
@@ -79,13 +115,30 @@ export class TaskLoader implements Placement {
   }
 
   #begin(stats: TaskStats): void {
-    const { startTimeout, name } = this.pool;
-    const expire = (): void => {
-      if (this.#timer === timer) this.#fail(notReady(name, startTimeout), { hung: true });
-    };
-    const timer = (this.#timer = startTimer(startTimeout, () => afterPendingIo(expire))?.unref());
     this.loading = stats;
+    this.#began = now();
+    this.#lookIn(DESERTED_MS);
     this.toWorker.load(stats.id, stats.address, isTracing());
+    this.report(true);
+  }
+
+  #lookIn(ms: number): void {
+    const left = this.#began + this.pool.startTimeout - now();
+    const look = (): void => {
+      if (this.#timer !== timer) return;
+      if (left <= ms) return this.#expire();
+      this.#lookIn(this.slow ? Infinity : DESERTED_MS);
+      this.listener.changed();
+    };
+    const timer = (this.#timer = startTimer(Math.min(ms, left), () => afterPendingIo(look))?.unref());
+  }
+
+  #expire(): void {
+    if (!this.obstructed) return this.#fail(notReady(this.pool.name, this.pool.startTimeout), { hung: true });
+    // That is no fault of this task's.
+    this.listener.retire({ hung: true });
+    this.giveBack();
+    this.listener.changed();
   }
 
   /** With `retirement`, the worker goes too: before the failure is heard, so that a retry does not come back here. */
@@ -101,6 +154,7 @@ export class TaskLoader implements Placement {
     const waiters = [...this.#waiters];
     clearTimeout(this.#timer);
     this.loading = this.#timer = undefined;
+    this.obstructed = this.#wanted = false;
     this.#waiters.clear();
     return waiters;
   }

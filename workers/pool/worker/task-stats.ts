@@ -1,6 +1,7 @@
 import { backoffDelay, DEFAULT_BACKOFF } from '../../../supervisor/base/backoff.js';
 import { now } from '../../../supervisor/base/clock.js';
 import type { Address } from '../../task/definition.js';
+import { RunTimes } from './run-times.js';
 
 /** How much work may wait in a worker, where it saves a round trip but could be stuck behind a surprise. */
 const BACKLOG_MS = 10;
@@ -13,6 +14,7 @@ export class TaskStats {
   /** Whether the last try at loading it succeeded. */
   loads = false;
   error: Error | undefined = undefined;
+  readonly times = new RunTimes();
   #meanMs = NaN;
   #failures = 0;
   #restUntil = 0;
@@ -27,7 +29,9 @@ export class TaskStats {
     return this.#failures > 1 && now() < this.#restUntil;
   }
 
-  measured(runMs: number): void {
+  /** A run that was not `whole` failed or was stopped, and says little of what a call needs. */
+  measured(runMs: number, whole: boolean): void {
+    if (whole) this.times.add(runMs);
     this.#meanMs = Number.isNaN(this.#meanMs) ? runMs : this.#meanMs + (runMs - this.#meanMs) / 8;
     this.depth = Math.max(1, Math.min(MOST_AHEAD, Math.floor(BACKLOG_MS / this.#meanMs)));
   }

@@ -1,12 +1,13 @@
+import { now } from '../../../supervisor/base/clock.js';
 import type { Attempt, Placement } from '../../attempt/attempt.js';
-import type { Ending } from '../../attempt/runner.js';
+import { Ending } from '../../attempt/runner.js';
 import { NumberMap } from '../../util/number-map.js';
 import type { Packed } from '../../values/values.js';
 import { LAST_TICKET } from '../../wire/gate.js';
 import type { ToWorker } from '../../wire/to-worker.js';
 import type { Link } from '../link/link.js';
 import type { Sharing } from './sharing.js';
-import { MOST_AHEAD, type TaskStats } from './task-stats.js';
+import type { TaskStats } from './task-stats.js';
 import { Utilization } from './utilization.js';
 
 /** The inputs that a worker may hold, if it has more than one. They count against its memory, and its neighbour's task. */
@@ -44,12 +45,13 @@ export class Tickets implements Placement {
   stalled = false;
   resident: Attempt | undefined = undefined;
   readonly #held = new NumberMap<Attempt>();
-  /** Of the tasks of the latest tickets. Only a worker that is sent no more than these needs them measured. */
-  readonly #stats = new Array<TaskStats | undefined>(MOST_AHEAD).fill(undefined);
+  /** Apart, because there may be a hundred thousand. */
+  readonly #locals = new NumberMap<Attempt>();
+  /** Of the tasks of those that came from a queue. */
+  readonly #stats = new NumberMap<TaskStats>();
   /** The last ticket whose input was moved. Recalling it would lose the input. */
   #pinned = 0;
   #lastLocal = 0;
-  #locals = 0;
   /** How many more bytes of inputs it may be sent ahead. */
   #room: number;
   /** The least `depth` and priority among the tickets sent since it was last free. */
@@ -74,12 +76,17 @@ export class Tickets implements Placement {
   }
 
   get size(): number {
+    return this.#held.size + this.#locals.size;
+  }
+
+  /** How many of them came from a queue. */
+  get places(): number {
     return this.#held.size;
   }
 
   /** How many of them make the worker busy. */
   get busy(): number {
-    return this.resident ? this.#held.size - this.#locals - 1 : this.#held.size;
+    return this.#held.size + (this.resident ? -1 : this.#locals.size);
   }
 
   get hasUnclaimed(): boolean {
@@ -87,17 +94,22 @@ export class Tickets implements Placement {
   }
 
   get(ticket: number): Attempt | undefined {
-    return this.#held.get(ticket);
+    return this.#mapOf(ticket).get(ticket);
   }
 
   /** A copy, in no particular order. */
   all(): Attempt[] {
+    return [...this.#held.values(), ...this.#locals.values()];
+  }
+
+  /** The same, without the children in their parents' worker. */
+  own(): Attempt[] {
     return this.#held.values();
   }
 
   /** Those that came from a queue and are not the resident, oldest first. */
   queued(): Attempt[] {
-    const queued = this.all().filter((attempt) => !attempt.local && attempt !== this.resident);
+    const queued = this.own().filter((attempt) => attempt !== this.resident);
     return queued.sort((a, b) => a.ticket - b.ticket);
   }
 
@@ -110,7 +122,7 @@ export class Tickets implements Placement {
   hasRoom(attempt: Attempt, stats: TaskStats, waiting: number): boolean {
     if (this.recalling || this.stalled) return false;
     const { sendsAhead, places } = this.sharing;
-    if (!sendsAhead) return this.#held.size - this.#locals + waiting < places;
+    if (!sendsAhead) return this.#held.size + waiting < places;
     const { busy } = this;
     if (waiting > 0) return false;
     if (busy === 0) return true;
@@ -129,7 +141,7 @@ export class Tickets implements Placement {
     if (first || attempt.priority < this.#priority) this.#priority = attempt.priority;
     const ticket = ++this.lastSent;
     this.#hold(attempt, ticket);
-    this.#stats[ticket % MOST_AHEAD] = stats;
+    this.#stats.add(ticket, stats);
     if (job.packed.moved) this.#pinned = ticket;
     if (method) this.toWorker.invoke(ticket, method, job);
     else this.toWorker.run(ticket, stats.id, job);
@@ -139,8 +151,7 @@ export class Tickets implements Placement {
   /** Runs `attempt`, of the child that the worker asked for in `request`, in that same worker. */
   sendLocal(attempt: Attempt, request: number): void {
     do this.#lastLocal = (this.#lastLocal % LAST_TICKET) - 1;
-    while (this.#held.get(this.#lastLocal));
-    this.#locals++;
+    while (this.#locals.get(this.#lastLocal));
     this.#depth = 1;
     this.#hold(attempt, this.#lastLocal);
     this.toWorker.runLocal(attempt.ticket, request, attempt.job);
@@ -156,7 +167,7 @@ export class Tickets implements Placement {
 
   started(ticket: number, at: number): void {
     this.#heardOf(ticket);
-    const attempt = this.#held.get(ticket);
+    const attempt = this.get(ticket);
     if (!attempt) return;
     this.#behind = false;
     this.#fresh.push(ticket);
@@ -165,9 +176,9 @@ export class Tickets implements Placement {
 
   finished(ticket: number, ending: Ending, value: unknown, runMs: number): void {
     this.#heardOf(ticket);
-    const attempt = this.#held.get(ticket);
+    const attempt = this.get(ticket);
     if (!attempt) return;
-    if (ticket > 0) this.#stats[ticket % MOST_AHEAD]!.measured(runMs);
+    this.#stats.get(ticket)?.measured(runMs, attempt.live && ending === Ending.Returned);
     this.release(attempt);
     if (this.#fresh.at(-1) === ticket) this.#fresh.pop();
     if (!this.resident || !attempt.local) this.completed++;
@@ -184,12 +195,12 @@ export class Tickets implements Placement {
 
   /** A batch of frames has ended. Those who started in it and are still running need their timers. */
   drained(): void {
-    while (this.#fresh.length > 0) this.#held.get(this.#fresh.pop()!)?.watch();
+    while (this.#fresh.length > 0) this.get(this.#fresh.pop()!)?.watch();
   }
 
   /** Takes back what was sent ahead, if something more urgent is waiting. */
   yieldTo(priority: number): void {
-    if (priority > this.#priority && this.#held.size > 1) this.recall();
+    if (priority > this.#priority && this.size > 1) this.recall();
   }
 
   /** Takes back what waits behind something long, and sends no more until a task ends, or `resume`. */
@@ -230,10 +241,11 @@ export class Tickets implements Placement {
   abort(attempt: Attempt, reason: Error): void {
     const { ticket } = attempt;
     const { sendsAhead } = this.sharing;
+    if (attempt.job.dueAt <= now()) this.#stats.get(ticket)?.times.missed(attempt.startedAt);
     // Nothing should wait behind an attempt that may have to be killed.
     if (sendsAhead) this.#depth = 1;
     if (sendsAhead || ticket > this.decided) this.recall();
-    if (!this.#held.get(ticket) || !this.toWorker.open) return;
+    if (!this.get(ticket) || !this.toWorker.open) return;
     this.link.flagAborted(ticket);
     this.toWorker.abort(ticket, reason);
   }
@@ -244,9 +256,9 @@ export class Tickets implements Placement {
 
   release(attempt: Attempt): void {
     const wasBusy = this.busy > 0;
-    this.#held.delete(attempt.ticket);
+    this.#mapOf(attempt.ticket).delete(attempt.ticket);
+    this.#stats.delete(attempt.ticket);
     this.#room += attempt.bytes;
-    if (attempt.local) this.#locals--;
     if (attempt === this.resident) this.resident = undefined;
     if (wasBusy && this.busy === 0) this.utilization.set(false);
   }
@@ -254,8 +266,12 @@ export class Tickets implements Placement {
   #hold(attempt: Attempt, ticket: number): void {
     this.#room -= attempt.bytes;
     attempt.place(this, ticket);
-    this.#held.add(ticket, attempt);
+    this.#mapOf(ticket).add(ticket, attempt);
     if (this.busy > 0 && !this.utilization.busy) this.utilization.set(true);
+  }
+
+  #mapOf(ticket: number): NumberMap<Attempt> {
+    return ticket < 0 ? this.#locals : this.#held;
   }
 
   #heardOf(ticket: number): void {

@@ -1,14 +1,18 @@
 import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
-import { deferred } from '../../../supervisor/base/deferred.js';
+import { deferred, ignore } from '../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
+import { inStints } from '../../../supervisor/base/stint.js';
 import type { Attempt } from '../../attempt/attempt.js';
+import { Programs } from '../../programs/programs.js';
 import { notReady, type Death } from '../../task/errors.js';
 import { LAST_TICKET } from '../../wire/gate.js';
+import type { ReportHandler } from '../../wire/reports.js';
 import { ToWorker } from '../../wire/to-worker.js';
 import type { Link } from '../link/link.js';
 import { ProcessLink } from '../link/process.js';
 import { ThreadLink } from '../link/thread.js';
 import { Blame, KILLED } from './blame.js';
+import { Intake } from './inbound/intake.js';
 import { frameHandler, routeReports } from './inbound/reports.js';
 import { KillPolicy } from './kill-policy.js';
 import type { WorkerOwner } from './owner.js';
@@ -41,6 +45,8 @@ export class Worker {
   readonly #requests: Requests;
   readonly #killPolicy: KillPolicy;
   readonly #blame: Blame;
+  readonly #watch: ProgressWatch;
+  readonly #programs = new Programs();
   readonly #spans = new SpanReplay();
   readonly #ended = deferred();
   readonly #pings: (() => void)[] = [];
@@ -56,12 +62,20 @@ export class Worker {
   ) {
     const { settings, sharing, host } = plan;
     const { name, isolation, startTimeout, memoryMb } = settings;
-    const link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
+    const programs = this.#programs;
+    const intake = new Intake({
       frame: (frame) => read(frame),
       drained: () => this.#drained(),
+      finishing: (ticket, runMs) => reports.finishing(ticket, runMs),
+      hold: (holds) => link.hold(holds),
+    });
+    const link: Link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
+      frame: (frame) => intake.frame(frame),
+      drained: () => intake.drained(),
       recalled: (first) => tickets.recalled(first),
-      exited: (death) => this.#exited(death),
+      exited: (death) => (this.#after(Infinity), intake.whenCaughtUp(() => void this.#exited(death))),
     }));
+    if (isolation === 'process') programs.add(link.pid!);
     const toWorker = (this.#toWorker = new ToWorker(link.writer));
     const changed = (): void => this.#changed();
     const controls = {
@@ -70,15 +84,18 @@ export class Worker {
       ping: (answered: () => void) => (this.#pings.push(answered), toWorker.ping()),
       retire: (how?: { hung?: boolean }) => this.retire(how),
       destroy: (fault?: Error) => this.destroy(fault),
+      hasResultOf: ({ ticket }: Attempt) => intake.hasResultOf(ticket),
+      abandoning: ({ ticket }: Attempt) => void programs.endPart(ticket),
+      watch: () => this.#watch.begin(),
+      changed,
     };
 
     const tickets: Tickets = (this.tickets = new Tickets(link, toWorker, sharing, memoryMb, {
-      sent: () => watch.begin(),
+      sent: controls.watch,
       recalled: (attempt) => (this.#taken--, this.#blame.release(attempt, true)),
       overdue: (attempt) => this.#killPolicy.kill(attempt),
       changed,
     }));
-    const watch = new ProgressWatch(tickets, sharing, controls);
     this.#killPolicy = new KillPolicy(tickets, controls);
     const scene = {
       worker: `${isolation} ${link.threadId ?? link.pid}`,
@@ -91,16 +108,17 @@ export class Worker {
       proceed: (attempt, stats) => this.#proceed(attempt, stats),
       giveBack: (attempt) => this.#blame.release(attempt, false),
       loaded: () => owner.loaded(),
-      retire: controls.retire,
-      changed,
+      ...controls,
     });
+    this.#watch = new ProgressWatch(tickets, this.loader, sharing, controls);
     const log = host.log.bind(host);
     this.#requests = new Requests(tickets, toWorker, plan.crossing, this.#spans, {
       ping: controls.ping,
       log,
     });
-    const reports = routeReports(tickets, this.#spans, host, {
+    const reports: ReportHandler = routeReports(tickets, this.#spans, host, {
       ready: () => this.#booted(),
+      loading: (obstructed) => this.loader.report(obstructed),
       loaded: (result, error) => this.loader.settle(result, error),
       serving: () => owner.serving(this),
       uncaught: (culprit, fault) => (
@@ -109,12 +127,15 @@ export class Worker {
       ),
       strayed: (fault) => this.retire({ fault }),
       exiting: (culprit, exitCode) => this.#dieOnce({ reason: 'exit', exitCode }, culprit),
-      memory: (mb, over) => ((this.memoryMb = mb), over && this.retire()),
+      output: (fd, bytes) => intake.output(fd, bytes),
+      memory: (mb) => (this.memoryMb = mb),
+      unfit: () => this.retire(),
+      program: (pid, running) => (pid === 0 ? programs.expect() : programs[running ? 'add' : 'remove'](pid)),
       pong: () => this.#pings.shift()?.(),
     });
     const read = frameHandler(id, reports, this.#requests, host);
 
-    toWorker.configure(plan.guestSettings());
+    toWorker.configure(plan.guestSettings(programs.mark));
     this.#after(startTimeout, () => this.destroy(notReady(name, startTimeout)));
   }
 
@@ -132,11 +153,23 @@ export class Worker {
     return this.tickets.size + this.loader.waiting;
   }
 
+  get silent(): boolean {
+    return this.#watch.silent;
+  }
+
+  /** Whether it is of no use to other tasks, and may stay so for long. */
+  get heldUp(): boolean {
+    const { loadsWhileBusy, replacedEarly } = this.plan.sharing;
+    const { loader } = this;
+    if (this.state !== 'ready') return this.state === 'retiring' && replacedEarly;
+    return this.silent || loader.deserted || (loader.slow && (loadsWhileBusy || loader.waiting === 0));
+  }
+
   accepts(attempt: Attempt, stats: TaskStats): boolean {
     const { loader } = this;
     const { loadsWhileBusy, sendsAhead } = this.plan.sharing;
     if (this.state !== 'ready' || !this.tickets.hasRoom(attempt, stats, loader.waiting)) return false;
-    if (!sendsAhead && this.#killPolicy.active) return false;
+    if (this.#watch.silent || (!sendsAhead && this.#killPolicy.active)) return false;
     // Another task's `setup` may still be running, though its callers have left, and must not be taken for this one's work.
     if (loader.loading) return loader.loading === stats || (loadsWhileBusy && loader.has(stats));
     return loader.has(stats) || (!stats.resting && (loadsWhileBusy || this.load === 0));
@@ -148,7 +181,7 @@ export class Worker {
     if (!attempt.live) return;
     if (!this.loader.has(stats)) return this.loader.load(stats, attempt);
     this.tickets.send(attempt, stats);
-    if (++this.#taken >= this.plan.settings.maxTasks || this.tickets.lastSent >= LAST_TICKET) this.#wearOut();
+    if (++this.#taken >= this.plan.settings.maxTasks || this.tickets.lastSent >= LAST_TICKET) this.state = 'retiring';
   }
 
   /** With `stayAwake` there is a CPU to spare, so neither side need sleep while a short task goes there and back. */
@@ -170,7 +203,7 @@ export class Worker {
     this.#blame.suspect(fault);
     if (this.state === 'starting') return this.destroy(fault);
     if (this.state !== 'ready' && this.state !== 'retiring') return;
-    this.#wearOut();
+    this.state = 'retiring';
     this.tickets.recall(fault !== undefined);
     this.#changed();
   }
@@ -215,18 +248,27 @@ export class Worker {
     this.owner.changed(this);
   }
 
-  #exited(death: Death): void {
+  async #exited(death: Death): Promise<void> {
+    const { tickets } = this;
     this.#dieOnce(death, 0);
     this.state = 'dead';
     this.#toWorker.hangUp();
     clearTimeout(this.#timer);
     // A process's last frames may have told of one more start.
     this.#blame.answerCallers(KILLED);
-    for (const attempt of this.tickets.all()) {
-      this.tickets.release(attempt);
-      if (this.tickets.hasStarted(attempt)) attempt.gone();
-      else this.#blame.release(attempt, true);
+    for (const attempt of tickets.own()) {
+      if (tickets.hasStarted(attempt)) continue;
+      tickets.release(attempt);
+      this.#blame.release(attempt, true);
     }
+    // What had started is not gone before its programs are.
+    await this.#programs.end();
+    await inStints(tickets.all(), (attempt) => {
+      // The cancel of a child may not have reached it yet.
+      if (attempt.live) attempt.job.checkDeadline();
+      tickets.release(attempt);
+      attempt.gone();
+    });
     this.#spans.close();
     this.#requests.close();
     this.owner.exited(this, this.#blame.report(this.#wasReady));
@@ -263,11 +305,6 @@ export class Worker {
     this.#ended.resolve();
   }
 
-  #wearOut(): void {
-    this.state = 'retiring';
-    if (this.plan.sharing.replacedEarly) this.owner.dismissed(this);
-  }
-
   #close(): void {
     if (this.#hung || this.loader.loading) return this.destroy();
     this.state = 'closing';
@@ -289,7 +326,7 @@ export class Worker {
   }
 
   /** The one timer of its present state. */
-  #after(ms: number, callback: () => void): void {
+  #after(ms: number, callback = ignore): void {
     clearTimeout(this.#timer);
     const { state } = this;
     const timer = startTimer(ms, () =>

@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
+import { Programs } from '../../../extension.js';
 import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
 
@@ -24,6 +25,8 @@ const PEERS = ['@modelcontextprotocol/client@2'];
 export class McpConnection {
   readonly client: Promise<Client>;
   readonly #starting = new AbortController();
+  /** A server that it starts, with whatever that starts: `npx` and `uvx` do not pass a signal on. */
+  readonly #programs = new Programs();
   #transport: Transport | undefined;
   #closing: Promise<void> | undefined;
 
@@ -37,10 +40,11 @@ export class McpConnection {
   }
 
   close(): Promise<void> {
-    return (this.#closing ??= Promise.resolve().then(() => {
+    return (this.#closing ??= Promise.resolve().then(async () => {
       this.onClosed();
       this.#starting.abort();
-      return this.#transport?.close().catch(ignore);
+      await this.#transport?.close().catch(ignore);
+      await this.#programs.end();
     }));
   }
 
@@ -53,13 +57,15 @@ export class McpConnection {
   async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
     const { signal } = this.#starting;
     const sdk = await importPeer('mcpTools()', PEERS, () => import('@modelcontextprotocol/client'));
+    const stdio = 'url' in where ? undefined : await import('@modelcontextprotocol/client/stdio');
+    signal.throwIfAborted();
     const transport =
       'url' in where
         ? new sdk.StreamableHTTPClientTransport(new URL(where.url), {
             requestInit: { headers: where.headers },
             fetch: await fetchWithin({ connectTimeout: startTimeout, idleTimeout: Infinity }),
           })
-        : new (await import('@modelcontextprotocol/client/stdio')).StdioClientTransport(where);
+        : new stdio!.StdioClientTransport({ ...where, env: { ...this.#programs.env(), ...where.env } });
     signal.throwIfAborted();
     this.#transport = transport;
     const client = new sdk.Client({ name: 'overtree', version: '1' });

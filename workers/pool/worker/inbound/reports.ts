@@ -17,7 +17,7 @@ import type { Tickets } from '../tickets.js';
 /** The reports that are about the worker itself. */
 export interface LifeListener extends Pick<
   ReportHandler,
-  'ready' | 'uncaught' | 'exiting' | 'memory' | 'pong'
+  'ready' | 'loading' | 'uncaught' | 'exiting' | 'output' | 'memory' | 'unfit' | 'program' | 'pong'
 > {
   loaded(result: LoadResult, error: Error): void;
   /** Its actor has been created. */
@@ -76,8 +76,6 @@ export function routeReports(
       life.strayed(error);
       host.emit({ type: 'task.stray', at: Date.now(), error, execution, metadata });
     },
-
-    output: (fd, bytes) => void (fd === 1 ? process.stdout : process.stderr).write(bytes),
 
     log(ticket: number, record: LogRecord) {
       const attempt = tickets.get(ticket);

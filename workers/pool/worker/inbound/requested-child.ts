@@ -80,6 +80,7 @@ export class RequestedChild implements WorkerChild {
     const { request, worker } = this;
     const { toWorker, crossing } = worker;
     worker.childSettled(request);
+    if (!toWorker.open) return;
     this.#reportDropped();
     try {
       if (outcome.status !== 'ok') return toWorker.childFailed(request, pack(outcome, crossing));

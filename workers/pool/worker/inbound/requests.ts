@@ -13,7 +13,9 @@ import type { Tickets } from '../tickets.js';
 
 /** Children's events that may be on their way to a worker that is not reading. More are dropped and counted. */
 const MOST_UNREAD_EVENTS = 10_000;
-const EVENTS_PER_RECEIPT = 1000;
+const MOST_UNREAD_BYTES = 64 * 2 ** 20;
+/** The worker is asked whether it has read them after each tenth of either. */
+const RECEIPTS = 10;
 
 export interface AskingWorker {
   ping(answered: () => void): void;
@@ -26,8 +28,9 @@ export interface AskingWorker {
  */
 export class Requests implements RequestHandler, ParentWorker {
   readonly #children = new NumberMap<RequestedChild>();
-  #eventsSent = 0;
-  #eventsRead = 0;
+  /** The events that it may not have read, and those of them that it has not been asked about. As shares of the limits. */
+  #unread = 0;
+  #unasked = 0;
 
   constructor(
     private readonly tickets: Pick<Tickets, 'get' | 'sendLocal'>,
@@ -90,10 +93,15 @@ export class Requests implements RequestHandler, ParentWorker {
   }
 
   forwardEvent(request: number, event: TaskEvent): boolean {
-    if (this.#eventsSent - this.#eventsRead >= MOST_UNREAD_EVENTS) return false;
-    this.toWorker.childEvent(request, event);
-    if (++this.#eventsSent % EVENTS_PER_RECEIPT === 0)
-      this.worker.ping(() => (this.#eventsRead += EVENTS_PER_RECEIPT));
+    if (this.#unread >= 1) return false;
+    const bytes = this.toWorker.childEvent(request, event);
+    const share = Math.max(1 / MOST_UNREAD_EVENTS, bytes / MOST_UNREAD_BYTES);
+    this.#unread += share;
+    this.#unasked += share;
+    if (this.#unasked < 1 / RECEIPTS) return true;
+    const asked = this.#unasked;
+    this.#unasked = 0;
+    this.worker.ping(() => (this.#unread -= asked));
     return true;
   }
 

@@ -1,0 +1,66 @@
+import { endFamily, marked, OWNER, partOf } from './family.js';
+import { Keeper } from './keeper.js';
+
+/** Marks are paths, such as `overtree-k3x9…/4/17/`: this host, one of its owners, and a part of what that owns. */
+const HOST = `overtree-${process.pid}-${Math.random().toString(36).slice(2)}/`;
+const keeper = new Keeper(HOST);
+/** Those that have started something, and have not been ended. */
+const owners = new Map<Programs, ReadonlySet<number>>();
+let made = 0;
+
+/**
+ * The owner of some programs, and of all that those start. They die when `end` is called, or else with the host,
+ * however that dies.
+ */
+export class Programs {
+  readonly mark = `${HOST}${++made}/`;
+  readonly #pids = new Set<number>();
+  /** Whether any program has been given the mark. */
+  #marked = false;
+
+  /** What to add to the environment of a program that is about to be started. */
+  env(): Record<string, string> {
+    this.expect();
+    return { [OWNER]: marked(process.env[OWNER], this.mark) };
+  }
+
+  /** A program with the mark is about to be started elsewhere. */
+  expect(): void {
+    this.#marked = true;
+    if (!owners.has(this)) this.#tellKeeper();
+  }
+
+  add(pid: number): void {
+    this.#pids.add(pid);
+    this.#tellKeeper();
+  }
+
+  /** It has exited, so its number may become someone else's. */
+  remove(pid: number): void {
+    if (this.#pids.delete(pid)) this.#tellKeeper();
+  }
+
+  /** Kills those whose mark goes on with `part`. */
+  async endPart(part: number): Promise<void> {
+    if (this.#marked) await endFamily({ mark: partOf(this.mark, part), pids: [] });
+  }
+
+  /** Kills them all, and resolves when they are dead. */
+  async end(): Promise<void> {
+    if (!owners.has(this)) return;
+    await endFamily({ mark: this.#marked ? this.mark : undefined, pids: this.#pids });
+    this.#pids.clear();
+    owners.delete(this);
+    if (owners.size === 0) keeper.dismiss();
+    else keeper.watch(allPids());
+  }
+
+  #tellKeeper(): void {
+    owners.set(this, this.#pids);
+    keeper.watch(allPids());
+  }
+}
+
+function allPids(): number[] {
+  return [...owners.values()].flatMap((pids) => [...pids]);
+}
