@@ -2,18 +2,19 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { now } from './clock.js';
 
 const STINT_MS = 10;
-/** The clock is read only this often, so a short loop costs nothing and is never interrupted. */
-const STEPS_PER_LOOK = 16;
 
 /** Tells a loop of any length when timers and I/O are owed a turn. */
 export class Stint {
   #steps = 0;
   #began = 0;
 
+  /** The clock is read only this often, so a short loop costs nothing and is never interrupted. */
+  constructor(private readonly stepsPerLook = 16) {}
+
   /** Counts one step, and says whether it is time to pause. */
   spent(): boolean {
-    if (++this.#steps % STEPS_PER_LOOK !== 0) return false;
-    if (this.#steps === STEPS_PER_LOOK) this.#began = now();
+    if (++this.#steps % this.stepsPerLook !== 0) return false;
+    if (this.#steps === this.stepsPerLook) this.#began = now();
     return now() - this.#began > STINT_MS;
   }
 

@@ -77,7 +77,11 @@ export class EventLog {
     const kind = event.type === 'task.event' ? Kind.Emitted : own ? Kind.Own : Kind.Descendant;
     const shelf = (this.#shelves[kind] ??= new Shelf());
     // The handle holds its own outcome in any case.
-    shelf.add({ event, order: this.#count++, bytes: own && event.type === 'task.end' ? 0 : weigh(loadOf(event)) });
+    shelf.add({
+      event,
+      order: this.#count++,
+      bytes: own && event.type === 'task.end' ? 0 : weigh(loadOf(event)),
+    });
     this.#wake();
     if (!this.#waking) shelf.trim();
   }

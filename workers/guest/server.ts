@@ -76,7 +76,10 @@ export class Server implements OrderHandler, AttemptRunner {
 
   constructor(private readonly platform: Platform) {
     thisThread.isWorker = true;
-    const toHost = (this.#toHost = new ToHost(new FrameWriter(platform.sink, () => this.work()), platform.gate));
+    const toHost = (this.#toHost = new ToHost(
+      new FrameWriter(platform.sink, () => this.work()),
+      platform.gate,
+    ));
     this.requests = new OpenRequests(toHost);
     this.#fromHost = new FromHost(this, this.requests);
     captureOutput(toHost);
@@ -167,7 +170,10 @@ export class Server implements OrderHandler, AttemptRunner {
     const call = this.requests.child(request);
     if (!call) return this.#toHost.finished(ticket, Ending.Threw, 0);
     const { task } = call;
-    const attempt = new GuestAttempt(this, ticket, task.address.name, 0, brief, call.mayBeRetried, { call, sendsResult });
+    const attempt = new GuestAttempt(this, ticket, task.address.name, 0, brief, call.mayBeRetried, {
+      call,
+      sendsResult,
+    });
     this.#attempts.add(ticket, attempt);
     const start = (prepared: Prepared): void => {
       if (!attempt.context.live || call.settled) return attempt.finish(Ending.Threw, undefined);

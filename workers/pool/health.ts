@@ -25,7 +25,9 @@ export function describePool(
   for (const { id, alive, silent, loader } of staffing.workers) {
     if (alive && silent) problems.push(`Worker ${id} has no task, and does not answer.`);
     else if (loader.deserted)
-      problems.push(`Task "${loader.loading!.address.name}" is still loading on worker ${id}, and its callers have left.`);
+      problems.push(
+        `Task "${loader.loading!.address.name}" is still loading on worker ${id}, and its callers have left.`,
+      );
   }
   if (staffing.bootError) problems.push(`Pool "${name}" cannot start workers. ${staffing.bootError.message}`);
   for (const { address, error, resting } of tasks) {
@@ -38,11 +40,13 @@ export function describePool(
 function describeWorker(worker: Worker, spare: boolean): WorkerHealth {
   const { id, link, tickets } = worker;
   const at = now();
-  const tasks = workOf(tickets).slice(0, MOST_LISTED).map(({ job: { brief, task }, startedAt }) => ({
-    id: brief.execution.id,
-    name: task.address.name,
-    runningMs: Math.max(0, Math.round(at - startedAt) || 0),
-  }));
+  const tasks = workOf(tickets)
+    .slice(0, MOST_LISTED)
+    .map(({ job: { brief, task }, startedAt }) => ({
+      id: brief.execution.id,
+      name: task.address.name,
+      runningMs: Math.max(0, Math.round(at - startedAt) || 0),
+    }));
   return {
     id,
     pid: link.pid,

@@ -129,7 +129,10 @@ export class Lane implements AttemptQueue {
     const refused = queue.size > 0 && !this.#awake && !this.#paused && this.#room() > 0;
     if (refused) for (const worker of this.workers) if (worker.heldUp) this.#setAside(worker);
     const short = refused && this.workers.every(({ state }) => state !== 'starting');
-    this.supply.staff(this, Math.max(Math.ceil(outstanding / this.places), short ? this.workers.length + 1 : 0));
+    this.supply.staff(
+      this,
+      Math.max(Math.ceil(outstanding / this.places), short ? this.workers.length + 1 : 0),
+    );
     if (this.workers.length === 0) this.#giveUp();
   };
 

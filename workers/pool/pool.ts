@@ -108,7 +108,8 @@ export class Pool implements ManagedPool {
     // A descendant is part of work that has been admitted, and `limits` bounds their number.
     if (job.topLevel && this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
     // An input of any size may go to a worker that is free, as it does not wait.
-    if (this.queuedBytes[job.topLevel ? 'hasRoom' : 'hasReserve'](bytes) || lane.waiting < 0) return undefined;
+    if (this.queuedBytes[job.topLevel ? 'hasRoom' : 'hasReserve'](bytes) || lane.waiting < 0)
+      return undefined;
     return queueTooLarge(name, this.name, bytes, this.queuedBytes);
   }
 
@@ -176,7 +177,8 @@ export class Pool implements ManagedPool {
 
   /** Actors come and go, and their lanes with them. Not while a worker is dying, which may yet give an attempt back. */
   #dropEmptyLanes(): void {
-    if (this.lanes.size === 1 || [...this.workers].some(({ alive, state }) => !alive && state !== 'stuck')) return;
+    if (this.lanes.size === 1 || [...this.workers].some(({ alive, state }) => !alive && state !== 'stuck'))
+      return;
     for (const [level, lane] of this.lanes) if (level > 0 && lane.empty) this.lanes.delete(level);
   }
 

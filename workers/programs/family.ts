@@ -58,7 +58,8 @@ async function findMembers(roots: ReadonlySet<number>, mark: string | undefined)
   await inStints(readdirSync('/proc').map(Number).filter(Boolean), (pid) => {
     const entry = entryOf(pid);
     if (!entry || entry.dead || entry.began < born || pid === process.pid) return;
-    if (roots.has(pid) || roots.has(entry.session) || (mark && read(pid, 'environ')?.includes(mark))) members.add(pid);
+    if (roots.has(pid) || roots.has(entry.session) || (mark && read(pid, 'environ')?.includes(mark)))
+      members.add(pid);
     else if (childrenOf.has(entry.parent)) childrenOf.get(entry.parent)!.push(pid);
     else childrenOf.set(entry.parent, [pid]);
   });
@@ -71,7 +72,11 @@ function entryOf(pid: number): Entry | undefined {
   if (!stat) return undefined;
   // The program's name comes before these, and may hold anything.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [parent, session, began] = [1, 3, 19].map((index) => Number(fields[index])) as [number, number, number];
+  const [parent, session, began] = [1, 3, 19].map((index) => Number(fields[index])) as [
+    number,
+    number,
+    number,
+  ];
   return { parent, session, began, dead: fields[0] === 'Z' };
 }
 

@@ -82,11 +82,16 @@ class Outlet {
 
   #recover(): void {
     if (this.#dropped > 0)
-      process.emitWarning(`${this.title} was not read in time, and overtree dropped ${this.#dropped} bytes of it.`);
+      process.emitWarning(
+        `${this.title} was not read in time, and overtree dropped ${this.#dropped} bytes of it.`,
+      );
     this.#writes = this.#dropped = 0;
     this.#backedUpAt = undefined;
   }
 }
 
 /** By file descriptor. */
-export const OUTLETS = { 1: new Outlet('stdout', 'Standard output'), 2: new Outlet('stderr', 'Standard error') };
+export const OUTLETS = {
+  1: new Outlet('stdout', 'Standard output'),
+  2: new Outlet('stderr', 'Standard error'),
+};

@@ -59,7 +59,7 @@ export class Gate {
 
   /** Blocks for as long as any of `holds` is on. */
   waitFor(holds: number): void {
-    for (let held; (held = Atomics.load(this.#cells, HELD)) & holds; ) Atomics.wait(this.#cells, HELD, held);
+    for (let held; (held = Atomics.load(this.#cells, HELD)) & holds;) Atomics.wait(this.#cells, HELD, held);
   }
 
   /** Says whether user code may be running, and wakes a watcher that waits for that. */

@@ -25,7 +25,8 @@ export class ActorRegistry {
   /** Never throws, but rejects. */
   call(path: string, method: string, args: unknown, sender: Sender): Promise<unknown> {
     const client = this.#clients.get(path);
-    if (!client || (client.mailbox.vacant && !(sender.mayWait && this.tree.mayReturn(path)))) return this.#refuse(path);
+    if (!client || (client.mailbox.vacant && !(sender.mayWait && this.tree.mayReturn(path))))
+      return this.#refuse(path);
     if (sender.forActor && !this.#levels.has(path)) this.#separate(path);
     return client.call(method, args, sender);
   }

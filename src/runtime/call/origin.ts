@@ -18,7 +18,12 @@ export type Origin<Parent> =
   | { readonly kind: 'child'; readonly parent: Parent }
   | { readonly kind: 'worker-child'; readonly parent: Parent; readonly child: WorkerChild }
   /** It is a child in the tree, which `stop()` does not drain. It may have a `pool` to itself. `actor` is its path, if it is one. */
-  | { readonly kind: 'resident'; readonly pool: Executor | undefined; readonly actor?: string; mayWait(): boolean }
+  | {
+      readonly kind: 'resident';
+      readonly pool: Executor | undefined;
+      readonly actor?: string;
+      mayWait(): boolean;
+    }
   /** It calls a method of an actor. `name` is `PATH.METHOD`. */
   | { readonly kind: 'method'; readonly name: string; readonly path: string; readonly sender: Sender }
   /** It is an attempt of another supervisor's call. */

@@ -38,7 +38,15 @@ export function actorChild(
     const pool = pools.own(path, isolation, memoryMb === undefined ? {} : { memoryMb }, listener);
     // While `create` runs, its supervisor can restart nobody.
     const mayWait = (): boolean => home?.mailbox.mayWait ?? false;
-    const work = { task, input: args, options: { isolation }, pool, actor: path, observer: { settled }, mayWait };
+    const work = {
+      task,
+      input: args,
+      options: { isolation },
+      pool,
+      actor: path,
+      observer: { settled },
+      mayWait,
+    };
     const resident = new Resident(calls, pools, site, work);
     const worker = await resident.start(created.promise);
 

@@ -39,7 +39,8 @@ export class DefaultLogger {
     try {
       this.#logger = pino()({ name: this.name }, { write: (line) => OUTLETS[2].write(line) });
       for (const record of this.#early.splice(0)) this.write(record);
-      if (this.#lost > 0) this.#logger.warn(`${this.#lost} lines were dropped before the logger could be loaded.`);
+      if (this.#lost > 0)
+        this.#logger.warn(`${this.#lost} lines were dropped before the logger could be loaded.`);
     } catch {
       // There is nowhere to report it.
     }

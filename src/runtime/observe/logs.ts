@@ -80,7 +80,11 @@ export class Logs {
         if (status === 'ok') return undefined;
         // In overload most calls end so, and a line for each would add to it.
         if (status === 'timeout' && attempts === 0)
-          return [this.#isDue(`late ${event.execution.name}`, event.at) ? 'warn' : 'debug', error.message, error];
+          return [
+            this.#isDue(`late ${event.execution.name}`, event.at) ? 'warn' : 'debug',
+            error.message,
+            error,
+          ];
         // The caller has the error. Only what cost a worker, or may have, needs an operator's eye.
         if (status === 'crashed' || status === 'timeout')
           return [status === 'crashed' ? 'error' : 'warn', error.message, error];

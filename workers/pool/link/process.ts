@@ -76,7 +76,10 @@ export class ProcessLink implements Link {
       .unref();
     this.#passOn(stdout, 1);
     this.#passOn(stderr, 2);
-    stderr.on('data', (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT)));
+    stderr.on(
+      'data',
+      (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT)),
+    );
     createInterface(watchdog)
       .on('error', ignore)
       .on('line', (line) => (line === 'memory' ? (this.#overLimit = true) : listener.recalled(Number(line))));

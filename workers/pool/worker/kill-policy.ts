@@ -99,7 +99,8 @@ export class KillPolicy {
     this.worker.ping(() => {
       answered = true;
       this.#forgetEnded();
-      if (!this.tickets.recalling && this.tickets.own().some((other) => other.live)) this.#abandon(this.#waiting());
+      if (!this.tickets.recalling && this.tickets.own().some((other) => other.live))
+        this.#abandon(this.#waiting());
     });
   }
 

@@ -181,7 +181,8 @@ export class Worker {
     if (!attempt.live) return;
     if (!this.loader.has(stats)) return this.loader.load(stats, attempt);
     this.tickets.send(attempt, stats);
-    if (++this.#taken >= this.plan.settings.maxTasks || this.tickets.lastSent >= LAST_TICKET) this.state = 'retiring';
+    if (++this.#taken >= this.plan.settings.maxTasks || this.tickets.lastSent >= LAST_TICKET)
+      this.state = 'retiring';
   }
 
   /** With `stayAwake` there is a CPU to spare, so neither side need sleep while a short task goes there and back. */

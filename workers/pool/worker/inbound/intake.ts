@@ -20,7 +20,7 @@ export interface IntakeListener {
  * received, so that a task that has ended in time is not judged late, nor a worker that answers deaf.
  */
 export class Intake {
-  readonly #stint = new Stint();
+  readonly #stint = new Stint(4);
   /** From `#next` on. Undefined while it keeps up. */
   #backlog: Frame[] | undefined;
   #next = 0;
@@ -75,7 +75,7 @@ export class Intake {
 
   readonly #catchUp = (): void => {
     const backlog = this.#backlog!;
-    for (const stint = new Stint(); this.#next < backlog.length && !stint.spent(); ) {
+    for (const stint = new Stint(1); this.#next < backlog.length && !stint.spent();) {
       const frame = backlog[this.#next++]!;
       this.listener.frame(frame);
       frame.body.release();
