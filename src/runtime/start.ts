@@ -25,7 +25,11 @@ const FROM_OUTSIDE = { mayWait: true };
 const path = rule<string>("a supervisor's path", (value) => typeof value === 'string');
 
 export async function startSupervisor(options: unknown): Promise<Supervisor> {
-  loadTimeouts();
+  try {
+    loadTimeouts();
+  } catch {
+    // A bundle may lack it. Whatever needs it will say so.
+  }
   const runtime = new Runtime(parseSettings(options));
   const { lifecycle, pools, tree } = runtime;
   const { live } = runtime.calls;

@@ -14,7 +14,7 @@ export interface Executor {
   readonly crossing: Crossing | undefined;
   /** The heap that a result from there may take. */
   readonly maxResultMb?: number;
-  /** Where inputs and messages count while they wait for it. */
+  /** Where inputs count while they wait for it. */
   readonly queuedBytes?: QueuedBytes;
   /** Why there is no room for `attempt` to wait, if there is none. */
   refusal?(attempt: Attempt): Error | undefined;

@@ -173,7 +173,6 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#signal) unfollow(this.#signal, this);
     if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
-    this.#uplink?.settled();
 
     const outcome = brief.outcome(
       status,

@@ -6,6 +6,7 @@ import { packAs, Sealed, unseal } from '../../../workers/values/values.js';
 /** The messages sent to one call. They stay on the host until they are asked for, so a retry gets the unread. */
 export class Inbox {
   readonly #unread: unknown[] = [];
+  #unreadBytes = 0;
   #readers: ((message: unknown) => void)[] = [];
 
   constructor(
@@ -39,29 +40,26 @@ export class Inbox {
     this.#readers = [];
   }
 
-  /** The call has settled. */
-  clear(): void {
-    while (this.#unread.length > 0) this.#shift();
-  }
-
   #keep(message: unknown): void {
     const { task } = this;
-    const { queuedBytes } = this.executor;
-    if (queuedBytes && !queuedBytes.hasReserve(bytesOf(message))) {
-      const text = `A message to task "${task}" was refused: its pool already holds ${queuedBytes.mb} MB of inputs and unread messages. Read them with ctx.receive(), or raise "maxQueueMb".`;
+    const limitMb = this.executor.queuedBytes?.limitMb ?? Infinity;
+    const bytes = this.#unreadBytes + bytesOf(message);
+    if (bytes > limitMb * 2 ** 20 && this.#unread.length > 0) {
+      const text = `Task "${task}" would have more than ${limitMb} MB of messages that it has not read with ctx.receive(). Send fewer, or raise its pool's "maxQueueMb".`;
       throw new SupervisorError('ERR_QUEUE_FULL', text, { task, limit: 'maxQueueMb' });
     }
-    queuedBytes?.add(bytesOf(message));
+    this.#unreadBytes = bytes;
     this.#unread.push(message);
   }
 
   #shift(): unknown {
     const message = this.#unread.shift();
-    this.executor.queuedBytes?.remove(bytesOf(message));
+    this.#unreadBytes -= bytesOf(message);
     return message;
   }
 }
 
+/** A message to an in-process task is not copied, and takes no room here. */
 function bytesOf(message: unknown): number {
   return message instanceof Sealed ? message.packed.size : 0;
 }

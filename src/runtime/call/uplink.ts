@@ -147,10 +147,6 @@ export class CallUplink implements HostUplink {
     for (const path of actorCalls.paths) this.reach.recallFromActor(path);
   }
 
-  settled(): void {
-    this.#inbox?.clear();
-  }
-
   /** Another attempt begins. Nothing of the last is running. */
   reset(): void {
     this.#serviceCalls = this.#actorCalls = undefined;

@@ -55,7 +55,7 @@ t.test('unread messages and unread events have a limit', async (t) => {
     code((ctx) => Array.from({ length: 10_050 }, () => ctx.emit('noise'))),
   );
   await chatty.result;
-  t.strictSame([(await eventsOf(chatty)).length, chatty.droppedEvents], [10_000, 52]);
+  t.strictSame([(await eventsOf(chatty)).length, chatty.droppedEvents], [10_002, 50]);
 });
 
 t.test('an ignored handle causes no unhandled rejection', async (t) => {

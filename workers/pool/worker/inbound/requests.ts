@@ -13,9 +13,9 @@ import type { Tickets } from '../tickets.js';
 
 /** Children's events that may be on their way to a worker that is not reading. More are dropped and counted. */
 const MOST_UNREAD_EVENTS = 10_000;
-const MOST_UNREAD_BYTES = 64 * 2 ** 20;
-/** The worker is asked whether it has read them after each tenth of either. */
-const RECEIPTS = 10;
+const EVENTS_PER_RECEIPT = 1000;
+/** A large event counts as several, so that they come to no more than 64 MB. */
+const BYTES_PER_EVENT = 2 ** 26 / MOST_UNREAD_EVENTS;
 
 export interface AskingWorker {
   ping(answered: () => void): void;
@@ -28,7 +28,7 @@ export interface AskingWorker {
  */
 export class Requests implements RequestHandler, ParentWorker {
   readonly #children = new NumberMap<RequestedChild>();
-  /** The events that it may not have read, and those of them that it has not been asked about. As shares of the limits. */
+  /** The events that it may not have read, and those of them that it has not been asked about. */
   #unread = 0;
   #unasked = 0;
 
@@ -93,12 +93,11 @@ export class Requests implements RequestHandler, ParentWorker {
   }
 
   forwardEvent(request: number, event: TaskEvent): boolean {
-    if (this.#unread >= 1) return false;
-    const bytes = this.toWorker.childEvent(request, event);
-    const share = Math.max(1 / MOST_UNREAD_EVENTS, bytes / MOST_UNREAD_BYTES);
-    this.#unread += share;
-    this.#unasked += share;
-    if (this.#unasked < 1 / RECEIPTS) return true;
+    if (this.#unread >= MOST_UNREAD_EVENTS) return false;
+    const count = Math.ceil(this.toWorker.childEvent(request, event) / BYTES_PER_EVENT);
+    this.#unread += count;
+    this.#unasked += count;
+    if (this.#unasked < EVENTS_PER_RECEIPT) return true;
     const asked = this.#unasked;
     this.#unasked = 0;
     this.worker.ping(() => (this.#unread -= asked));

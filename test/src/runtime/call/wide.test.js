@@ -1,0 +1,142 @@
+// Ending very many calls takes many turns of the event loop. Meanwhile they behave as if it had taken one.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import t from 'tap';
+import { createSupervisor, defineTask } from 'overtree';
+import { busy, code, echo, gate, script } from '../../../fixtures/tasks.js';
+import { on, PLACES, seen, start, until } from '../../../support/index.js';
+
+const WIDE = 400;
+
+/** Makes each end cost half a millisecond, and counts the most that one turn of the event loop saw. */
+function watchEnds(sup) {
+  const ends = { statuses: {}, count: 0, mostInOneTurn: 0 };
+  let [turn, inThisTurn] = [undefined, 0];
+  sup.on('task.end', ({ outcome: { status } }) => {
+    busy(0.5);
+    ends.statuses[status] = (ends.statuses[status] ?? 0) + 1;
+    ends.count++;
+    turn ??= setImmediate(() => ([turn, inThisTurn] = [undefined, 0]));
+    ends.mostInOneTurn = Math.max(ends.mostInOneTurn, ++inThisTurn);
+  });
+  return ends;
+}
+
+async function check(t, ends, statuses) {
+  await until(() => ends.count === Object.values(statuses).reduce((sum, count) => sum + count));
+  t.strictSame(ends.statuses, statuses);
+  t.ok(ends.mostInOneTurn <= WIDE / 2, `${ends.mostInOneTurn} in one turn`);
+}
+
+for (const isolation of PLACES) {
+  t.test(`${isolation}: a wide parent's children are all cancelled, a few at a time`, async (t) => {
+    const sup = await start(t);
+    const body = (ctx, { nap }, count) => Promise.all(Array.from({ length: count }, () => ctx.run(nap, 1e6)));
+    const parent = sup.spawn(script, code(body, WIDE), { isolation, grace: 0 });
+    await until(() => sup.health().tasks.running === WIDE + 1);
+    const ends = watchEnds(sup);
+    parent.cancel();
+    t.equal(parent.status, 'cancelled');
+    await check(t, ends, { cancelled: WIDE + 1 });
+    await sup.stop();
+    t.match(sup.health().tasks, { running: 0, queued: 0 });
+  });
+}
+
+t.test('a deep tree pauses as a wide one does', async (t) => {
+  const sup = await start(t);
+  const branch = defineTask({
+    name: 'branch',
+    run: (depth, ctx) =>
+      depth === 0 ? ctx.receive() : Promise.all(Array.from({ length: 7 }, () => ctx.run(branch, depth - 1))),
+  });
+  const root = sup.spawn(branch, 3);
+  await until(() => sup.health().tasks.running === 400);
+  const ends = watchEnds(sup);
+  root.cancel();
+  await check(t, ends, { cancelled: 400 });
+});
+
+t.test('once their signal has aborted, none of many calls starts, succeeds or has a child', async (t) => {
+  const sup = await start(t);
+  let resolve;
+  const promise = new Promise((fulfil) => (resolve = fulfil));
+  let bodies = 0;
+  const counted = defineTask({ name: 'counted', run: () => bodies++ });
+  const waiting = defineTask({
+    name: 'waiting',
+    run: (_, ctx) => promise.then(() => ctx.run(counted).catch(String)),
+  });
+  const controller = new AbortController();
+  const { signal } = controller;
+  for (let call = 0; call < WIDE; call++) sup.spawn(waiting, undefined, { signal });
+  await until(() => sup.health().tasks.running === WIDE);
+  for (let call = 0; call < WIDE; call++) sup.spawn(counted, undefined, { signal });
+  watchEnds(sup);
+  controller.abort();
+  t.ok(sup.health().tasks.running > 0, 'some have not been reached');
+  resolve();
+  await sup.stop();
+  t.match([bodies, sup.health().tasks], [0, { ok: 0, error: 0, cancelled: 3 * WIDE }]);
+});
+
+t.test('many deadlines that pass together are enforced a few at a time', async (t) => {
+  const sup = await start(t, on('thread'));
+  const running = sup.spawn(gate);
+  await seen(running, 'waiting');
+  const ends = watchEnds(sup);
+  for (let call = 0; call < WIDE; call++) sup.spawn(echo, call, { deadline: 1 });
+  await check(t, ends, { timeout: WIDE });
+  running.cancel();
+});
+
+t.test('a long queue that no worker can be started for fails a few at a time', async (t) => {
+  const sup = await start(t, on('thread', { execArgv: ['--no-such-flag'] }));
+  const ends = watchEnds(sup);
+  for (let call = 0; call < WIDE; call++) sup.spawn(echo, call);
+  await check(t, ends, { crashed: WIDE });
+});
+
+t.test(
+  'a stop that runs out of time cancels a long queue a few at a time, and what was running too',
+  async (t) => {
+    const sup = await start(t, on('thread'));
+    await seen(sup.spawn(gate), 'waiting');
+    for (let call = 0; call < WIDE; call++) sup.spawn(echo, call);
+    const ends = watchEnds(sup);
+    await sup.stop({ timeout: 0 });
+    t.equal(ends.count, WIDE + 1);
+    await check(t, ends, { cancelled: WIDE + 1 });
+  },
+);
+
+for (const strategy of ['one_for_one', 'one_for_all', 'rest_for_one', 'simple_one_for_one']) {
+  t.test(`${strategy}: many children that crash together restart, and stop, a few at a time`, async (t) => {
+    const exits = [];
+    let [steps, most] = [0, 0];
+    const step = () => (busy(0.5), void steps++);
+    const specs = Array.from({ length: WIDE }, (_, index) => ({
+      id: `child${index}`,
+      start: (ctx) => ((exits[index] = ctx.exit), step()),
+      stop: step,
+    }));
+    const dynamic = strategy === 'simple_one_for_one';
+    const sup = await createSupervisor({
+      logger: false,
+      strategy,
+      intensity: WIDE,
+      children: dynamic ? [] : specs,
+    });
+    if (dynamic) await Promise.all(specs.map((spec) => sup.startChild(spec)));
+    const turnUntil = async (total) => {
+      for (let before = steps; before < total; before = steps) {
+        await nextTurn();
+        most = Math.max(most, steps - before);
+      }
+    };
+    for (const exit of [...exits]) exit(new Error('lost'));
+    await turnUntil(3 * WIDE);
+    await Promise.all([turnUntil(4 * WIDE), sup.stop()]);
+    t.equal(steps, 4 * WIDE);
+    t.ok(most <= WIDE / 2, `${most} in one turn`);
+  });
+}
