@@ -1,6 +1,8 @@
+import { lazyImport } from '../shared/lazy-import.js';
 import { importPeer } from '../shared/peer.js';
 
-/** Imports a module of ours that stands on the SDK, which is an optional peer. */
-export function withSdk<Module>(load: () => Promise<Module>): Promise<Module> {
-  return importPeer('overtree/a2a', ['@a2a-js/sdk'], load);
+/** Gives a function that imports a module of ours that stands on the SDK, which is an optional peer. */
+export function withSdk<Module extends object>(load: () => Promise<Module>): () => Promise<Module> {
+  const importModule = lazyImport(load);
+  return () => importPeer('overtree/a2a', ['@a2a-js/sdk'], importModule);
 }

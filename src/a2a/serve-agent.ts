@@ -36,6 +36,8 @@ export interface AgentServer extends AsyncDisposable {
   readonly close: (options?: { timeout?: Duration }) => Promise<void>;
 }
 
+const importServer = withSdk(() => import('./server/start.js'));
+
 const LIMIT_RULES = Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((key) => [key, integer(1)]));
 
 const RULES = {
@@ -67,7 +69,7 @@ export async function serveAgent(
     limits: { ...DEFAULT_LIMITS, ...limits },
   };
 
-  const { startServer } = await withSdk(() => import('./server/start.js'));
+  const { startServer } = await importServer();
   const { url, stop } = await startServer(sup, agent, settings);
   const close: AgentServer['close'] = async (options) => {
     await stop(parseOptions({ timeout: duration }, options).timeout ?? 0);

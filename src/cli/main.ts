@@ -1,5 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
+import { setImmediate } from 'node:timers/promises';
+import { ignore } from '../../supervisor/base/deferred.js';
 import { messageOf, toError } from '../../supervisor/base/errors.js';
 import { suggest } from '../../supervisor/base/options.js';
 import { printable, USAGE_EXIT_CODE, UsageError, type Command } from './command.js';
@@ -43,11 +45,19 @@ async function main([name, ...args]: string[]): Promise<number> {
   }
 }
 
-// A reader such as `head` may leave before the output ends.
+/** Resolves when all has been written, or the stream has reported why not. */
+async function flush(stream: NodeJS.WriteStream): Promise<void> {
+  await new Promise((resolve) => stream.write('', resolve));
+  await setImmediate();
+}
+
+// A reader such as `head` may leave before the output ends. That stops no work, and changes no exit code.
+let unwritten: Error | undefined;
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-  process.exit();
+  if (error.code !== 'EPIPE') unwritten ??= error;
 });
+// There is nowhere left to report this.
+process.stderr.on('error', ignore);
 
 process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
   const message = messageOf(toError(error));
@@ -59,8 +69,11 @@ process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
   return mistyped ? USAGE_EXIT_CODE : 1;
 });
 // A task module may have left a timer or a socket open. The command is over once its output has been written.
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
-);
+await flush(process.stdout);
+if (unwritten) {
+  console.error(`overtree: Standard output could not be written: ${unwritten.message}`);
+  process.exitCode ||= 1;
+}
+await flush(process.stderr);
 // Not at once: on Node 26, process.exit() can hang while V8 is still compiling in the background.
 setTimeout(() => process.exit(), 100).unref();

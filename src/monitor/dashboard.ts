@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
+import { isShortage } from '../shared/descriptors.js';
 import type { HttpReply } from './reply.js';
 
 const SCRIPTS = ['main', 'connection', 'history', 'charts', 'panels', 'activity', 'dom', 'format'];
@@ -48,8 +49,7 @@ async function read(name: string): Promise<string> {
   try {
     return await readFile(new URL(`assets/${name}`, import.meta.url), 'utf8');
   } catch (cause) {
-    throw new Error('The dashboard\'s files cannot be read. If you bundle, keep "overtree" external.', {
-      cause,
-    });
+    const hint = isShortage(cause) ? 'Too many files are open.' : 'If you bundle, keep "overtree" external.';
+    throw new Error(`The dashboard's files cannot be read. ${hint}`, { cause });
   }
 }

@@ -1,9 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { parseOptions, rule } from '../../supervisor/base/options.js';
-import { storage } from '../extension.js';
+import { log, storage } from '../extension.js';
+import { HttpBuffers } from '../shared/http-buffers.js';
 import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
+import { coalesce } from './coalesce.js';
 import { dashboardRoutes } from './dashboard.js';
 import { renderMetrics } from './metrics.js';
 import { plain, send, type HttpReply } from './reply.js';
@@ -34,6 +36,9 @@ type HttpRoute = (
   response: ServerResponse,
 ) => HttpReply | Promise<HttpReply> | undefined;
 
+/** Of answers that their clients have not read yet, in all. */
+const MOST_UNREAD_MIB = 64;
+
 const pathPrefix = rule<string>(
   "a path that starts with a slash, such as '/ops'",
   (value) => typeof value === 'string' && /^(\/[^?#\s]*)?$/.test(value),
@@ -47,6 +52,10 @@ export function monitorHandler(sup: Supervisor, options?: MonitorOptions): Monit
 
 export function createHandler(sup: Supervisor, settings: Settings): MonitorHandler {
   const routes = routesOf(sup, settings);
+  const buffers = new HttpBuffers(MOST_UNREAD_MIB * 2 ** 20, () => {
+    const message = `The monitor dropped its slowest client, as over ${MOST_UNREAD_MIB} MiB of answers were unread.`;
+    log(sup, { level: 'warn', fields: {}, message });
+  });
   const answer = async (route: HttpRoute | undefined, request: IncomingMessage, response: ServerResponse) => {
     if (!route)
       return plain(404, 'Not found. The monitor has /, /health, /metrics, /events, /livez and /readyz.');
@@ -62,7 +71,9 @@ export function createHandler(sup: Supervisor, settings: Settings): MonitorHandl
       .catch(failure)
       .then((reply) => {
         // The host's own timeout, say, may have answered meanwhile.
-        if (reply && !response.headersSent) send(response, reply);
+        if (!reply || response.headersSent) return;
+        buffers.hold(response, reply.body.length);
+        send(response, reply);
       });
   };
 }
@@ -86,8 +97,8 @@ function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, 
     ...dashboardRoutes(),
     ['/livez', probe('running', 'stopping')],
     ['/readyz', probe('running')],
-    ['/health', guarded(() => healthReply(sup))],
-    ['/metrics', guarded(() => renderMetrics({ health: sup.health(), restarts, streams }))],
+    ['/health', guarded(coalesce(() => healthReply(sup)))],
+    ['/metrics', guarded(coalesce(() => renderMetrics({ health: sup.health(), restarts, streams })))],
     ['/events', guarded((request, response) => streams.open(request, response))],
   ]);
 }
@@ -121,7 +132,7 @@ function healthReply(sup: Supervisor): HttpReply {
   const health = sup.health();
   return {
     status: health.status === 'down' ? 503 : 200,
-    body: JSON.stringify(health),
+    body: Buffer.from(JSON.stringify(health)),
     headers: { 'content-type': 'application/json; charset=utf-8' },
   };
 }

@@ -1,6 +1,8 @@
 /** Prometheus metrics. They are worked out from one snapshot at each scrape, so they cost a task nothing. */
 import type { Health, PoolHealth } from '../index.js';
 import { isChildPool } from '../shared/child-pool.js';
+import { lazyImport } from '../shared/lazy-import.js';
+import { pace } from '../shared/pace.js';
 import { importPeer } from '../shared/peer.js';
 import type { HttpReply } from './reply.js';
 import { flatten, OTHERS, type ChildRestarts } from './restarts.js';
@@ -14,6 +16,8 @@ const PERCENTILES = ['p50', 'p95', 'p99'] as const;
 
 /** The label of all the `child:PATH` pools, which come and go with their children. */
 const CHILD_POOLS = '(children)';
+
+const importClient = lazyImport(() => import('prom-client'));
 
 interface Sources {
   readonly health: Health;
@@ -29,11 +33,7 @@ type Declare = (
 ) => (value: number, ...labels: string[]) => void;
 
 export async function renderMetrics(sources: Sources): Promise<HttpReply> {
-  const { Counter, Gauge, Registry } = await importPeer(
-    '/metrics',
-    ['prom-client'],
-    () => import('prom-client'),
-  );
+  const { Counter, Gauge, Registry } = await importPeer('/metrics', ['prom-client'], importClient);
   const registry = new Registry();
   registry.setDefaultLabels({ supervisor: sources.health.name });
   const declare: Declare = (name, help, ...labelNames) => {
@@ -43,9 +43,16 @@ export async function renderMetrics(sources: Sources): Promise<HttpReply> {
   };
 
   measureSupervisor(declare, sources);
-  measureTasks(declare, sources.health);
-  measurePools(declare, sources.health.pools);
-  return { status: 200, body: await registry.metrics(), headers: { 'content-type': registry.contentType } };
+  await measureTasks(declare, sources.health);
+  await measurePools(declare, sources.health.pools);
+  // One by one, as the series of a thousand tasks take over 100 ms to write.
+  const texts: string[] = [];
+  for (const { name } of registry.getMetricsAsArray()) {
+    await pace();
+    texts.push(await registry.getSingleMetricAsString(name));
+  }
+  const body = Buffer.from(`${texts.join('\n\n')}\n`);
+  return { status: 200, body, headers: { 'content-type': registry.contentType } };
 }
 
 function measureSupervisor(declare: Declare, { health, restarts, streams }: Sources): void {
@@ -64,7 +71,7 @@ function measureSupervisor(declare: Declare, { health, restarts, streams }: Sour
   declare('events_dropped_total', 'Events not sent because a client was slow.')(streams.dropped);
 }
 
-function measureTasks(declare: Declare, { tasks: { byName }, breakers }: Health): void {
+async function measureTasks(declare: Declare, { tasks: { byName }, breakers }: Health): Promise<void> {
   const settled = declare('tasks_total', 'Calls that have settled.', 'task', 'status');
   const retried = declare('task_retries_total', 'Attempts after the first.', 'task');
   const queued = declare('tasks_queued', 'Calls that wait to start or to be retried.', 'task');
@@ -77,6 +84,7 @@ function measureTasks(declare: Declare, { tasks: { byName }, breakers }: Health)
   );
   const run = declare('task_run_seconds', 'Time of an attempt, over the latest calls.', 'task', 'percentile');
   for (const [task, figures] of Object.entries(byName)) {
+    await pace();
     for (const status of OUTCOMES) settled(figures[status], task, status);
     retried(figures.retried, task);
     queued(figures.queued, task);
@@ -91,7 +99,7 @@ function measureTasks(declare: Declare, { tasks: { byName }, breakers }: Health)
   for (const { task, state } of breakers) tripped(1, Object.hasOwn(byName, task) ? task : OTHERS, state);
 }
 
-function measurePools(declare: Declare, pools: readonly PoolHealth[]): void {
+async function measurePools(declare: Declare, pools: readonly PoolHealth[]): Promise<void> {
   const by = ['pool', 'isolation'];
   const queued = declare('pool_queued', 'Attempts that wait for a worker.', ...by);
   const queuedBytes = declare('pool_queued_bytes', 'The inputs of those attempts.', ...by);
@@ -100,6 +108,7 @@ function measurePools(declare: Declare, pools: readonly PoolHealth[]): void {
   const memory = declare('pool_memory_bytes', "The memory of the pool's workers.", ...by);
   const busy = declare('pool_busy_workers', "The sum of the workers' recent utilization.", ...by);
   for (const pool of pools) {
+    await pace();
     const owned = isChildPool(pool.name);
     const labels = [owned ? CHILD_POOLS : pool.name, pool.isolation];
     queued(pool.queued, ...labels);

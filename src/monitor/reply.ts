@@ -10,7 +10,8 @@ export const COMMON_HEADERS = {
 /** A whole answer. It is plain text unless its headers say otherwise. */
 export interface HttpReply {
   readonly status: number;
-  readonly body: string;
+  /** Bytes if it is large, so that the clients that share it need no copies. */
+  readonly body: string | Buffer;
   readonly headers?: OutgoingHttpHeaders;
 }
 

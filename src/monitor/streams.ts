@@ -1,23 +1,38 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { now } from '../../supervisor/base/clock.js';
 import { suggest } from '../../supervisor/base/options.js';
 import type { Supervisor } from '../index.js';
-import { EVENT_TYPES, toMonitorEvent, type MonitorEvent } from './events.js';
+import { whenClosed } from '../shared/http-closed.js';
+import { coalesce } from './coalesce.js';
+import { EVENT_TYPES, toMonitorEvent, type EventType } from './events.js';
 import { COMMON_HEADERS, plain, type HttpReply } from './reply.js';
+import { frameOf, StreamClient } from './stream-client.js';
 
 const MOST_CLIENTS = 64;
-/** How much may wait to be sent to one client before its events are dropped. */
-const MOST_BUFFERED = 1 << 20;
 const TICK_MS = 1000;
 /** A comment goes out this often, so that proxies keep a quiet stream open. */
 const TICKS_PER_HEARTBEAT = 15;
 
-/** The clients of `/events`. Each listens only to the types that it asked for, and only while it is connected. */
+/**
+ * The clients of `/events`. The supervisor is listened to only for the types that a connected client asked for, and
+ * each event and snapshot is put into words once, however many clients get it.
+ */
 export class Streams {
-  clients = 0;
   /** Events not sent because a client was slow, summed over all clients. */
   dropped = 0;
+  readonly #audiences = new Map<EventType, { clients: Set<StreamClient>; unsubscribe: () => void }>();
+  /** What each client does at a tick. */
+  readonly #ticks = new Set<() => void>();
+  #timer: NodeJS.Timeout | undefined;
+  readonly #health = coalesce(() =>
+    once(() => Buffer.from(frameOf({ type: 'health', at: Date.now(), health: this.sup.health() }))),
+  );
 
   constructor(private readonly sup: Supervisor) {}
+
+  get clients(): number {
+    return this.#ticks.size;
+  }
 
   /** Takes over the response, or gives the reason why not. */
   open(request: IncomingMessage, response: ServerResponse): HttpReply | undefined {
@@ -43,48 +58,63 @@ export class Streams {
   }
 
   #serve(types: readonly string[], server: Server | undefined, response: ServerResponse): void {
-    const { sup } = this;
-    const offer = this.#outlet(response);
+    const client = new StreamClient(response, () => this.dropped++);
     const offerHealth = (): void => {
-      if (types.includes('health')) offer(() => ({ type: 'health', at: Date.now(), health: sup.health() }));
+      if (types.includes('health')) void this.#health().then((frame) => client.offer(frame));
     };
     const subscriptions = EVENT_TYPES.filter((type) => types.includes(type)).map((type) =>
-      sup.on(type, (event) => offer(() => toMonitorEvent(event))),
+      this.#subscribe(type, client),
     );
 
     const wasListening = server?.listening;
+    const opened = now();
     let ticks = 0;
-    const timer = setInterval(() => {
+    const stopTicking = this.#onTick(() => {
       // The host's `server.close()` waits for every response, and this one has no end of its own.
       if (wasListening && !server.listening) return void response.destroy();
-      offerHealth();
-      if (++ticks % TICKS_PER_HEARTBEAT === 0 && response.writableLength === 0) response.write(':\n\n');
-    }, TICK_MS).unref();
+      // Rates that are worked out from two snapshots a moment apart are mostly noise.
+      if (now() - opened >= TICK_MS / 2) offerHealth();
+      if (++ticks % TICKS_PER_HEARTBEAT === 0) client.beat();
+    });
 
-    this.clients++;
-    response.once('close', () => {
-      this.clients--;
-      clearInterval(timer);
+    whenClosed(response, () => {
+      stopTicking();
       for (const unsubscribe of subscriptions) unsubscribe();
     });
     response.write('retry: 1000\n\n');
     offerHealth();
   }
 
-  /** Once a client is too far behind, events are only counted until it has caught up. Then it is told how many. */
-  #outlet(response: ServerResponse): (build: () => MonitorEvent) => void {
-    let missed = 0;
-    const write = (event: MonitorEvent): void => {
-      if (!response.writableEnded) response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+  #subscribe(type: EventType, client: StreamClient): () => void {
+    const audience = this.#audiences.get(type) ?? {
+      clients: new Set<StreamClient>(),
+      unsubscribe: this.sup.on(type, (event) => {
+        const frame = once(() => frameOf(toMonitorEvent(event)));
+        for (const each of audience.clients) each.offer(frame);
+      }),
     };
-    response.on('drain', () => {
-      if (missed > 0) write({ type: 'dropped', at: Date.now(), count: missed });
-      missed = 0;
-    });
-    return (build) => {
-      if (missed === 0 && response.writableLength < MOST_BUFFERED) return write(build());
-      missed++;
-      this.dropped++;
+    this.#audiences.set(type, audience);
+    audience.clients.add(client);
+    return () => {
+      audience.clients.delete(client);
+      if (audience.clients.size > 0) return;
+      audience.unsubscribe();
+      this.#audiences.delete(type);
     };
   }
+
+  #onTick(tick: () => void): () => void {
+    if (this.#ticks.size === 0)
+      this.#timer = setInterval(() => this.#ticks.forEach((each) => each()), TICK_MS).unref();
+    this.#ticks.add(tick);
+    return () => {
+      this.#ticks.delete(tick);
+      if (this.#ticks.size === 0) clearInterval(this.#timer);
+    };
+  }
+}
+
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => (made ??= make());
 }

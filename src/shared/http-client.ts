@@ -1,4 +1,5 @@
 import type { Agent, RequestInit } from 'undici';
+import { lazyImport } from './lazy-import.js';
 
 export interface HttpTimeouts {
   readonly connectTimeout: number;
@@ -9,6 +10,10 @@ export interface HttpTimeouts {
 /** Shared, so that a model made anew for each run reuses connections. Idle ones keep no thread alive. */
 const dispatchers = new Map<string, Agent>();
 const MOST_DISPATCHERS = 16;
+/** Of an error's body only the start is ever quoted, and searching it for secrets holds the event loop. */
+const LARGEST_ERROR_BODY = 2 ** 20;
+
+const importUndici = lazyImport(() => import('undici'));
 
 /** undici takes whole milliseconds, and 0 for no limit. */
 export function undiciTimeout(ms: number): number {
@@ -18,9 +23,9 @@ export function undiciTimeout(ms: number): number {
 /** A `fetch` over undici that keeps to the timeouts, and takes at most `maxResponseSize` bytes of a response. */
 export async function fetchWithin(
   { connectTimeout, idleTimeout }: HttpTimeouts,
-  maxResponseSize = -1,
+  maxResponseSize: number,
 ): Promise<typeof fetch> {
-  const undici = await import('undici');
+  const undici = await importUndici();
   const key = `${connectTimeout}/${idleTimeout}/${maxResponseSize}`;
   const dispatcher =
     dispatchers.get(key) ??
@@ -31,8 +36,36 @@ export async function fetchWithin(
       maxResponseSize,
     });
   if (dispatchers.size < MOST_DISPATCHERS) dispatchers.set(key, dispatcher);
-  // Following a redirect would carry headers such as `x-api-key` to another host.
-  const send = (url: string, init?: RequestInit): unknown =>
-    undici.fetch(url, { ...init, dispatcher, redirect: 'manual' });
+  const send = async (url: string, init?: RequestInit): Promise<unknown> => {
+    // Following a redirect would carry headers such as `x-api-key` to another host.
+    const response = await undici.fetch(url, { ...init, dispatcher, redirect: 'manual' });
+    const { status, statusText, headers, body } = response;
+    // The dispatcher counts the bytes before they are inflated.
+    if (!body || (status < 400 && !headers.has('content-encoding'))) return response;
+    const limit =
+      status >= 400
+        ? limitTo(LARGEST_ERROR_BODY, (stream) => stream.terminate())
+        : limitTo(maxResponseSize, (stream) =>
+            stream.error(new undici.errors.ResponseExceededMaxSizeError()),
+          );
+    // A server may send a status that `Response` does not take.
+    return new undici.Response(body.pipeThrough(limit), {
+      status: Math.min(status, 599),
+      statusText,
+      headers,
+    });
+  };
   return send as typeof fetch;
+}
+
+function limitTo(
+  bytes: number,
+  onPassed: (stream: TransformStreamDefaultController) => void,
+): TransformStream<Uint8Array, Uint8Array> {
+  return new TransformStream({
+    transform(chunk, stream) {
+      stream.enqueue(chunk);
+      if ((bytes -= chunk.length) < 0) onPassed(stream);
+    },
+  });
 }

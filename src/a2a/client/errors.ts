@@ -66,6 +66,7 @@ export function diagnose(remote: Remote, thrown: unknown): RemoteFailure {
 
 /** The other side's words as one short line, without the token, which a server may well repeat. */
 function quote({ token }: Remote, said: string): string {
-  const line = oneLine(maskSecrets(said, [token], '[token]'));
+  // Tidying megabytes would hold the event loop for seconds. The token is masked first, so that no cut splits it.
+  const line = oneLine(maskSecrets(said, [token], '[token]').slice(0, LONGEST_QUOTE * 100));
   return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE)}…` : line;
 }

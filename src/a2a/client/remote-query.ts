@@ -9,6 +9,7 @@ import { formatDuration } from '../../../supervisor/base/duration.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import type { AgentEvents, Lineage } from '../../agents/contract.js';
 import type { ServiceCaller } from '../../extension.js';
+import { isShortage } from '../../shared/descriptors.js';
 import { isFinal, textMessage } from '../protocol.js';
 import { connect } from './connect.js';
 import { diagnose, remoteError, RemoteFailure } from './errors.js';
@@ -19,6 +20,8 @@ import type { Remote, RemoteAnswer, RemoteInput } from './shapes.js';
 const POLLING: Backoff = { initial: 50, max: 2000, factor: 1.5, jitter: 0.2 };
 /** How many polls in a row may go unanswered. */
 const MOST_MISSES = 5;
+/** How long a cancel that found no descriptor for its connection waits to try again. */
+const SHORTAGE_WAIT_MS = 100;
 
 /**
  * One query to a remote agent. However it ends, it leaves no task working there, if the server lets us help it.
@@ -125,6 +128,8 @@ export class RemoteQuery {
     if (task.id === undefined || isFinal(task.state)) return;
     const named = { tenant: '', id: task.id };
     await client.cancelTask({ ...named, metadata: undefined }).catch(async (error: unknown) => {
+      // Closing the connections, when the `cancelTimeout` is over, ends these tries.
+      if (isShortage(error)) return sleep(SHORTAGE_WAIT_MS).then(() => this.#cancel(client, following));
       // Either way it is not running.
       if (error instanceof TaskNotCancelableError || error instanceof TaskNotFoundError) return;
       // Over HTTP+JSON, that it has ended meanwhile comes as a status like any other refusal.

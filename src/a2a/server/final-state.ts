@@ -35,7 +35,8 @@ export function finalStateOf(outcome: Outcome, agent: string, answerBytes: numbe
   const { text, outputs } = isRecord(outcome.value) ? outcome.value : {};
   if (typeof text !== 'string') throw unsendable(agent, 'it has no "text" that is a string');
   const json = isRecord(outputs) && Object.keys(outputs).length > 0 ? toJson(agent, outputs) : undefined;
-  if (jsonBytes(text) + Buffer.byteLength(json ?? '') > answerBytes) throw tooLong(agent, answerBytes);
+  if (text.length > answerBytes || jsonBytes(text) + Buffer.byteLength(json ?? '') > answerBytes)
+    throw tooLong(agent, answerBytes);
   return { state: TASK_STATE_COMPLETED, text, outputs: json };
 }
 

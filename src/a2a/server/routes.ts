@@ -3,39 +3,50 @@ import { A2A_VERSION_HEADER, AGENT_CARD_PATH, AgentCard } from '@a2a-js/sdk';
 import { A2A_ERROR_CODE, toJsonRpcError } from '@a2a-js/sdk/errors';
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from '@a2a-js/sdk/server';
 import { isRecord } from '../../../supervisor/base/options.js';
+import type { HttpBuffers } from '../../shared/http-buffers.js';
+import { whenClosed } from '../../shared/http-closed.js';
 import { hasToken, isLocalRequest } from '../../shared/http-guard.js';
 import { BINDING, cardOf } from './card.js';
-import { readJson, Refusal, sendEvents, sendJson } from './http.js';
+import { Exchange, Refusal } from './http.js';
 import { checkReadable } from './message.js';
 import { HANG_UP, Methods } from './methods.js';
 import type { Runs } from './runs.js';
 import type { ServableAgent, Settings } from './settings.js';
 
 /** Serves the card at its well-known path, and JSON-RPC at the root. */
-export function routes(agent: ServableAgent, runs: Runs, settings: Settings): RequestListener {
+export function routes(
+  agent: ServableAgent,
+  runs: Runs,
+  buffers: HttpBuffers,
+  settings: Settings,
+): RequestListener {
   const { token, publicUrl, heartbeat, limits } = settings;
   const card = cardOf(agent, settings, '');
   const transport = new JsonRpcTransportHandler(new Methods(card, runs, limits.streams));
 
-  async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function route(
+    request: IncomingMessage,
+    response: ServerResponse,
+    exchange: Exchange,
+  ): Promise<void> {
     const [path] = request.url!.split('?');
     if (token === undefined && !isLocalRequest(request))
       throw new Refusal(403, 'This server has no token, so Host and Origin must name a loopback address.');
     if (path === `/${AGENT_CARD_PATH}`) {
       allow(request, 'GET', 'HEAD');
-      return sendJson(response, AgentCard.toJSON(cardOf(agent, settings, publicUrl ?? addressOf(request))));
+      return exchange.sendJson(AgentCard.toJSON(cardOf(agent, settings, publicUrl ?? addressOf(request))));
     }
     if (token !== undefined && !hasToken(request, token))
       throw new Refusal(401, 'The bearer token is missing or wrong.', { 'www-authenticate': 'Bearer' });
     if (path !== '/') throw new Refusal(404, `Post to /, or get /${AGENT_CARD_PATH}.`);
     allow(request, 'POST');
-    await call(request, response);
+    await call(request, response, exchange);
   }
 
-  async function call(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function call(request: IncomingMessage, response: ServerResponse, exchange: Exchange): Promise<void> {
     const hangUp = new AbortController();
-    response.once('close', () => hangUp.abort());
-    const body = await readJson(request, limits.bodyBytes);
+    whenClosed(response, () => hangUp.abort());
+    const body = await exchange.readJson(limits.bodyBytes);
     if (!isRecord(body)) throw new Refusal(400, "The request's body must be one JSON-RPC request.");
     const context = new ServerCallContext({
       requestedVersion: request.headersDistinct[A2A_VERSION_HEADER.toLowerCase()]?.[0],
@@ -45,16 +56,17 @@ export function routes(agent: ServableAgent, runs: Runs, settings: Settings): Re
       validateVersion(context.requestedVersion, card, BINDING);
       checkReadable(body.params);
       const answer = await transport.handle(body, context);
-      if (Symbol.asyncIterator in answer) await sendEvents(response, answer, heartbeat, hangUp.signal);
-      else sendJson(response, answer);
+      if (Symbol.asyncIterator in answer) await exchange.sendEvents(answer, heartbeat, hangUp.signal);
+      else exchange.sendJson(answer);
     } catch (error) {
       if (response.headersSent) throw error;
-      sendJson(response, { jsonrpc: '2.0', id: body.id ?? null, error: toJsonRpcError(error) });
+      exchange.sendJson({ jsonrpc: '2.0', id: body.id ?? null, error: toJsonRpcError(error) });
     }
   }
 
-  return (request, response) =>
-    void route(request, response).catch((error: unknown) => {
+  return (request, response) => {
+    const exchange = new Exchange(response, buffers);
+    route(request, response, exchange).catch((error: unknown) => {
       if (response.headersSent || response.destroyed) return void response.destroy();
       const { status, message, headers, code } =
         error instanceof Refusal
@@ -62,8 +74,9 @@ export function routes(agent: ServableAgent, runs: Runs, settings: Settings): Re
           : new Refusal(500, 'The request failed.', {}, A2A_ERROR_CODE.INTERNAL_ERROR);
       // What is left of the body is thrown away as it comes. A client may read nothing until it has sent all.
       request.resume();
-      sendJson(response, { jsonrpc: '2.0', id: null, error: { code, message } }, status, headers);
+      exchange.sendJson({ jsonrpc: '2.0', id: null, error: { code, message } }, status, headers);
     });
+  };
 }
 
 function allow({ method }: IncomingMessage, ...methods: string[]): void {

@@ -2,6 +2,7 @@ import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
 import type { Handle, Supervisor } from '../../index.js';
+import { pace } from '../../shared/pace.js';
 import { Archive } from './archive.js';
 import { finalStateOf, failure, jsonBytes, refusal, tooLong } from './final-state.js';
 import type { FinalState, ServedTask } from './served-task.js';
@@ -49,7 +50,11 @@ export class Runs {
     this.#closing = true;
     const tasks = [...this.#running.values()].map(({ task }) => task);
     if (timeout > 0) await settlesWithin(Promise.all(tasks.map((task) => task.finished)), timeout);
-    await Promise.all(tasks.map((task) => this.cancel(task, 'Its A2A server is closing.')));
+    for (const task of tasks) {
+      void this.cancel(task, 'Its A2A server is closing.');
+      await pace();
+    }
+    await Promise.all(tasks.map((task) => task.finished));
   }
 
   /** Never rejects. */

@@ -4,6 +4,7 @@ import { Artifact, Message, Role, TaskState } from '@a2a-js/sdk';
 import type { StreamResponse, Task, TaskStatus } from '@a2a-js/sdk';
 import { deferred } from '../../../supervisor/base/deferred.js';
 import { isFinal, textMessage } from '../protocol.js';
+import { Transcript } from './transcript.js';
 
 /** How a task ended. `outputs` is JSON. */
 export type FinalState =
@@ -15,11 +16,11 @@ export type FinalState =
       readonly code?: string;
     };
 
-/** A task at one moment. Its text is the first `count` of `pieces`, a list that later moments may add to. */
+/** A task at one moment. Its answer, if it has one, is the first `length` characters of a text that later moments may add to. */
 interface Moment {
   readonly status: TaskStatus;
-  readonly pieces: string[];
-  readonly count: number;
+  readonly text?: Transcript;
+  readonly length: number;
   readonly outputs?: string;
 }
 
@@ -27,7 +28,7 @@ interface Moment {
  * One A2A task, as its clients see it. Once its state is final nothing changes it.
  *
  * No events are queued. A stream remembers the last moment that it sent, and next sends the difference from the
- * present one. So a slow client costs no memory and loses no text: its pieces are only larger.
+ * present one. So a slow client costs only the event that it is reading, and loses no text: its pieces are only larger.
  */
 export class ServedTask {
   readonly id = randomUUID();
@@ -36,7 +37,7 @@ export class ServedTask {
   readonly #message: string;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   readonly #finished = deferred();
-  #now: Moment = { status: statusOf(TaskState.TASK_STATE_SUBMITTED), pieces: [], count: 0 };
+  #now: Moment = { status: statusOf(TaskState.TASK_STATE_SUBMITTED), length: 0 };
 
   constructor(message: Message) {
     this.contextId = message.contextId || randomUUID();
@@ -52,40 +53,51 @@ export class ServedTask {
   }
 
   get bytes(): number {
-    const { pieces, outputs = '' } = this.#now;
-    return [this.#message, outputs, ...pieces].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+    const { text, outputs = '' } = this.#now;
+    return [this.#message, outputs, text?.slice() ?? ''].reduce(
+      (sum, each) => sum + Buffer.byteLength(each),
+      0,
+    );
   }
 
   /** An attempt has begun. What an earlier one wrote is void, and as A2A cannot remove an artifact, it is emptied. */
   begin(): void {
-    const pieces = this.#now.count > 0 ? [''] : [];
-    this.#become({ status: statusOf(TaskState.TASK_STATE_WORKING), pieces, count: pieces.length });
+    const text = this.#now.text && new Transcript();
+    this.#become({ status: statusOf(TaskState.TASK_STATE_WORKING), text, length: 0 });
   }
 
   write(piece: string): void {
-    if (!isFinal(this.state)) this.#become({ ...this.#now, count: this.#now.pieces.push(piece) });
+    if (isFinal(this.state)) return;
+    const text = (this.#now.text ?? new Transcript()).add(piece);
+    this.#become({ ...this.#now, text, length: text.length });
   }
 
   end(finalState: FinalState): void {
     if (finalState.state === TaskState.TASK_STATE_COMPLETED) {
       const { state, text, outputs } = finalState;
-      return this.#become({ status: statusOf(state), pieces: [text], count: 1, outputs });
+      return this.#become({
+        status: statusOf(state),
+        text: new Transcript().add(text),
+        length: text.length,
+        outputs,
+      });
     }
     const { state, why, code } = finalState;
     const message = textMessage(Role.ROLE_AGENT, why, {
       ...this.#ids,
       metadata: code ? { code } : undefined,
     });
+    this.#now.text?.compact();
     this.#become({ ...this.#now, status: statusOf(state, message) });
   }
 
   snapshot(historyLength?: number): Task {
-    const { status, pieces, count, outputs } = this.#now;
+    const { status, text, outputs } = this.#now;
     return {
       id: this.id,
       contextId: this.contextId,
       status,
-      artifacts: [...(count > 0 ? [answerOf(pieces)] : []), ...(outputs ? [outputsOf(outputs)] : [])],
+      artifacts: [...(text ? [answerOf(text.slice())] : []), ...(outputs ? [outputsOf(outputs)] : [])],
       history: historyLength === 0 ? [] : [Message.fromJSON(JSON.parse(this.#message))],
       metadata: undefined,
     };
@@ -110,8 +122,9 @@ export class ServedTask {
     });
 
     if (!final && to.status !== from.status) yield status;
-    const known = to.pieces === from.pieces ? from.count : 0;
-    if (to.count > known) yield chunk(answerOf(to.pieces.slice(known, to.count)), known > 0);
+    const append = to.text === from.text;
+    if (to.text && (!append || to.length > from.length))
+      yield chunk(answerOf(to.text.slice(append ? from.length : 0, to.length)), append);
     if (to.outputs) yield chunk(outputsOf(to.outputs), false);
     if (final) yield status;
   }
@@ -132,8 +145,8 @@ function statusOf(state: TaskState, message?: Message): TaskStatus {
   return { state, message, timestamp: new Date().toISOString() };
 }
 
-function answerOf(pieces: readonly string[]): Artifact {
-  return artifactOf('answer', { text: pieces.join(''), mediaType: 'text/plain' });
+function answerOf(text: string): Artifact {
+  return artifactOf('answer', { text, mediaType: 'text/plain' });
 }
 
 function outputsOf(json: string): Artifact {

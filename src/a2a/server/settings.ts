@@ -19,6 +19,8 @@ export interface Limits {
   storedTasks: number;
   /** Their messages and answers, in all. Default 64 MiB. */
   storedBytes: number;
+  /** Requests that are still arriving and responses that are not yet read, in all. Default 256 MiB. */
+  bufferedBytes: number;
 }
 
 const MIB = 2 ** 20;
@@ -31,6 +33,7 @@ export const DEFAULT_LIMITS: Limits = {
   streams: 1000,
   storedTasks: 1000,
   storedBytes: 64 * MIB,
+  bufferedBytes: 256 * MIB,
 };
 
 /** The options of `serveAgent`, checked and with their defaults. */

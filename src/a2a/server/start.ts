@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
+import { HttpBuffers } from '../../shared/http-buffers.js';
+import { whenClosed } from '../../shared/http-closed.js';
 import { listen } from '../../shared/http-guard.js';
 import type { Supervisor } from '../../index.js';
 import { routes } from './routes.js';
@@ -21,12 +23,21 @@ export async function startServer(
   settings: Settings,
 ): Promise<{ url: string; stop: (timeout: number) => Promise<void> }> {
   const runs = new Runs(sup, agent, settings);
-  const server = createServer({ requestTimeout: REQUEST_MS }, routes(agent, runs, settings));
+  const { bufferedBytes } = settings.limits;
+  const buffers = new HttpBuffers(bufferedBytes, () =>
+    log(sup, {
+      level: 'warn',
+      fields: {},
+      message: `The A2A server of agent "${agent.name}" dropped its slowest client, as over ${bufferedBytes} bytes were waiting. Raise limits.bufferedBytes if it needs more.`,
+    }),
+  );
+  const server = createServer({ requestTimeout: REQUEST_MS }, routes(agent, runs, buffers, settings));
   server.maxConnections = settings.limits.running + settings.limits.streams + SPARE_CONNECTIONS;
   const unfinished = new Set<ServerResponse>();
-  server.on('request', (_, response) =>
-    unfinished.add(response.once('close', () => unfinished.delete(response))),
-  );
+  server.on('request', (_, response) => {
+    unfinished.add(response);
+    whenClosed(response, () => unfinished.delete(response));
+  });
 
   const url = await listen('serveAgent()', server, settings);
   // Failing to accept one connection, say for want of descriptors, must not end the host.

@@ -9,6 +9,8 @@ export interface Party {
 export class ConversationLock {
   /** The first in each line holds the key. */
   readonly #lines = new Map<string, Map<Party, Deferred<void>>>();
+  /** For each run, the key that it and each of those below it is in line for. A run joins only one line. */
+  readonly #below = new Map<unknown, Map<Party, string>>();
 
   holder(key: string): Party | undefined {
     return this.#lines.get(key)?.keys().next().value;
@@ -19,6 +21,8 @@ export class ConversationLock {
     const line = this.#lines.get(key) ?? new Map<Party, Deferred<void>>();
     const turn = deferred();
     this.#lines.set(key, line.set(party, turn));
+    for (const above of party.lineage)
+      this.#below.set(above, (this.#below.get(above) ?? new Map<Party, string>()).set(party, key));
     if (line.size === 1) turn.resolve();
     return turn.promise;
   }
@@ -26,6 +30,10 @@ export class ConversationLock {
   leave(key: string, party: Party): void {
     const line = this.#lines.get(key);
     line?.delete(party);
+    for (const above of party.lineage) {
+      const below = this.#below.get(above);
+      if (below?.delete(party) && below.size === 0) this.#below.delete(above);
+    }
     if (line?.size) line.values().next().value!.resolve();
     else this.#lines.delete(key);
   }
@@ -39,9 +47,8 @@ export class ConversationLock {
       const holder = this.holder(each);
       if (!holder) continue;
       if (party.lineage.includes(holder)) return true;
-      for (const [other, line] of this.#lines) {
-        if ([...line.keys()].slice(1).some((waiter) => waiter.lineage.includes(holder))) wanted.add(other);
-      }
+      for (const [waiter, other] of this.#below.get(holder)!)
+        if (this.holder(other) !== waiter) wanted.add(other);
     }
     return false;
   }

@@ -48,7 +48,8 @@ export class Conversations {
     const messages =
       (await unlessAborted(
         signal,
-        this.#inOrder(key, 'read', (store) => store.get(key)),
+        // The reads of runs that have given up would keep a slow store from ever catching up.
+        this.#inOrder(key, 'read', (store) => (signal.aborted ? undefined : store.get(key))),
       )) ?? [];
     const fault = faultOf(messages);
     if (fault) throw storeFailed('read', `${fault}. Remove it with forget().`);

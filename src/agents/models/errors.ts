@@ -1,5 +1,6 @@
 /** What can go wrong with a model call. A provider's own errors hold requests and responses, so none is passed on. */
 import { messageOf, show, SupervisorError } from '../../../supervisor/base/errors.js';
+import { isShortage } from '../../shared/descriptors.js';
 import { oneLine } from '../../shared/redact.js';
 import { redact } from '../secrets.js';
 import type { LanguageModel } from './model.js';
@@ -80,7 +81,7 @@ export function toFailure(
     const http = { statusCode, retryAfterMs: retryAfter(responseHeaders) };
     return new ModelFailure('status', `HTTP ${statusCode}: ${why}`, http);
   }
-  return new ModelFailure(isRetryable === true ? 'connection' : 'provider', said);
+  return new ModelFailure(isRetryable === true || isShortage(thrown) ? 'connection' : 'provider', said);
 }
 
 /** `retry-after` is in seconds, or a date. */

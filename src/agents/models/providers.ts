@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { positiveDuration, type Duration } from '../../../supervisor/base/duration.js';
 import { isRecord, misuse, parseOptions, text } from '../../../supervisor/base/options.js';
+import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../shared/lazy-import.js';
 import { importPeer } from '../../shared/peer.js';
 import { fetchWithin } from '../../shared/http-client.js';
 import { headerValue, httpUrl, secretRecord } from '../secrets.js';
@@ -43,6 +44,9 @@ const RULES = {
 /** The SDK keeps an error's body, or an event that never ends, whole. A stream takes about 300 bytes a token. */
 const LARGEST_RESPONSE = 128 * 2 ** 20;
 
+const importOpenAICompatible = lazyImport(() => import('@ai-sdk/openai-compatible'), DESCRIPTORS_FOR_ZOD);
+const importAnthropic = lazyImport(() => import('@ai-sdk/anthropic'), DESCRIPTORS_FOR_ZOD);
+
 type ProviderAccess = Pick<AnthropicOptions, 'apiKey'> & {
   baseURL?: string;
   headers: Record<string, string>;
@@ -63,7 +67,7 @@ export function openaiCompatible(options: OpenAICompatibleOptions): LanguageMode
   const baseURL = httpUrl(settings.baseURL, 'baseURL');
   return lazyModel('openai-compatible', settings, async (connection) => {
     const peers = ['@ai-sdk/openai-compatible@2'];
-    const sdk = await importPeer('openaiCompatible()', peers, () => import('@ai-sdk/openai-compatible'));
+    const sdk = await importPeer('openaiCompatible()', peers, importOpenAICompatible);
     return sdk.createOpenAICompatible({
       ...connection,
       baseURL,
@@ -82,7 +86,7 @@ export function anthropic(options: AnthropicOptions): LanguageModel {
   return lazyModel('anthropic', settings, async (connection) => {
     if (connection.apiKey === undefined)
       throw misuse('anthropic() needs "apiKey", or ANTHROPIC_API_KEY in the environment.');
-    const sdk = await importPeer('anthropic()', ['@ai-sdk/anthropic@3'], () => import('@ai-sdk/anthropic'));
+    const sdk = await importPeer('anthropic()', ['@ai-sdk/anthropic@3'], importAnthropic);
     return sdk.createAnthropic(connection)(settings.model);
   });
 }

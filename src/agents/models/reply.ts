@@ -27,6 +27,8 @@ export interface Reply {
 export type TextListener = (delta: string, text: string) => void;
 
 const LONGEST_REPLY = 4_000_000;
+/** What a tool call adds to a reply at the least. Even one that is refused has to be answered and announced. */
+const LEAST_CALL_SIZE = 1000;
 const CUT_OFF =
   'The reply reached its limit on output tokens before this call was complete. Send less at once.';
 
@@ -55,6 +57,8 @@ export class Draft {
   readonly #calls = new Map<string, RequestedCall>();
   #text = '';
   #size = 0;
+  /** Characters of arguments that were counted as they streamed, and will come again in their calls. */
+  #streamedArguments = 0;
   #finish: (LanguageModelV3StreamPart & { type: 'finish' }) | undefined;
 
   constructor(private readonly onText: TextListener | undefined) {}
@@ -65,7 +69,7 @@ export class Draft {
   }
 
   add(part: LanguageModelV3StreamPart): void {
-    this.#size += 1 + ('delta' in part ? part.delta.length : 0);
+    this.#size += this.#sizeOf(part);
     if (this.#size > LONGEST_REPLY)
       throw new ModelFailure('length', `the reply is over ${LONGEST_REPLY} characters.`);
     switch (part.type) {
@@ -102,6 +106,14 @@ export class Draft {
       finishReason: finishReason.unified,
       usage: { inputTokens: usage.inputTokens.total, outputTokens: usage.outputTokens.total },
     };
+  }
+
+  #sizeOf(part: LanguageModelV3StreamPart): number {
+    if (part.type === 'tool-input-delta') this.#streamedArguments += part.delta.length;
+    if (part.type !== 'tool-call') return 1 + ('delta' in part ? part.delta.length : 0);
+    const counted = Math.min(this.#streamedArguments, part.input.length);
+    this.#streamedArguments -= counted;
+    return Math.max(part.input.length, LEAST_CALL_SIZE) - counted;
   }
 
   #write(

@@ -24,18 +24,21 @@ function needsQuotes(text: string): boolean {
   return /^\s/.test(text) || printable(text, { multiline: true }) !== text;
 }
 
-/** Sends what tasks print to `write`, so that standard output holds the state alone. Returns the way to print that. */
+/**
+ * Sends what tasks print to `write`, which passes it to standard error, so that standard output holds the state alone.
+ * A task that heeds backpressure gets that of standard error. Returns the way to print the state.
+ */
 export function divertOutput(write: (text: string) => void): (text: string) => void {
-  const { stdout } = process;
+  const { stdout, stderr } = process;
   const original = stdout.write.bind(stdout);
   const decoder = new TextDecoder();
+  for (const event of ['drain', 'error']) stderr.on(event, () => stdout.emit('drain'));
   stdout.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
     write(typeof chunk === 'string' ? chunk : decoder.decode(chunk, { stream: true }));
-    // Whoever waits for this write is told when the real stream has drained.
-    return original(
-      '',
-      rest.findLast((argument) => typeof argument === 'function') as (() => void) | undefined,
-    );
+    const done = rest.findLast((argument) => typeof argument === 'function') as (() => void) | undefined;
+    // Whoever waits for this write is told when both real streams have drained.
+    if (done) stderr.write('', () => original('', () => done()));
+    return stderr.writableLength < stderr.writableHighWaterMark;
   };
   return (text) => void original(text);
 }

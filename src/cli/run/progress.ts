@@ -5,6 +5,8 @@ import { printable } from '../command.js';
 
 const REDRAW_MS = 100;
 const BAR_WIDTH = 20;
+/** While this much waits for a slow reader, further output is dropped. */
+const MOST_UNREAD = 8 * 2 ** 20;
 const CLEAR_LINE = '\r\x1b[2K';
 
 /** What `overtree run` says on standard error: messages and failures, and on a terminal a line of progress. */
@@ -16,6 +18,9 @@ export class Reporter {
   #drawn = false;
   /** A task has printed part of a line, which drawing would erase. */
   #midLine = false;
+  /** Characters that were dropped since the reader was last told. */
+  #dropped = 0;
+  #stopped = false;
 
   /** Shows the tasks' own warnings and errors. What the runtime has to say comes back as a failure. */
   readonly logger: Logger = {
@@ -27,6 +32,10 @@ export class Reporter {
 
   write(text: string): void {
     if (text === '') return;
+    // Waiting for the reader to catch up makes one gap, and not many.
+    const room = this.#dropped > 0 ? 1 : MOST_UNREAD;
+    if (!this.#stopped && this.#out.writableLength >= room) return void (this.#dropped += text.length);
+    this.#reportDropped();
     this.#erase();
     this.#out.write(text);
     this.#midLine = !text.endsWith('\n');
@@ -53,9 +62,19 @@ export class Reporter {
     this.#timer = setInterval(() => this.#draw(workflowProgress(handle)[0]), REDRAW_MS);
   }
 
+  /** The run is over. The little that is left to say is never dropped. */
   stop(): void {
+    this.#stopped = true;
+    this.#reportDropped();
     clearInterval(this.#timer);
     this.#erase();
+  }
+
+  #reportDropped(): void {
+    if (this.#dropped === 0) return;
+    const note = `overtree: ${this.#dropped} characters were dropped, as standard error was read too slowly.`;
+    this.#dropped = 0;
+    this.write(`${this.#midLine ? '\n' : ''}${note}\n`);
   }
 
   #logged({ event }: { event?: unknown }, message: string): void {

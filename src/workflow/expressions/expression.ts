@@ -1,7 +1,7 @@
 import type { TaskContext } from '../../index.js';
 import { own, type Data, type Fields } from '../values/data.js';
 import { locate, type FilePosition } from '../errors.js';
-import { pace } from '../pace.js';
+import { pace } from '../../shared/pace.js';
 import type { Reads } from './reads.js';
 import { evaluate } from '../sandbox/shared-engine.js';
 

@@ -1,3 +1,4 @@
+import { lazyImport } from '../../shared/lazy-import.js';
 import { Fault } from '../errors.js';
 import type { FileLocation } from '../file/location.js';
 import { LIMITS } from '../limits.js';
@@ -12,6 +13,8 @@ import { syntaxError } from './syntax.js';
 /** The `}}` that ends an expression is one of the first so many after its `{{`. */
 const MOST_CLOSERS = 50;
 
+const importReferences = lazyImport(() => import('./references.js'));
+
 /** Finds the expressions in a file's text, and reports those that could never work. */
 export class ExpressionReader {
   #count = 0;
@@ -20,7 +23,7 @@ export class ExpressionReader {
   /** Lends `work` a reader. The compiled steps' closures go on holding it, so it lets go of the engine afterwards. */
   static async using(work: (reader: ExpressionReader) => void): Promise<void> {
     // Workers import the modules that define workflows, and most of them never need the parser.
-    const { findReferences } = await import('./references.js');
+    const { findReferences } = await importReferences();
     await withEngine((engine) => {
       const reader = new ExpressionReader(engine, findReferences);
       work(reader);

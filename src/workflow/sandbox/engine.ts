@@ -5,11 +5,15 @@ import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type { Data } from '../values/data.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
-import { pace } from '../pace.js';
+import { hasDescriptors } from '../../shared/descriptors.js';
+import { pace } from '../../shared/pace.js';
 import { instantiate } from './instance.js';
 import { Loans } from './loans.js';
 
 const STACK_BYTES = 128 * 1024;
+
+/** V8's watchdog runs an event loop of its own, and Node aborts the process if that cannot open its descriptors. */
+const WATCHDOG_DESCRIPTORS = 8;
 
 /** Without a call, an object literal or an assignment, an expression has no way to loop. */
 const MAY_LOOP = /[({`]|[^=!<>]=[^=]/;
@@ -76,6 +80,9 @@ export class Engine {
 
   /** Throws a `Fault` if the expression does, or passes a limit. */
   evaluate({ source, asTest, roots }: Evaluation): Data | undefined {
+    const mayLoop = MAY_LOOP.test(source);
+    if (mayLoop && !hasDescriptors(WATCHDOG_DESCRIPTORS))
+      throw new Fault('Too many files are open (EMFILE) to time it. Try again later, or raise "ulimit -n".');
     const context = this.#context;
     const request = JSON.stringify({ source, asTest, roots: roots.map((root) => this.#loans.wrap(root)) });
     const call = (): string =>
@@ -84,7 +91,7 @@ export class Engine {
         .consume((argument) => context.callFunction(this.#evaluate, context.undefined, argument).unwrap())
         .consume((answer) => context.getString(answer));
     this.uses++;
-    const answer = this.#guarded(MAY_LOOP.test(source) ? () => withDeadline(call) : call);
+    const answer = this.#guarded(mayLoop ? () => withDeadline(call) : call);
     if (context.runtime.hasPendingJob()) {
       this.broken = 'otherwise';
       throw new Fault('An expression cannot use promises. Move the work to a task.');

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import type { QuickJSSyncVariant, QuickJSWASMModule } from 'quickjs-emscripten-core';
 import { LIMITS, MIB } from '../limits.js';
-import { importWorkflowPeer } from '../peers.js';
+import { workflowPeer } from '../peers.js';
 
 // Its types come with the DOM's.
 declare const WebAssembly: {
@@ -23,27 +23,28 @@ export interface Instance {
 }
 
 /** Code only, with no state. Compiling it again for each run would take longer than most runs do. */
-let code: { wasmModule: object; guest: string } | undefined;
+const loadCode = workflowPeer(async () => {
+  const core = await import('quickjs-emscripten-core');
+  const build = (await import('@jitl/quickjs-wasmfile-release-sync'))
+    .default as unknown as QuickJSSyncVariant;
+  // The build would import these at its first use, with no check for descriptors.
+  await Promise.all([build.importFFI(), build.importModuleLoader()]);
+  const wasm = createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm');
+  const wasmModule = await WebAssembly.compile(await readFile(wasm));
+  return {
+    core,
+    build,
+    wasmModule,
+    guest: await readFile(new URL('../assets/guest.js', import.meta.url), 'utf8'),
+  };
+});
 
 /** A new instance of QuickJS, in a memory of its own. */
 export async function instantiate(): Promise<Instance> {
-  const core = await importWorkflowPeer(() => import('quickjs-emscripten-core'));
-  const build = await importWorkflowPeer(() => import('@jitl/quickjs-wasmfile-release-sync'));
-  const { wasmModule, guest } = (code ??= await readCode());
+  const { core, build, wasmModule, guest } = await loadCode();
   const memory = cappedMemory();
-  const variant = core.newVariant(build.default as unknown as QuickJSSyncVariant, {
-    wasmModule,
-    wasmMemory: memory,
-  });
+  const variant = core.newVariant(build, { wasmModule, wasmMemory: memory });
   return { quickjs: await core.newQuickJSWASMModuleFromVariant(variant), memory, guest };
-}
-
-async function readCode(): Promise<NonNullable<typeof code>> {
-  const wasm = createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm');
-  return {
-    wasmModule: await WebAssembly.compile(await readFile(wasm)),
-    guest: await readFile(new URL('../assets/guest.js', import.meta.url), 'utf8'),
-  };
 }
 
 /** QuickJS's own memory limit does not hold in this build. The maximum of a WebAssembly memory does. */

@@ -1,4 +1,5 @@
 import { isRecord } from '../../../supervisor/base/options.js';
+import { ownCopy } from '../../shared/own-copy.js';
 import type { Computed, ComputedFields } from './computed.js';
 import {
   formatPath,
@@ -48,7 +49,7 @@ export class State {
 
   update({ keys }: Path, given: unknown, operation: Operation = 'set'): void {
     const name = formatPath('this', keys);
-    const value = toData(given, name);
+    const value = toData(given, name, ownCopy);
     const container = this.#containerOf(keys);
     const key = keys.at(-1)!;
     const expect = <T>(type: string, found: Data, what: string): T => {
@@ -76,6 +77,12 @@ export class State {
         toData(current<number>(0) + expect<number>('number', value, 'the value'), name),
       );
     }
+    this.#changed(keys[0]);
+  }
+
+  /** Sets a value of a known size without copying it. Nothing else may hold any part of it. */
+  adopt({ keys }: Path, value: Data, bytes: number): void {
+    this.#put(this.#containerOf(keys), keys.at(-1)!, value, bytes);
     this.#changed(keys[0]);
   }
 
@@ -132,10 +139,9 @@ export class State {
     return container as Fields | Data[];
   }
 
-  #put(container: object, key: string | number, value: Data): Data {
+  #put(container: object, key: string | number, value: Data, bytes = sizeOf(value)): Data {
     const old = own(container, key);
-    this.#bytes +=
-      sizeOf(value) - sizeOf(old) + (old === undefined && typeof key === 'string' ? key.length : 0);
+    this.#bytes += bytes - sizeOf(old) + (old === undefined && typeof key === 'string' ? key.length : 0);
     if (this.#bytes > LIMITS.stateBytes) throw tooLarge('The state');
     put(container, key, value);
     return value;

@@ -6,6 +6,7 @@ import type { FileLocation } from '../file/location.js';
 import { faultsAsIssues, mismatch } from '../values/inputs.js';
 import { DEFAULTS } from '../limits.js';
 import { showing, type ItemEvent, type ItemStatus } from '../progress.js';
+import { ItemResults } from './item-results.js';
 import { compileItems, enterLoop, ITEM_FIELDS, loopFields } from './loop.js';
 import { timeoutOf, type StepCompiler, type SubAgentTask } from './step.js';
 
@@ -38,7 +39,7 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
     const list = await items(scope);
     const total = list.length;
     const statuses = new Array<ItemStatus>(total).fill('pending');
-    const results = new Array<Fields>(store ? total : 0);
+    const results = store && new ItemResults(store, total);
     const report = (index: number, status: ItemEvent['status'], error?: Error): void => {
       statuses[index] = status;
       const event: ItemEvent = { step, index, total, item: list[index], status, ...(error && { error }) };
@@ -62,18 +63,17 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
     await showing({ executionId: ctx.execution.id, step, statuses }, async () => {
       for await (const { index, status, value, error } of ctx.map(itemTask, list.keys(), options)) {
         report(index, status, error);
-        if (store)
-          results[index] = {
-            index,
-            item: list[index]!,
-            status,
-            ...(error ? { error: errorData(error) } : { value }),
-          };
+        results?.set(index, {
+          index,
+          item: list[index]!,
+          status,
+          ...(error ? { error: errorData(error) } : { value }),
+        });
       }
     });
     // A map that is cancelled ends early, and does not throw.
     ctx.throwIfCancelled();
-    if (store) scope.state.update(store, results);
+    results?.storeIn(scope.state);
   };
 };
 

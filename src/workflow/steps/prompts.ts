@@ -1,5 +1,6 @@
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type * as Agents from '../../agents/index.js';
+import { lazyImport } from '../../shared/lazy-import.js';
 import { standardSchema } from '../../shared/standard-schema.js';
 import { toData, type Fields } from '../values/data.js';
 import type { Templates } from '../expressions/template.js';
@@ -7,6 +8,8 @@ import type { AgentSpec } from '../file/format.js';
 import type { FileLocation } from '../file/location.js';
 import { mismatch } from '../values/inputs.js';
 import type { Ask, Library } from './step.js';
+
+const importAgents = lazyImport(() => import('../../agents/index.js'));
 
 /** Where the model comes from. `howToGive` ends the message if it is missing; without either, a file is only checked. */
 export interface ModelSource {
@@ -54,7 +57,7 @@ export class Prompts {
     const [first] = this.#agents;
     if (!first) return;
     if (!model && howToGive) first.place.key.report(`This prompt needs a language model. ${howToGive}`);
-    this.#defineAgent = (await import('../../agents/index.js')).defineAgent;
+    this.#defineAgent = (await importAgents()).defineAgent;
     for (const { place, define } of this.#agents) {
       try {
         define();

@@ -2,7 +2,7 @@ import { annotate } from '../../extension.js';
 import { formatPosition, locate } from '../errors.js';
 import type { StepList, StepSpecs } from '../file/format.js';
 import type { FileLocation } from '../file/location.js';
-import { pace } from '../pace.js';
+import { pace } from '../../shared/pace.js';
 import { agentPrompt, stateUpdate, task, userMessage } from './actions.js';
 import { conditional, foreach, whileLoop } from './control.js';
 import { parallelForeach } from './parallel-foreach.js';

@@ -1,5 +1,6 @@
 /** States and inputs hold only what JSON can, so a value means the same in a file, a sandbox and a result. */
 import { isError, messageOf, show } from '../../../supervisor/base/errors.js';
+import { ownCopy } from '../../shared/own-copy.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
 
@@ -44,14 +45,15 @@ export function tooLarge(what: string): Fault {
 export function errorData(error: Error & { code?: unknown }): Fields {
   const { name, code } = error;
   const hasCode = typeof code === 'string' || typeof code === 'number';
-  return { name: String(name), message: messageOf(error), ...(hasCode && { code }) };
+  return { name: String(name), message: ownCopy(messageOf(error)), ...(hasCode && { code }) };
 }
 
 /**
  * A deep copy, as data. As in JSON, `toJSON` is honoured and `undefined` is dropped from an object and is
- * `null` elsewhere. What JSON would silently lose is a `Fault`. `name` names the value in its message.
+ * `null` elsewhere. What JSON would silently lose is a `Fault`. `name` names the value in its message,
+ * and `copyText` is given each string.
  */
-export function toData(value: unknown, name: string): Data {
+export function toData(value: unknown, name: string, copyText = (text: string) => text): Data {
   const trail: (string | number)[] = [];
   let size = 0;
 
@@ -68,7 +70,8 @@ export function toData(value: unknown, name: string): Data {
     const item = simplify(given);
     size += VALUE_BYTES + (typeof item === 'string' ? item.length : 0);
     if (size > LIMITS.stateBytes) throw tooLarge(name);
-    if (item === null || typeof item === 'string' || typeof item === 'boolean') return item;
+    if (typeof item === 'string') return copyText(item);
+    if (item === null || typeof item === 'boolean') return item;
     // Adding 0 turns -0, which JSON lacks, into 0.
     if (typeof item === 'number' && Number.isFinite(item)) return item + 0;
     if (Array.isArray(item)) return Array.from(item, (element, index) => inside(index, element));

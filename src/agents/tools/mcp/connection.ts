@@ -5,6 +5,8 @@ import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
 import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
+import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../../shared/lazy-import.js';
+import { hangUpOnCancel } from './hang-up.js';
 
 export interface ServerAddress {
   /** For messages. */
@@ -19,6 +21,10 @@ export interface ServerAddress {
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const PEERS = ['@modelcontextprotocol/client@2'];
+const LARGEST_RESPONSE = 64 * 2 ** 20;
+
+const importClient = lazyImport(() => import('@modelcontextprotocol/client'), DESCRIPTORS_FOR_ZOD);
+const importStdio = lazyImport(() => import('@modelcontextprotocol/client/stdio'));
 
 /** One client of one server, from the moment that it is asked for. */
 export class McpConnection {
@@ -52,14 +58,20 @@ export class McpConnection {
 
   async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
     const { signal } = this.#starting;
-    const sdk = await importPeer('mcpTools()', PEERS, () => import('@modelcontextprotocol/client'));
+    const sdk = await importPeer('mcpTools()', PEERS, importClient);
     const transport =
       'url' in where
-        ? new sdk.StreamableHTTPClientTransport(new URL(where.url), {
-            requestInit: { headers: where.headers },
-            fetch: await fetchWithin({ connectTimeout: startTimeout, idleTimeout: Infinity }),
-          })
-        : new (await import('@modelcontextprotocol/client/stdio')).StdioClientTransport(where);
+        ? hangUpOnCancel(
+            new sdk.StreamableHTTPClientTransport(new URL(where.url), {
+              requestInit: { headers: where.headers },
+              fetch: await fetchWithin(
+                { connectTimeout: startTimeout, idleTimeout: Infinity },
+                LARGEST_RESPONSE,
+              ),
+            }),
+            Math.min(startTimeout, LONGEST_TIMER),
+          )
+        : new (await importStdio()).StdioClientTransport(where);
     signal.throwIfAborted();
     this.#transport = transport;
     const client = new sdk.Client({ name: 'overtree', version: '1' });

@@ -2,6 +2,7 @@
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { messageOf, SupervisorError, toError } from '../../../../supervisor/base/errors.js';
 import { hostService } from '../../../extension.js';
+import { isShortage } from '../../../shared/descriptors.js';
 import { unlessAborted } from '../../abort.js';
 import { redact } from '../../secrets.js';
 import { McpConnection, LONGEST_TIMER, textOf, type ServerAddress } from './connection.js';
@@ -36,7 +37,7 @@ export const mcpServers = hostService({ name: 'mcp servers', module: import.meta
       if (thrown instanceof SupervisorError) throw thrown;
       connection.suspect(thrown).catch(ignore);
       const secrets = Object.values(('url' in where ? where.headers : where.env) ?? {});
-      throw new SupervisorError('ERR_MCP', `${label} failed: ${redact(messageOf(toError(thrown)), secrets)}`);
+      throw new SupervisorError('ERR_MCP', `${label} failed: ${redact(describe(toError(thrown)), secrets)}`);
     }
   }
 
@@ -64,3 +65,10 @@ export const mcpServers = hostService({ name: 'mcp servers', module: import.meta
     },
   };
 });
+
+/** `fetch` says only "terminated" or "fetch failed", and leaves the reason to the cause. */
+function describe(error: Error): string {
+  const { code } = Object(error.cause) as { code?: unknown };
+  if (code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return 'its response is too large.';
+  return isShortage(error.cause) ? 'too many files are open (EMFILE).' : messageOf(error);
+}
