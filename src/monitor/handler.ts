@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { parseOptions, rule } from '../../supervisor/base/options.js';
-import { log, storage } from '../extension.js';
+import { log, stateOf, storage } from '../extension.js';
 import { HttpBuffers } from '../shared/http-buffers.js';
 import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
@@ -88,7 +88,7 @@ function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, 
   const probe =
     (...passing: string[]): HttpRoute =>
     () => {
-      const { state } = sup.health();
+      const state = stateOf(sup);
       return plain(passing.includes(state) ? 200 : 503, state);
     };
 

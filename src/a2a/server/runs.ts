@@ -1,8 +1,8 @@
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
+import { inStints } from '../../../supervisor/base/stint.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
 import type { Handle, Supervisor } from '../../index.js';
-import { pace } from '../../shared/pace.js';
 import { Archive } from './archive.js';
 import { finalStateOf, failure, jsonBytes, refusal, tooLong } from './final-state.js';
 import type { FinalState, ServedTask } from './served-task.js';
@@ -50,10 +50,7 @@ export class Runs {
     this.#closing = true;
     const tasks = [...this.#running.values()].map(({ task }) => task);
     if (timeout > 0) await settlesWithin(Promise.all(tasks.map((task) => task.finished)), timeout);
-    for (const task of tasks) {
-      void this.cancel(task, 'Its A2A server is closing.');
-      await pace();
-    }
+    await inStints(tasks, (task) => this.cancel(task, 'Its A2A server is closing.'));
     await Promise.all(tasks.map((task) => task.finished));
   }
 

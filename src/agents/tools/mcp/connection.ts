@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
+import { Programs } from '../../../extension.js';
 import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
 import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../../shared/lazy-import.js';
@@ -30,6 +31,8 @@ const importStdio = lazyImport(() => import('@modelcontextprotocol/client/stdio'
 export class McpConnection {
   readonly client: Promise<Client>;
   readonly #starting = new AbortController();
+  /** A server that it starts, with whatever that starts: `npx` and `uvx` do not pass a signal on. */
+  readonly #programs = new Programs();
   #transport: Transport | undefined;
   #closing: Promise<void> | undefined;
 
@@ -43,10 +46,11 @@ export class McpConnection {
   }
 
   close(): Promise<void> {
-    return (this.#closing ??= Promise.resolve().then(() => {
+    return (this.#closing ??= Promise.resolve().then(async () => {
       this.onClosed();
       this.#starting.abort();
-      return this.#transport?.close().catch(ignore);
+      await this.#transport?.close().catch(ignore);
+      await this.#programs.end();
     }));
   }
 
@@ -59,6 +63,8 @@ export class McpConnection {
   async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
     const { signal } = this.#starting;
     const sdk = await importPeer('mcpTools()', PEERS, importClient);
+    const stdio = 'url' in where ? undefined : await importStdio();
+    signal.throwIfAborted();
     const transport =
       'url' in where
         ? hangUpOnCancel(
@@ -71,7 +77,7 @@ export class McpConnection {
             }),
             Math.min(startTimeout, LONGEST_TIMER),
           )
-        : new (await importStdio()).StdioClientTransport(where);
+        : new stdio!.StdioClientTransport({ ...where, env: { ...this.#programs.env(), ...where.env } });
     signal.throwIfAborted();
     this.#transport = transport;
     const client = new sdk.Client({ name: 'overtree', version: '1' });
