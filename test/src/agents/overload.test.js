@@ -5,7 +5,7 @@ import t from 'tap';
 import { fetchWithin } from '#dist/src/shared/http-client.js';
 import { finish, scriptedModel, toolCall, words } from '../../fixtures/agents/scripted-model.js';
 import { rawServer } from '../../fixtures/agents/server.js';
-import { failure, start, until } from '../../support/index.js';
+import { start, until } from '../../support/index.js';
 
 const MIB = 2 ** 20;
 const TIMEOUTS = { connectTimeout: Infinity, idleTimeout: Infinity };
@@ -109,7 +109,8 @@ t.test('runs that gave up while the store was slow add nothing to its backlog', 
   useConversationStore(own, { get: () => (reads++, slow), set() {}, delete() {} });
   const model = scriptedModel(() => [words('Done.'), finish()]);
   const agent = defineAgent({ name: 'a', model, memory: 'shared' });
-  for (let count = 0; count < 5; count++) await failure(own.run(agent, GO, { timeout: 30 }));
+  for (let count = 0; count < 5; count++)
+    await t.rejects(own.run(agent, GO, { timeout: 30 }), { code: 'ERR_TASK_TIMEOUT' });
   recover();
   t.has(await own.run(agent, GO), { text: 'Done.' });
   t.ok(reads <= 2, `${reads} reads`);
