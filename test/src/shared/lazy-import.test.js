@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import t from 'tap';
 import { puppet } from '../../fixtures/a2a/agents.js';
 import { serve } from '../../fixtures/a2a/sdk-client.js';
+import { rawServer } from '../../fixtures/agents/server.js';
 import { ROOT, until } from '../../support/index.js';
 import { save, set } from '../workflow/support.js';
 
@@ -14,8 +15,11 @@ t.test(
   async (t) => {
     const { agent, runs } = puppet();
     const { server } = await serve(t, agent);
+    // From another origin, so that no idle connection is left for a cancel to use.
+    const card = await (await fetch(`${server.url}/.well-known/agent-card.json`)).text();
+    const cardUrl = await rawServer(t, (_, response) => response.end(card));
     const file = save(t, { steps: [set('most', '{{ Math.max(1, 2) }}')] });
-    const program = [process.execPath, 'test/fixtures/shared/no-descriptors.js', file, server.url];
+    const program = [process.execPath, 'test/fixtures/shared/no-descriptors.js', file, cardUrl];
     const running = promisify(execFile)('sh', ['-c', 'ulimit -n 256; exec "$@"', '-', ...program], {
       cwd: ROOT,
     });
