@@ -1,4 +1,5 @@
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
+import { inStints } from '../../../supervisor/base/stint.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { log } from '../../extension.js';
 import type { Handle, Supervisor } from '../../index.js';
@@ -49,7 +50,8 @@ export class Runs {
     this.#closing = true;
     const tasks = [...this.#running.values()].map(({ task }) => task);
     if (timeout > 0) await settlesWithin(Promise.all(tasks.map((task) => task.finished)), timeout);
-    await Promise.all(tasks.map((task) => this.cancel(task, 'Its A2A server is closing.')));
+    await inStints(tasks, (task) => this.cancel(task, 'Its A2A server is closing.'));
+    await Promise.all(tasks.map((task) => task.finished));
   }
 
   /** Never rejects. */

@@ -6,6 +6,8 @@ import { formatDuration } from '../../../../supervisor/base/duration.js';
 import { Programs } from '../../../extension.js';
 import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
+import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../../shared/lazy-import.js';
+import { hangUpOnCancel } from './hang-up.js';
 
 export interface ServerAddress {
   /** For messages. */
@@ -20,6 +22,10 @@ export interface ServerAddress {
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const PEERS = ['@modelcontextprotocol/client@2'];
+const LARGEST_RESPONSE = 64 * 2 ** 20;
+
+const importClient = lazyImport(() => import('@modelcontextprotocol/client'), DESCRIPTORS_FOR_ZOD);
+const importStdio = lazyImport(() => import('@modelcontextprotocol/client/stdio'));
 
 /** One client of one server, from the moment that it is asked for. */
 export class McpConnection {
@@ -56,15 +62,21 @@ export class McpConnection {
 
   async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
     const { signal } = this.#starting;
-    const sdk = await importPeer('mcpTools()', PEERS, () => import('@modelcontextprotocol/client'));
-    const stdio = 'url' in where ? undefined : await import('@modelcontextprotocol/client/stdio');
+    const sdk = await importPeer('mcpTools()', PEERS, importClient);
+    const stdio = 'url' in where ? undefined : await importStdio();
     signal.throwIfAborted();
     const transport =
       'url' in where
-        ? new sdk.StreamableHTTPClientTransport(new URL(where.url), {
-            requestInit: { headers: where.headers },
-            fetch: await fetchWithin({ connectTimeout: startTimeout, idleTimeout: Infinity }),
-          })
+        ? hangUpOnCancel(
+            new sdk.StreamableHTTPClientTransport(new URL(where.url), {
+              requestInit: { headers: where.headers },
+              fetch: await fetchWithin(
+                { connectTimeout: startTimeout, idleTimeout: Infinity },
+                LARGEST_RESPONSE,
+              ),
+            }),
+            Math.min(startTimeout, LONGEST_TIMER),
+          )
         : new stdio!.StdioClientTransport({ ...where, env: { ...this.#programs.env(), ...where.env } });
     signal.throwIfAborted();
     this.#transport = transport;
