@@ -1,6 +1,7 @@
 import type { Child, ChildInfo } from './child.js';
-import { clip, messageOf } from './base/errors.js';
+import { messageOf } from './base/errors.js';
 import { invalidOption, isRecord, misuse } from './base/options.js';
+import { ownCopy } from './base/own-copy.js';
 import { notRunning, supervisorDown } from './errors.js';
 import { joinPath, planChild, type LeafKind } from './spec.js';
 import { Tree } from './tree.js';
@@ -77,7 +78,7 @@ export class Directory {
       const subtree = subtreeOf(child);
       return {
         ...child.info,
-        ...(child.error && { error: clip(messageOf(child.error), 500) }),
+        ...(child.error && { error: ownCopy(messageOf(child.error).slice(0, 500)) }),
         ...(child.plan.kind === 'supervisor' && { children: subtree ? this.snapshot(subtree) : [] }),
       };
     });

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { isShortage } from '../shared/descriptors.js';
+import { isShortage } from '../../supervisor/base/descriptors.js';
 import type { HttpReply } from './reply.js';
 
 const SCRIPTS = ['main', 'connection', 'history', 'charts', 'panels', 'activity', 'dom', 'format'];

@@ -1,4 +1,4 @@
-import { hasDescriptors, isShortage } from './descriptors.js';
+import { hasDescriptors, isShortage } from '../../supervisor/base/descriptors.js';
 
 /** For a package that stands on zod, whose many files Node 20 opens all at once. */
 export const DESCRIPTORS_FOR_ZOD = 96;

@@ -99,11 +99,6 @@ export function textOf(error: object, key: string): string | undefined {
   return typeof field === 'string' ? field : undefined;
 }
 
-/** The start of `text`, to be kept. A slice would keep the whole of it alive. */
-export function clip(text: string, length: number): string {
-  return Buffer.from(text.slice(0, length), 'utf16le').toString('utf16le');
-}
-
 /** A value as a short line of text, for messages. */
 export function show(value: unknown): string {
   try {

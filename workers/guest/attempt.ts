@@ -16,7 +16,7 @@ import type { ReceivedBrief } from '../wire/brief.js';
 import { ChildCall, type Parent } from './child-call.js';
 import type { Connection } from './connection.js';
 import { MethodCalls, type MethodRunner } from './method-calls.js';
-import type { AttemptPrograms, ProgramOwner } from './programs.js';
+import type { AttemptPrograms, ProgramOwner } from './hooks/programs.js';
 import type { OpenRequests } from './requests.js';
 
 /** What an attempt needs of its worker. */

@@ -22,10 +22,10 @@ import { GuestAttempt, type AttemptRunner } from './attempt.js';
 import { Connection } from './connection.js';
 import { LoadedTasks } from './loaded-tasks.js';
 import type { MethodCalls } from './method-calls.js';
-import { captureOutput } from './output.js';
-import { followPrograms } from './programs.js';
+import { captureOutput } from './hooks/output.js';
+import { followPrograms } from './hooks/programs.js';
 import { OpenRequests } from './requests.js';
-import { catchStrays, currentAttempt, watchLeftovers } from './strays.js';
+import { catchStrays, currentAttempt, watchLeftovers } from './hooks/strays.js';
 
 const MEMORY_REPORT_MS = 500;
 
@@ -256,7 +256,7 @@ export class Server implements OrderHandler, AttemptRunner {
   }
 
   async #forwardSpans(): Promise<void> {
-    const { forwardSpans } = await import('./tracing.js');
+    const { forwardSpans } = await import('./hooks/tracing.js');
     this.#mirrorSpan ??= forwardSpans(this.#toHost);
   }
 

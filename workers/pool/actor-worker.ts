@@ -2,7 +2,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import type { Packed } from '../values/values.js';
 import { LAST_TICKET } from '../wire/gate.js';
 import { usableCpus } from './cpus.js';
-import type { TaskStats } from './worker/task-stats.js';
+import type { TaskStats } from './worker/measures/task-stats.js';
 import type { Worker } from './worker/worker.js';
 
 /** Told of the worker in a pool that an actor has to itself. */

@@ -1,5 +1,5 @@
 import type { Attempt } from '../attempt/attempt.js';
-import type { TaskStats } from './worker/task-stats.js';
+import type { TaskStats } from './worker/measures/task-stats.js';
 import type { Worker } from './worker/worker.js';
 
 /**

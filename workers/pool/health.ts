@@ -3,7 +3,7 @@ import { messageOf } from '../../supervisor/base/errors.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { PoolHealth, WorkerHealth } from '../attempt/pool-health.js';
 import type { Staffing } from './staffing.js';
-import type { TaskStats } from './worker/task-stats.js';
+import type { TaskStats } from './worker/measures/task-stats.js';
 import type { Tickets } from './worker/tickets.js';
 import type { Worker } from './worker/worker.js';
 

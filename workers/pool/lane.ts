@@ -7,7 +7,7 @@ import { PriorityQueue } from '../util/priority-queue.js';
 import { choose } from './choose.js';
 import { usableCpus } from './cpus.js';
 import { isTooLate } from './shedding.js';
-import type { TaskStats } from './worker/task-stats.js';
+import type { TaskStats } from './worker/measures/task-stats.js';
 import type { Worker } from './worker/worker.js';
 
 /** What a lane gets from its pool. */

@@ -12,7 +12,7 @@ import { Lane, type LaneSupply } from './lane.js';
 import type { PoolSettings } from './options.js';
 import { Staffing } from './staffing.js';
 import { WorkerPlan } from './worker/plan.js';
-import { MOST_AHEAD, TaskStats } from './worker/task-stats.js';
+import { MOST_AHEAD, TaskStats } from './worker/measures/task-stats.js';
 import type { WorkerOwner } from './worker/owner.js';
 import { Worker } from './worker/worker.js';
 

@@ -1,6 +1,6 @@
 import { now } from '../../supervisor/base/clock.js';
 import type { Job } from '../attempt/job.js';
-import type { RunTimes } from './worker/run-times.js';
+import type { RunTimes } from './worker/measures/run-times.js';
 
 /** For what is sent ahead of a call, and for a busy host to get round to its result. */
 const CROSSING_MS = 25;

@@ -4,6 +4,7 @@
  */
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isShortage } from '../../supervisor/base/descriptors.js';
 import { inStints } from '../../supervisor/base/stint.js';
 import { killGroup } from './process-group.js';
 
@@ -85,8 +86,7 @@ function read(pid: number, file: string): string | undefined {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'latin1');
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === 'EMFILE' || code === 'ENFILE') throw error;
+    if (isShortage(error)) throw error;
     return undefined;
   }
 }

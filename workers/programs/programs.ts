@@ -18,13 +18,12 @@ export class Programs {
   /** Whether any program has been given the mark. */
   #marked = false;
 
-  /** What to add to the environment of a program that is about to be started. */
-  env(): Record<string, string> {
-    this.expect();
+  /** What to add to a program's environment. */
+  get env(): Record<string, string> {
     return { [OWNER]: marked(process.env[OWNER], this.mark) };
   }
 
-  /** A program with the mark is about to be started elsewhere. */
+  /** A program with the mark is about to be started. */
   expect(): void {
     this.#marked = true;
     if (!owners.has(this)) this.#tellKeeper();

@@ -84,7 +84,9 @@ export function notReady(pool: string, startTimeout: number): Error {
 
 export function noWorker(task: string, pool: string, cause: Error): SupervisorError {
   const why = messageOf(cause);
-  const hint = why.includes('uv_cwd') ? '. The working directory has been deleted: move with process.chdir().' : '';
+  const hint = why.includes('uv_cwd')
+    ? '. The working directory has been deleted: move with process.chdir().'
+    : '';
   const message = `Task "${task}" has no worker: pool "${pool}" cannot start one. ${why}${hint}`;
   return new SupervisorError('ERR_WORKER_START', message, { task, cause });
 }

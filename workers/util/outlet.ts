@@ -57,10 +57,10 @@ class Outlet {
     return process[this.name].writableLength + this.#writes * BYTES_PER_WRITE;
   }
 
-  /** The stream is about to emit this error, which would end the process if nobody listened. */
+  /** The stream is about to emit this error, which would end the process. A listener that `pipe` has added would not save it. */
   readonly #written = (error?: Error | null): void => {
     const stream = process[this.name];
-    if (error && stream.listenerCount('error') === 0) stream.once('error', ignore);
+    if (error && !stream.listeners('error').includes(ignore)) stream.once('error', ignore);
   };
 
   /** It polls, because a stream that has failed never drains. */

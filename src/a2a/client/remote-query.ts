@@ -9,7 +9,7 @@ import { formatDuration } from '../../../supervisor/base/duration.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import type { AgentEvents, Lineage } from '../../agents/contract.js';
 import type { ServiceCaller } from '../../extension.js';
-import { isShortage } from '../../shared/descriptors.js';
+import { isShortage } from '../../../supervisor/base/descriptors.js';
 import { isFinal, textMessage } from '../protocol.js';
 import { connect } from './connect.js';
 import { diagnose, remoteError, RemoteFailure } from './errors.js';

@@ -1,4 +1,4 @@
-import { ownCopy } from '../../shared/own-copy.js';
+import { ownCopy } from '../../../supervisor/base/own-copy.js';
 
 /** A short string takes many times its length in memory, so this many are joined into one. */
 const PIECES_PER_BLOCK = 256;

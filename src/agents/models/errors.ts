@@ -1,6 +1,6 @@
 /** What can go wrong with a model call. A provider's own errors hold requests and responses, so none is passed on. */
 import { messageOf, show, SupervisorError } from '../../../supervisor/base/errors.js';
-import { isShortage } from '../../shared/descriptors.js';
+import { isShortage } from '../../../supervisor/base/descriptors.js';
 import { oneLine } from '../../shared/redact.js';
 import { redact } from '../secrets.js';
 import type { LanguageModel } from './model.js';

@@ -1,4 +1,4 @@
-import { TaskStats } from '../../../workers/pool/worker/task-stats.js';
+import { TaskStats } from '../../../workers/pool/worker/measures/task-stats.js';
 import { addressOf } from '../../../workers/task/definition.js';
 import { pack } from '../../../workers/values/values.js';
 import type { Calls } from '../call/calls.js';

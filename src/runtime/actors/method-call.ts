@@ -1,6 +1,6 @@
 import type { Attempt } from '../../../workers/attempt/attempt.js';
 import type { Observer } from '../../../workers/context/dispatch.js';
-import type { TaskStats } from '../../../workers/pool/worker/task-stats.js';
+import type { TaskStats } from '../../../workers/pool/worker/measures/task-stats.js';
 import type { Definition } from '../../../workers/task/definition.js';
 import type { Outcome } from '../../../workers/task/execution.js';
 import type { Packed } from '../../../workers/values/values.js';

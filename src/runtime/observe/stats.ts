@@ -1,4 +1,5 @@
-import { clip, fieldOf, isError, messageOf, textOf } from '../../../supervisor/base/errors.js';
+import { fieldOf, isError, messageOf, textOf } from '../../../supervisor/base/errors.js';
+import { ownCopy } from '../../../supervisor/base/own-copy.js';
 import type { Execution, FailureStatus, Outcome, Status } from '../../../workers/task/execution.js';
 
 /** Percentiles are of this many latest calls. */
@@ -34,6 +35,10 @@ export function noCounts(): Counts {
     crashed: 0,
     rejected: 0,
   };
+}
+
+function startOf(text: string): string {
+  return ownCopy(text.slice(0, MOST_CHARACTERS));
 }
 
 class Samples {
@@ -106,7 +111,7 @@ export class Stats {
       isError(cause) && depth < 4;
       cause = fieldOf(cause, 'cause'), depth++
     ) {
-      const message = clip(messageOf(cause), MOST_CHARACTERS);
+      const message = startOf(messageOf(cause));
       if (!messages.some((outer) => outer.includes(message))) messages.push(message);
     }
     const code = textOf(error, 'code');
@@ -115,7 +120,7 @@ export class Stats {
       id,
       name,
       status,
-      code: code && clip(code, MOST_CHARACTERS),
+      code: code && startOf(code),
       messages,
     });
     this.failures.length = Math.min(this.failures.length, MOST_FAILURES);

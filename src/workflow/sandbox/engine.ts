@@ -5,7 +5,7 @@ import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type { Data } from '../values/data.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
-import { hasDescriptors } from '../../shared/descriptors.js';
+import { hasDescriptors } from '../../../supervisor/base/descriptors.js';
 import { pace } from '../../shared/pace.js';
 import { instantiate } from './instance.js';
 import { Loans } from './loans.js';

@@ -1,5 +1,5 @@
 import { isRecord } from '../../../supervisor/base/options.js';
-import { ownCopy } from '../../shared/own-copy.js';
+import { ownCopy } from '../../../supervisor/base/own-copy.js';
 import type { Computed, ComputedFields } from './computed.js';
 import {
   formatPath,

@@ -1,6 +1,6 @@
 /** States and inputs hold only what JSON can, so a value means the same in a file, a sandbox and a result. */
 import { isError, messageOf, show } from '../../../supervisor/base/errors.js';
-import { ownCopy } from '../../shared/own-copy.js';
+import { ownCopy } from '../../../supervisor/base/own-copy.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
 

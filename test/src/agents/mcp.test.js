@@ -6,7 +6,7 @@ import t from 'tap';
 import { agent, MCP_SERVER, operator, tool } from '../../fixtures/agents/agents.js';
 import { toolServer } from '../../fixtures/agents/mcp-tools.js';
 import { call, modelServer, rawServer, replies } from '../../fixtures/agents/server.js';
-import { failure, isAlive, node, PLACES, start, until } from '../../support/index.js';
+import { failure, isAlive, node, PLACES, start, startNode, until } from '../../support/index.js';
 
 const sup = await start(t);
 
@@ -38,6 +38,18 @@ t.test('a server does not keep alive a program that never stops its supervisor',
   t.equal(code, 0);
   t.match(stdout, /^\d+\n$/);
   await until(() => !isAlive(Number(stdout)));
+});
+
+t.test('a server behind a launcher ends with stop(), and with a host that is killed', async (t) => {
+  const { url } = await modelServer(t, askPid);
+  const [stopped, killed] = ['stop', 'wait'].map((end) =>
+    startNode(t, ['test/fixtures/agents/behind-launcher.js', url, end]),
+  );
+  const pid = Number((await killed.printed(/^\d+\n/))[0]);
+  t.ok(isAlive(pid));
+  killed.child.kill('SIGKILL');
+  await until(() => !isAlive(pid));
+  t.notOk(isAlive(Number((await stopped.printed(/^(\d+)\nstopped/))[1])));
 });
 
 t.test("tools have the server's schemas, and its results and errors go to the model", async (t) => {

@@ -38,6 +38,15 @@ t.test('/health is the snapshot, and answers while the only worker spins', async
   handle.cancel();
 });
 
+t.test('the probes build no snapshot', async (t) => {
+  const { sup, url } = await monitored(t);
+  const snapshots = t.capture(sup, 'health', sup.health);
+  t.strictSame(await statuses(url, ['/livez', '/readyz']), [200, 200]);
+  t.equal(snapshots().length, 0);
+  await statuses(url, ['/health']);
+  t.equal(snapshots().length, 1);
+});
+
 t.test('the probes follow the supervisor, and the monitor outlives it', async (t) => {
   const { sup, url } = await monitored(t, { children: [slowToReturn('db')] });
   const answers = () => statuses(url, ['/livez', '/readyz', '/health']);

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { ownCopy } from '#dist/src/shared/own-copy.js';
+import { ownCopy } from '#dist/supervisor/base/own-copy.js';
 import { node } from '../../support/index.js';
 import { call, save } from '../workflow/support.js';
 

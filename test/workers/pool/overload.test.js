@@ -1,6 +1,6 @@
 import t from 'tap';
 import { isTooLate } from '#dist/workers/pool/shedding.js';
-import { RunTimes } from '#dist/workers/pool/worker/run-times.js';
+import { RunTimes } from '#dist/workers/pool/worker/measures/run-times.js';
 import { now } from '#dist/supervisor/base/clock.js';
 import { thread as counter } from '../../fixtures/actors.js';
 import { add, busy, code, echo, fail, gate, nap, script } from '../../fixtures/tasks.js';

@@ -4,7 +4,7 @@ import { notReady, wouldNotLoad } from '../../task/errors.js';
 import { isTracing } from '../../util/spans.js';
 import { LoadResult } from '../../wire/protocol.js';
 import type { ToWorker } from '../../wire/to-worker.js';
-import type { TaskStats } from './task-stats.js';
+import type { TaskStats } from './measures/task-stats.js';
 
 /** A load that takes longer holds up other tasks: one that nobody waits for any more, and any on a shared worker. */
 const DESERTED_MS = 250;

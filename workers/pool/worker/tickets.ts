@@ -7,8 +7,8 @@ import { LAST_TICKET } from '../../wire/gate.js';
 import type { ToWorker } from '../../wire/to-worker.js';
 import type { Link } from '../link/link.js';
 import type { Sharing } from './sharing.js';
-import type { TaskStats } from './task-stats.js';
-import { Utilization } from './utilization.js';
+import type { TaskStats } from './measures/task-stats.js';
+import { Utilization } from './measures/utilization.js';
 
 /** The inputs that a worker may hold, if it has more than one. They count against its memory, and its neighbour's task. */
 const MOST_AHEAD_MB = 4;

@@ -1,27 +1,24 @@
-import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
-import { deferred, ignore } from '../../../supervisor/base/deferred.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { deferred } from '../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { inStints } from '../../../supervisor/base/stint.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { Programs } from '../../programs/programs.js';
 import { notReady, type Death } from '../../task/errors.js';
 import { LAST_TICKET } from '../../wire/gate.js';
-import type { ReportHandler } from '../../wire/reports.js';
 import { ToWorker } from '../../wire/to-worker.js';
 import type { Link } from '../link/link.js';
 import { ProcessLink } from '../link/process.js';
 import { ThreadLink } from '../link/thread.js';
 import { Blame, KILLED } from './blame.js';
-import { Intake } from './inbound/intake.js';
-import { frameHandler, routeReports } from './inbound/reports.js';
+import { Inbound } from './inbound/inbound.js';
 import { KillPolicy } from './kill-policy.js';
 import type { WorkerOwner } from './owner.js';
 import type { WorkerPlan } from './plan.js';
 import { ProgressWatch } from './progress-watch.js';
-import { Requests } from './inbound/requests.js';
-import { SpanReplay } from './inbound/span-replay.js';
+import { StateTimer } from './state-timer.js';
 import { TaskLoader } from './task-loader.js';
-import type { TaskStats } from './task-stats.js';
+import type { TaskStats } from './measures/task-stats.js';
 import { Tickets } from './tickets.js';
 
 const TEARDOWN_MS = 5000;
@@ -42,15 +39,13 @@ export class Worker {
   readonly tickets: Tickets;
   readonly loader: TaskLoader;
   readonly #toWorker: ToWorker;
-  readonly #requests: Requests;
+  readonly #inbound: Inbound;
   readonly #killPolicy: KillPolicy;
   readonly #blame: Blame;
   readonly #watch: ProgressWatch;
   readonly #programs = new Programs();
-  readonly #spans = new SpanReplay();
   readonly #ended = deferred();
-  readonly #pings: (() => void)[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  readonly #timer = new StateTimer(() => this.state);
   #taken = 0;
   #wasReady = false;
   #hung = false;
@@ -63,47 +58,35 @@ export class Worker {
     const { settings, sharing, host } = plan;
     const { name, isolation, startTimeout, memoryMb } = settings;
     const programs = this.#programs;
-    const intake = new Intake({
-      frame: (frame) => read(frame),
-      drained: () => this.#drained(),
-      finishing: (ticket, runMs) => reports.finishing(ticket, runMs),
-      hold: (holds) => link.hold(holds),
-    });
     const link: Link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
       frame: (frame) => intake.frame(frame),
       drained: () => intake.drained(),
       recalled: (first) => tickets.recalled(first),
-      exited: (death) => (this.#after(Infinity), intake.whenCaughtUp(() => void this.#exited(death))),
+      exited: (death) => (this.#timer.stop(), intake.whenCaughtUp(() => void this.#exited(death))),
     }));
     if (isolation === 'process') programs.add(link.pid!);
     const toWorker = (this.#toWorker = new ToWorker(link.writer));
-    const changed = (): void => this.#changed();
     const controls = {
       isAlive: () => this.alive,
       poll: () => link.poll(),
-      ping: (answered: () => void) => (this.#pings.push(answered), toWorker.ping()),
+      ping: (answered: () => void) => this.#inbound.ping(answered),
       retire: (how?: { hung?: boolean }) => this.retire(how),
       destroy: (fault?: Error) => this.destroy(fault),
       hasResultOf: ({ ticket }: Attempt) => intake.hasResultOf(ticket),
       abandoning: ({ ticket }: Attempt) => void programs.endPart(ticket),
       watch: () => this.#watch.begin(),
-      changed,
+      changed: () => this.#changed(),
     };
 
     const tickets: Tickets = (this.tickets = new Tickets(link, toWorker, sharing, memoryMb, {
       sent: controls.watch,
       recalled: (attempt) => (this.#taken--, this.#blame.release(attempt, true)),
       overdue: (attempt) => this.#killPolicy.kill(attempt),
-      changed,
+      changed: controls.changed,
     }));
     this.#killPolicy = new KillPolicy(tickets, controls);
-    const scene = {
-      worker: `${isolation} ${link.threadId ?? link.pid}`,
-      pool: name,
-      owner: settings.owner,
-      memoryMb,
-    };
-    this.#blame = new Blame(tickets, scene);
+    const worker = `${isolation} ${link.threadId ?? link.pid}`;
+    this.#blame = new Blame(tickets, { worker, pool: name, owner: settings.owner, memoryMb });
     this.loader = new TaskLoader(toWorker, settings, {
       proceed: (attempt, stats) => this.#proceed(attempt, stats),
       giveBack: (attempt) => this.#blame.release(attempt, false),
@@ -111,12 +94,9 @@ export class Worker {
       ...controls,
     });
     this.#watch = new ProgressWatch(tickets, this.loader, sharing, controls);
-    const log = host.log.bind(host);
-    this.#requests = new Requests(tickets, toWorker, plan.crossing, this.#spans, {
-      ping: controls.ping,
-      log,
-    });
-    const reports: ReportHandler = routeReports(tickets, this.#spans, host, {
+    const parts = { link, toWorker, tickets, programs, crossing: plan.crossing, host };
+    this.#inbound = new Inbound(id, parts, {
+      drained: () => this.#drained(),
       ready: () => this.#booted(),
       loading: (obstructed) => this.loader.report(obstructed),
       loaded: (result, error) => this.loader.settle(result, error),
@@ -127,16 +107,13 @@ export class Worker {
       ),
       strayed: (fault) => this.retire({ fault }),
       exiting: (culprit, exitCode) => this.#dieOnce({ reason: 'exit', exitCode }, culprit),
-      output: (fd, bytes) => intake.output(fd, bytes),
       memory: (mb) => (this.memoryMb = mb),
       unfit: () => this.retire(),
-      program: (pid, running) => (pid === 0 ? programs.expect() : programs[running ? 'add' : 'remove'](pid)),
-      pong: () => this.#pings.shift()?.(),
     });
-    const read = frameHandler(id, reports, this.#requests, host);
+    const { intake } = this.#inbound;
 
     toWorker.configure(plan.guestSettings(programs.mark));
-    this.#after(startTimeout, () => this.destroy(notReady(name, startTimeout)));
+    this.#timer.set(startTimeout, () => this.destroy(notReady(name, startTimeout)));
   }
 
   /** Resolves when it is dead or stuck. */
@@ -223,7 +200,7 @@ export class Worker {
     this.state = 'ready';
     this.#wasReady = true;
     this.tickets.utilization.set(false);
-    this.#after(Math.max(this.plan.settings.idleTimeout, 50), () => this.#watchIdleness());
+    this.#timer.set(Math.max(this.plan.settings.idleTimeout, 50), () => this.#watchIdleness());
     this.owner.booted(this);
   }
 
@@ -254,7 +231,6 @@ export class Worker {
     this.#dieOnce(death, 0);
     this.state = 'dead';
     this.#toWorker.hangUp();
-    clearTimeout(this.#timer);
     // A process's last frames may have told of one more start.
     this.#blame.answerCallers(KILLED);
     for (const attempt of tickets.own()) {
@@ -270,8 +246,7 @@ export class Worker {
       tickets.release(attempt);
       attempt.gone();
     });
-    this.#spans.close();
-    this.#requests.close();
+    this.#inbound.close();
     this.owner.exited(this, this.#blame.report(this.#wasReady));
     this.#ended.resolve();
   }
@@ -293,10 +268,10 @@ export class Worker {
     this.tickets.recall(true);
     this.loader.lose(blame.faultOfLoading(death));
     blame.answerCallers(death, culprit);
-    this.#after(STUCK_MS, () => {
+    this.#timer.set(STUCK_MS, () => {
       // An exit handler may be what holds it up.
       this.link.kill();
-      this.#after(death === KILLED ? 0 : STUCK_MS, () => this.#stick());
+      this.#timer.set(death === KILLED ? 0 : STUCK_MS, () => this.#stick());
     });
   }
 
@@ -312,7 +287,7 @@ export class Worker {
     this.#blame.dismissed('retired');
     this.owner.dismissed(this);
     this.#toWorker.close();
-    this.#after(TEARDOWN_MS, () =>
+    this.#timer.set(TEARDOWN_MS, () =>
       this.destroy(new Error(`Its teardown took more than ${formatDuration(TEARDOWN_MS)}.`)),
     );
   }
@@ -321,19 +296,8 @@ export class Worker {
     const { idleTimeout } = this.plan.settings;
     const idleFor = this.load > 0 || this.loader.loading ? 0 : now() - this.tickets.utilization.since;
     if (idleFor > idleTimeout && this.owner.canSpare(this)) return this.retire();
-    this.#after(Math.max(idleFor < idleTimeout ? idleTimeout - idleFor : idleTimeout, 50), () =>
+    this.#timer.set(Math.max(idleFor < idleTimeout ? idleTimeout - idleFor : idleTimeout, 50), () =>
       this.#watchIdleness(),
     );
-  }
-
-  /** The one timer of its present state. */
-  #after(ms: number, callback = ignore): void {
-    clearTimeout(this.#timer);
-    const { state } = this;
-    const timer = startTimer(ms, () =>
-      afterPendingIo(() => this.#timer === timer && this.state === state && callback()),
-    );
-    // Only a worker that is on its way out keeps the host alive, so that its teardown can finish.
-    this.#timer = state === 'closing' || state === 'dying' ? timer : timer?.unref();
   }
 }

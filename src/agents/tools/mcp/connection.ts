@@ -63,8 +63,6 @@ export class McpConnection {
   async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
     const { signal } = this.#starting;
     const sdk = await importPeer('mcpTools()', PEERS, importClient);
-    const stdio = 'url' in where ? undefined : await importStdio();
-    signal.throwIfAborted();
     const transport =
       'url' in where
         ? hangUpOnCancel(
@@ -77,9 +75,13 @@ export class McpConnection {
             }),
             Math.min(startTimeout, LONGEST_TIMER),
           )
-        : new stdio!.StdioClientTransport({ ...where, env: { ...this.#programs.env(), ...where.env } });
+        : new (await importStdio()).StdioClientTransport({
+            ...where,
+            env: { ...this.#programs.env, ...where.env },
+          });
     signal.throwIfAborted();
     this.#transport = transport;
+    if ('command' in where) this.#programs.expect();
     const client = new sdk.Client({ name: 'overtree', version: '1' });
     client.onclose = () => void this.close();
     try {
@@ -89,15 +91,19 @@ export class McpConnection {
       const message = `it was not ready within ${formatDuration(startTimeout)}. Raise "startTimeout" if it needs longer.`;
       throw new Error(message, { cause });
     }
-    unref(transport);
+    this.#adopt(transport);
     return client;
   }
-}
 
-/** An idle supervisor keeps no process alive. The transport has no public way to ask for that. */
-function unref(transport: object): void {
-  const child = (transport as { _process?: ChildProcess })._process;
-  for (const handle of [child, child?.stdin, child?.stdout]) (handle as Socket | undefined)?.unref();
+  /** An idle supervisor keeps no process alive. The transport has no public way to ask for that. */
+  #adopt(transport: object): void {
+    const server = (transport as { _process?: ChildProcess })._process;
+    if (server?.pid === undefined || server.exitCode !== null) return;
+    const { pid } = server;
+    for (const handle of [server, server.stdin, server.stdout]) (handle as Socket).unref();
+    this.#programs.add(pid);
+    server.once('exit', () => this.#programs.remove(pid));
+  }
 }
 
 /** A result as text. Images and the like are only named. */

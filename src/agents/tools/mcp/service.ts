@@ -2,7 +2,7 @@
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { messageOf, SupervisorError, toError } from '../../../../supervisor/base/errors.js';
 import { hostService } from '../../../extension.js';
-import { isShortage } from '../../../shared/descriptors.js';
+import { isShortage } from '../../../../supervisor/base/descriptors.js';
 import { unlessAborted } from '../../abort.js';
 import { redact } from '../../secrets.js';
 import { McpConnection, LONGEST_TIMER, textOf, type ServerAddress } from './connection.js';

@@ -8,9 +8,7 @@ import type { SpanChange } from '../../../util/spans.js';
 import { transfer } from '../../../values/transfer.js';
 import { cannotCross, Sealed, unpack, type Packed } from '../../../values/values.js';
 import type { LoadResult, Stray } from '../../../wire/protocol.js';
-import type { Frame } from '../../../wire/frames.js';
-import type { ReportHandler, RequestHandler } from '../../../wire/reports.js';
-import { FromWorker } from '../../../wire/to-host.js';
+import type { ReportHandler } from '../../../wire/reports.js';
 import type { SpanReplay } from './span-replay.js';
 import type { Tickets } from '../tickets.js';
 
@@ -24,23 +22,6 @@ export interface LifeListener extends Pick<
   serving(): void;
   /** Code that no running task owns has thrown. */
   strayed(error: Error): void;
-}
-
-/** Reads the frames of worker `id`. It never throws: the frames after one that cannot be read belong to other tasks. */
-export function frameHandler(
-  id: string,
-  reports: ReportHandler,
-  requests: RequestHandler,
-  host: PoolHost,
-): (frame: Frame) => void {
-  const fromWorker = new FromWorker(reports, requests);
-  return (frame) => {
-    try {
-      fromWorker.read(frame);
-    } catch (err) {
-      host.log({ level: 'error', fields: { err }, message: `A report from worker ${id} could not be read.` });
-    }
-  };
 }
 
 /** Gives each report from one worker to whatever it is about. */

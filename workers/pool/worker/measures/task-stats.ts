@@ -1,6 +1,6 @@
-import { backoffDelay, DEFAULT_BACKOFF } from '../../../supervisor/base/backoff.js';
-import { now } from '../../../supervisor/base/clock.js';
-import type { Address } from '../../task/definition.js';
+import { backoffDelay, DEFAULT_BACKOFF } from '../../../../supervisor/base/backoff.js';
+import { now } from '../../../../supervisor/base/clock.js';
+import type { Address } from '../../../task/definition.js';
 import { RunTimes } from './run-times.js';
 
 /** How much work may wait in a worker, where it saves a round trip but could be stuck behind a surprise. */

@@ -1,4 +1,4 @@
-import { now } from '../../../supervisor/base/clock.js';
+import { now } from '../../../../supervisor/base/clock.js';
 
 const KEPT = 16;
 /** Until there are this many, one bad input would be taken for the rule. */

@@ -1,9 +1,9 @@
 import { createHook } from 'node:async_hooks';
-import { toError } from '../../supervisor/base/errors.js';
-import { contexts } from '../context/context.js';
-import type { ToHost } from '../wire/to-host.js';
-import type { GuestAttempt } from './attempt.js';
-import type { LoadedTasks } from './loaded-tasks.js';
+import { toError } from '../../../supervisor/base/errors.js';
+import { contexts } from '../../context/context.js';
+import type { ToHost } from '../../wire/to-host.js';
+import type { GuestAttempt } from '../attempt.js';
+import type { LoadedTasks } from '../loaded-tasks.js';
 
 /** The worker in which something has gone astray. */
 interface StrayedWorker {

@@ -1,4 +1,4 @@
-import { now } from '../../../supervisor/base/clock.js';
+import { now } from '../../../../supervisor/base/clock.js';
 
 const WINDOW_MS = 10_000;
 

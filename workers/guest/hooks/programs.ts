@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { subscribe } from 'node:diagnostics_channel';
-import { endFamily, marked, OWNER, partOf } from '../programs/family.js';
-import type { ToHost } from '../wire/to-host.js';
+import { endFamily, marked, OWNER, partOf } from '../../programs/family.js';
+import type { ToHost } from '../../wire/to-host.js';
 
 /** What Node's `spawn`, `exec`, `execFile` and `fork` all come down to. */
 interface Unstarted extends ChildProcess {

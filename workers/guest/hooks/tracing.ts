@@ -1,8 +1,8 @@
 /** A tracer provider for workers, which records nothing itself: it tells the host what was done to each span. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type * as Api from '@opentelemetry/api';
-import { isTracing, otel, type SpanMethod, type SpanRef } from '../util/spans.js';
-import type { ToHost } from '../wire/to-host.js';
+import { isTracing, otel, type SpanMethod, type SpanRef } from '../../util/spans.js';
+import type { ToHost } from '../../wire/to-host.js';
 
 /**
  * Returns a function that makes a stand-in for the span that the host has opened for a ticket. Does nothing if this

@@ -1,4 +1,4 @@
-import type { ToHost } from '../wire/to-host.js';
+import type { ToHost } from '../../wire/to-host.js';
 
 type Callback = () => void;
 

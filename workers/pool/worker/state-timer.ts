@@ -1,0 +1,27 @@
+import { afterPendingIo, startTimer } from '../../../supervisor/base/clock.js';
+
+/** The one timer of a worker's present state. It lapses if the state has changed by the time it is due. */
+export class StateTimer {
+  #timer: NodeJS.Timeout | undefined;
+  #stopped = false;
+
+  constructor(private readonly state: () => string) {}
+
+  set(ms: number, callback: () => void): void {
+    if (this.#stopped) return;
+    clearTimeout(this.#timer);
+    const state = this.state();
+    const timer = startTimer(ms, () =>
+      afterPendingIo(() => this.#timer === timer && this.state() === state && callback()),
+    );
+    // Only a worker that is on its way out keeps the host alive, so that its teardown can finish.
+    this.#timer = state === 'closing' || state === 'dying' ? timer : timer?.unref();
+  }
+
+  /** For good, as the worker has exited. */
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#stopped = true;
+  }
+}
