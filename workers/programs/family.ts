@@ -29,6 +29,9 @@ interface Entry {
   readonly dead: boolean;
 }
 
+/** When each began, by its pid. */
+type Members = Map<number, number>;
+
 /** The value of `OWNER` for a program that would otherwise have had `inherited`. */
 export function marked(inherited: string | undefined, mark: string): string {
   return inherited ? `${inherited} ${mark}` : mark;
@@ -42,29 +45,39 @@ export function partOf(mark: string, part: number): string {
 export async function endFamily({ mark, pids }: Family): Promise<void> {
   const roots = new Set(pids);
   if (process.platform !== 'linux') return roots.forEach(killWithGroup);
+  let members: Members | undefined;
+  // Once a root has died its number may become another's, so only the first look goes by that.
+  const belongs = (pid: number, { session, began }: Entry): boolean =>
+    (members ? members.get(pid) === began : roots.has(pid)) ||
+    roots.has(session) ||
+    (mark !== undefined && read(pid, 'environ')?.includes(mark) === true);
+
+  // One of them may fork between being found and being killed, so it looks until it finds none.
   for (let pause = 1; pause < PATIENCE_MS; pause *= 2) {
-    const members = await findMembers(roots, mark).catch(() => undefined);
-    if (members?.size === 0) return;
-    if (members) members.forEach(kill);
-    else if (pause === 1) roots.forEach(killWithGroup);
-    // One of them may have forked since it was found.
+    try {
+      members = await findMembers(belongs);
+      if (members.size === 0) return;
+      for (const pid of members.keys()) kill(pid);
+    } catch {
+      if (pause === 1) roots.forEach(killWithGroup);
+    }
     await sleep(pause);
   }
 }
 
-async function findMembers(roots: ReadonlySet<number>, mark: string | undefined): Promise<Set<number>> {
+/** The living processes that belong, and their descendants. Rejects if `/proc` cannot be read. */
+async function findMembers(belongs: (pid: number, entry: Entry) => boolean): Promise<Members> {
   const { began: born } = entryOf(process.pid)!;
-  const members = new Set<number>();
-  const childrenOf = new Map<number, number[]>();
+  const members: Members = new Map();
+  const childrenOf = new Map<number, [pid: number, began: number][]>();
   await inStints(readdirSync('/proc').map(Number).filter(Boolean), (pid) => {
     const entry = entryOf(pid);
     if (!entry || entry.dead || entry.began < born || pid === process.pid) return;
-    if (roots.has(pid) || roots.has(entry.session) || (mark && read(pid, 'environ')?.includes(mark)))
-      members.add(pid);
-    else if (childrenOf.has(entry.parent)) childrenOf.get(entry.parent)!.push(pid);
-    else childrenOf.set(entry.parent, [pid]);
+    if (belongs(pid, entry)) return void members.set(pid, entry.began);
+    if (!childrenOf.has(entry.parent)) childrenOf.set(entry.parent, []);
+    childrenOf.get(entry.parent)!.push([pid, entry.began]);
   });
-  for (const pid of members) for (const child of childrenOf.get(pid) ?? []) members.add(child);
+  for (const pid of members.keys()) for (const child of childrenOf.get(pid) ?? []) members.set(...child);
   return members;
 }
 

@@ -17,6 +17,11 @@ const ABORT_SLOTS = 256;
 /** Tickets are 32-bit, so a worker is replaced after this many. */
 export const LAST_TICKET = 2 ** 30;
 
+/** Children in their parent's worker count down from -1, and start over. */
+export function nextLocalTicket(last: number): number {
+  return (last % LAST_TICKET) - 1;
+}
+
 /** What the host has no room for. The two streams have the numbers of their file descriptors. */
 export const enum Hold {
   Stdout = 1,

@@ -3,7 +3,7 @@ import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { Ending } from '../../attempt/runner.js';
 import { NumberMap } from '../../util/number-map.js';
 import type { Packed } from '../../values/values.js';
-import { LAST_TICKET } from '../../wire/gate.js';
+import { LAST_TICKET, nextLocalTicket } from '../../wire/gate.js';
 import type { ToWorker } from '../../wire/to-worker.js';
 import type { Link } from '../link/link.js';
 import type { Sharing } from './sharing.js';
@@ -150,7 +150,7 @@ export class Tickets implements Placement {
 
   /** Runs `attempt`, of the child that the worker asked for in `request`, in that same worker. */
   sendLocal(attempt: Attempt, request: number): void {
-    do this.#lastLocal = (this.#lastLocal % LAST_TICKET) - 1;
+    do this.#lastLocal = nextLocalTicket(this.#lastLocal);
     while (this.#locals.get(this.#lastLocal));
     this.#depth = 1;
     this.#hold(attempt, this.#lastLocal);
@@ -236,6 +236,15 @@ export class Tickets implements Placement {
     }
     if (this.busy === 0 && this.sharing.sendsAhead) this.stalled = false;
     this.listener.changed();
+  }
+
+  /** The worker has died, and every frame of its has been read. */
+  returnUnstarted(): void {
+    for (const attempt of this.own()) {
+      if (this.hasStarted(attempt)) continue;
+      this.release(attempt);
+      this.listener.recalled(attempt);
+    }
   }
 
   abort(attempt: Attempt, reason: Error): void {

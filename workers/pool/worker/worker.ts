@@ -233,11 +233,7 @@ export class Worker {
     this.#toWorker.hangUp();
     // A process's last frames may have told of one more start.
     this.#blame.answerCallers(KILLED);
-    for (const attempt of tickets.own()) {
-      if (tickets.hasStarted(attempt)) continue;
-      tickets.release(attempt);
-      this.#blame.release(attempt, true);
-    }
+    tickets.returnUnstarted();
     // What had started is not gone before its programs are.
     await this.#programs.end();
     await inStints(tickets.all(), (attempt) => {
