@@ -1,4 +1,6 @@
+import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
+import { Stint } from './stint.js';
 
 const origin = -performance.now() + Number(process.hrtime.bigint()) / 1e6;
 
@@ -34,10 +36,31 @@ export function startTimer(ms: number, callback: () => void): NodeJS.Timeout | u
   return ms === Infinity ? undefined : setTimeout(callback, Math.max(0, Math.ceil(ms)));
 }
 
+/** Thousands of timers may fall due together, so their callbacks take turns with I/O. */
+const due = new Set<() => void>();
+
 /**
  * For a timer that is about to judge something late. If it was this thread that was held up, an answer that came
- * in time is waiting to be read. It takes two turns of the event loop, as a reader may put its work off by one.
+ * in time is waiting to be read. It waits for two turns of the event loop, as a reader may put its work off by one.
  */
 export function afterPendingIo(callback: () => void): void {
-  setImmediate(() => setImmediate(callback));
+  const context = new AsyncResource('overtree.timer');
+  const join = (): void => {
+    if (due.size === 0) setImmediate(callDue);
+    due.add(() => context.runInAsyncScope(callback));
+  };
+  setImmediate(() => setImmediate(join));
+}
+
+function callDue(): void {
+  const stint = new Stint();
+  try {
+    for (const callback of due) {
+      if (stint.spent()) return;
+      due.delete(callback);
+      callback();
+    }
+  } finally {
+    if (due.size > 0) setImmediate(callDue);
+  }
 }

@@ -1,5 +1,5 @@
+import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { now } from './clock.js';
 
 const STINT_MS = 10;
 
@@ -14,8 +14,8 @@ export class Stint {
   /** Counts one step, and says whether it is time to pause. */
   spent(): boolean {
     if (++this.#steps % this.stepsPerLook !== 0) return false;
-    if (this.#steps === this.stepsPerLook) this.#began = now();
-    return now() - this.#began > STINT_MS;
+    if (this.#steps === this.stepsPerLook) this.#began = performance.now();
+    return performance.now() - this.#began > STINT_MS;
   }
 
   restart(): void {

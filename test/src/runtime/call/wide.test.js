@@ -89,6 +89,17 @@ t.test('many deadlines that pass together are enforced a few at a time', async (
   running.cancel();
 });
 
+t.test('so are many timeouts', async (t) => {
+  const sup = await start(t);
+  const calls = Array.from({ length: WIDE }, () =>
+    sup.spawn(gate, undefined, { isolation: 'inline', timeout: 1000 }),
+  );
+  await seen(calls.at(-1), 'waiting');
+  const ends = watchEnds(sup);
+  busy(1000);
+  await check(t, ends, { timeout: WIDE });
+});
+
 t.test('a long queue that no worker can be started for fails a few at a time', async (t) => {
   const sup = await start(t, on('thread', { execArgv: ['--no-such-flag'] }));
   const ends = watchEnds(sup);
