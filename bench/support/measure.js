@@ -1,7 +1,7 @@
-import { execFile, fork } from 'node:child_process';
+import { fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpus } from 'node:os';
-import { promisify } from 'node:util';
+import { text } from 'node:stream/consumers';
 
 export function percentile(values, share) {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(share * values.length))];
@@ -22,10 +22,20 @@ export function printTable(header, rows) {
   );
 }
 
-/** Runs a program in a fresh process, and gives the JSON that it prints. */
-export async function inFreshProcess(file, args, flags = []) {
-  const { stdout } = await promisify(execFile)(process.execPath, [...flags, file, ...args.map(String)]);
-  return JSON.parse(stdout);
+/**
+ * Runs a program in a fresh process, and gives the JSON that it prints. If it is still running after `timeout` ms, it is
+ * killed and gives undefined. With `stderr: 'ignore'`, its standard error is the null device.
+ */
+export async function inFreshProcess(file, args, flags = [], { stderr = 'inherit', timeout } = {}) {
+  const child = spawn(process.execPath, [...flags, file, ...args.map(String)], {
+    stdio: ['ignore', 'pipe', stderr],
+    timeout,
+    killSignal: 'SIGKILL',
+  });
+  const [printed, [code, signal]] = await Promise.all([text(child.stdout), once(child, 'exit')]);
+  if (child.killed) return undefined;
+  if (code !== 0) throw new Error(`"node ${file} ${args.join(' ')}" ended with ${signal ?? code}.`);
+  return JSON.parse(printed);
 }
 
 /** A process that answers each message with one of its own. */

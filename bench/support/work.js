@@ -11,6 +11,8 @@ export function crunch(rounds) {
   return x;
 }
 
+export const crunchUpload = ({ rounds, body }) => crunch(rounds) + body.length;
+
 const libraries = {};
 const library = (name) =>
   (libraries[name] ??= process.getBuiltinModule('node:module').createRequire(import.meta.url)(name));
