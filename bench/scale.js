@@ -1,23 +1,38 @@
-// npm run bench:scale
-// What is not a race: a server's latency beside heavy tasks, a large transfer, idle cost, and very long queues.
+// npm run bench:scale [-- PATTERN]
+// What is not a race: a server's latency beside heavy tasks, a large transfer, idle cost, very long queues, and stopping
+// or restarting very many things at once. The pattern chooses tables by their titles.
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import { roundsPerMs } from './support/loads.js';
 import { inFreshProcess, machine, median, printTable } from './support/measure.js';
 
+const LIMIT_S = 60;
+const wanted = new RegExp(parseArgs({ allowPositionals: true }).positionals[0] ?? '', 'i');
 const rounds = roundsPerMs();
 
-async function measure(...args) {
+/** Undefined if a run passes the time limit. */
+async function measure(args) {
+  const probe = join(import.meta.dirname, 'support/probe.js');
   const runs = [];
-  for (let i = 0; i < 3; i++)
-    runs.push(await inFreshProcess(join(import.meta.dirname, 'support/probe.js'), args, ['--expose-gc']));
+  while (runs.length < 3) {
+    const run = await inFreshProcess(probe, args, ['--expose-gc'], { timeout: 1000 * LIMIT_S });
+    if (!run) return undefined;
+    runs.push(run);
+  }
   return Object.keys(runs[0]).map((key) => Number(median(runs.map((run) => run[key])).toPrecision(3)));
 }
 
 async function table(header, cases) {
+  if (!wanted.test(header[0])) return;
+  const tooSlow = header.slice(1).map((_, column) => (column === 0 ? `over ${LIMIT_S} s` : ''));
   const rows = [];
-  for (const [title, ...args] of cases) rows.push([title, ...(await measure(...args))]);
+  for (const [title, ...args] of cases) rows.push([title, ...((await measure(args)) ?? tooSlow)]);
   printTable(header, rows);
 }
+
+/** A case for each of `counts`. */
+const sized = (title, counts, ...args) =>
+  counts.map((count) => [`${title}, ${count.toLocaleString('en')}`, ...args, count]);
 
 console.log(`${machine()}\nMedians of three fresh processes.\n`);
 await table(
@@ -44,4 +59,18 @@ await table(
 await table(
   ['Queued at once', 'Bytes each', 'Submit µs each', 'Run µs each', 'Cancel µs each'],
   [100_000, 1_000_000].map((count) => [count.toLocaleString('en'), 'queue', count]),
+);
+await table(
+  ['Cancelling a parent of many', 'Total ms', 'µs each', 'Longest pause ms'],
+  [
+    ['In-process', 'inline', 'auto'],
+    ['On a thread, children in its worker', 'thread', 'auto'],
+    ['On a thread, children queued in a pool', 'thread', 'thread'],
+  ].flatMap(([title, ...places]) => sized(title, [10_000, 100_000], 'cancel', ...places)),
+);
+await table(
+  ['Restarting children that all crash', 'Total ms', 'µs each', 'Longest pause ms'],
+  ['one_for_one', 'one_for_all', 'rest_for_one', 'simple_one_for_one'].flatMap((strategy) =>
+    sized(`\`${strategy}\``, [1000, 10_000], 'restart', strategy),
+  ),
 );

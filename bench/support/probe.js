@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { createSupervisor, transfer } from 'overtree';
+import { cancelMany, restartMany } from './many.js';
 import { inFreshProcess, median } from './measure.js';
 import tasks, { bounce } from './overtree-tasks.js';
 import { openPool } from './pools.js';
@@ -17,6 +18,9 @@ async function timed(work) {
 }
 
 const PROBES = {
+  cancel: cancelMany,
+  restart: restartMany,
+
   async http(way, roundsPerMs) {
     const rounds = 20 * roundsPerMs;
     const pool = way === 'piscina' || way === 'overtree' ? await openPool(way, 'thread') : undefined;
