@@ -1,34 +1,117 @@
+import { Excuses } from './excuses.js';
+import { isPayloadOf } from './payloads.js';
+import { HUNG_SETUP, THREAD_ACTOR_TIMEOUT } from './tasks.js';
+
+const EXAMPLES = 8;
+
+const echoed = (id, { status, value }, { does }) =>
+  status === 'ok' && value.id === id && isPayloadOf(id, does, value.payload);
+const succeeded = (id, { status, value }) => status === 'ok' && value === id + 1;
+
 /** How each deed must end when nothing else interferes. */
 const EXPECTED = {
   throw: (id, { status, message }) => status === 'error' && message === `thrown by ${id}`,
-  exit: (_, { reason }) => reason === 'exit',
-  loop: (_, { status }) => status === 'timeout',
-  hog: (_, { reason }) => reason === 'memory',
+  exit: (_, { status, reason }) => status === 'crashed' && reason === 'exit',
+  loop: (_, { status, timeout }, { options }) =>
+    status === 'timeout' && timeout === (options?.timeout ?? THREAD_ACTOR_TIMEOUT),
+  hog: (_, { status, reason }) => status === 'crashed' && reason === 'memory',
+  bytes: echoed,
+  text: echoed,
+  oversize: (_, { status, code, limit }) =>
+    status === 'error' && code === 'ERR_LIMIT' && limit === 'maxResultMb',
+  // A call that is waiting when a set-up passes `startTimeout` is told so.
+  hang: (_, { status, code, deadline, message }) =>
+    status === 'timeout'
+      ? deadline !== undefined
+      : code === 'ERR_WORKER_START' && /not ready within/.test(message),
 };
 
-const succeeded = (id, { status, value }) => status === 'ok' && value === id + 1;
-
-/** The process that an error says was killed by SIGKILL. */
-function killedProcess({ reason, signal, message }) {
-  return reason === 'signal' && signal === 'SIGKILL' ? Number(/process (\d+)/.exec(message)[1]) : undefined;
-}
-
 /** How many times a body must have signed: a call that was cut short may or may not have got that far. */
-export const SIGNED = { never: 0, once: 1, atMostOnce: 2 };
+const SIGNED = { never: 0, once: 1, atMostOnce: 2 };
+/** On a busy machine a loop's short timeout can pass before its first line has run. */
+const SIGNATURES = { loop: SIGNED.atMostOnce, hang: SIGNED.never };
 
-/**
- * Checks how a call ended against what it did, and records in `expected` what the ledger should show.
- * Returns false if it was blamed for something that it did not do.
- */
-export function judge(id, plan, end, { expected, victims }) {
-  const cutShort = (plan.cancel && end.status === 'cancelled') || victims.has(killedProcess(end));
-  if (cutShort) {
-    expected[id] = SIGNED.atMostOnce;
-    if (plan.child) expected[id + 1] = SIGNED.atMostOnce;
-    return true;
+/** Gives out ids, checks how each call ended against what it did, and remembers what the ledger should show. */
+export class Judge {
+  excuses = new Excuses();
+  /** How many failures each kind of outside fault has accounted for. */
+  excused = { kill: 0, freeze: 0, shortage: 0 };
+  misblamed = 0;
+  ids = HUNG_SETUP + 1;
+  #expected;
+  #show;
+  #shown = new Set();
+
+  /** `show` is given examples of what was misblamed, as text. */
+  constructor(mostIds, show) {
+    this.#show = show;
+    this.#expected = new Uint8Array(mostIds);
   }
-  // On a busy machine a loop's short timeout can pass before its first line has run.
-  expected[id] = plan.does === 'loop' ? SIGNED.atMostOnce : SIGNED.once;
-  if (!plan.child) return (EXPECTED[plan.does] ?? succeeded)(id, end);
-  return end.status === 'ok' && judge(id + 1, plan.child, end.value, { expected, victims });
+
+  /** The first of as many ids as the call and its children need. */
+  enrol(plan) {
+    const id = this.ids;
+    this.ids += 1 + childrenOf(plan);
+    if (this.ids > this.#expected.length) throw new RangeError('The judge has run out of ids.');
+    return id;
+  }
+
+  /** `began` is when the top-level call was submitted. */
+  hear(id, plan, end, began) {
+    if (this.#isRight(id, plan, end, began)) return;
+    this.#expected.fill(SIGNED.atMostOnce, id, id + 1 + childrenOf(plan));
+    this.#misblame({ id, plan, end });
+  }
+
+  /** A child of a wide parent that has ended. Its signature was allowed for with its parent's. */
+  hearOrphan(end, began) {
+    if (end.status !== 'cancelled' && !this.#excuse({}, end, began)) this.#misblame({ plan: 'wait', end });
+  }
+
+  /** Compares the ledger's counts with what the outcomes imply. */
+  audit(signed) {
+    const found = { ran: 0, missing: 0, extra: 0 };
+    for (let id = HUNG_SETUP + 1; id < signed.length; id++) {
+      const expected = this.#expected[id];
+      found.ran += signed[id];
+      if (expected === SIGNED.once && signed[id] === 0) found.missing++;
+      if (signed[id] > (expected === SIGNED.never ? 0 : 1)) found.extra++;
+    }
+    return found;
+  }
+
+  #isRight(id, plan, end, began) {
+    const excuse = end.status !== 'ok' && this.#excuse(plan, end, began);
+    if (excuse === 'shortage') return true;
+    if (excuse || (plan.cancelAfter !== undefined && end.status === 'cancelled')) {
+      this.#expected.fill(SIGNED.atMostOnce, id, id + 1 + childrenOf(plan));
+      return true;
+    }
+    this.#expected[id] = SIGNATURES[plan.does] ?? SIGNED.once;
+    if (plan.does !== 'parent') return (EXPECTED[plan.does] ?? succeeded)(id, end, plan);
+    return end.status === 'ok' && this.#isRight(id + 1, plan.child, end.value, began);
+  }
+
+  #excuse({ actor }, end, began) {
+    const { excuses } = this;
+    const kind =
+      (excuses.wasKilled(end, began) && 'kill') ||
+      (excuses.wasFrozen(end, began, actor) && 'freeze') ||
+      (excuses.hadNoWorker(end) && 'shortage');
+    if (kind) this.excused[kind]++;
+    return kind;
+  }
+
+  /** The examples are of different errors, so that a common one does not hide the rest. */
+  #misblame(example) {
+    this.misblamed++;
+    const { status, message, value } = example.end;
+    const kind = `${status} ${message ?? value?.message}`.replace(/\d+/g, '');
+    if (this.#shown.size === EXAMPLES || this.#shown.has(kind)) return;
+    this.#shown.add(kind);
+    const short = (key, field) => (key === 'payload' ? `${field?.length} long` : field);
+    this.#show(JSON.stringify(example, short).slice(0, 1000));
+  }
 }
+
+const childrenOf = ({ child }) => (child ? (child.count ?? 1) : 0);

@@ -1,160 +1,83 @@
-// npm run chaos [-- --tasks N --seed N --faults SHARE --minutes N]
-// The seed fixes what every call does. When each runs, and whom an outside kill hits, is up to the machine.
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+// npm run chaos [-- --tasks N --seed N --faults SHARE --rounds N --minutes N]
+// The seed fixes what every call does, and after how many calls each fault comes. The timing, and whom a signal hits,
+// are up to the machine. This is the driver: it runs host.js with few descriptors, and owns the pipes of its output.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
-import { createSupervisor } from 'overtree';
-import { judge, SIGNED } from './judge.js';
-import { tally } from './ledger.js';
-import { planner, seeded } from './plan.js';
-import { deed, processActor, threadActor } from './tasks.js';
+import { readOptions } from './options.js';
+import { report } from './report.js';
 
-const DEFAULTS = { tasks: 1_000_000, seed: 1, faults: 0.0005, minutes: 20 };
-const IN_FLIGHT = 256;
-const KILLS = 60;
-const HEAP_SLACK_MB = 5;
+const DESCRIPTORS = 512;
+const PROGRESS_MS = 15_000;
 
-const options = Object.fromEntries(
-  Object.keys(DEFAULTS).map((name) => [name, { type: 'string', default: String(DEFAULTS[name]) }]),
-);
-const { tasks, seed, faults, minutes } = Object.fromEntries(
-  Object.entries(parseArgs({ options }).values).map(([name, text]) => [name, Number(text)]),
-);
+const options = readOptions();
+const { tasks, seed, minutes } = options;
+const count = (n) => n.toLocaleString('en');
+console.error(`Seed ${seed}: ${count(tasks)} calls, within ${minutes} minutes`);
 
 const dir = mkdtempSync(join(tmpdir(), 'overtree-chaos-'));
-const ledger = join(dir, 'ledger');
-process.on('exit', () => rmSync(dir, { recursive: true }));
-writeFileSync(ledger, '');
+const command = [
+  process.execPath,
+  '--expose-gc',
+  join(import.meta.dirname, 'host.js'),
+  JSON.stringify({ ...options, ledger: join(dir, 'ledger') }),
+];
+const host = spawn('sh', ['-c', `ulimit -n ${DESCRIPTORS} && exec "$@"`, 'sh', ...command], {
+  stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+});
+const pipes = [host.stdout.resume(), host.stderr];
+const frozen = [];
+let [lastOutput, progress, fatal, findings] = [Buffer.alloc(0)];
+host.stderr.on('data', (chunk) => (lastOutput = chunk));
 
-/** What this process holds. Threads, descriptors and processes are counted on Linux only. */
-function holdings() {
-  const list = (path) => (process.platform === 'linux' ? readdirSync(path) : []);
-  const threads = list('/proc/self/task');
-  const children = threads.flatMap(
-    (thread) => readFileSync(`/proc/self/task/${thread}/children`, 'utf8').match(/\d+/g) ?? [],
-  );
-  const listeners = process.eventNames().reduce((sum, name) => sum + process.listenerCount(name), 0);
-  return {
-    threads: threads.length,
-    processes: children.length,
-    descriptors: list('/proc/self/fd').length,
-    listeners,
-  };
-}
-
-function heapMb() {
-  globalThis.gc();
-  return process.memoryUsage().heapUsed / 2 ** 20;
-}
-
-const open = () =>
-  createSupervisor({
-    logger: false,
-    intensity: Infinity,
-    pools: { thread: { size: 2, spare: 1 }, process: { size: 2, spare: 1, memoryMb: 250 } },
-    children: [
-      { id: 'thread', actor: threadActor },
-      { id: 'process', actor: processActor },
-    ],
-  });
-
-// Node starts some threads and descriptors of its own on first use.
-console.error(`Seed ${seed}: ${tasks.toLocaleString('en')} calls, ${IN_FLIGHT} in flight`);
-await (await open()).stop();
-await sleep(200);
-const before = holdings();
-
-const sup = await open();
-const nextPlan = planner(seeded(seed), faults);
-const book = { expected: new Uint8Array(2 * tasks), victims: new Set() };
-const ends = {};
-const misblamed = [];
-const heap = [];
-let [submitted, settled] = [0, 0];
-
-async function call(id, { actor, does, child, cancel, priority, options }) {
-  const order = { id, ledger, does, ...(child && { child }) };
-  if (actor) {
-    const failed = (error) => ({
-      status: { ERR_TASK_TIMEOUT: 'timeout', ERR_WORKER_CRASH: 'crashed' }[error.code] ?? 'error',
-      error,
-    });
-    return sup
-      .actor(actor)
-      .act(order)
-      .then((value) => ({ status: 'ok', value }), failed);
-  }
-  const handle = sup.spawn(deed, order, { ...options, priority });
-  if (cancel) setTimeout(handle.cancel, id % 7);
-  return handle.outcome;
-}
-
-function killSomeProcess(roll) {
-  const workers = sup
-    .health()
-    .pools.flatMap(({ isolation, workers }) => (isolation === 'process' ? workers : []));
-  const living = workers.filter(({ state }) => state !== 'stopping');
-  const { pid } = living[Math.floor(roll * living.length)] ?? {};
-  if (pid === undefined) return;
-  book.victims.add(pid);
+/** A frozen worker cannot notice that its host has died. The ledger's path shows that a pid is still this run's. */
+function killIfOurs(pid) {
   try {
-    process.kill(pid, 'SIGKILL');
+    if (readFileSync(`/proc/${pid}/environ`, 'utf8').includes(dir)) process.kill(pid, 'SIGKILL');
   } catch {
-    // It had just died.
+    // It is gone.
   }
 }
 
-const killRoll = seeded(seed + 1);
-async function caller() {
-  while (submitted < tasks) {
-    const id = 2 * submitted++;
-    const plan = nextPlan();
-    if (submitted % Math.max(2000, Math.floor(tasks / KILLS)) === 0) killSomeProcess(killRoll());
-    if (submitted % Math.floor(tasks / 4) === 0) heap.push(heapMb());
-    const { status, value, error } = await call(id, plan);
-    const end = { status, value, message: error?.message, reason: error?.reason, signal: error?.signal };
-    if (!judge(id, plan, end, book)) misblamed.push({ id, plan, end });
-    ends[status] = (ends[status] ?? 0) + 1;
-    settled++;
-  }
-}
+process.on('exit', () => {
+  host.kill('SIGKILL');
+  frozen.forEach(killIfOurs);
+  rmSync(dir, { recursive: true });
+});
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
-const began = performance.now();
-await Promise.race([
-  Promise.all(Array.from({ length: IN_FLIGHT }, caller)),
-  sleep(minutes * 60_000, undefined, { ref: false }),
-]);
-const seconds = (performance.now() - began) / 1000;
-const replaced = sup.health().pools.reduce((sum, { restarts }) => sum + restarts, 0);
-const restarted = sup.whichChildren().reduce((sum, { restarts }) => sum + restarts, 0);
-await sup.stop();
-await sleep(200);
-const after = holdings();
-
-const signed = tally(ledger, 2 * tasks);
-const count = (test) => signed.reduce((sum, times, id) => sum + test(times, book.expected[id]), 0);
-const failures = {
-  'never settled': tasks - settled,
-  'settled without having run': count((times, expected) => expected === SIGNED.once && times === 0),
-  'run twice': count((times, expected) => times > (expected === SIGNED.never ? 0 : 1)),
-  "blamed for another's fault": misblamed.length,
-  ...Object.fromEntries(
-    Object.keys(before).map((kind) => [`${kind} left`, Math.max(0, after[kind] - before[kind])]),
-  ),
-  'MB of heap growth beyond the slack': Math.max(0, Math.ceil(heap.at(-1) - heap[0] - HEAP_SLACK_MB)),
+const answer = () => host.send('done', () => {});
+const HANDLERS = {
+  async block(ms) {
+    for (const pipe of pipes) pipe.pause();
+    await sleep(ms);
+    for (const pipe of pipes) pipe.resume();
+    answer();
+  },
+  close: () => Promise.all(pipes.map((pipe) => once(pipe.destroy(), 'close'))).then(answer),
+  frozen: (pid) => frozen.push(pid),
+  example: (text) => console.log(`Misblamed: ${text}`),
+  progress: (latest) => (progress = latest),
+  fatal: (stack) => (fatal = stack),
+  findings: (all) => (findings = all),
 };
+host.on('message', (message) => Object.entries(message).forEach(([kind, value]) => HANDLERS[kind](value)));
 
-console.log(
-  `${settled} calls in ${seconds.toFixed(0)} s: ${Object.entries(ends)
-    .map(([status, n]) => `${n} ${status}`)
-    .join(', ')}`,
-);
-console.log(
-  `${count((times) => times)} bodies ran; ${replaced} workers replaced, ${restarted} actor restarts, ${book.victims.size} outside kills`,
-);
-console.log(`Heap at each quarter: ${heap.map((mb) => mb.toFixed(1)).join(', ')} MB`);
-for (const [what, n] of Object.entries(failures)) console.log(`${String(n).padStart(6)} ${what}`);
-for (const example of misblamed.slice(0, 5)) console.log(JSON.stringify(example));
-process.exitCode = Object.values(failures).some((n) => n > 0) ? 1 : 0;
+function describeProgress() {
+  const { planned = 0, misblamed = 0, rssMb = 0 } = progress ?? {};
+  return `${process.uptime().toFixed(0)} s: ${count(planned)} calls, ${misblamed} misblamed, peak RSS ${rssMb.toFixed(0)} MB`;
+}
+setInterval(() => console.error(describeProgress()), PROGRESS_MS);
+setTimeout(() => {
+  fatal = `The run took more than ${minutes} minutes. Raise --minutes if it needs more time.`;
+  host.kill('SIGKILL');
+}, minutes * 60_000);
+
+const [[code, signal]] = await Promise.all([once(host, 'exit'), once(host, 'disconnect')]);
+if (findings) process.exit(report(findings) ? 0 : 1);
+console.log(`The host ended with ${signal ?? `code ${code}`}, at ${describeProgress()}`);
+console.log(fatal ?? lastOutput.toString().slice(-2000));
+process.exit(1);

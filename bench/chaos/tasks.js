@@ -1,8 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defineActor, defineTask } from 'overtree';
 import { sign } from './ledger.js';
+import { USUAL_TIMEOUT } from './plan.js';
 
-/** What a call does after it has signed the ledger. A parent's child signs as `id + 1`. */
+export const MAX_RESULT_MB = 16;
+export const THREAD_ACTOR_TIMEOUT = 3000;
+/** What every hung set-up signs the ledger with. No call has this id. */
+export const HUNG_SETUP = 0;
+
+/** What the judge is told of an outcome. It is plain data, so that a parent can return its child's. */
+export function describeEnd({ id, status, value, error }) {
+  if (status === 'ok') return { status, value };
+  const { code, message, reason, signal, limit, timeout, deadline } = error;
+  return { execution: id, at: Date.now(), status, code, message, reason, signal, limit, timeout, deadline };
+}
+
+const echo = (id, _, { payload }) => ({ id, payload });
+
+/** What a call does after it has signed the ledger. A parent's children sign as `id + 1` and up. */
 const DEEDS = {
   add: (id) => id + 1,
   nap: (id, { signal }) => sleep(3, id + 1, { signal }),
@@ -20,42 +35,65 @@ const DEEDS = {
   hog() {
     for (const kept = []; ;) kept.push(Buffer.alloc(2 ** 20, 1));
   },
-  async parent(id, ctx, { ledger, child }) {
-    const { status, value, error } = await ctx.spawn(
-      deed,
-      { id: id + 1, ledger, does: child.does },
-      child.options,
-    ).outcome;
-    return { status, value, message: error?.message, reason: error?.reason, signal: error?.signal };
+  bytes: echo,
+  text: echo,
+  oversize: () => 'x'.repeat(1.5 * MAX_RESULT_MB * 2 ** 20),
+  /** 3 MB in all. */
+  print(id, { log }) {
+    const line = `${id} `.padEnd(2 ** 15, '.');
+    for (let i = 0; i < 32; i++) {
+      console.log(line);
+      console.error(line);
+      log.warn({ line }, 'A long line.');
+    }
+    return id + 1;
+  },
+  async parent(id, ctx, { child }) {
+    return describeEnd(await ctx.spawn(deed, { id: id + 1, does: child.does }, child.options).outcome);
+  },
+  wait: (_, { signal }) =>
+    new Promise((_, reject) => {
+      signal.throwIfAborted();
+      signal.addEventListener('abort', () => reject(signal.reason));
+    }),
+  wide(id, ctx, { child: { count, options } }) {
+    const start = (_, index) => ctx.run(deed, { id: id + 1 + index, does: 'wait' }, options);
+    const children = Array.from({ length: count }, start);
+    ctx.emit('spawned');
+    // It stays until it is cancelled, even if its children find no worker.
+    void Promise.allSettled(children);
+    return DEEDS.wait(id, ctx);
   },
 };
 
-export const deed = defineTask({
-  name: 'deed',
-  module: import.meta.url,
-  run(order, ctx) {
-    sign(order.ledger, order.id);
-    return DEEDS[order.does](order.id, ctx, order);
-  },
-});
+function perform(order, ctx) {
+  sign(order.id);
+  return DEEDS[order.does](order.id, ctx, order);
+}
 
-const create = (_, ctx) => ({
-  act({ id, ledger, does }) {
-    sign(ledger, id);
-    return DEEDS[does](id, ctx);
-  },
-});
+export const deed = defineTask({ name: 'deed', module: import.meta.url, run: perform });
+
+const hanging = (name, hang) =>
+  defineTask({ name, module: import.meta.url, setup: () => (sign(HUNG_SETUP), hang()), run: perform });
+
+export const hangsAwaiting = hanging('hangsAwaiting', () => sleep(2 ** 30));
+export const hangsBlocking = hanging('hangsBlocking', () =>
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0),
+);
+
+const create = (_, ctx) => ({ act: (order) => perform(order, ctx) });
 
 export const threadActor = defineActor({
   name: 'threadActor',
   module: import.meta.url,
-  timeout: '3s',
+  timeout: THREAD_ACTOR_TIMEOUT,
   create,
 });
 export const processActor = defineActor({
   name: 'processActor',
   module: import.meta.url,
   isolation: 'process',
+  timeout: USUAL_TIMEOUT,
   memoryMb: 250,
   create,
 });

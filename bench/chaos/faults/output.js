@@ -1,0 +1,28 @@
+// The driver owns the other ends of the host's standard output and error, and does to them what it is asked.
+import { optionsFor } from '../plan.js';
+
+/** From each kind of worker. Together they print more than the host's memory is allowed to hold. */
+export const FLOOD_CALLS = 120;
+
+function flood(calls, isOver) {
+  const printers = ['thread', 'process'].map(async (isolation) => {
+    const plan = { does: 'print', priority: 1, options: optionsFor(isolation, 'print') };
+    for (let made = 0; !isOver(made); made++) await calls.make(plan);
+  });
+  return Promise.all(printers);
+}
+
+/** Every other blockage outlasts the 3 s for which a worker waits. */
+export async function blockOutput({ calls, ask, injected }, random, round) {
+  let reading = false;
+  const ms = (round % 2 === 0 ? 4000 : 1000) + 1500 * random();
+  const blockage = ask({ block: ms }).then(() => (reading = true));
+  await Promise.all([blockage, flood(calls, (made) => reading || made === FLOOD_CALLS)]);
+  injected('blocked outputs');
+}
+
+export async function closeOutput({ calls, ask, injected }) {
+  await ask({ close: true });
+  await flood(calls, (made) => made === 5);
+  injected('closed outputs');
+}

@@ -1,0 +1,76 @@
+const HEAP_SLACK_MB = 5;
+const MOST_RSS_MB = 600;
+const LONGEST_PAUSE_MS = 500;
+
+/** The faults that a call commits itself, by the name of its deed. */
+const DEEDS = {
+  throw: 'throws',
+  loop: 'loops',
+  exit: 'exits',
+  hog: 'memory hogs',
+  stray: 'strays',
+  bytes: 'large Buffers',
+  text: 'large texts',
+  oversize: 'results over the limit',
+  print: 'long prints',
+};
+const INJECTIONS = [
+  'outside kills',
+  'freezes, continued',
+  'freezes, never continued',
+  'descriptor shortages',
+  'blocked outputs',
+  'closed outputs',
+  'hung set-ups',
+  'wide cancels',
+];
+
+const list = (counts) =>
+  Object.entries(counts)
+    .map(([what, n]) => `${n} ${what}`)
+    .join(', ');
+
+function printCounts(title, counts) {
+  console.log(`\n${title}`);
+  for (const [what, n] of Object.entries(counts)) console.log(`${String(n).padStart(8)} ${what}`);
+}
+
+const beyond = (value, bound) => Math.max(0, Math.ceil(value - bound));
+
+/** Prints the host's findings, and says whether the run has passed. */
+export function report({ calls, injections, verdicts, host }) {
+  const { before, after, heapMb, rssMb, pauseMs } = host;
+  const injected = Object.fromEntries([
+    ...Object.entries(DEEDS).map(([deed, name]) => [name, calls.deeds[deed] ?? 0]),
+    ['cancels', calls.ends.cancelled ?? 0],
+    ...INJECTIONS.map((kind) => [kind, injections[kind] ?? 0]),
+  ]);
+  const failures = {
+    // The children of a wide parent are waited for, but not counted as calls.
+    'never settled': Math.max(calls.submitted - calls.settled, Number(calls.stalled)),
+    'settled without having run': verdicts.missing,
+    'run twice, or run though said not to have': verdicts.extra,
+    "blamed for another's fault, or given the wrong outcome": verdicts.misblamed,
+    ...Object.fromEntries(
+      Object.keys(before).map((kind) => [`${kind} left`, beyond(after[kind], before[kind])]),
+    ),
+    [`MB of heap growth beyond ${HEAP_SLACK_MB}`]: beyond(heapMb.at(-1) - heapMb[0] || 0, HEAP_SLACK_MB),
+    [`MB of peak RSS beyond ${MOST_RSS_MB}`]: beyond(rssMb, MOST_RSS_MB),
+    [`ms of the longest pause beyond ${LONGEST_PAUSE_MS}`]: beyond(pauseMs, LONGEST_PAUSE_MS),
+    'kinds of fault never injected': Object.values(injected).filter((n) => n === 0).length,
+  };
+
+  console.log(`${calls.settled} calls in ${calls.seconds.toFixed(0)} s: ${list(calls.ends)}`);
+  console.log(
+    `${verdicts.ran} bodies ran; ${host.replaced} workers replaced, ${host.restarted} actor restarts`,
+  );
+  console.log(`Failures that an outside fault accounts for: ${list(verdicts.excused)}`);
+  console.log(`Heap at each quarter: ${heapMb.map((mb) => mb.toFixed(1)).join(', ')} MB`);
+  console.log(
+    `Peak RSS ${rssMb.toFixed(0)} MB, longest pause ${pauseMs.toFixed(0)} ms, slowest call ${calls.longestMs} ms`,
+  );
+  printCounts('Injected', injected);
+  printCounts('Failures', failures);
+  if (calls.stalled) for (const reason of calls.reasons) console.log(reason);
+  return Object.values(failures).every((n) => n === 0);
+}
