@@ -36,7 +36,7 @@ async function compare({ title, bytes }) {
   const maxQueue = Math.ceil((capacity.piscina * TIMES.deadline) / 2000);
   const pools = [
     ['overtree', { library: 'overtree' }],
-    ['piscina', { library: 'piscina' }],
+    ['piscina, `signal`', { library: 'piscina' }],
     [`piscina, \`maxQueue: ${maxQueue}\``, { library: 'piscina', maxQueue }],
   ];
 

@@ -31,6 +31,8 @@ const OPENERS = {
       recordTiming: false,
       ...(maxQueue && { maxQueue }),
     });
+    // piscina does not count calls that have a signal towards `maxQueue`, so with both it would refuse none.
+    if (maxQueue) return (input) => pool.run(input);
     return (input, ms) => pool.run(input, { signal: ms && AbortSignal.timeout(ms) });
   },
 };
