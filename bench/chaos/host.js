@@ -5,6 +5,7 @@ import { createSupervisor } from 'overtree';
 import { watchPauses } from '../support/pauses.js';
 import { Calls } from './calls.js';
 import { START_TIMEOUT } from './faults/hung-setup.js';
+import { mostUnreadMb } from './faults/output.js';
 import { holdings } from './holdings.js';
 import { Judge } from './judge.js';
 import { openLedger, tally } from './ledger.js';
@@ -100,6 +101,6 @@ const findings = {
   calls: { submitted, settled, ends, deeds, longestMs, seconds, stalled, reasons },
   injections: { ...injections, 'hung set-ups': signed[HUNG_SETUP] },
   verdicts: { ...judge.audit(signed), misblamed: judge.misblamed, excused: judge.excused },
-  host: { replaced, restarted, before, after, heapMb, rssMb, pauseMs },
+  host: { replaced, restarted, before, after, heapMb, rssMb, unreadMb: mostUnreadMb(), pauseMs },
 };
 process.send({ findings }, () => process.exit());

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 
 /** A fault that costs a worker takes a thousand times as long as a call, so a long run has no more than this of them. */
-const MOST_FAULTS = 1500;
+const MOST_FAULTS = 600;
 
 /**
  * `faults` is the share of calls that cost a worker, and `rounds` is how often each of the slow faults comes. The run

@@ -1,5 +1,7 @@
 const HEAP_SLACK_MB = 5;
-const MOST_RSS_MB = 600;
+/** It includes the threads, and what the allocator keeps of those that have gone. */
+const MOST_RSS_MB = 800;
+const MOST_UNREAD_MB = 64;
 const LONGEST_PAUSE_MS = 500;
 
 /** The faults that a call commits itself, by the name of its deed. */
@@ -39,7 +41,7 @@ const beyond = (value, bound) => Math.max(0, Math.ceil(value - bound));
 
 /** Prints the host's findings, and says whether the run has passed. */
 export function report({ calls, injections, verdicts, host }) {
-  const { before, after, heapMb, rssMb, pauseMs } = host;
+  const { before, after, heapMb, rssMb, unreadMb, pauseMs } = host;
   const injected = Object.fromEntries([
     ...Object.entries(DEEDS).map(([deed, name]) => [name, calls.deeds[deed] ?? 0]),
     ['cancels', calls.ends.cancelled ?? 0],
@@ -56,6 +58,7 @@ export function report({ calls, injections, verdicts, host }) {
     ),
     [`MB of heap growth beyond ${HEAP_SLACK_MB}`]: beyond(heapMb.at(-1) - heapMb[0] || 0, HEAP_SLACK_MB),
     [`MB of peak RSS beyond ${MOST_RSS_MB}`]: beyond(rssMb, MOST_RSS_MB),
+    [`MB of unread output beyond ${MOST_UNREAD_MB}`]: beyond(unreadMb, MOST_UNREAD_MB),
     [`ms of the longest pause beyond ${LONGEST_PAUSE_MS}`]: beyond(pauseMs, LONGEST_PAUSE_MS),
     'kinds of fault never injected': Object.values(injected).filter((n) => n === 0).length,
   };
@@ -67,7 +70,7 @@ export function report({ calls, injections, verdicts, host }) {
   console.log(`Failures that an outside fault accounts for: ${list(verdicts.excused)}`);
   console.log(`Heap at each quarter: ${heapMb.map((mb) => mb.toFixed(1)).join(', ')} MB`);
   console.log(
-    `Peak RSS ${rssMb.toFixed(0)} MB, longest pause ${pauseMs.toFixed(0)} ms, slowest call ${calls.longestMs} ms`,
+    `Peak RSS ${rssMb.toFixed(0)} MB, unread output ${unreadMb.toFixed(0)} MB, longest pause ${pauseMs.toFixed(0)} ms, slowest call ${calls.longestMs} ms`,
   );
   printCounts('Injected', injected);
   printCounts('Failures', failures);

@@ -1,13 +1,21 @@
 // The driver owns the other ends of the host's standard output and error, and does to them what it is asked.
 import { optionsFor } from '../plan.js';
 
-/** From each kind of worker. Together they print more than the host's memory is allowed to hold. */
+/** The most calls that print during one blockage, from each kind of worker. */
 export const FLOOD_CALLS = 120;
+
+let mostUnread = 0;
+
+/** The most that the host has been seen to hold for its output. */
+export const mostUnreadMb = () => mostUnread / 2 ** 20;
 
 function flood(calls, isOver) {
   const printers = ['thread', 'process'].map(async (isolation) => {
     const plan = { does: 'print', priority: 1, options: optionsFor(isolation, 'print') };
-    for (let made = 0; !isOver(made); made++) await calls.make(plan);
+    for (let made = 0; !isOver(made); made++) {
+      await calls.make(plan);
+      mostUnread = Math.max(mostUnread, process.stdout.writableLength + process.stderr.writableLength);
+    }
   });
   return Promise.all(printers);
 }
