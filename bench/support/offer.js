@@ -1,11 +1,12 @@
 // One cell of overload.js: one pool under one load. It prints its figures as JSON.
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { seeded } from '../chaos/plan.js';
 import { percentile } from './measure.js';
 
 const SIZE = 2;
 const IN_FLIGHT = 4 * SIZE;
+const BATCH_MS = 2;
 
 /** Without `perSecond`, it measures capacity: the loop is closed, and calls have no deadline. */
 const { library, maxQueue, perSecond, rounds, bytes, deadline, warmUpMs, measureMs } = JSON.parse(
@@ -74,10 +75,16 @@ async function closedLoop() {
   for (let due; (due = performance.now()) < until; record(due)) await run(nextInput());
 }
 
+/** A host that is behind still turns its event loop, as a server would, and makes no call that is already too late. */
 async function openLoop() {
-  for (let due = performance.now(); performance.now() < until; await sleep(due - performance.now())) {
-    const time = performance.now();
-    for (; due <= time; due -= (1000 * Math.log(1 - gaps())) / perSecond) void call(due);
+  let due = performance.now();
+  for (let time; (time = performance.now()) < until;) {
+    while (due <= time && performance.now() - time < BATCH_MS) {
+      if (time - due < deadline) void call(due);
+      due -= (1000 * Math.log(1 - gaps())) / perSecond;
+    }
+    const early = due - performance.now();
+    await (early > 0 ? sleep(early) : nextTurn());
   }
 }
 
