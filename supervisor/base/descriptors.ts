@@ -2,7 +2,7 @@ import { closeSync, openSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
 /** Enough to start a worker, or to read the modules that one import asks for at once. */
-const NEEDED = 12;
+const NEEDED = 16;
 
 /** Whether `error` says that the process, or the whole system, is out of descriptors. */
 export function isShortage(error: unknown): boolean {

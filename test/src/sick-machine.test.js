@@ -45,6 +45,13 @@ for (const isolation of WORKERS) {
     t.match(stderr, /ran longer than its timeout/);
   });
 
+  t.test(`${isolation}: a worker that has no descriptors goes on working`, async (t) => {
+    t.strictSame(await withFewDescriptors(t, 'shortInAWorker', isolation), {
+      printed: ['done', 'ok'],
+      stderr: '',
+    });
+  });
+
   t.test(`${isolation}: output that nobody reads is bounded, dropped and counted`, async (t) => {
     const { host, told } = withPipes(t, 'unread', isolation);
     const { unread, ...blocked } = await told();

@@ -261,7 +261,13 @@ export class Server implements OrderHandler, AttemptRunner {
   }
 
   #reportMemory(at: number, enforce = this.#reportedAt > 0): void {
-    const memoryMb = this.platform.memoryMb();
+    let memoryMb: number;
+    try {
+      memoryMb = this.platform.memoryMb();
+    } catch {
+      // It takes a file descriptor to find out, and a worker is most needed when no other can be started.
+      return;
+    }
     this.#reportedAt = at;
     this.#toHost.memory(memoryMb);
     if (enforce && memoryMb > this.platform.memoryLimitMb) this.retire();

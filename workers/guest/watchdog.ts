@@ -16,21 +16,34 @@ const POLL_MS = 10;
 const { gate: memory, memoryLimitMb } = workerData as { gate: SharedArrayBuffer; memoryLimitMb: number };
 const gate = new Gate(memory);
 const die = (): void => killGroup(process.pid);
-const host = new Socket({ fd: Pipe.Watchdog }).on('error', die).on('end', die);
+const host = new Socket({ fd: Pipe.ToWatchdog }).on('error', die).on('end', die);
 
 createInterface(host).on('line', (line) => {
   const [order, number] = line.split(' ');
   if (order === 'abort') gate.abort(Number(number));
   else if (order === 'hold') gate.hold(Number(number));
-  else host.write(`${gate.recall(Number(number))}\n`);
+  else say(String(gate.recall(Number(number))));
 });
+
+function say(line: string): void {
+  writeSync(Pipe.FromWatchdog, `${line}\n`);
+}
+
+function isOverLimit(): boolean {
+  try {
+    return process.memoryUsage.rss() > memoryLimitMb * 2 ** 20;
+  } catch {
+    // It takes a file descriptor to find out.
+    return false;
+  }
+}
 
 async function keepToLimit(): Promise<void> {
   do {
     await gate.whenBusy();
     await sleep(POLL_MS);
-  } while (process.memoryUsage.rss() <= memoryLimitMb * 2 ** 20);
-  writeSync(Pipe.Watchdog, 'memory\n');
+  } while (!isOverLimit());
+  say('memory');
 }
 
 if (memoryLimitMb !== Infinity) keepToLimit().then(die, die);

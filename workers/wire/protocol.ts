@@ -43,6 +43,11 @@ export const enum Pipe {
   Down = 3,
   /** Written with blocking calls, so that a frame is with the kernel before the next line of code runs. */
   Up,
-  /** Down: `recall N`, `abort N` and `hold N`. Up: the first ticket recalled, or `memory` before a kill. */
-  Watchdog,
+  /** Lines: `recall N`, `abort N` and `hold N`. */
+  ToWatchdog,
+  /**
+   * Lines: the first ticket recalled, or `memory` before a kill. It is a pipe of its own, because a write to a dead
+   * worker would close the other with that line unread.
+   */
+  FromWatchdog,
 }

@@ -18,7 +18,7 @@ const OUTPUT_WAIT_MS = 100;
 const STDERR_KEPT = 16_384;
 
 /**
- * A child process that leads a process group of its own. It has three pipes besides the standard ones:
+ * A child process that leads a process group of its own. It has four pipes besides the standard ones:
  * frames down, frames up, and lines of text to and from its watchdog thread. See `Pipe`.
  */
 export class ProcessLink implements Link {
@@ -49,7 +49,7 @@ export class ProcessLink implements Link {
       {
         env: processEnv(env),
         // A child that shared the host's standard output would make it block, and the host with it.
-        stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+        stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
         // Its own group also spares it the Ctrl-C that starts the host's drain.
         detached: process.platform !== 'win32',
         windowsHide: true,
@@ -64,9 +64,16 @@ export class ProcessLink implements Link {
     this.pid = child.pid;
 
     const pipes = child.stdio.slice(1) as Socket[];
-    const [stdout, stderr, down, up, watchdog] = pipes as [Socket, Socket, Socket, Socket, Socket];
+    const [stdout, stderr, down, up, toWatchdog, fromWatchdog] = pipes as [
+      Socket,
+      Socket,
+      Socket,
+      Socket,
+      Socket,
+      Socket,
+    ];
     for (const pipe of pipes) pipe.on('error', ignore).unref();
-    this.#watchdog = watchdog;
+    this.#watchdog = toWatchdog;
     this.writer = new FrameWriter(sinkOf(down));
 
     const reader = new FrameReader((frame) => listener.frame(frame));
@@ -80,7 +87,7 @@ export class ProcessLink implements Link {
       'data',
       (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT)),
     );
-    createInterface(watchdog)
+    createInterface(fromWatchdog)
       .on('error', ignore)
       .on('line', (line) => (line === 'memory' ? (this.#overLimit = true) : listener.recalled(Number(line))));
 

@@ -34,7 +34,7 @@ export class KillPolicy {
   #reviewing = false;
 
   constructor(
-    private readonly tickets: Pick<Tickets, 'own' | 'recall' | 'recalling'>,
+    private readonly tickets: Pick<Tickets, 'own' | 'hasStarted' | 'recall' | 'recalling'>,
     private readonly worker: KillableWorker,
   ) {}
 
@@ -55,7 +55,7 @@ export class KillPolicy {
   review(): void {
     this.#forgetEnded();
     if (!this.active || !this.worker.isAlive()) return;
-    if (this.tickets.recalling) return this.#probe();
+    if (this.tickets.recalling) return this.#onlyInTheWay ? undefined : this.#probe();
 
     const others = this.tickets.own().filter((other) => !this.#overdue.has(other));
     if (others.length === 0) return this.worker.destroy();
@@ -73,6 +73,15 @@ export class KillPolicy {
     this.tickets.recall(true);
     this.worker.poll();
     this.review();
+  }
+
+  /** Whether the overdue only wait to be taken back, behind a task that is within its rights. */
+  get #onlyInTheWay(): boolean {
+    const started = this.tickets.own().filter((attempt) => this.tickets.hasStarted(attempt));
+    return (
+      started.some(({ live }) => live) &&
+      ![...this.#overdue].some((attempt) => this.tickets.hasStarted(attempt))
+    );
   }
 
   #forgetEnded(): void {
