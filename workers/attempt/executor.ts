@@ -4,6 +4,7 @@ import type { Definition } from '../task/definition.js';
 import type { Place, StrayEvent, WorkerEvent } from '../task/execution.js';
 import type { Crossing } from '../values/values.js';
 import type { Attempt } from './attempt.js';
+import type { Job } from './job.js';
 import type { PoolHealth } from './pool-health.js';
 import type { QueuedBytes } from './queued-bytes.js';
 
@@ -16,6 +17,8 @@ export interface Executor {
   readonly maxResultMb?: number;
   /** Where inputs count while they wait for it. */
   readonly queuedBytes?: QueuedBytes;
+  /** How long such a call usually runs, if its deadline is sure to leave it less. Asked before its input is copied. */
+  foresee?(job: Job): number | undefined;
   /** Why there is no room for `attempt` to wait, if there is none. */
   refusal?(attempt: Attempt): Error | undefined;
   /** Places the attempt, and reports to it from then on. May fail it at once. */

@@ -1,12 +1,12 @@
-import { now } from '../../supervisor/base/clock.js';
 import { Stint } from '../../supervisor/base/stint.js';
 import type { Attempt, AttemptQueue } from '../attempt/attempt.js';
+import type { Job } from '../attempt/job.js';
 import type { Definition } from '../task/definition.js';
 import { wouldNotLoad } from '../task/errors.js';
 import { PriorityQueue } from '../util/priority-queue.js';
 import { choose } from './choose.js';
 import { usableCpus } from './cpus.js';
-import { isTooLate } from './shedding.js';
+import { isOverloaded, isTooLate, WaitingWork } from './shedding.js';
 import type { TaskStats } from './worker/measures/task-stats.js';
 import type { Worker } from './worker/worker.js';
 
@@ -32,6 +32,7 @@ export class Lane implements AttemptQueue {
   readonly aside = new Set<Worker>();
   readonly #stint = new Stint();
   readonly #queue = new PriorityQueue<Attempt>();
+  readonly #work = new WaitingWork();
   /** A newcomer takes the lowest that is free, so a replacement inherits its predecessor's. */
   readonly #slots: (Worker | undefined)[] = [];
   #awake = false;
@@ -76,18 +77,34 @@ export class Lane implements AttemptQueue {
   }
 
   push(attempt: Attempt): void {
+    const { job } = attempt;
     this.#queue.push(attempt);
+    if (job.dueAt !== Infinity) {
+      const { times } = this.supply.statsOf(job.task);
+      if (isOverloaded(job, times)) this.#work.add(attempt, times.recent.usual);
+    }
     this.wake();
   }
 
+  /** The usual run time of `job`, if it would only wait here to be shed. */
+  foresee(job: Job): number | undefined {
+    const { times } = this.supply.statsOf(job.task);
+    if (!isOverloaded(job, times)) return undefined;
+    const waitMs = this.#work.msAhead(job.policy.priority) / (this.size * this.places);
+    if (waitMs === 0 || !isTooLate(job, times, waitMs)) return undefined;
+    times.missed();
+    return times.recent.usual;
+  }
+
   withdraw(attempt: Attempt): boolean {
+    this.#work.remove(attempt);
     return this.#queue.remove(attempt);
   }
 
   abort(attempt: Attempt): void {
     const { dueAt, task } = attempt.job;
-    if (dueAt <= now()) this.supply.statsOf(task).times.missed();
-    this.#queue.remove(attempt);
+    this.supply.statsOf(task).times.stopped(dueAt);
+    this.withdraw(attempt);
     attempt.gone();
   }
 
@@ -144,7 +161,7 @@ export class Lane implements AttemptQueue {
       const stats = this.supply.statsOf(job.task);
       const worker = room > 0 || this.places === 1 ? choose(attempt, stats, this.workers) : undefined;
       if (!worker && !this.#cannotLoad(stats)) return;
-      queue.pop();
+      this.withdraw(attempt);
       if (!worker) attempt.fail('crashed', wouldNotLoad(attempt.name, stats.error!));
       else if (job.dueAt !== Infinity && queue.size >= Math.max(1, room) && isTooLate(job, stats.times)) {
         stats.times.missed();
@@ -189,9 +206,11 @@ export class Lane implements AttemptQueue {
   #giveUp(): void {
     const queue = this.#queue;
     for (let left = queue.size; left > 0 && queue.size > 0; left--) {
-      const error = this.supply.noWorker(queue.peek()!.name);
+      const attempt = queue.peek()!;
+      const error = this.supply.noWorker(attempt.name);
       if (!error || this.#pause()) return;
-      queue.pop()!.fail('crashed', error);
+      this.withdraw(attempt);
+      attempt.fail('crashed', error);
     }
   }
 }

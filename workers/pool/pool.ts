@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Attempt } from '../attempt/attempt.js';
 import type { ManagedPool, PoolHost } from '../attempt/executor.js';
+import type { Job } from '../attempt/job.js';
 import type { PoolHealth } from '../attempt/pool-health.js';
 import { QueuedBytes } from '../attempt/queued-bytes.js';
 import type { Definition } from '../task/definition.js';
@@ -101,6 +102,10 @@ export class Pool implements ManagedPool {
 
   start(): Promise<void> {
     return this.#staffing.start();
+  }
+
+  foresee(job: Job): number | undefined {
+    return this.#lane(job.level).foresee(job);
   }
 
   refusal({ job, name, bytes }: Attempt): Error | undefined {

@@ -12,8 +12,8 @@ export function timedOut(task: string, option: 'timeout' | 'deadline', ms: numbe
 
 export function tooLateToStart(task: string, deadline: number, usualMs: number): SupervisorError {
   const message =
-    `Task "${task}" was not started: it usually runs for ${Math.ceil(usualMs)} ms, too little of its deadline of ` +
-    `${formatDuration(deadline)} was left, and other calls were waiting. Add workers, or raise "deadline".`;
+    `Task "${task}" was not started: it usually runs for ${Math.ceil(usualMs)} ms, and with other calls waiting, ` +
+    `its deadline of ${formatDuration(deadline)} would not leave it that long. Add workers, or raise "deadline".`;
   return new SupervisorError('ERR_TASK_TIMEOUT', message, { task, deadline, shed: true });
 }
 

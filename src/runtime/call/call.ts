@@ -22,6 +22,8 @@ import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
 import { CallUplink, type UplinkedCall } from './uplink.js';
 
+const SHED_MS = 250;
+
 /**
  * One submitted task, wherever it was submitted and wherever it runs. It settles exactly once, and owns the
  * deadline, the retries and the children. It stays in its parent's list until all its code has stopped.
@@ -106,7 +108,10 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
   begin(input: unknown): void {
     const admitted = this.#passStages();
-    if (this.state !== 'settled' && this.#prepare(input) && admitted) this.#try();
+    if (this.state === 'settled') return;
+    const usualMs = admitted && this.policy.deadline !== Infinity ? this.executor.foresee?.(this) : undefined;
+    if (usualMs !== undefined) return this.#shedSoon(usualMs);
+    if (this.#prepare(input, this.dueAt, this) && admitted) this.#try();
   }
 
   proceed(): void {
@@ -218,7 +223,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   get dueAt(): number {
-    return this.#deadline?.at ?? Infinity;
+    return this.submittedAt + this.policy.deadline;
   }
 
   checkDeadline(): void {
@@ -349,9 +354,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   /** Takes a snapshot of the input, and comes under its signal, its deadline and its parent. False if that settles it. */
-  #prepare(input: unknown): boolean {
+  #prepare(input: unknown, dueAt: number, timed: TimedCall): boolean {
     const { host, parent, origin } = this;
-    const { deadline } = this.policy;
     try {
       if (this.#signal?.aborted) this.cancel(this.#signal.reason);
       else if (parent && (parent.#doomed || !parent.#current?.live))
@@ -364,9 +368,15 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#siblings = parent ? (parent.children ??= new LinkedList()) : host.live.listFor(origin);
     this.#siblings.append(this);
     if (this.#signal) follow(this.#signal, this);
-    if (deadline !== Infinity) this.#deadline = host.deadlines.add(this.submittedAt + deadline, this);
+    if (dueAt !== Infinity) this.#deadline = host.deadlines.add(dueAt, timed);
     if (isTracing()) this.brief.startTracing(this.executor.isolation, this.route.verdict.pool);
     return true;
+  }
+
+  /** It keeps no input. It is not answered at once, or a caller that tries again at once would never let the host rest. */
+  #shedSoon(usualMs: number): void {
+    const dueAt = Math.min(this.dueAt, this.submittedAt + SHED_MS);
+    this.#prepare(undefined, dueAt, { arriving: false, expire: () => this.shed(usualMs) });
   }
 
   #takeInput(input: unknown): void {

@@ -20,7 +20,7 @@ export class Deadline implements Ranked {
   order: number;
 
   constructor(
-    readonly at: number,
+    private readonly at: number,
     private readonly call: TimedCall,
   ) {
     this.order = at;

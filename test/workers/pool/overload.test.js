@@ -43,6 +43,26 @@ t.test('a call that nobody waits behind gets its chance', async (t) => {
   ]);
 });
 
+t.test('in overload, a call that the queue is too long for keeps no input, and is shed', async (t) => {
+  const sup = await start(t, on('thread'));
+  const slowly = (ms, data) => code((_, { sleep }, { ms }) => sleep(ms), { ms, data });
+  await sup.run(script, slowly(1000));
+  const running = sup.spawn(gate);
+  await seen(running, 'waiting');
+  await sup.spawn(script, slowly(0), { deadline: 1 }).outcome;
+
+  const spawn = (options) => sup.spawn(script, slowly(0, megabyte()), { deadline: '10s', ...options });
+  const calls = Array.from({ length: 30 }, () => spawn());
+  const kept = queuedMb(sup);
+  t.ok(kept >= 2 && kept <= 9, `${kept} are kept`);
+  t.equal(calls.at(-1).status, 'queued', 'a caller that tries again at once must not spin');
+  const urgent = spawn({ priority: 1 });
+  for (const { outcome } of calls.slice(kept)) t.match(await outcome, { attempts: 0, error: { shed: true } });
+  running.send('go');
+  t.ok((await sup.collect([urgent, ...calls.slice(0, kept)])).every(({ status }) => status === 'ok'));
+  t.equal((await spawn().outcome).status, 'ok');
+});
+
 t.test('a margin is asked for only while calls miss their deadlines', async (t) => {
   const seconds = (...all) => all.reduce((times, each) => (times.add(each * 1000), times), new RunTimes());
   const late = (times, left, deadline) =>

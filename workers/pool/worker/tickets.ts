@@ -1,4 +1,3 @@
-import { now } from '../../../supervisor/base/clock.js';
 import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { Ending } from '../../attempt/runner.js';
 import { NumberMap } from '../../util/number-map.js';
@@ -250,7 +249,7 @@ export class Tickets implements Placement {
   abort(attempt: Attempt, reason: Error): void {
     const { ticket } = attempt;
     const { sendsAhead } = this.sharing;
-    if (attempt.job.dueAt <= now()) this.#stats.get(ticket)?.times.missed(attempt.startedAt);
+    this.#stats.get(ticket)?.times.stopped(attempt.job.dueAt, attempt.startedAt);
     // Nothing should wait behind an attempt that may have to be killed.
     if (sendsAhead) this.#depth = 1;
     if (sendsAhead || ticket > this.decided) this.recall();

@@ -31,6 +31,11 @@ export class RunTimes {
     this.#recent = undefined;
   }
 
+  /** A call that is `dueAt` has been stopped, perhaps for that reason. Timers may be a little early. */
+  stopped(dueAt: number, startedAt?: number): void {
+    if (dueAt !== Infinity && dueAt - now() < 2) this.missed(startedAt);
+  }
+
   /** A call has missed its deadline, having started at `startedAt` if it had. It would have run for at least that long. */
   missed(startedAt = NaN): void {
     this.missedAt = now();
