@@ -2,6 +2,8 @@
 import { isRecord } from '../../supervisor/base/options.js';
 import type { WorkerHealth } from '../index.js';
 import type { RedisConnection } from './redis/connection.js';
+import { script } from './redis/script.js';
+import { LONGEST_LEASE_MS } from './letters/protocol.js';
 
 export interface NodeRecord extends Pick<
   WorkerHealth,
@@ -12,6 +14,15 @@ export interface NodeRecord extends Pick<
   readonly tasks: readonly (WorkerHealth['tasks'][number] & { readonly caller: string })[];
 }
 
+/** It begins with a write that takes no memory, so that a server that is full still shows its nodes. */
+const enrol = script(
+  'enrol',
+  `redis.call('DEL', KEYS[1])
+   redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+   redis.call('SADD', KEYS[2], ARGV[1])
+   redis.call('PEXPIRE', KEYS[2], ARGV[4])`,
+);
+
 /** The record lapses after `lease`, by the server's clock. */
 export async function announce(
   connection: RedisConnection,
@@ -19,11 +30,9 @@ export async function announce(
   lease: number,
 ): Promise<void> {
   const { address } = connection;
+  const keys = [address.key(`node:${record.id}`), address.key('nodes')];
   await connection.ask((redis) =>
-    Promise.all([
-      redis.set(address.key(`node:${record.id}`), JSON.stringify(record), 'PX', Math.ceil(lease)),
-      redis.sadd(address.key('nodes'), record.id),
-    ]),
+    enrol(redis, keys, [record.id, JSON.stringify(record), Math.ceil(lease), LONGEST_LEASE_MS]),
   );
 }
 

@@ -15,6 +15,18 @@ export function queueFull(task: string, pool: string, maxQueue: number): Supervi
   return new SupervisorError('ERR_QUEUE_FULL', message, { task });
 }
 
+export function redisFull(task: string, pool: string, server: string): SupervisorError {
+  const message = `Task "${task}" was refused: Redis at ${server}, which pool "${pool}" uses, is out of memory. Raise its "maxmemory", or free some.`;
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxmemory' });
+}
+
+export function tooLargeForRedis(task: string, bytes: number, server: string): SupervisorError {
+  const message =
+    `The job of task "${task}" takes about ${bytes} bytes, and Redis at ${server} has no room for one so large. ` +
+    'Raise its "maxmemory", or store the data elsewhere and pass its address.';
+  return new SupervisorError('ERR_LIMIT', message, { task, limit: 'maxmemory' });
+}
+
 export function unknownTask(task: string, node: string, served: readonly string[]): SupervisorError {
   const message = `Task "${task}" is not among those that node ${node} serves. Add it to the node's tasks. ${suggest(task, served)}`;
   return new SupervisorError('ERR_UNKNOWN_TASK', message, { task, node });

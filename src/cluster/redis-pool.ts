@@ -1,6 +1,6 @@
 import { limit, megabytes } from '../../supervisor/base/options.js';
 import { defaultQueueMb, definePool, type PoolFactory } from '../extension.js';
-import { parseAddressed, type AddressOptions } from './redis/address.js';
+import { parseAddressed, type AddressOptions } from './redis/options.js';
 import { RedisPool } from './caller/pool.js';
 
 export interface RedisPoolOptions extends AddressOptions {

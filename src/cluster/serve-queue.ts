@@ -5,7 +5,8 @@ import { integer, invalidOption, parseOptions, type Rule } from '../../superviso
 import { checkAdoptable, storage, usableCpus } from '../extension.js';
 import type { ServiceContext, Supervisor, Task } from '../index.js';
 import { taskListRule } from '../shared/tasks-by-name.js';
-import { parseAddressed, type AddressOptions } from './redis/address.js';
+import { parseAddressed, type AddressOptions } from './redis/options.js';
+import { LONGEST_LEASE_MS } from './letters/protocol.js';
 import { Node } from './node/node.js';
 import { loadPeers } from './redis/peers.js';
 
@@ -32,7 +33,7 @@ const DRAIN_MS = 25_000;
 
 const lease: Rule<number> = (value, name) => {
   const ms = duration(value, name);
-  if (ms < 500 || ms > 3_600_000) throw invalidOption(name, "from '500ms' to '1h'", value);
+  if (ms < 500 || ms > LONGEST_LEASE_MS) throw invalidOption(name, "from '500ms' to '1h'", value);
   return ms;
 };
 

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { ignore } from '../../../supervisor/base/deferred.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import { misuse } from '../../../supervisor/base/options.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
@@ -13,16 +12,19 @@ import {
 import type { PoolHealth } from '../../index.js';
 import type { QueueAddress } from '../redis/address.js';
 import { takeCensus, type NodeRecord } from '../census.js';
-import type { Report } from '../redis/connection.js';
+import { ServerWatch } from '../redis/server-watch.js';
+import type { Report } from '../report.js';
 import { seal, type Envelope } from '../stored/envelope.js';
-import { queueFull, unusable } from '../errors.js';
+import { queueFull, redisFull, unusable } from '../errors.js';
 import { Correspondence, type Letter } from '../letters/correspondence.js';
 import { LetterTransport } from '../letters/transport.js';
 import { loadPeers } from '../redis/peers.js';
 import type { ToCaller, ToNode } from '../letters/protocol.js';
 import { BY_REDIS } from '../stored/values.js';
 import { Backlog } from './backlog.js';
+import { JobQueue } from './job-queue.js';
 import { describeNode } from './health.js';
+import { Postings } from './postings.js';
 import { RemoteNode } from './remote-node.js';
 import { RemoteAttempt } from './remote-attempt.js';
 
@@ -40,9 +42,11 @@ export class RedisPool implements ManagedPool {
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
   /** By the name of its correspondence. */
   readonly #nodes = new Map<string, RemoteNode>();
-  /** Both are made by `start`, but not in serial mode, where nothing is submitted either. */
+  /** These are made by `start`, but not in serial mode, where nothing is submitted either. */
   #transport: LetterTransport<ToCaller> | undefined;
   #backlog: Backlog | undefined;
+  #postings: Postings | undefined;
+  #server: ServerWatch | undefined;
   /** Undefined while Redis has not said. */
   #census: readonly NodeRecord[] | undefined;
   #lost = 0;
@@ -70,8 +74,13 @@ export class RedisPool implements ManagedPool {
       this.#id,
       this.#report,
     ));
-    const backlog = (this.#backlog = new Backlog(peers, transport.connection, this.#id));
-    transport.connection.redis.on('ready', () => void backlog.sync());
+    const queue = new JobQueue(peers, transport.connection);
+    const postings = (this.#postings = new Postings(queue, this.#report, (jobId, bytes) =>
+      this.#backlog!.reject(jobId, bytes, queue.server),
+    ));
+    this.#backlog = new Backlog(postings, this.#id, this.#queuedBytes);
+    this.#server = new ServerWatch(transport.connection, this.#report);
+    transport.connection.redis.on('ready', () => void postings.sync());
     const opening = transport.open((letter) => this.#read(letter));
     await settlesWithin(
       opening.then(() => this.#survey()),
@@ -84,6 +93,7 @@ export class RedisPool implements ManagedPool {
     const waiting = this.#backlog!.size;
     const queued = this.#queuedBytes;
     if (waiting >= this.maxQueue) return queueFull(name, this.name, this.maxQueue);
+    if (this.#postings!.stuck) return redisFull(name, this.name, this.address.server);
     return waiting === 0 || queued.hasRoom(bytes) ? undefined : queueTooLarge(name, this.name, bytes, queued);
   }
 
@@ -118,10 +128,13 @@ export class RedisPool implements ManagedPool {
     const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, nodes));
     const given = nodes.flatMap(({ attempts }) => attempts);
     const queued =
-      (this.#backlog ? this.#backlog.size + this.#backlog.others : 0) +
+      (this.#backlog?.size ?? 0) +
+      (this.#postings?.others ?? 0) +
       given.filter(({ attempt }) => attempt.state === 'waiting').length;
     const deserted = this.#census?.length === 0 ? `No node serves queue "${address.queue}".` : undefined;
-    const problem = this.#closed ? undefined : (this.#transport?.problem ?? deserted);
+    const problem = this.#closed
+      ? undefined
+      : (this.#transport?.problem ?? deserted ?? this.#server?.problem);
     const problems = problem ? [`Pool "${name}": ${problem}`] : [];
     return {
       name,
@@ -139,7 +152,7 @@ export class RedisPool implements ManagedPool {
     this.#census = undefined;
     clearTimeout(this.#timer);
     for (const node of [...this.#nodes.values()]) node.close('was left behind when the supervisor stopped');
-    const lastWords = Promise.all([this.#backlog?.sync(), this.#transport?.flush()]);
+    const lastWords = Promise.all([this.#postings?.sync(), this.#transport?.flush()]);
     await settlesWithin(lastWords, force ? FORCED_MS : PATIENCE_MS);
     this.#transport?.close();
   }
@@ -150,7 +163,7 @@ export class RedisPool implements ManagedPool {
   async #survey(): Promise<void> {
     const [census] = await Promise.all([
       takeCensus(this.#transport!.connection).catch(() => undefined),
-      this.#backlog!.audit().catch(ignore),
+      this.#server!.look().then((memory) => this.#postings!.audit(memory)),
     ]);
     if (this.#closed) return;
     this.#census = census;

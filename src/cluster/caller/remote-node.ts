@@ -1,4 +1,5 @@
-import { encodeLeniently } from '../stored/values.js';
+import { MOST_BYTES } from '../stored/envelope.js';
+import { encodeLeniently, sizeOf, type Encoded } from '../stored/values.js';
 import { nodeLost, silentFor } from '../errors.js';
 import type { Letter, Correspondence } from '../letters/correspondence.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
@@ -65,10 +66,16 @@ export class RemoteNode {
     // No answer can reach a node that has written its last letter, so the job stays in the backlog.
     const remote = this.correspondence.closed ? undefined : this.backlog.take(jobId);
     if (!remote) return this.correspondence.send(['skip', claim]);
-    remote.heldBy((reason) => this.correspondence.send(['abort', claim, encodeLeniently(reason)]));
+    remote.heldBy((reason) => this.correspondence.send(['abort', claim, encodeReason(reason)]));
     this.#attempts.set(claim, remote);
     const { uplink } = remote.attempt.job;
     // Unless someone would hear of them, the node keeps the starts and successes of descendants to itself.
     this.correspondence.send(['start', claim, uplink.wants('task.start') || uplink.wants('task.end')]);
   }
+}
+
+function encodeReason(reason: Error): Encoded {
+  const encoded = encodeLeniently(reason);
+  if (sizeOf(encoded) <= MOST_BYTES) return encoded;
+  return encodeLeniently(new Error('Its caller has stopped it, for a reason that is too large to send.'));
 }

@@ -58,6 +58,8 @@ const MOST_KEPT = 32 * 2 ** 20;
 const LONG_LETTER = 2 ** 18;
 /** A letter that has reached this length takes no more. Results that pile up could pass what a string can hold. */
 const FULL_LETTER = 2 ** 22;
+/** Nor does one with this many messages, since its reader handles them all in one turn. */
+const MOST_MESSAGES = 500;
 
 export class Correspondence<In, Out> implements Correspondent {
   closed = false;
@@ -133,8 +135,9 @@ export class Correspondence<In, Out> implements Correspondent {
     let messages: string[] = [];
     let size = 0;
     for (const text of this.#kept.slice(this.#written - this.#acknowledged)) {
-      if (size >= FULL_LETTER) {
-        letters.push(this.#letter(messages, {}));
+      if (size >= FULL_LETTER || messages.length === MOST_MESSAGES) {
+        // The answers show that a reader with a long way to go is alive.
+        letters.push(this.#letter(messages, { ping: true }));
         [messages, size] = [[], 0];
       }
       messages.push(text);

@@ -29,6 +29,8 @@ export type ToNode =
   | [type: 'skip', claim: number]
   | [type: 'abort', claim: number, reason: Encoded];
 
+export const LONGEST_LEASE_MS = 3_600_000;
+
 /** Silence is counted in beats. A node pings its callers at each, and they answer. */
 export const BEATS = {
   /** The node stops keeping places for the caller's jobs. */

@@ -1,8 +1,12 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
+import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import type { QueueAddress } from '../redis/address.js';
-import { ANSWER_MS, RedisConnection, type Report } from '../redis/connection.js';
+import { ANSWER_MS, RedisConnection } from '../redis/connection.js';
+import { script } from '../redis/script.js';
+import { watchSentinels } from '../redis/sentinels.js';
+import { limited, type Report } from '../report.js';
 import { isLetter, type Correspondent, type Letter } from './correspondence.js';
 import type { Peers } from '../redis/peers.js';
 
@@ -12,12 +16,27 @@ const BLOCK_SECONDS = ANSWER_MS / 2000;
 const LETTERS_PER_READ = 64;
 const PAUSE_MS = 100;
 const LINGER_MS = 8;
+/** How long letters are read before the thread's other work has a turn. */
+const SLICE_MS = 10;
+
+/**
+ * A server that is full lets a script go on if its first write took no memory. Letters have to pass then, because
+ * it is claims that empty the queue, and pings that keep running tasks alive.
+ */
+const append = script(
+  'append',
+  `redis.call('PEXPIRE', KEYS[1], ${KEEP_MS})
+   redis.call('RPUSH', KEYS[1], ARGV[1])
+   redis.call('PEXPIRE', KEYS[1], ${KEEP_MS})`,
+);
 
 /** A list in Redis that others write to, and the way to theirs. A letter may be lost: see `Correspondence`. */
 export class LetterTransport<Message> {
   /** For every command that does not block. */
   readonly connection: RedisConnection;
   readonly #reader: RedisConnection;
+  readonly #sentinels: Pick<RedisConnection, 'open' | 'close'>[];
+  readonly #reportJunk: Report;
   readonly #due = new Set<Correspondent>();
   #sending: Promise<void> | undefined;
   #lingering: NodeJS.Timeout | undefined;
@@ -29,10 +48,15 @@ export class LetterTransport<Message> {
     peers: Peers,
     private readonly address: QueueAddress,
     readonly id: string,
-    private readonly report: Report,
+    report: Report,
   ) {
     this.connection = new RedisConnection(peers, address, report);
     this.#reader = new RedisConnection(peers, address);
+    this.#reportJunk = limited(report);
+    this.#sentinels = watchSentinels(peers, address, () => {
+      this.connection.reconnect();
+      this.#reader.reconnect();
+    });
   }
 
   get problem(): string | undefined {
@@ -41,6 +65,7 @@ export class LetterTransport<Message> {
 
   /** Resolves when the first try at connecting is over, either way. */
   async open(deliver: (letter: Letter<Message>) => void): Promise<void> {
+    for (const sentinel of this.#sentinels) void sentinel.open();
     await Promise.all([this.connection.open(), this.#reader.open()]);
     void this.#listen(deliver);
   }
@@ -65,8 +90,7 @@ export class LetterTransport<Message> {
 
   close(): void {
     this.#closed = true;
-    this.connection.close();
-    this.#reader.close();
+    for (const connection of [this.connection, this.#reader, ...this.#sentinels]) connection.close();
   }
 
   #keyOf(id: string): string {
@@ -93,13 +117,15 @@ export class LetterTransport<Message> {
     while (!this.#closed) {
       const letters = await this.#reader.ask((redis) => pop(redis, key)).catch(ignore);
       if (!letters) await sleep(PAUSE_MS, undefined, { ref: false });
+      let sliceBegan = now();
       for (const text of letters ?? []) {
+        if (now() - sliceBegan > SLICE_MS) sliceBegan = await nextTurn().then(now);
         try {
           const letter: unknown = JSON.parse(text);
           if (!isLetter<Message>(letter)) throw new TypeError('It is not a letter.');
           if (!this.#closed) deliver(letter);
         } catch {
-          this.report('warn', `A message in ${key} could not be read, and was dropped.`);
+          this.#reportJunk('warn', `A message in ${key} could not be read, and was dropped.`);
         }
       }
     }
@@ -107,9 +133,7 @@ export class LetterTransport<Message> {
 }
 
 function push(redis: Redis, letters: (readonly [key: string, texts: string[]])[]): Promise<unknown> {
-  return Promise.all(
-    letters.flatMap(([key, texts]) => [redis.rpush(key, ...texts), redis.pexpire(key, KEEP_MS)]),
-  );
+  return Promise.all(letters.flatMap(([key, texts]) => texts.map((text) => append(redis, [key], [text]))));
 }
 
 /** Waits for one letter, and takes those behind it too. */

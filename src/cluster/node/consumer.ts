@@ -1,34 +1,43 @@
-import type { Worker } from 'bullmq';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job, Processor, Worker, WorkerOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
+import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { KEY_PREFIX, type QueueAddress } from '../redis/address.js';
-import { CLIENT_OPTIONS, isReply, reconnectDelay, shareWrite, type Report } from '../redis/connection.js';
+import {
+  ANSWER_MS,
+  CLIENT_OPTIONS,
+  isReadOnly,
+  isReply,
+  reconnectDelay,
+  shareWrite,
+} from '../redis/connection.js';
 import type { Peers } from '../redis/peers.js';
+import { limited, type Report } from '../report.js';
 import type { Offer } from './claimed-job.js';
+import { Places } from './places.js';
 
 const RETRY_MS = 500;
+const REFUSED_MS = 100;
+/** What ioredis's `reconnectOnError` answers, to have the command sent again on a new connection. */
+const RECONNECT_AND_RESEND = 2;
 
 /** The BullMQ worker: it takes jobs, keeps their locks, and removes them when `take` resolves. */
 export class Consumer {
   readonly #redis: Redis;
   readonly #worker: Worker;
+  readonly #places: Places;
 
+  /** @param take Called for at most `concurrency` jobs at once. */
   constructor(
-    { Redis, Worker }: Peers,
+    private readonly peers: Peers,
     { address, concurrency, lease }: { address: QueueAddress; concurrency: number; lease: number },
-    take: (offer: Offer) => Promise<void>,
+    private readonly take: (offer: Offer) => Promise<void>,
     report: Report,
   ) {
-    // BullMQ needs a client that holds its commands through an outage.
-    this.#redis = new Redis(address.url, {
-      ...CLIENT_OPTIONS,
-      maxRetriesPerRequest: null,
-      retryStrategy: reconnectDelay,
-    });
-    this.#redis.on('error', ignore);
-    // BullMQ finishes each job with a command of its own, and jobs tend to end together.
-    const run = (offer: Offer): Promise<void> => take(offer).then(() => shareWrite(this.#redis));
-    this.#worker = new Worker(address.queue, run, {
+    this.#redis = connect(peers, address);
+    this.#places = new Places(concurrency, (jobs) => (this.#worker.concurrency = jobs));
+    this.#worker = new (patientWorker(peers))(address.queue, (job, token) => this.#process(job, token), {
       connection: this.#redis,
       prefix: KEY_PREFIX,
       concurrency,
@@ -39,13 +48,16 @@ export class Consumer {
       removeOnComplete: { count: 0 },
       removeOnFail: { count: 0 },
       runRetryDelay: RETRY_MS,
+      // Its check writes to the console about the eviction policy, which the node has logged.
+      skipVersionCheck: true,
     });
     // An outage is reported elsewhere, and a lost lock does no harm. A refusal is worth one line.
+    const reportRefusal = limited(report);
     let last = '';
     this.#worker.on('error', (error) => {
       const message = `Redis at ${address.server} refused a command: ${address.explain(error)}.`;
       if (!isReply(error) || message === last) return;
-      report('warn', (last = message));
+      reportRefusal('warn', (last = message));
     });
   }
 
@@ -55,6 +67,7 @@ export class Consumer {
 
   /** Takes no more jobs. Resolves when those that it has are removed, which waits for Redis without limit. */
   finish(): Promise<void> {
+    this.#places.giveBack();
     return this.#worker.close();
   }
 
@@ -65,4 +78,54 @@ export class Consumer {
     if (this.#redis.status !== 'end') this.#redis.disconnect();
     await backend.close(true).catch(ignore);
   }
+
+  async #process(job: Job, token: string | undefined): Promise<void> {
+    const ran = await this.#places.use(() => this.take(job));
+    // BullMQ finishes each job with a command of its own, and jobs tend to end together.
+    shareWrite(this.#redis);
+    if (ran) return;
+    await job.moveToWait(token);
+    // BullMQ wakes no worker for a job with a priority that is put back.
+    await this.#redis.zadd(this.#worker.toKey('marker'), 0, '0').catch(ignore);
+    throw new this.peers.WaitingError();
+  }
+}
+
+/** BullMQ needs a client that holds its commands through an outage. It has at most one under way for each job. */
+function connect({ Redis }: Peers, address: QueueAddress): Redis {
+  let readOnlyAt = -Infinity;
+  const redis = new Redis(address.url, {
+    ...CLIENT_OPTIONS,
+    ...address.clientOptions,
+    maxRetriesPerRequest: null,
+    // A primary that has frozen or vanished closes no connection. BullMQ blocks for half of this at most.
+    socketTimeout: ANSWER_MS,
+    failoverDetector: true,
+    sentinelRetryStrategy: reconnectDelay,
+    sentinelReconnectStrategy: reconnectDelay,
+    // ioredis counts a connection to a replica as a success.
+    retryStrategy: (failures) => (now() - readOnlyAt < RETRY_MS ? RETRY_MS : reconnectDelay(failures)),
+    reconnectOnError(error) {
+      if (!isReadOnly(error)) return false;
+      readOnlyAt = now();
+      return RECONNECT_AND_RESEND;
+    },
+  });
+  return redis.on('error', ignore);
+}
+
+/** When a server refuses to give it a job, as a full one does, BullMQ's own worker asks again without a pause. */
+function patientWorker({
+  Worker,
+}: Peers): new (name: string, run: Processor, options: WorkerOptions) => Worker {
+  return class extends Worker {
+    protected override async moveToActive(...args: [token: string, name?: string]): Promise<Job> {
+      try {
+        return await super.moveToActive(...args);
+      } catch (error) {
+        if (isReply(error)) await sleep(REFUSED_MS);
+        throw error;
+      }
+    }
+  };
 }

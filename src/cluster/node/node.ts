@@ -6,7 +6,9 @@ import { settlesWithin } from '../../../supervisor/base/wait.js';
 import type { Supervisor, Task } from '../../index.js';
 import type { QueueAddress } from '../redis/address.js';
 import { announce, resign, type NodeRecord } from '../census.js';
-import { ANSWER_MS, type Report } from '../redis/connection.js';
+import { ANSWER_MS } from '../redis/connection.js';
+import { ServerWatch } from '../redis/server-watch.js';
+import { limited, type Report } from '../report.js';
 import { callerOf } from '../stored/envelope.js';
 import { unusable } from '../errors.js';
 import { Correspondence, type Correspondent } from '../letters/correspondence.js';
@@ -34,6 +36,7 @@ export class Node {
   readonly id = `${hostname()}-${process.pid}-${randomBytes(3).toString('hex')}`;
   readonly #context: NodeContext;
   readonly #transport: LetterTransport<ToNode>;
+  readonly #reportJunk: Report;
   /** Those whose correspondences are open, by the correspondence's name. */
   readonly #sessions = new Map<string, Session>();
   /** The latest session of each caller. */
@@ -71,6 +74,7 @@ export class Node {
       this.id,
       (...line) => this.#timer && report(...line),
     );
+    this.#reportJunk = limited(report);
   }
 
   /** Throws `ERR_REDIS`. */
@@ -96,6 +100,7 @@ export class Node {
   async #join(): Promise<boolean> {
     await this.#transport.open((letter) => this.#sessions.get(letter.link)?.read(letter));
     await this.#announce();
+    await new ServerWatch(this.#transport.connection, this.report).look();
     if (this.#phase !== 'serving') return false;
     this.#consumer = new Consumer(this.peers, this.settings, (offer) => this.#take(offer), this.report);
     await this.#consumer.ready();
@@ -104,7 +109,11 @@ export class Node {
 
   async #take(offer: Offer): Promise<void> {
     const caller = callerOf(offer.data);
-    if (caller === undefined) return this.report('warn', 'A job that overtree did not make was dropped.');
+    if (caller === undefined)
+      return this.#reportJunk(
+        'warn',
+        'A job that overtree did not make was dropped, or one whose data Redis has lost.',
+      );
     // Its caller will find it missing, and add it again.
     if (this.#phase === 'leaving') return;
     this.#held++;
@@ -166,7 +175,7 @@ export class Node {
       concurrency: this.settings.concurrency,
       tasks: tasks.slice(0, MOST_LISTED),
       completed: this.#completed,
-      memoryMb: Math.round(process.memoryUsage.rss() / 2 ** 20),
+      memoryMb: residentMb(),
       utilization: Math.round(1000 * this.#utilization) / 1000,
     };
     return announce(this.#transport.connection, record, this.settings.lease);
@@ -192,5 +201,14 @@ export class Node {
     );
     transport.close();
     await this.#consumer?.disconnect();
+  }
+}
+
+/** On Linux this opens a file, which fails while the process is out of descriptors. */
+function residentMb(): number {
+  try {
+    return Math.round(process.memoryUsage.rss() / 2 ** 20);
+  } catch {
+    return 0;
   }
 }

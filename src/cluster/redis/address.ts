@@ -1,92 +1,92 @@
+import type { ConnectionOptions } from 'node:tls';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
-import {
-  anything,
-  misuse,
-  parseOptions,
-  rule,
-  type Parsed,
-  type Rule,
-} from '../../../supervisor/base/options.js';
-import { maskSecrets, withoutRedisUrls } from '../../shared/redact.js';
+import { maskSecrets } from '../../shared/redact.js';
+import { tlsTo } from './tls.js';
+import { hostOf, usesTls } from './url.js';
 
 /** Every key begins with this, so that no queue of the user's own can have the same name. */
 export const KEY_PREFIX = 'overtree';
 
-export interface AddressOptions {
-  /** `redis://[[user]:password@]host[:port][/db]`, or `rediss://` for TLS. There is no default. */
-  url: string;
-  /** Letters, digits, `_`, `.` and `-`. Callers and nodes that name the same queue form a cluster. */
-  queue: string;
-}
+const SENTINEL_PORT = 26379;
+/** How long one Sentinel has to answer, before the next is asked. */
+const SENTINEL_MS = 2000;
 
-const queueName = rule<string>(
-  'a name of 1 to 100 letters, digits, "_", "." and "-"',
-  (value) => typeof value === 'string' && /^[\w.-]{1,100}$/.test(value),
-);
-
-/** A queue on a server. Only `url` has the credentials, and inspecting an address does not show it. */
-export class QueueAddress {
-  readonly queue: string;
-  /** The server, fit for a message. */
+/** One server, or the primary that Sentinels name. Inspecting it shows no credentials. */
+export class ServerAddress {
+  /** Fit for a message. */
   readonly server: string;
-  readonly #url: string;
+  readonly #url: URL;
+  readonly #sentinels: readonly URL[];
+  readonly #tls: ConnectionOptions | undefined;
   readonly #secrets: string[];
 
-  constructor(url: unknown, queue: unknown) {
-    const { href, protocol, host, username, password } = redisUrl(url);
-    this.queue = queueName(queue, 'queue');
-    this.server = `${protocol}//${host}`;
-    this.#url = href;
-    this.#secrets = [password, username].filter(Boolean).flatMap((part) => [part, decodeURIComponent(part)]);
+  constructor(url: URL, sentinels: readonly URL[], tls: ConnectionOptions | undefined) {
+    this.server = `${url.protocol}//${url.host}`;
+    this.#url = url;
+    this.#sentinels = sentinels;
+    this.#tls = tls;
+    this.#secrets = [url, ...sentinels]
+      .flatMap(({ password, username }) => [password, username].filter(Boolean))
+      .flatMap((part) => [part, decodeURIComponent(part)]);
   }
 
   get url(): string {
-    return this.#url;
+    return this.#url.href;
   }
 
-  key(name: string): string {
-    return `${KEY_PREFIX}:${this.queue}:${name}`;
+  /** The name under which the Sentinels know the primary. */
+  get primary(): string {
+    return this.#url.hostname;
+  }
+
+  get sentinels(): ServerAddress[] {
+    return this.#sentinels.map((url) => {
+      const withPort = Object.assign(new URL(url), { port: portOf(url), search: this.#url.search });
+      return new ServerAddress(withPort, [], this.#tls);
+    });
+  }
+
+  /** What ioredis needs beside `url`. Its types are not named here, because the published ones lead to this file. */
+  get clientOptions(): object {
+    const [url, [sentinel], tls] = [this.#url, this.#sentinels, this.#tls];
+    if (!sentinel) return usesTls(url) ? { tls: tlsTo(hostOf(url), tls) } : {};
+    return {
+      name: this.primary,
+      sentinels: this.#sentinels.map((each) => ({ host: hostOf(each), port: portOf(each) })),
+      sentinelUsername: decodeURIComponent(sentinel.username),
+      sentinelPassword: decodeURIComponent(sentinel.password),
+      sentinelCommandTimeout: SENTINEL_MS,
+      ...(usesTls(sentinel) && { sentinelTLS: { ...tls } }),
+      ...(usesTls(url) && { tls: { ...tls }, enableTLSForSentinelMode: true }),
+    };
   }
 
   /** What a client's error says. The error itself must go no further: it holds the command, which may be AUTH. */
   explain(thrown: unknown): string {
     const error: NodeJS.ErrnoException = toError(thrown);
-    const said = messageOf(error) || String(error.code);
+    // ioredis says this also of Sentinels that answer, but do not know the name.
+    const said = (messageOf(error) || String(error.code)).replace(
+      /^All sentinels are unreachable[^.]*\./,
+      `no Sentinel gave the address of a primary named "${this.primary}".`,
+    );
     return maskSecrets(said, this.#secrets, '***').replace(/\.$/, '');
   }
 }
 
-/** `parseOptions` for options that hold an address. No message repeats a URL, wherever it was put by mistake. */
-export function parseAddressed<Rules extends Record<string, Rule<unknown>>>(
-  rules: Rules,
-  options: unknown,
-): Parsed<Rules> & { address: QueueAddress } {
-  try {
-    const parsed = parseOptions({ url: anything, queue: anything, ...rules }, options);
-    return { ...parsed, address: new QueueAddress(parsed.url, parsed.queue) };
-  } catch (error) {
-    throw misuse(withoutRedisUrls(toError(error).message));
+/** A queue on a server. */
+export class QueueAddress extends ServerAddress {
+  constructor(
+    readonly queue: string,
+    ...server: ConstructorParameters<typeof ServerAddress>
+  ) {
+    super(...server);
+  }
+
+  key(name: string): string {
+    return `${KEY_PREFIX}:${this.queue}:${name}`;
   }
 }
 
-function redisUrl(value: unknown): URL {
-  const refuse = (why: string): Error =>
-    misuse(`Option "url" must be a redis:// or rediss:// URL with a host; ${why}.`);
-  if (typeof value !== 'string') throw refuse(value === undefined ? 'it is missing' : 'it is not a string');
-  const url = URL.canParse(value) ? new URL(value) : undefined;
-  if (!url || !/^rediss?:$/.test(url.protocol) || !url.hostname || url.hash || !decodes(url))
-    throw refuse('it is not one. Percent-encode any special characters in the password');
-  if (!/^\/?\d*$/.test(url.pathname)) throw refuse('its path may only be the number of a database');
-  // ioredis would take any of its options from the query, over those that the guarantees rest on.
-  if (!/^(\?family=[046])?$/.test(url.search)) throw refuse('its query may only be ?family=4, 6 or 0');
-  return url;
-}
-
-function decodes({ username, password }: URL): boolean {
-  try {
-    decodeURIComponent(`${username}:${password}`);
-    return true;
-  } catch {
-    return false;
-  }
+function portOf(sentinel: URL): number {
+  return Number(sentinel.port || SENTINEL_PORT);
 }

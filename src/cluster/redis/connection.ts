@@ -2,7 +2,8 @@ import type { Redis, RedisOptions } from 'ioredis';
 import { backoffDelay, type Backoff } from '../../../supervisor/base/backoff.js';
 import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
-import type { QueueAddress } from './address.js';
+import type { Report } from '../report.js';
+import type { QueueAddress, ServerAddress } from './address.js';
 import type { Peers } from './peers.js';
 
 /** A connection that says nothing for this long is dropped and made again. */
@@ -22,13 +23,11 @@ export function reconnectDelay(failures: number): number {
   return backoffDelay(RECONNECT, failures);
 }
 
-export type Report = (level: 'info' | 'warn', message: string) => void;
-
 /**
  * A connection that keeps coming back, and never keeps the process alive. It holds nothing back and repeats
  * nothing: a command is rejected at once while the server is away, and whoever sent it decides what follows.
  */
-export class RedisConnection {
+export class RedisConnection<Address extends ServerAddress = QueueAddress> {
   readonly redis: Redis;
   /** Since when it has been up. Infinity while it is not. */
   readySince = Infinity;
@@ -37,20 +36,24 @@ export class RedisConnection {
   #outage: string | undefined;
   #refusal = { message: '', at: -Infinity };
   #failures = 0;
+  /** Whether it is being dropped to look for the primary, which is no outage. */
+  #moving = false;
   #closed = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
     { Redis }: Peers,
-    readonly address: QueueAddress,
+    readonly address: Address,
     private readonly report: Report = ignore,
   ) {
     this.redis = new Redis(address.url, {
       ...CLIENT_OPTIONS,
+      ...address.clientOptions,
       lazyConnect: true,
       enableOfflineQueue: false,
-      // Its own timer for reconnecting would keep the process alive.
+      // Its own timers for reconnecting would keep the process alive.
       retryStrategy: () => null,
+      sentinelRetryStrategy: () => null,
     });
     this.redis.on('connect', () => this.redis.stream.unref());
     this.redis.on('ready', () => this.#up());
@@ -62,7 +65,8 @@ export class RedisConnection {
     this.redis.on('end', () => {
       this.readySince = Infinity;
       if (this.#closed) return;
-      if (!this.#outage) this.#down('the connection was closed');
+      if (!this.#outage && !this.#moving) this.#down('the connection was closed');
+      this.#moving = false;
       this.#timer = setTimeout(() => void this.open(), reconnectDelay(++this.#failures)).unref();
     });
   }
@@ -91,11 +95,25 @@ export class RedisConnection {
       shareWrite(this.redis);
       return await commands(this.redis);
     } catch (error) {
-      if (isReply(error)) this.#refused(error);
+      if (isReply(error)) this.refused(error);
       throw error;
     } finally {
       clearTimeout(watchdog);
     }
+  }
+
+  /** Notes that the server has refused a command, or would. A replica is left, since the name may lead elsewhere by now. */
+  refused(error: unknown): void {
+    const message = `Redis at ${this.address.server} refused a command: ${this.address.explain(error)}.`;
+    if (!this.problem) this.report('warn', message);
+    this.#refusal = { message, at: now() };
+    if (isReadOnly(error)) this.reconnect();
+  }
+
+  reconnect(): void {
+    if (!this.ready) return;
+    this.#moving = true;
+    this.#drop();
   }
 
   close(): void {
@@ -111,7 +129,8 @@ export class RedisConnection {
   #up(): void {
     if (this.#outage) this.report('info', `Redis at ${this.address.server} is back.`);
     this.#outage = undefined;
-    this.#failures = 0;
+    // Coming back to the same replica is no success.
+    if (!this.problem) this.#failures = 0;
     this.turnedAway = false;
     this.readySince = now();
   }
@@ -123,12 +142,6 @@ export class RedisConnection {
     this.#outage = `Redis at ${this.address.server} cannot be used: ${this.address.explain(cause)}.`;
     if (isNews) this.report('warn', this.#outage);
   }
-
-  #refused(error: unknown): void {
-    const message = `Redis at ${this.address.server} refused a command: ${this.address.explain(error)}.`;
-    if (!this.problem) this.report('warn', message);
-    this.#refusal = { message, at: now() };
-  }
 }
 
 /**
@@ -139,6 +152,15 @@ export function shareWrite({ status, stream }: Redis): void {
   if (status !== 'ready' || stream.writableCorked) return;
   stream.cork();
   queueMicrotask(() => process.nextTick(() => stream.uncork()));
+}
+
+/** From within a script, Redis 6 puts the code in the middle of its answer. */
+export function isReadOnly(error: unknown): boolean {
+  return /\bREADONLY\b/.test(String(error));
+}
+
+export function isOutOfMemory(error: unknown): boolean {
+  return isReply(error) && /\bOOM\b/.test(String(error));
 }
 
 /** Whether the server itself said no. */

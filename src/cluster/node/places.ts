@@ -1,0 +1,88 @@
+import { now } from '../../../supervisor/base/clock.js';
+
+/** A node takes as many jobs ahead as it would start in this time, if its jobs take less than this. */
+const AHEAD_MS = 20;
+const MOST_AHEAD = 32;
+/** Jobs that have waited this long go back to the queue, where other nodes can have them. */
+const LONGEST_WAIT_MS = 50;
+/** The time that a job is taken to need, at first and after a wait that was too long. */
+const UNKNOWN_MS = 1000;
+const LATEST_WEIGHT = 1 / 8;
+
+/**
+ * The `concurrency` places of a node, and the jobs that it has taken ahead for them. While jobs are short, the next
+ * is claimed in the letter that ends the last, and the trips to the queue are shared.
+ *
+ * A job is claimed only once it has a place. So the caller knows that one which was taken ahead has not started, and
+ * the node's death does not crash it.
+ */
+export class Places {
+  /** Oldest first. */
+  readonly #waiting: { readonly since: number; readonly answer: (hasPlace: boolean) => void }[] = [];
+  /** Jobs that have ended, and wait to be exchanged for new ones. */
+  readonly #ended: (() => void)[] = [];
+  #free: number;
+  #ahead = 0;
+  #usualMs = UNKNOWN_MS;
+  #timer: NodeJS.Timeout | undefined;
+
+  /** @param resize Told how many jobs to hold, with those that are ahead. */
+  constructor(
+    private readonly concurrency: number,
+    private readonly resize: (jobs: number) => void,
+  ) {
+    this.#free = concurrency;
+  }
+
+  /** Runs `work` in a place, and resolves when it is time for another job. False means that it was not run. */
+  async use(work: () => Promise<void>): Promise<boolean> {
+    if (this.#free > 0) this.#free--;
+    else if (!(await this.#wait())) return false;
+    const began = now();
+    try {
+      await work();
+    } finally {
+      this.#expect(this.#usualMs + LATEST_WEIGHT * (now() - began - this.#usualMs));
+      const next = this.#waiting.shift();
+      if (next) next.answer(true);
+      else this.#free++;
+    }
+    if (this.#waiting.length > this.#ahead / 2)
+      await new Promise<void>((resolve) => this.#ended.push(resolve));
+    else this.#exchange();
+    return true;
+  }
+
+  /** Turns away the jobs that wait, and takes none ahead until jobs have proved short again. */
+  giveBack(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#expect(UNKNOWN_MS);
+    for (const { answer } of this.#waiting.splice(0)) answer(false);
+    this.#exchange();
+  }
+
+  #wait(): Promise<boolean> {
+    this.#timer ??= setTimeout(() => this.#checkWait(), LONGEST_WAIT_MS).unref();
+    return new Promise((answer) => this.#waiting.push({ since: now(), answer }));
+  }
+
+  #checkWait(): void {
+    const [oldest] = this.#waiting;
+    const left = oldest ? oldest.since + LONGEST_WAIT_MS - now() : undefined;
+    if (left === undefined) this.#timer = undefined;
+    else if (left > 0) this.#timer = setTimeout(() => this.#checkWait(), left).unref();
+    else this.giveBack();
+  }
+
+  #exchange(): void {
+    for (const resolve of this.#ended.splice(0)) resolve();
+  }
+
+  #expect(usualMs: number): void {
+    this.#usualMs = usualMs;
+    const soon = Math.floor((this.concurrency * AHEAD_MS) / usualMs);
+    this.#ahead = usualMs < AHEAD_MS ? Math.min(MOST_AHEAD, soon) : 0;
+    this.resize(this.concurrency + this.#ahead);
+  }
+}
