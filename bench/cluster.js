@@ -1,6 +1,6 @@
 // A Redis pool beside bare BullMQ, interleaved in one run, on a redis-server of its own.
 //
-//     node bench/cluster.js [--tasks 10000] [--rounds 5]
+//     node bench/cluster.js [--tasks 10000] [--rounds 5] [--load TEXT]
 //
 // Each contender has two node processes with the same concurrency, removes finished jobs, and gives every result
 // back to the caller. Bare BullMQ runs its jobs on the thread that renews its locks, with no timeout, and hears of
@@ -105,7 +105,7 @@ async function measure(run, tasks, { inFlight, cpuMs }) {
   return (1000 * tasks) / (performance.now() - began);
 }
 
-async function compare(tasks, rounds) {
+async function compare(tasks, rounds, only) {
   const { startRedis } = await import('../examples/cluster/redis-server.js');
   const redis = await startRedis();
   console.log(
@@ -113,6 +113,7 @@ async function compare(tasks, rounds) {
   );
   const table = {};
   for (const [index, { load, concurrency, share, ...shape }] of LOADS.entries()) {
+    if (!load.includes(only)) continue;
     console.error(`Measuring: ${load}`);
     const entrants = await Promise.all(
       Object.keys(CONTENDERS).map((name, slot) =>
@@ -141,8 +142,10 @@ async function compare(tasks, rounds) {
 
 async function main() {
   const text = (value) => ({ type: 'string', default: value });
-  const { values } = parseArgs({ options: { tasks: text('10000'), rounds: text('5'), node: text('') } });
-  if (!values.node) return compare(Number(values.tasks), Number(values.rounds));
+  const { values } = parseArgs({
+    options: { tasks: text('10000'), rounds: text('5'), load: text(''), node: text('') },
+  });
+  if (!values.node) return compare(Number(values.tasks), Number(values.rounds), values.load);
   const { name, ...where } = JSON.parse(values.node);
   process.on('disconnect', () => process.exit());
   await CONTENDERS[name].serve(where);

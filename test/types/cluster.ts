@@ -16,6 +16,10 @@ const tasks = [length, importTask<Date, void>('/tasks.js')];
 const server: QueueServer = await serveQueue(sup, { url, queue: 'jobs', tasks, concurrency: 4, lease: '5s' });
 await server.close({ timeout: '1s' });
 
+redisPool({ url, queue: 'jobs', sentinels: [url], tls: { ca: Buffer.alloc(0), servername: 'redis' } });
+
+// @ts-expect-error: the URL says where to connect
+redisPool({ url, queue: 'jobs', tls: { host: 'redis' } });
 // @ts-expect-error: there is no default server
 redisPool({ queue: 'jobs' });
 // @ts-expect-error: a node needs its tasks

@@ -27,6 +27,8 @@ export class Consumer {
   readonly #redis: Redis;
   readonly #worker: Worker;
   readonly #places: Places;
+  /** How many jobs have found no place, and are not yet back in the queue. */
+  #returning = 0;
 
   /** @param take Called for at most `concurrency` jobs at once. */
   constructor(
@@ -80,13 +82,21 @@ export class Consumer {
   }
 
   async #process(job: Job, token: string | undefined): Promise<void> {
+    // It was taken after those that are on their way back, and must not overtake them.
+    if (this.#returning > 0) return this.#putBack(job, token);
     const ran = await this.#places.use(() => this.take(job));
     // BullMQ finishes each job with a command of its own, and jobs tend to end together.
     shareWrite(this.#redis);
     if (ran) return;
+    this.#returning++;
+    await this.#putBack(job, token).finally(() => this.#returning--);
+  }
+
+  /** Rejects with what tells BullMQ that the job is no longer this worker's. */
+  async #putBack(job: Job, token: string | undefined): Promise<never> {
     await job.moveToWait(token);
     // BullMQ wakes no worker for a job with a priority that is put back.
-    await this.#redis.zadd(this.#worker.toKey('marker'), 0, '0').catch(ignore);
+    this.#redis.zadd(this.#worker.toKey('marker'), 0, '0').catch(ignore);
     throw new this.peers.WaitingError();
   }
 }

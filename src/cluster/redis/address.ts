@@ -56,8 +56,8 @@ export class ServerAddress {
       sentinelUsername: decodeURIComponent(sentinel.username),
       sentinelPassword: decodeURIComponent(sentinel.password),
       sentinelCommandTimeout: SENTINEL_MS,
-      ...(usesTls(sentinel) && { sentinelTLS: { ...tls } }),
-      ...(usesTls(url) && { tls: { ...tls }, enableTLSForSentinelMode: true }),
+      ...(usesTls(sentinel) && { sentinelTLS: tlsTo(undefined, tls) }),
+      ...(usesTls(url) && { tls: tlsTo(undefined, tls), enableTLSForSentinelMode: true }),
     };
   }
 

@@ -57,7 +57,15 @@ export const tlsRule: Rule<ConnectionOptions> = (value, name) => {
   }
 };
 
-/** Node sends no server name (SNI) unless it is given one, and an address may not be sent as one. */
-export function tlsTo(host: string, given: ConnectionOptions | undefined): ConnectionOptions {
-  return isIP(host) ? { ...given } : { servername: host, ...given };
+/** The options for one client's sockets. Node sends no server name (SNI) unless it is given one, and no address is one. */
+export function tlsTo(host: string | undefined, given: ConnectionOptions | undefined): object {
+  return {
+    ...(host && !isIP(host) && { servername: host }),
+    ...given,
+    // A handshake that fails can emit two errors. ioredis listens for one, and the second would end the process.
+    // Node keeps a listener on a socket that has a signal, which also reaches those that ioredis and BullMQ hide.
+    get signal() {
+      return new AbortController().signal;
+    },
+  };
 }

@@ -14,7 +14,7 @@ import {
 import { echo, waitFor, where } from '../../fixtures/cluster/tasks.js';
 import { node, seen, startNode } from '../../support/index.js';
 
-const { OVERTREE_REDIS_URL: _, ...env } = process.env;
+const { OVERTREE_REDIS_URL: _, OVERTREE_REDIS_SENTINELS: __, ...env } = process.env;
 const worker = (...args) => node([CLI, 'worker', ...args], { env });
 
 t.jobs = 2;
@@ -72,6 +72,7 @@ t.test('a mistake is named, and a password is never printed', async (t) => {
     [[...address, '--concurrency', 'many', TASKS], 64, /"--concurrency" must be a whole number/],
     [[...address, '--isolation', 'inline', TASKS], 64, /"--isolation" must be one of 'thread', 'process'/],
     [[...address, '--drain', 'soon', TASKS], 64, /"--drain" must be milliseconds/],
+    [[...address, '--tls-key', 'hunter2', TASKS], 64, /file of --tls-key cannot be read: ENOENT/],
     [[...address, TASKS], 1, /Redis at redis:\/\/127.0.0.1:\d+ cannot be used: .*ECONNREFUSED/],
   ];
   for (const [args, code, stderr] of cases) {

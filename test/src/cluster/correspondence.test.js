@@ -99,3 +99,13 @@ t.test('messages that have piled up go in several letters, and only the last one
   t.ok(caller.heard.join() === sent.join());
   t.ok(caller.link.closed);
 });
+
+t.test('a letter has at most 500 messages, and each of a series asks for an answer', async (t) => {
+  const node = end('node');
+  for (let count = 0; count < 1200; count++) node.link.send(count);
+  write(node);
+  t.strictSame(
+    node.road.map((text) => JSON.parse(text)).map(({ messages, ping }) => [messages.length, ping]),
+    [500, 500, 200].map((count) => [count, true]),
+  );
+});

@@ -12,6 +12,9 @@ const withPassword = (url, password = SECRET) => url.replace('//', `//:${encodeU
 const leaks = (value) => /hunter2/.test(inspect(value, { depth: 20, showHidden: true }));
 // Nothing connects to it: these options are refused first.
 const url = withPassword('redis://127.0.0.1:1');
+const secure = url.replace('redis', 'rediss');
+const named = withPassword('redis://primary');
+const KEY = '-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----';
 
 t.test('the exports are these', async (t) => {
   t.strictSame(Object.keys(cluster), ['redisPool', 'serveQueue']);
@@ -38,6 +41,18 @@ t.test('a bad address is refused, and never repeated', async (t) => {
     [{ url, queue: 'a:b' }, /"queue" must be a name/],
     [{ url, queue: url }, /"queue" must be a name/],
     [{ url, queue: 'q', maxQueue: 0 }, /"maxQueue" must be a whole number/],
+    [{ url: named, queue: 'q', sentinels: url }, /"sentinels" must be an array of at least one/],
+    [{ url: named, queue: 'q', sentinels: ['hunter2:26379'] }, /"sentinels\[0\]" must be a redis/],
+    [{ url: named, queue: 'q', sentinels: [url, 'redis://127.0.0.1:2'] }, /same scheme, user and password/],
+    [{ url: named, queue: 'q', sentinels: [`${url}/1`] }, /take no database/],
+    [{ url, queue: 'q', sentinels: [url] }, /name of the primary as its host, and no port/],
+    [{ url, queue: 'q', tls: {} }, /"tls" needs a rediss:\/\/ URL/],
+    [{ url: secure, queue: 'q', tls: KEY }, /"tls" must be an object/],
+    [{ url: secure, queue: 'q', tls: { ca: 'hunter2.pem' } }, /"tls.ca" must be the contents of a PEM file/],
+    [{ url: secure, queue: 'q', tls: { key: KEY } }, /"tls.cert" and "tls.key" must be given together/],
+    [{ url: secure, queue: 'q', tls: { key: KEY, cert: KEY } }, /certificate or key that cannot be used/],
+    [{ url: secure, queue: 'q', tls: { passphrase: ['hunter2'] } }, /"tls.passphrase" must be a string/],
+    [{ url: secure, queue: 'q', tls: { serverName: 'a' } }, /Did you mean "servername"/],
     [{ url, queu: 'q' }, /Unknown option "queu". Did you mean "queue"/],
   ];
   for (const [options, message] of cases) {
