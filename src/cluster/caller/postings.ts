@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { isOutOfMemory } from '../redis/connection.js';
 import type { Memory } from '../redis/server-watch.js';
 import { limited, type Report } from '../report.js';
@@ -10,6 +10,9 @@ import { Unsent } from './unsent.js';
 
 const JOBS_PER_ADD = 256;
 const IDS_PER_SCRIPT = 500;
+/** While the nodes have this many jobs to go on with, a few new ones wait for others to share their write. */
+const PLENTY = 64;
+const LINGER_MS = 5;
 /** What Redis needs for a job, apart from its values. */
 const JOB_BYTES = 1000;
 
@@ -106,7 +109,7 @@ export class Postings {
   async #sync(): Promise<void> {
     try {
       for (;;) {
-        await nextTurn();
+        await (this.#mayLinger ? sleep(LINGER_MS) : nextTurn());
         const step = this.queue.ready ? this.#nextStep() : undefined;
         if (!step) return;
         await step;
@@ -116,6 +119,11 @@ export class Postings {
     } finally {
       this.#syncing = undefined;
     }
+  }
+
+  get #mayLinger(): boolean {
+    const isIdle = this.#unwanted.length === 0 && this.#toSearch === 0;
+    return isIdle && this.#sent.size >= PLENTY && this.#unsent.size < JOBS_PER_ADD;
   }
 
   /** Undefined if there is nothing to do. What frees memory comes first. */

@@ -48,7 +48,7 @@ export function parseAddressed<Rules extends Record<string, Rule<unknown>>>(
 ): Parsed<Rules> & { address: QueueAddress } {
   try {
     const parsed = parseOptions({ ...ADDRESS_RULES, ...rules }, options);
-    return { ...parsed, address: addressOf(parsed as Parsed<typeof ADDRESS_RULES>) };
+    return { ...parsed, address: addressOf(parsed) };
   } catch (error) {
     throw misuse(withoutRedisUrls(toError(error).message));
   }
