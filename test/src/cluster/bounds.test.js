@@ -45,11 +45,13 @@ function shortThenLong(t, sup) {
 
 t.test('jobs that were taken ahead of a long one go back, in order, to an idle node', { skip }, async (t) => {
   const server = await redis(t);
-  const [, sup] = await Promise.all([localNode(t, server.at, { concurrency: 1 }), caller(t, server.at)]);
+  // A job whose caller is silent for 0.3 leases goes to the back, and other tests hold up this thread.
+  const options = { concurrency: 1, lease: '5m' };
+  const [, sup] = await Promise.all([localNode(t, server.at, options), caller(t, server.at)]);
   const { gate, long, behind, lines, each } = shortThenLong(t, sup);
   await seen(long, 'waiting');
   await queued(server, 10);
-  await localNode(t, server.at, { concurrency: 1 });
+  await localNode(t, server.at, options);
   await sup.collect(behind);
   t.strictSame(lines(), each);
   writeFileSync(gate.file, '');
