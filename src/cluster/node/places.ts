@@ -2,7 +2,8 @@ import { now } from '../../../supervisor/base/clock.js';
 
 /** A node takes as many jobs ahead as it would start in this time, if its jobs take less than this. */
 const AHEAD_MS = 20;
-const MOST_AHEAD = 32;
+/** It takes none ahead beyond this many in all. So many share their trips well enough. */
+const MOST_HELD = 32;
 /** Jobs that have waited this long go back to the queue, where other nodes can have them. */
 const LONGEST_WAIT_MS = 50;
 /** The time that a job is taken to need, at first and after a wait that was too long. */
@@ -82,7 +83,8 @@ export class Places {
   #expect(usualMs: number): void {
     this.#usualMs = usualMs;
     const soon = Math.floor((this.concurrency * AHEAD_MS) / usualMs);
-    this.#ahead = usualMs < AHEAD_MS ? Math.min(MOST_AHEAD, soon) : 0;
+    const most = Math.max(0, MOST_HELD - this.concurrency);
+    this.#ahead = usualMs < AHEAD_MS ? Math.min(most, soon) : 0;
     this.resize(this.concurrency + this.#ahead);
   }
 }
