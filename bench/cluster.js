@@ -32,10 +32,12 @@ const LOADS = [
   { load: 'tiny, 256 in flight, 32 per node', inFlight: 256, concurrency: 32, cpuMs: 0, share: 1 },
   { load: '1 ms of CPU, 256 in flight, 32 per node', inFlight: 256, concurrency: 32, cpuMs: 1, share: 0.2 },
   { load: 'tiny, 256 in flight, 2 per node', inFlight: 256, concurrency: 2, cpuMs: 0, share: 0.3 },
+  // overtree is given no `concurrency`, and so runs as many at once as there are CPUs.
+  { load: 'tiny, 256 in flight, by default', inFlight: 256, cpuMs: 0, share: 1 },
   { load: 'tiny, one at a time', inFlight: 1, concurrency: 2, cpuMs: 0, share: 0.1 },
 ];
 
-async function serveBare({ url, queue, concurrency }) {
+async function serveBare({ url, queue, concurrency = availableParallelism() }) {
   const { Worker } = await import('bullmq');
   const options = { connection: { url }, concurrency, removeOnComplete: { count: 0 } };
   await new Worker(queue, async ({ data }) => work(data), options).waitUntilReady();

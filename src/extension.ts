@@ -30,6 +30,8 @@ export { TASK_POLICY_RULES } from '../workers/task/policy.js';
 export { importModule } from '../workers/task/loader.js';
 export { Programs } from '../workers/programs/programs.js';
 export { usableCpus } from '../workers/pool/cpus.js';
+export { isTooLate } from '../workers/pool/shedding.js';
+export { RunTimes } from '../workers/pool/worker/measures/run-times.js';
 export { Ending } from '../workers/attempt/runner.js';
 export { isTracing, otel, type SpanRef } from '../workers/util/spans.js';
 export { queueTooLarge } from '../workers/task/errors.js';

@@ -13,7 +13,10 @@ import { loadPeers } from './redis/peers.js';
 export interface ServeQueueOptions extends AddressOptions {
   /** The only tasks that callers can run here, found by name. Each needs a `module`. */
   tasks: readonly Task[];
-  /** Jobs at once. Default: the CPUs that this container may use, which is also the default size of a pool. */
+  /**
+   * Jobs at once, and so the most that the node's death can crash. By default it runs as many as this container has
+   * CPUs, and while they are short it claims up to 32 at a time.
+   */
   concurrency?: number;
   /** How long this node and a caller may be out of touch before their jobs count as crashed. Default `'10s'`. */
   lease?: Duration;
@@ -59,6 +62,7 @@ export async function serveQueue(sup: Supervisor, options: ServeQueueOptions): P
     address: given.address,
     tasks: given.tasks ?? tasks(undefined, 'tasks'),
     concurrency: given.concurrency ?? usableCpus(),
+    claimsAhead: given.concurrency === undefined,
     lease: given.lease ?? 10_000,
   };
   // A supervisor that runs out of time no longer waits for its children, but still closes its storage.

@@ -1,4 +1,5 @@
-import type { QueuedBytes } from '../../extension.js';
+import { Stint } from '../../../supervisor/base/stint.js';
+import { isTooLate, type QueuedBytes } from '../../extension.js';
 import { tooLargeForRedis } from '../errors.js';
 import { sizeOf } from '../stored/values.js';
 import type { Postings } from './postings.js';
@@ -42,8 +43,11 @@ export class Backlog {
   /** Gives a job's attempt to the first who asks. */
   take(jobId: string): RemoteAttempt | undefined {
     // After this thread has been blocked, a claim is read before the deadline's timer has its turn.
-    this.#waiting.get(jobId)?.attempt.job.checkDeadline();
+    const wanted = this.#waiting.get(jobId);
+    wanted?.attempt.job.checkDeadline();
+    if (wanted?.attempt.live && this.#shed(wanted)) this.#shedOldest();
     this.postings.forget(jobId);
+    wanted?.granted();
     return this.#remove(jobId);
   }
 
@@ -51,6 +55,20 @@ export class Backlog {
   reject(jobId: string, bytes: number, server: string): void {
     const attempt = this.take(jobId)?.attempt;
     attempt?.fail('rejected', tooLargeForRedis(attempt.name, bytes, server));
+  }
+
+  /** Ends it if others are waiting, and it could not finish in time. */
+  #shed({ attempt: { job }, times }: RemoteAttempt): boolean {
+    if (job.dueAt === Infinity || this.size < 2 || !isTooLate(job, times)) return false;
+    times.missed();
+    job.shed(times.recent.usual);
+    return true;
+  }
+
+  /** Or a node would make a trip for each. */
+  #shedOldest(): void {
+    const stint = new Stint();
+    for (const remote of this.#waiting.values()) if (stint.spent() || !this.#shed(remote)) return;
   }
 
   #remove(jobId: string): RemoteAttempt | undefined {

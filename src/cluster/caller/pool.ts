@@ -5,6 +5,7 @@ import { settlesWithin } from '../../../supervisor/base/wait.js';
 import {
   QueuedBytes,
   queueTooLarge,
+  RunTimes,
   type Attempt,
   type ManagedPool,
   type PoolHost,
@@ -38,10 +39,12 @@ const LEAST_WIDTH = 32;
 export class RedisPool implements ManagedPool {
   readonly isolation = 'remote';
   readonly crossing = BY_REDIS;
-  readonly #queuedBytes: QueuedBytes;
+  readonly queuedBytes: QueuedBytes;
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
   /** By the name of its correspondence. */
   readonly #nodes = new Map<string, RemoteNode>();
+  /** By the name of the task. */
+  readonly #times = new Map<string, RunTimes>();
   /** These are made by `start`, but not in serial mode, where nothing is submitted either. */
   #transport: LetterTransport<ToCaller> | undefined;
   #backlog: Backlog | undefined;
@@ -60,7 +63,7 @@ export class RedisPool implements ManagedPool {
     private readonly maxQueue: number,
     maxQueueMb: number,
   ) {
-    this.#queuedBytes = new QueuedBytes(maxQueueMb);
+    this.queuedBytes = new QueuedBytes(maxQueueMb);
   }
 
   /** A server that is away may come back. One that turns us away will not change its mind. */
@@ -78,7 +81,7 @@ export class RedisPool implements ManagedPool {
     const postings = (this.#postings = new Postings(queue, this.#report, (jobId, bytes) =>
       this.#backlog!.reject(jobId, bytes, queue.server),
     ));
-    this.#backlog = new Backlog(postings, this.#id, this.#queuedBytes);
+    this.#backlog = new Backlog(postings, this.#id, this.queuedBytes);
     this.#server = new ServerWatch(transport.connection, this.#report);
     transport.connection.redis.on('ready', () => void postings.sync());
     const opening = transport.open((letter) => this.#read(letter));
@@ -89,9 +92,14 @@ export class RedisPool implements ManagedPool {
     if (transport.connection.turnedAway) throw unusable(`Pool "${this.name}": ${transport.problem}`);
   }
 
-  refusal({ name, bytes }: Attempt): Error | undefined {
+  refusal({ name, bytes, job }: Attempt): Error | undefined {
     const waiting = this.#backlog!.size;
-    const queued = this.#queuedBytes;
+    const queued = this.queuedBytes;
+    // A descendant is part of work that has been admitted, and `limits` bounds their number.
+    if (!job.topLevel)
+      return queued.hasReserve(bytes) || waiting === 0
+        ? undefined
+        : queueTooLarge(name, this.name, bytes, queued);
     if (waiting >= this.maxQueue) return queueFull(name, this.name, this.maxQueue);
     if (this.#postings!.stuck) return redisFull(name, this.name, this.address.server);
     return waiting === 0 || queued.hasRoom(bytes) ? undefined : queueTooLarge(name, this.name, bytes, queued);
@@ -104,8 +112,8 @@ export class RedisPool implements ManagedPool {
     } catch (error) {
       return attempt.fail('rejected', toError(error));
     }
-    const remote = new RemoteAttempt(attempt, envelope);
-    attempt.countIn(this.#queuedBytes);
+    const remote = new RemoteAttempt(attempt, envelope, this.#timesOf(attempt.name));
+    attempt.countIn(this.queuedBytes);
     attempt.place(remote);
     this.#backlog!.add(remote);
   }
@@ -113,7 +121,7 @@ export class RedisPool implements ManagedPool {
   /** Twice what the nodes take at once, so that one that finishes a job finds the next waiting. */
   width(_: unknown, bytes: number): number {
     const places = (this.#census ?? []).reduce((sum, { concurrency }) => sum + concurrency, 0);
-    return Math.min(Math.max(LEAST_WIDTH, 2 * places), 1 + this.#queuedBytes.share(bytes));
+    return Math.min(Math.max(LEAST_WIDTH, 2 * places), 1 + this.queuedBytes.share(bytes));
   }
 
   checkSend(task: string): void {
@@ -140,7 +148,7 @@ export class RedisPool implements ManagedPool {
       name,
       isolation,
       queued,
-      queuedMb: this.#queuedBytes.mb,
+      queuedMb: this.queuedBytes.mb,
       workers,
       restarts: this.#lost,
       problems,
@@ -159,6 +167,11 @@ export class RedisPool implements ManagedPool {
 
   readonly #report: Report = (level, message) =>
     this.host.log({ level, fields: { pool: this.name }, message });
+
+  #timesOf(task: string): RunTimes {
+    if (!this.#times.has(task)) this.#times.set(task, new RunTimes());
+    return this.#times.get(task)!;
+  }
 
   async #survey(): Promise<void> {
     const [census] = await Promise.all([

@@ -1,6 +1,6 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
-import { Ending, type Attempt, type LogRecord, type Placement } from '../../extension.js';
+import { Ending, type Attempt, type LogRecord, type Placement, type RunTimes } from '../../extension.js';
 import type { Status, TaskEvent } from '../../index.js';
 import type { Envelope } from '../stored/envelope.js';
 import { unreadable } from '../errors.js';
@@ -14,10 +14,13 @@ type Recall = (reason: Error) => void;
 export class RemoteAttempt implements Placement {
   #recall: Recall | undefined;
   #ended = false;
+  #grantedAt = NaN;
 
+  /** @param times Of its task, from when a node is given a call until the result is back. */
   constructor(
     readonly attempt: Attempt,
     readonly envelope: Envelope,
+    readonly times: RunTimes,
   ) {}
 
   /** Whoever takes it over says how to abort it there. */
@@ -25,7 +28,12 @@ export class RemoteAttempt implements Placement {
     this.#recall = recall;
   }
 
-  abort(_: Attempt, reason: Error): void {
+  granted(): void {
+    this.#grantedAt = now();
+  }
+
+  abort({ job }: Attempt, reason: Error): void {
+    this.times.stopped(job.dueAt, this.#grantedAt);
     if (!this.#ended) this.#recall?.(reason);
   }
 
@@ -90,6 +98,7 @@ export class RemoteAttempt implements Placement {
     }
     // The node has judged the timeout by its own clock. What is measured here includes the journey.
     const runMs = Math.min(now() - attempt.startedAt, attempt.job.policy.timeout);
+    if (status === 'ok') this.times.add(now() - this.#grantedAt);
     if (status === 'ok') attempt.finished(Ending.Returned, value, runMs);
     else if (final) attempt.fail(status, value as Error, true);
     // Its code may still be stopping, and a retry must wait for that.

@@ -27,20 +27,24 @@ export interface Offer {
   readonly data: unknown;
 }
 
+/** Of a job that is claimed ahead: resolves when it has a place, or to false if it has waited too long for one. */
+export type Turn = Promise<boolean>;
+
 const FINAL_CODES = ['ERR_INVALID_OUTPUT', 'ERR_NOT_CLONEABLE'];
 
 /**
  * One job on a node, from its claim until its code has stopped. It reports to the caller all the way.
  *
- *     claimed → running → (abandoned) → over
- *        └──────────────────────────────┘
+ *     claimed → (granted) → running → (abandoned) → over
+ *        └──────────┴───────────────────────────────┘
  */
 export class ClaimedJob implements Observer {
-  state: 'claimed' | 'running' | 'abandoned' | 'over' = 'claimed';
+  state: 'claimed' | 'granted' | 'running' | 'abandoned' | 'over' = 'claimed';
   execution: Execution | undefined;
   /** NaN until the body starts. */
   startedAt = NaN;
   #adoption: Adoption | undefined;
+  #hasPlace: boolean;
   #watched = false;
   #dropped = 0;
   /** Why the node, and not the caller, stopped it. */
@@ -52,29 +56,24 @@ export class ClaimedJob implements Observer {
     private readonly correspondence: Correspondence<ToNode, ToCaller>,
     private readonly claim: number,
     private readonly offer: Offer,
+    turn: Turn | undefined,
     private readonly onChange: () => void,
   ) {
+    this.#hasPlace = turn === undefined;
+    void turn?.then((hasPlace) => {
+      this.#hasPlace = hasPlace;
+      if (!hasPlace) this.withdraw();
+      else if (this.state === 'granted') this.#run();
+    });
     correspondence.send(['claim', claim, offer.id!]);
   }
 
+  /** The caller lets it start. */
   start(watched: boolean): void {
-    const { id, sup, tasks } = this.node;
-    const { name, data } = this.offer;
-    this.state = 'running';
+    this.state = 'granted';
     this.#watched = watched;
     this.node.waitBegan();
-    try {
-      const { input, policy, brief } = open(name, data);
-      const task = tasks.get(name);
-      if (!task) throw unknownTask(name, id, [...tasks.keys()]);
-      this.execution = brief.execution;
-      this.#adoption = adopt(sup, task, input, policy, brief, this);
-    } catch (error) {
-      this.node.waitEnded();
-      this.#report('rejected', encodeLeniently(toError(error)), true);
-      return this.#finish('gone');
-    }
-    this.#adoption.whenReleased(() => this.review());
+    if (this.#hasPlace) this.#run();
   }
 
   /** The caller does not want it. */
@@ -83,12 +82,13 @@ export class ClaimedJob implements Observer {
   }
 
   abort(reason: Error): void {
-    this.#adoption?.stop(reason);
+    if (this.state === 'granted') this.#finish('gone');
+    else this.#adoption?.stop(reason);
   }
 
-  /** Gives it back if it is only claimed. */
+  /** Gives it back if it has not been run. */
   withdraw(): void {
-    if (this.state === 'claimed') this.#finish('withdrawn');
+    if (this.state === 'claimed' || this.state === 'granted') this.#finish('withdrawn');
   }
 
   /** The node cannot see it through. `what` continues a sentence that begins with the node. */
@@ -154,6 +154,24 @@ export class ClaimedJob implements Observer {
     }
   }
 
+  #run(): void {
+    const { id, sup, tasks } = this.node;
+    const { name, data } = this.offer;
+    this.state = 'running';
+    try {
+      const { input, policy, brief } = open(name, data);
+      const task = tasks.get(name);
+      if (!task) throw unknownTask(name, id, [...tasks.keys()]);
+      this.execution = brief.execution;
+      this.#adoption = adopt(sup, task, input, policy, brief, this);
+    } catch (error) {
+      this.node.waitEnded();
+      this.#report('rejected', encodeLeniently(toError(error)), true);
+      return this.#finish('gone');
+    }
+    this.#adoption.whenReleased(() => this.review());
+  }
+
   #forward(type: 'event' | 'log' | 'fields', value: unknown): void {
     const encoded = this.correspondence.full ? undefined : encodeLeniently(value);
     if (encoded === undefined || sizeOf(encoded) > MOST_BYTES) this.#dropped++;
@@ -166,6 +184,7 @@ export class ClaimedJob implements Observer {
   }
 
   #finish(word?: 'gone' | 'withdrawn'): void {
+    if (this.state === 'granted') this.node.waitEnded();
     this.state = 'over';
     if (word) this.correspondence.send([word, this.claim]);
     this.onChange();

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job, Processor, Worker, WorkerOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { now } from '../../../supervisor/base/clock.js';
-import { ignore } from '../../../supervisor/base/deferred.js';
+import { deferred, ignore } from '../../../supervisor/base/deferred.js';
 import { KEY_PREFIX, type QueueAddress } from '../redis/address.js';
 import {
   ANSWER_MS,
@@ -14,13 +14,20 @@ import {
 } from '../redis/connection.js';
 import type { Peers } from '../redis/peers.js';
 import { limited, type Report } from '../report.js';
-import type { Offer } from './claimed-job.js';
+import type { Offer, Turn } from './claimed-job.js';
 import { Places } from './places.js';
 
 const RETRY_MS = 500;
 const REFUSED_MS = 100;
 /** What ioredis's `reconnectOnError` answers, to have the command sent again on a new connection. */
 const RECONNECT_AND_RESEND = 2;
+
+interface Settings {
+  readonly address: QueueAddress;
+  readonly concurrency: number;
+  readonly claimsAhead: boolean;
+  readonly lease: number;
+}
 
 /** The BullMQ worker: it takes jobs, keeps their locks, and removes them when `take` resolves. */
 export class Consumer {
@@ -30,16 +37,18 @@ export class Consumer {
   /** How many jobs have found no place, and are not yet back in the queue. */
   #returning = 0;
 
-  /** @param take Called for at most `concurrency` jobs at once. */
+  /** @param take Called for at most `concurrency` jobs at once, apart from those that wait for their `turn`. */
   constructor(
     private readonly peers: Peers,
-    { address, concurrency, lease }: { address: QueueAddress; concurrency: number; lease: number },
-    private readonly take: (offer: Offer) => Promise<void>,
+    { address, concurrency, claimsAhead, lease }: Settings,
+    private readonly take: (offer: Offer, turn?: Turn) => Promise<void>,
     report: Report,
   ) {
     this.#redis = connect(peers, address);
     this.#places = new Places(concurrency, (jobs) => (this.#worker.concurrency = jobs));
-    this.#worker = new (patientWorker(peers))(address.queue, (job, token) => this.#process(job, token), {
+    const handle: Processor = (job, token) =>
+      claimsAhead ? this.#claimAndWait(job) : this.#waitAndClaim(job, token);
+    this.#worker = new (patientWorker(peers))(address.queue, handle, {
       connection: this.#redis,
       prefix: KEY_PREFIX,
       concurrency,
@@ -81,7 +90,16 @@ export class Consumer {
     await backend.close(true).catch(ignore);
   }
 
-  async #process(job: Job, token: string | undefined): Promise<void> {
+  /** One that finds no place is given back to its caller, who adds it again. */
+  async #claimAndWait(job: Job): Promise<void> {
+    const turn = deferred<boolean>();
+    const over = this.take(job, turn.promise);
+    turn.resolve(await this.#places.use(() => (turn.resolve(true), over)));
+    await over;
+    shareWrite(this.#redis);
+  }
+
+  async #waitAndClaim(job: Job, token: string | undefined): Promise<void> {
     // It was taken after those that are on their way back, and must not overtake them.
     if (this.#returning > 0) return this.#putBack(job, token);
     const ran = await this.#places.use(() => this.take(job));

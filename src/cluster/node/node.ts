@@ -16,13 +16,15 @@ import { LetterTransport } from '../letters/transport.js';
 import type { Peers } from '../redis/peers.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import { Consumer } from './consumer.js';
-import type { Offer, NodeContext } from './claimed-job.js';
+import type { Offer, NodeContext, Turn } from './claimed-job.js';
 import { Session } from './session.js';
 
 export interface NodeSettings {
   readonly address: QueueAddress;
   readonly tasks: ReadonlyMap<string, Task>;
   readonly concurrency: number;
+  /** Whether jobs that are taken ahead are claimed at once, and not when they have a place. */
+  readonly claimsAhead: boolean;
   readonly lease: number;
 }
 
@@ -102,12 +104,17 @@ export class Node {
     await this.#announce();
     await new ServerWatch(this.#transport.connection, this.report).look();
     if (this.#phase !== 'serving') return false;
-    this.#consumer = new Consumer(this.peers, this.settings, (offer) => this.#take(offer), this.report);
+    this.#consumer = new Consumer(
+      this.peers,
+      this.settings,
+      (offer, turn) => this.#take(offer, turn),
+      this.report,
+    );
     await this.#consumer.ready();
     return true;
   }
 
-  async #take(offer: Offer): Promise<void> {
+  async #take(offer: Offer, turn?: Turn): Promise<void> {
     const caller = callerOf(offer.data);
     if (caller === undefined)
       return this.#reportJunk(
@@ -117,7 +124,7 @@ export class Node {
     // Its caller will find it missing, and add it again.
     if (this.#phase === 'leaving') return;
     this.#held++;
-    if (await this.#sessionOf(caller).take(offer)) this.#completed++;
+    if (await this.#sessionOf(caller).take(offer, turn)) this.#completed++;
     this.#held--;
   }
 
@@ -154,7 +161,7 @@ export class Node {
   #beat(): void {
     const { concurrency, lease } = this.settings;
     const weight = 1 - Math.exp(-lease / BEATS.lease / UTILIZATION_MS);
-    this.#utilization += weight * (this.#held / concurrency - this.#utilization);
+    this.#utilization += weight * (Math.min(1, this.#held / concurrency) - this.#utilization);
     for (const session of [...this.#sessions.values()]) session.beat();
     this.#announce().catch(ignore);
     if (this.#phase === 'draining') this.#checkDrained();

@@ -11,11 +11,8 @@ const UNKNOWN_MS = 1000;
 const LATEST_WEIGHT = 1 / 8;
 
 /**
- * The `concurrency` places of a node, and the jobs that it has taken ahead for them. While jobs are short, the next
- * is claimed in the letter that ends the last, and the trips to the queue are shared.
- *
- * A job is claimed only once it has a place. So the caller knows that one which was taken ahead has not started, and
- * the node's death does not crash it.
+ * The `concurrency` places of a node, and the jobs that it has taken ahead for them. While jobs are short, many share
+ * each trip to the queue.
  */
 export class Places {
   /** Oldest first. */

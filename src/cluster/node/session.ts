@@ -4,7 +4,7 @@ import type { RedisConnection } from '../redis/connection.js';
 import { decode, type Encoded } from '../stored/values.js';
 import type { Letter, Correspondence } from '../letters/correspondence.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
-import { ClaimedJob, type Offer, type NodeContext } from './claimed-job.js';
+import { ClaimedJob, type Offer, type NodeContext, type Turn } from './claimed-job.js';
 
 /** A caller's jobs on this node, for as long as one correspondence lasts. */
 export class Session {
@@ -40,13 +40,13 @@ export class Session {
   }
 
   /** Resolves when the node has room for another job, to whether this one ran. */
-  take(offer: Offer): Promise<boolean> {
+  take(offer: Offer, turn?: Turn): Promise<boolean> {
     // The backlog of a caller that has died is cleared quickly. One that is alive will add the job again.
     if (this.#unresponsive) return Promise.resolve(false);
     const claim = ++this.#claims;
     this.#idleBeats = 0;
     return new Promise((resolve) => {
-      const job: ClaimedJob = new ClaimedJob(this.node, this.correspondence, claim, offer, () => {
+      const job: ClaimedJob = new ClaimedJob(this.node, this.correspondence, claim, offer, turn, () => {
         if (job.state === 'over') this.jobs.delete(claim);
         resolve(!Number.isNaN(job.startedAt));
         this.#review();

@@ -1,8 +1,8 @@
-import { closeSync, openSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { devNull } from 'node:os';
 import type { Queue, WaitingError, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
+import { needDescriptors } from '../../../supervisor/base/descriptors.js';
+import { loadTimeouts } from '../../../supervisor/base/wait.js';
 import { importPeer } from '../../shared/peer.js';
 
 export interface Peers {
@@ -19,12 +19,10 @@ export function loadPeers(): Promise<Peers> {
   return importPeer('overtree/cluster', ['bullmq', 'ioredis'], () => Promise.resolve((peers ??= load())));
 }
 
-/**
- * Node remembers an `import()` that has failed, and a package.json that it could not open. `require` needs one
- * descriptor at a time, so it is not begun without one.
- */
+/** With `require`, which unlike `import()` needs few descriptors at a time. */
 function load(): Peers {
-  closeSync(openSync(devNull, 'r'));
+  needDescriptors();
+  loadTimeouts();
   const require = createRequire(import.meta.url);
   const { Queue, Worker, WaitingError } = require('bullmq') as Omit<Peers, 'Redis'>;
   const { Redis } = require('ioredis') as Pick<Peers, 'Redis'>;
