@@ -37,7 +37,7 @@ export interface Job {
   /** How many of its ancestors hold a worker. */
   readonly level: number;
   readonly policy: { readonly timeout: number; readonly grace: number; readonly priority: number };
-  /** Whether its policy allows an attempt after the present one. */
+  /** Whether it or an ancestor has an attempt left after the present one. */
   readonly mayBeRetried: boolean;
   readonly submittedAt: number;
   /** When its deadline passes, or `Infinity`. */

@@ -2,7 +2,7 @@ import { duration, formatDuration, type Duration } from '../../supervisor/base/d
 import { invalidOption, parseOptions } from '../../supervisor/base/options.js';
 import { settlesWithin } from '../../supervisor/base/wait.js';
 import type { Outcome } from '../task/execution.js';
-import type { Handle } from './handle.js';
+import { cancelHandles, type Handle } from './handle.js';
 
 export interface CollectOptions {
   /** When it has passed, the unfinished are cancelled and the finished kept. Default: none. */
@@ -22,7 +22,7 @@ export async function collect(handles: Iterable<Handle>, options?: CollectOption
   if (!(await settlesWithin(outcomes, timeout))) {
     const reason = new Error(`collect() timed out after ${formatDuration(timeout)}.`);
     // The last first, so that a place freed by one is not taken by another that is about to be cancelled.
-    for (const handle of all.toReversed()) handle.cancel(reason);
+    cancelHandles(all.toReversed(), reason);
   }
   return outcomes;
 }

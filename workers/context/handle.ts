@@ -5,6 +5,7 @@ import { EventLog } from './event-log.js';
 import type { Outcome, Status, TaskEvent } from '../task/execution.js';
 import { parseCallOptions } from '../task/policy.js';
 import { definitionOf } from '../task/definition.js';
+import { cancelAll, type Cancellable } from '../util/cancel-all.js';
 
 /** A call in progress. Ignoring it causes no unhandled rejection. */
 export interface Handle<Value = unknown> {
@@ -60,6 +61,13 @@ class CallHandle implements Handle {
     this.#control = control;
   }
 
+  /** A handle from another copy of the package can only be cancelled at once. */
+  static cancellable(handle: Handle): Cancellable {
+    if (#control in handle) return handle.#control;
+    const cancel = (reason: unknown): void => handle.cancel(reason);
+    return { cancel, condemn: cancel };
+  }
+
   get id(): string {
     return this.#control.id;
   }
@@ -96,6 +104,13 @@ class CallHandle implements Handle {
   get events(): Handle['events'] {
     return () => this.#state.log.read();
   }
+}
+
+export function cancelHandles(handles: readonly Handle[], reason: Error): void {
+  void cancelAll(
+    handles.map((handle) => CallHandle.cancellable(handle)),
+    reason,
+  );
 }
 
 export function spawn(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): Handle {

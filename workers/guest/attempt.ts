@@ -16,7 +16,7 @@ import type { ReceivedBrief } from '../wire/brief.js';
 import { ChildCall, type Parent } from './child-call.js';
 import type { Connection } from './connection.js';
 import { MethodCalls, type MethodRunner } from './method-calls.js';
-import type { AttemptPrograms, ProgramOwner } from './hooks/programs.js';
+import { AttemptPrograms } from './hooks/programs.js';
 import type { OpenRequests } from './requests.js';
 
 /** What an attempt needs of its worker. */
@@ -41,7 +41,7 @@ export interface Local {
 }
 
 /** One attempt in a worker: the context's uplink, made of frames. */
-export class GuestAttempt implements Uplink, Parent, Finisher, ProgramOwner {
+export class GuestAttempt implements Uplink, Parent, Finisher {
   readonly attempt: number;
   readonly context: Context;
   /** The classes that its task lists. */
@@ -62,7 +62,7 @@ export class GuestAttempt implements Uplink, Parent, Finisher, ProgramOwner {
     readonly name: string,
     private readonly number: number,
     private readonly brief: ReceivedBrief,
-    private readonly mayBeRetried: boolean,
+    readonly mayBeRetried: boolean,
     private readonly local?: Local,
   ) {
     this.attempt = brief.attempt;
@@ -85,6 +85,11 @@ export class GuestAttempt implements Uplink, Parent, Finisher, ProgramOwner {
 
   get serial(): boolean {
     return this.runner.connection.settings.serial;
+  }
+
+  /** Undefined once it has been told to stop: what starts then is often another's, from a queue that has moved on. */
+  get programs(): AttemptPrograms | undefined {
+    return this.context.live ? (this.#programs ??= new AttemptPrograms()) : undefined;
   }
 
   /** Starts it on an input from the host, and releases that. */
@@ -122,8 +127,9 @@ export class GuestAttempt implements Uplink, Parent, Finisher, ProgramOwner {
     void programs.end().then(() => this.#report(ending, value, runMs, now()));
   }
 
-  programs(create: () => AttemptPrograms): AttemptPrograms {
-    return (this.#programs ??= create());
+  /** The host has given up waiting for it, and cannot kill its worker. */
+  abandon(): void {
+    void this.#programs?.end();
   }
 
   abort(reason: Error): void {

@@ -26,6 +26,7 @@ export interface Parent extends Identity {
   readonly culprit: number;
   /** The classes that its task lists. */
   readonly errors: readonly ErrorClass[];
+  readonly mayBeRetried: boolean;
   abortPending(): boolean;
   childSettled(child: ChildCall): void;
 }
@@ -63,7 +64,7 @@ export class ChildCall implements Control, Linked<ChildCall> {
   }
 
   get mayBeRetried(): boolean {
-    return this.#retry !== undefined;
+    return this.#retry !== undefined || this.parent.mayBeRetried;
   }
 
   /** Asks the host for it, as one of so many `siblings` that have not settled. It may settle at once. */

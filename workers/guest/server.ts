@@ -142,10 +142,7 @@ export class Server implements OrderHandler, AttemptRunner {
   configure(settings: GuestSettings): void {
     this.connection = new Connection(this.#toHost, settings, this.platform.crossing);
     this.platform.setWorkerData?.(settings.workerData);
-    followPrograms(this.#toHost, settings.mark, () => {
-      const attempt = currentAttempt();
-      return attempt?.context.ended ? undefined : attempt;
-    });
+    followPrograms(this.#toHost, settings.mark, () => currentAttempt()?.programs);
   }
 
   load(task: number, address: Address, tracing: boolean): void {
@@ -193,6 +190,10 @@ export class Server implements OrderHandler, AttemptRunner {
   abort(ticket: number, reason: Error): void {
     if (ticket > 0) this.platform.gate.abort(ticket);
     this.#attempts.get(ticket)?.abort(reason);
+  }
+
+  abandon(ticket: number): void {
+    this.#attempts.get(ticket)?.abandon();
   }
 
   stayAwake(): void {

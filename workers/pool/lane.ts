@@ -192,10 +192,17 @@ export class Lane implements AttemptQueue {
 
   #setAside(worker: Worker): void {
     if (this.workers.length < this.size) return;
-    if ([...this.aside].filter(({ heldUp }) => heldUp).length < this.size) {
-      this.#fill(this.#slots.indexOf(worker), undefined);
-      this.aside.add(worker);
-    } else if (worker.loader.deserted && worker.load === 0) worker.retire();
+    const heldUp = [...this.aside].filter((other) => other.heldUp);
+    if (heldUp.length >= this.size) {
+      // Of two loads that nobody wants, the older has had its chance, unless they are of the same task.
+      const [oldest] = heldUp.filter(isDeserted);
+      const same = heldUp.some(({ loader }) => loader.loading === worker.loader.loading);
+      if (isDeserted(worker) && (same || !oldest)) return worker.retire();
+      if (!oldest) return;
+      oldest.retire();
+    }
+    this.#fill(this.#slots.indexOf(worker), undefined);
+    this.aside.add(worker);
   }
 
   #cannotLoad(stats: TaskStats): boolean {
@@ -213,4 +220,8 @@ export class Lane implements AttemptQueue {
       attempt.fail('crashed', error);
     }
   }
+}
+
+function isDeserted({ loader, load }: Worker): boolean {
+  return loader.deserted && load === 0;
 }

@@ -21,14 +21,16 @@ export function isOverloaded({ submittedAt, dueAt }: Timed, times: RunTimes): bo
 /**
  * Whether `job`, started in `waitMs`, had better give its turn to others.
  *
- * As a rule it is so only if no recent run would fit in the time that is left. In overload there are more calls than
- * can be served, so it costs nothing to ask for a margin. A call that has hardly waited is never asked for that, as no
- * other would have more.
+ * As a rule it is so only if waiting has left it less time than any recent run took. One that never had that long may
+ * have a smaller input, and is tried. In overload there are more calls than can be served, so it costs nothing to ask
+ * for a margin. A call that has hardly waited is never asked for that, as no other would have more.
  */
 export function isTooLate(job: Timed, times: RunTimes, waitMs = 0): boolean {
   const { fastest, usual, slow } = times.recent;
-  const safe = Math.min(1.5 * Math.min(slow, 2 * usual) + CROSSING_MS, 0.9 * (job.dueAt - job.submittedAt));
-  return job.dueAt - now() - waitMs < Math.max(fastest, isOverloaded(job, times) ? safe : 0);
+  const deadline = job.dueAt - job.submittedAt;
+  const left = job.dueAt - now() - waitMs;
+  if (!isOverloaded(job, times)) return times.known && left < fastest && fastest < deadline;
+  return left < Math.max(fastest, Math.min(1.5 * Math.min(slow, 2 * usual) + CROSSING_MS, 0.9 * deadline));
 }
 
 /** The work that has joined one queue during an overload. It tells which new calls are not worth a copy of their input. */

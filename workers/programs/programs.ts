@@ -1,7 +1,8 @@
-import { endFamily, marked, OWNER, partOf } from './family.js';
+import { endFamily, marked } from './family.js';
 import { Keeper } from './keeper.js';
+import { OWNER } from './process-table.js';
 
-/** Marks are paths, such as `overtree-k3x9…/4/17/`: this host, one of its owners, and a part of what that owns. */
+/** Marks are paths, such as `overtree-k3x9…/4/17/`: this host, one of its owners, and one of that owner's programs. */
 const HOST = `overtree-${process.pid}-${Math.random().toString(36).slice(2)}/`;
 const keeper = new Keeper(HOST);
 /** Those that have started something, and have not been ended. */
@@ -15,8 +16,6 @@ let made = 0;
 export class Programs {
   readonly mark = `${HOST}${++made}/`;
   readonly #pids = new Set<number>();
-  /** Whether any program has been given the mark. */
-  #marked = false;
 
   /** What to add to a program's environment. */
   get env(): Record<string, string> {
@@ -25,7 +24,6 @@ export class Programs {
 
   /** A program with the mark is about to be started. */
   expect(): void {
-    this.#marked = true;
     if (!owners.has(this)) this.#tellKeeper();
   }
 
@@ -39,15 +37,10 @@ export class Programs {
     if (this.#pids.delete(pid)) this.#tellKeeper();
   }
 
-  /** Kills those whose mark goes on with `part`. */
-  async endPart(part: number): Promise<void> {
-    if (this.#marked) await endFamily({ mark: partOf(this.mark, part), pids: [] });
-  }
-
   /** Kills them all, and resolves when they are dead. */
   async end(): Promise<void> {
     if (!owners.has(this)) return;
-    await endFamily({ mark: this.#marked ? this.mark : undefined, pids: this.#pids });
+    await endFamily({ marks: [this.mark], pids: this.#pids });
     this.#pids.clear();
     owners.delete(this);
     if (owners.size === 0) keeper.dismiss();

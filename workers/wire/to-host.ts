@@ -235,7 +235,7 @@ export class ToHost {
 /** What the host must know of a frame before its turn: that it is `'urgent'` and needs none, or that a body has ended. */
 export function glanceAt({ kind, b }: Frame): 'urgent' | { readonly runMs: number } | undefined {
   if ((kind as Kind) === Kind.Finished) return { runMs: b };
-  return [Kind.Pong, Kind.Loading, Kind.Program].includes(kind) ? 'urgent' : undefined;
+  return [Kind.Pong, Kind.Finishing, Kind.Loading, Kind.Program].includes(kind) ? 'urgent' : undefined;
 }
 
 /** The host's end. */

@@ -19,6 +19,7 @@ const enum Kind {
   Run,
   RunLocal,
   Abort,
+  Abandon,
   Answer,
   ChildStarted,
   ChildEvent,
@@ -38,7 +39,7 @@ export interface Order {
   readonly ticket: number;
   /** The number under which its task was loaded. */
   readonly task: number;
-  /** Whether another attempt may follow if it fails. */
+  /** Whether it, or an ancestor, may be tried again if it fails. */
   readonly retried: boolean;
   /** Set if it is a call of the worker's actor, and not a task. */
   readonly method: { readonly name: string; readonly timeout: number } | undefined;
@@ -58,6 +59,8 @@ export interface OrderHandler {
   /** Runs the child of `request` beside its parent. Its ticket is negative, and needs no claim. */
   runLocal(ticket: number, request: number, brief: ReceivedBrief, sendsResult: boolean): void;
   abort(ticket: number, reason: Error): void;
+  /** Its grace has passed, and it will be left running. */
+  abandon(ticket: number): void;
   /** There is a CPU to spare: once it is free, it may look for more work for a moment before it sleeps. */
   stayAwake(): void;
   ping(): void;
@@ -115,6 +118,10 @@ export class ToWorker {
 
   abort(ticket: number, reason: Error): void {
     this.#now(Kind.Abort, ticket, 0, 0, pack(reason, LENIENTLY));
+  }
+
+  abandon(ticket: number): void {
+    this.#soon(Kind.Abandon, ticket, 0, 0);
   }
 
   /** Call `flush` afterwards. */
@@ -253,6 +260,8 @@ export class FromHost {
         return orders.load(a, unpack(body) as Address, b === 1);
       case Kind.Abort:
         return orders.abort(ticket, unpack(body) as Error);
+      case Kind.Abandon:
+        return orders.abandon(ticket);
       case Kind.Ping:
         return orders.ping();
       case Kind.Close:

@@ -27,7 +27,7 @@ export class ActorRegistry {
     const client = this.#clients.get(path);
     if (!client || (client.mailbox.vacant && !(sender.mayWait && this.tree.mayReturn(path))))
       return this.#refuse(path);
-    if (sender.forActor && !this.#levels.has(path)) this.#separate(path);
+    if (sender.holdsActorsLane) this.#separate(path);
     return client.call(method, args, sender);
   }
 
@@ -72,12 +72,18 @@ export class ActorRegistry {
   }
 
   /**
-   * Actors' descendants share their lanes, until another actor's work calls this one. That work may fill the lanes
-   * while it waits, so from then on this actor's descendants have their own.
+   * Actors' descendants share their lanes, until one of them calls this actor. They may fill the lanes while they wait,
+   * so from then on this actor's descendants have their own, and so do those of any actor that it calls.
    */
   #separate(path: string): void {
+    if (this.#levels.has(path) || !this.#clients.has(path)) return;
     this.#levels.set(path, ++this.#separated * ACTOR_LEVEL);
-    for (const resident of this.calls.live.residents) if (resident.actor === path) resident.relocate();
+    const family = [...this.calls.live.residents].filter(({ actor }) => actor === path);
+    for (const call of family) {
+      call.relocate();
+      for (const other of call.uplink.calledActors) this.#separate(other);
+      for (const child of call.children ?? []) family.push(child);
+    }
   }
 
   async #refuse(path: string): Promise<never> {

@@ -14,6 +14,7 @@ import { isTracing } from '../../../workers/util/spans.js';
 import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../../workers/values/values.js';
 import type { Applicant } from '../admission/stage.js';
 import type { Tally } from '../observe/stats.js';
+import { ACTOR_LEVEL } from '../routing/role.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
 import type { CallHost } from './host.js';
@@ -151,12 +152,9 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#current?.hasten(0);
   }
 
-  /** The level of its descendants has changed, so those that wait have to change lanes. */
+  /** Its level has changed, so if it is waiting it has to change lanes. */
   relocate(): void {
-    for (const child of this.children ?? []) {
-      if (child.#current?.state === 'waiting') child.executor.relocate?.(child.#current);
-      child.relocate();
-    }
+    if (this.#current?.state === 'waiting') this.executor.relocate?.(this.#current);
   }
 
   /** Calls back, perhaps at once, when it has settled and all its code has stopped or been abandoned. */
@@ -219,7 +217,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   get mayBeRetried(): boolean {
     const { retry } = this.policy;
     // An adopted call's retries are its owner's to know of.
-    return retry ? this.brief.attempt < retry.attempts : this.origin.kind === 'adopted';
+    if (this.origin.kind === 'adopted' || (retry && this.brief.attempt < retry.attempts)) return true;
+    return this.parent?.mayBeRetried ?? false;
   }
 
   get dueAt(): number {
@@ -314,6 +313,14 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   get actor(): string | undefined {
     const { origin } = this.#root;
     return origin.kind === 'resident' ? origin.actor : undefined;
+  }
+
+  get holdsActorsLane(): boolean {
+    const { actor } = this;
+    if (actor === undefined) return false;
+    // An actor's own worker is in no lane, but whoever waits for the actor may be.
+    const below = this.route.level + Number(this.executor.crossing !== undefined);
+    return below > ACTOR_LEVEL + 1 || this.host.reach.levelOfActor(actor) > 0;
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {

@@ -32,8 +32,8 @@ export type Origin<Parent> =
 /** Whoever calls an actor. */
 export interface Sender {
   readonly mayWait: boolean;
-  /** Whether it is an actor, or an actor's descendant. */
-  readonly forActor?: boolean;
+  /** Whether, while it waits, so may a worker that runs actors' descendants. */
+  readonly holdsActorsLane?: boolean;
   readonly metadata?: Metadata;
   /** The span that it is under. Left out, that is whichever is active on this thread. */
   readonly span?: SpanRef | null;

@@ -6,6 +6,8 @@ import type { Retry, RetryOn } from '../../../workers/task/policy.js';
 import type { Position } from './position.js';
 
 const ABANDONED_WAIT_MS = 1000;
+/** What a call and its error take. `maxQueue` does not count those that wait here, so this bounds their number. */
+const OWN_BYTES = 2048;
 
 export interface RetriedCall {
   /** Whether none of its code, or its children's, is running. */
@@ -31,7 +33,7 @@ export class Retrier {
     private readonly status: FailureStatus,
     private readonly error: Error,
   ) {
-    call.executor.queuedBytes?.add(call.packed.size);
+    call.executor.queuedBytes?.add(call.packed.size + OWN_BYTES);
   }
 
   consider(): void {
@@ -67,7 +69,7 @@ export class Retrier {
   }
 
   cancel(): void {
-    if (this.#phase !== 'over') this.call.executor.queuedBytes?.remove(this.call.packed.size);
+    if (this.#phase !== 'over') this.call.executor.queuedBytes?.remove(this.call.packed.size + OWN_BYTES);
     this.#phase = 'over';
     clearTimeout(this.#timer);
   }

@@ -31,8 +31,8 @@ export interface Reach {
 export interface UplinkedCall extends HandlerListener {
   /** Whether it may wait for an actor's restart. */
   readonly mayWait: boolean;
-  /** The path of the actor that it is, or descends from. */
-  readonly actor: string | undefined;
+  /** Whether, while it waits, so may a worker that runs actors' descendants. */
+  readonly holdsActorsLane: boolean;
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
   /** Stops it, or an ancestor, if a timer that has had no turn would have. */
   checkTimers(): void;
@@ -80,6 +80,11 @@ export class CallUplink implements HostUplink {
   /** Whether a host service is still at work for it. */
   get busy(): boolean {
     return this.#serviceCalls?.busy ?? false;
+  }
+
+  /** The paths of the actors that its present attempt has called. */
+  get calledActors(): Iterable<string> {
+    return this.#actorCalls?.paths ?? [];
   }
 
   get inbox(): Inbox {
@@ -162,7 +167,7 @@ export class CallUplink implements HostUplink {
     calls.paths.add(path);
     const sender: Sender = {
       mayWait: this.call.mayWait,
-      forActor: this.call.actor !== undefined,
+      holdsActorsLane: this.call.holdsActorsLane,
       metadata: position.metadata,
       span: span ?? position.span,
       inWorker: this.executor.isolation !== 'inline',

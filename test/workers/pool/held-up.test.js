@@ -127,3 +127,18 @@ for (const [concurrency, maxTasks, running] of [
     },
   );
 }
+
+t.test('a hung setup that stands aside makes way for a slow one that is sound', async (t) => {
+  const { sup } = await withLateSetup(t, 'thread');
+  for (const task of [late, slowSetup]) {
+    await sup.spawn(task, undefined, { deadline: 50 }).outcome;
+    await sup.run(add, [1, 2]);
+  }
+  await until(() => sup.health().status === 'ok');
+  t.strictSame(
+    living(sup)
+      .map(({ id }) => id)
+      .slice(0, 1),
+    ['thread-2'],
+  );
+});

@@ -21,9 +21,9 @@ t.test(
       attempts: 0,
       error: {
         code: 'ERR_TASK_TIMEOUT',
-        deadline: 900,
+        deadline: 790,
         shed: true,
-        message: /was not started: it usually runs for 1\d\d\d ms/,
+        message: /was not started: it usually runs for \d{3} ms/,
       },
     });
     t.match(await sup.collect([also, ample]), [{ status: 'timeout' }, { status: 'ok' }]);
@@ -34,10 +34,19 @@ t.test(
   },
 );
 
-t.test('a call that nobody waits behind gets its chance', async (t) => {
+t.test('one cold start is not taken for the rule', async (t) => {
+  const sup = await start(t, on('thread'));
+  await sup.run(add, [1, 2]);
+  const calls = [2000, 1, 1].map((ms) => sup.run(nap, ms, { deadline: 3900 }));
+  t.strictSame(await Promise.all(calls), ['rested', 'rested', 'rested']);
+});
+
+t.test('even in overload, a call that has a free worker and nobody behind it gets its chance', async (t) => {
   const sup = await start(t, on('thread', { size: 2, min: 2 }));
-  await sup.run(nap, 2000);
-  t.strictSame(await Promise.all([1, 2].map(() => sup.run(nap, 1, { deadline: 1900 }))), [
+  await sup.run(nap, 1500);
+  await sup.spawn(nap, 1000, { deadline: 100 }).outcome;
+  await until(() => sup.health().pools[0].workers.every(({ state }) => state === 'idle'));
+  t.strictSame(await Promise.all([1, 2].map(() => sup.run(nap, 1, { deadline: 1400 }))), [
     'rested',
     'rested',
   ]);
@@ -72,8 +81,10 @@ t.test('a margin is asked for only while calls miss their deadlines', async (t) 
     [late(steady, 99, 1000), late(steady, 101, 1000), late(new RunTimes(), 1, 1000)],
     [true, false, false],
   );
-  t.notOk(late(seconds(100, 100, 1, 100), 10, 10), 'one quick run shows that this one may be quick too');
+  t.notOk(late(seconds(100, 100, 1, 100), 10, 1000), 'one quick run shows that this one may be quick too');
+  t.notOk(late(steady, 90, 90), 'one that never had that long may have a smaller input');
   steady.missed();
+  t.ok(late(steady, 90, 90));
   t.strictSame([late(steady, 149, 1000), late(steady, 151, 1000)], [true, false]);
   t.notOk(late(steady, 119, 120), 'one that has hardly waited needs none');
 
@@ -120,6 +131,23 @@ t.test('the inputs of calls that wait for a retry count towards maxQueueMb', asy
   t.equal(queuedMb(sup), 2);
   for (const call of [...calls, running]) call.cancel();
   t.equal(queuedMb(sup), 0);
+});
+
+t.test('and a free worker is no way round that', async (t) => {
+  const sup = await start(t, on('thread', { maxQueueMb: 2.5 }));
+  const retry = { attempts: 2, backoff: { initial: '1h', max: '1h' } };
+  const calls = [];
+  do
+    calls.push(
+      sup.spawn(
+        script,
+        code(() => JSON.parse('{'), megabyte()),
+        { retry },
+      ),
+    );
+  while (calls.at(-1).status !== 'rejected' && calls.length < 9 && (await next(sup, 'task.retry')));
+  t.equal(calls.length, 4);
+  for (const call of calls) call.cancel();
 });
 
 t.test("unread messages, and an actor's waiting calls, are bounded in bytes", async (t) => {
@@ -179,6 +207,34 @@ for (const isolation of WORKERS) {
       t.match(await call.outcome, { status: 'ok' });
     },
   );
+
+  t.test(
+    `${isolation}: nor does it crash with the task behind it, while its result waits to be heard`,
+    async (t) => {
+      const sup = await start(t, on(isolation));
+      const body = (ctx, _, { count, spins }) => {
+        for (let event = 0; event < count; event++) ctx.emit('row');
+        while (spins);
+      };
+      await Promise.all(Array.from({ length: 300 }, () => sup.run(script, code(body, { count: 0 }))));
+      sup.on('task.event', () => busy(20));
+      const talker = sup.spawn(script, code(body, { count: 100 }));
+      sup.spawn(script, code(body, { count: 0, spins: true }), { deadline: 400, grace: 0 });
+      setImmediate(busy, 300);
+      t.match(await talker.outcome, { status: 'ok' });
+    },
+  );
+
+  t.test(`${isolation}: a shared worker that the host makes wait is not taken for deaf`, async (t) => {
+    const sup = await start(t, on(isolation, { concurrency: 2 }));
+    const stopped = sup.spawn(nap, 1e6, { grace: 0 });
+    await seen(stopped, 'task.start');
+    sup.on('task.event', () => (busy(10), stopped.cancel()));
+    const body = (ctx, { busy }) => {
+      for (let event = 0; event < 200; event++) (ctx.emit('row'), busy(0.5));
+    };
+    t.match(await sup.spawn(script, code(body)).outcome, { status: 'ok' });
+  });
 
   t.test(`${isolation}: a loop that spawns or asks without yielding is refused in its worker`, async (t) => {
     const sup = await start(t, { ...on(isolation), limits: { maxDescendants: 50 } });

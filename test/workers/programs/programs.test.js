@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import * as tasks from '../../fixtures/programs.js';
-import { gate, where } from '../../fixtures/tasks.js';
+import { code, gate, script, where } from '../../fixtures/tasks.js';
 import { isAlive, on, seen, start, tempDir, until, WORKERS } from '../../support/index.js';
 
 const { pidsIn } = tasks;
@@ -31,6 +31,39 @@ for (const isolation of WORKERS) {
       t.strictSame(await sup.run(tasks.start, { file, way, then }, { retry: RETRY, timeout }), [], then);
       t.equal(pidsIn(file).length, 1);
     }
+  });
+
+  t.test(`${isolation}: so does the retry of an ancestor`, async (t) => {
+    const sup = await start(t, on(isolation));
+    const parent = async (ctx, _, { module, file, place }) => {
+      const { start, pidsIn } = await import(module);
+      if (ctx.attempt === 1) await ctx.run(start, { file, then: 'throw' }, { isolation: place });
+      return pidsIn(file);
+    };
+    for (const place of ['auto', isolation]) {
+      const input = { module: import.meta.resolve('../../fixtures/programs.js'), file: pidFile(t), place };
+      t.strictSame((await sup.run(script, code(parent, input), { retry: RETRY })).map(isAlive), [false]);
+    }
+  });
+
+  t.test(
+    `${isolation}: a library's background helper outlives the failed call that started it`,
+    async (t) => {
+      const sup = await start(t, on(isolation));
+      const before = await sup.run(where);
+      t.match((await sup.spawn(tasks.compile, 'let let', { retry: RETRY }).outcome).error, {
+        message: /Transform failed/,
+      });
+      t.strictSame([await sup.run(tasks.compile, 'f( 1 )'), await sup.run(where)], ['f(1);\n', before]);
+    },
+  );
+
+  t.test(`${isolation}: many tasks that stop together with their programs keep their retries`, async (t) => {
+    const sup = await start(t, on(isolation, { concurrency: 40 }));
+    const way = 'a grandchild, with the signal passed on';
+    const options = { retry: RETRY, timeout: '2s', grace: '1s' };
+    const calls = Array.from({ length: 40 }, () => sup.run(tasks.start, { file: pidFile(t), way }, options));
+    t.strictSame((await Promise.all(calls)).flat(), []);
   });
 
   t.test(`${isolation}: on a shared worker, only the stopped task's programs die`, async (t) => {

@@ -24,6 +24,7 @@ export class Blame {
 
   constructor(
     private readonly tickets: Pick<Tickets, 'own' | 'hasStarted' | 'lastStarted' | 'resident'>,
+    private readonly intake: { hasResultOf(attempt: Attempt): boolean },
     private readonly scene: Scene,
   ) {}
 
@@ -57,7 +58,7 @@ export class Blame {
   answerCallers(death: Death, culprit = 0): void {
     for (const attempt of this.#running()) {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
-      if (attempt.live)
+      if (attempt.live && !this.intake.hasResultOf(attempt))
         attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene), Infinity);
     }
   }

@@ -4,6 +4,10 @@ import type { Tickets } from './tickets.js';
 
 /** How long a shared worker has to show that its event loop turns. */
 const PROBE_MS = 1000;
+/** It cannot while the host makes it wait, so then it is asked again, up to this many times. */
+const MOST_EXCUSES = 10;
+/** For an attempt whose body has ended, to end its programs and send its result. */
+const REPRIEVE_MS = 5000;
 
 export interface KillableWorker {
   isAlive(): boolean;
@@ -13,6 +17,8 @@ export interface KillableWorker {
   ping(answered: () => void): void;
   /** Whether the attempt's result has come, and only waits to be read. */
   hasResultOf(attempt: Attempt): boolean;
+  /** See `Intake.holds`. */
+  holds(): number;
   /** The attempt will be left running. */
   abandoning(attempt: Attempt): void;
   retire(): void;
@@ -30,6 +36,8 @@ export interface KillableWorker {
  */
 export class KillPolicy {
   readonly #overdue = new Set<Attempt>();
+  readonly #reprieved = new WeakSet<Attempt>();
+  #excuses = 0;
   #probing = false;
   #reviewing = false;
 
@@ -57,7 +65,9 @@ export class KillPolicy {
     if (!this.active || !this.worker.isAlive()) return;
     if (this.tickets.recalling) return this.#onlyInTheWay ? undefined : this.#probe();
 
-    const others = this.tickets.own().filter((other) => !this.#overdue.has(other));
+    const others = this.tickets
+      .own()
+      .filter((other) => !this.#overdue.has(other) && !this.worker.hasResultOf(other));
     if (others.length === 0) return this.worker.destroy();
     // Once the others are all stopping too, only the worker's silence can cut their grace short.
     if (!others.some((other) => other.live)) return this.#probe();
@@ -85,8 +95,15 @@ export class KillPolicy {
   }
 
   #forgetEnded(): void {
-    for (const attempt of this.#overdue)
-      if (attempt.state === 'gone' || this.worker.hasResultOf(attempt)) this.#overdue.delete(attempt);
+    for (const attempt of this.#overdue) {
+      const finishing =
+        attempt.state === 'stopping' && !Number.isNaN(attempt.runMs) && !this.#reprieved.has(attempt);
+      if (attempt.state === 'gone' || finishing || this.worker.hasResultOf(attempt))
+        this.#overdue.delete(attempt);
+      if (!finishing) continue;
+      this.#reprieved.add(attempt);
+      attempt.hasten(REPRIEVE_MS);
+    }
   }
 
   #waiting(): Attempt[] {
@@ -97,10 +114,12 @@ export class KillPolicy {
     if (this.#probing) return;
     this.#probing = true;
     let answered = false;
+    const holds = this.worker.holds();
     const conclude = (): void => {
       this.#probing = false;
       this.#forgetEnded();
-      if (answered) this.review();
+      if (answered) this.#excuses = 0;
+      if (answered || (this.worker.holds() !== holds && this.#excuses++ < MOST_EXCUSES)) this.review();
       else if (this.active) this.worker.destroy();
     };
     setTimeout(() => afterPendingIo(conclude), PROBE_MS).unref();

@@ -57,14 +57,13 @@ export class Worker {
   ) {
     const { settings, sharing, host } = plan;
     const { name, isolation, startTimeout, memoryMb } = settings;
-    const programs = this.#programs;
     const link: Link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
       frame: (frame) => intake.frame(frame),
       drained: () => intake.drained(),
       recalled: (first) => tickets.recalled(first),
       exited: (death) => (this.#timer.stop(), intake.whenCaughtUp(() => void this.#exited(death))),
     }));
-    if (isolation === 'process') programs.add(link.pid!);
+    if (isolation === 'process') this.#programs.add(link.pid!);
     const toWorker = (this.#toWorker = new ToWorker(link.writer));
     const controls = {
       isAlive: () => this.alive,
@@ -73,7 +72,8 @@ export class Worker {
       retire: (how?: { hung?: boolean }) => this.retire(how),
       destroy: (fault?: Error) => this.destroy(fault),
       hasResultOf: ({ ticket }: Attempt) => intake.hasResultOf(ticket),
-      abandoning: ({ ticket }: Attempt) => void programs.endPart(ticket),
+      holds: () => intake.holds,
+      abandoning: ({ ticket }: Attempt) => toWorker.abandon(ticket),
       watch: () => this.#watch.begin(),
       changed: () => this.#changed(),
     };
@@ -86,7 +86,7 @@ export class Worker {
     }));
     this.#killPolicy = new KillPolicy(tickets, controls);
     const worker = `${isolation} ${link.threadId ?? link.pid}`;
-    this.#blame = new Blame(tickets, { worker, pool: name, owner: settings.owner, memoryMb });
+    this.#blame = new Blame(tickets, controls, { worker, pool: name, owner: settings.owner, memoryMb });
     this.loader = new TaskLoader(toWorker, settings, {
       proceed: (attempt, stats) => this.#proceed(attempt, stats),
       giveBack: (attempt) => this.#blame.release(attempt, false),
@@ -94,7 +94,7 @@ export class Worker {
       ...controls,
     });
     this.#watch = new ProgressWatch(tickets, this.loader, sharing, controls);
-    const parts = { link, toWorker, tickets, programs, crossing: plan.crossing, host };
+    const parts = { link, toWorker, tickets, programs: this.#programs, crossing: plan.crossing, host };
     this.#inbound = new Inbound(id, parts, {
       drained: () => this.#drained(),
       ready: () => this.#booted(),
@@ -112,7 +112,7 @@ export class Worker {
     });
     const { intake } = this.#inbound;
 
-    toWorker.configure(plan.guestSettings(programs.mark));
+    toWorker.configure(plan.guestSettings(this.#programs.mark));
     this.#timer.set(startTimeout, () => this.destroy(notReady(name, startTimeout)));
   }
 

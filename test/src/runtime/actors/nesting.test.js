@@ -23,6 +23,13 @@ t.test("nor does it if the second actor's task was already waiting behind the fi
   t.strictSame(await Promise.all([first, second]), ['a b', 'b']);
 });
 
+t.test('an actor that calls others itself holds no lane, so they still share theirs', async (t) => {
+  const sup = await startRelays(t, 'router', 'a', 'b');
+  t.strictSame(await sup.actor('router').ask(['a', 'b']), ['a', 'b']);
+  t.equal(sup.health().pools[0].workers.length, 1);
+  t.equal(await sup.actor('a').askThrough('router', 'b'), 'b', 'unless a task is waiting for it');
+});
+
 t.test('actors that do not call one another share their workers', async (t) => {
   const sup = await startRelays(t, 'a', 'b', 'c');
   t.strictSame(await Promise.all(['a', 'b', 'c'].map((id) => sup.actor(id).pass([]))), ['a', 'b', 'c']);

@@ -89,6 +89,14 @@ t.test('many deadlines that pass together are enforced a few at a time', async (
   running.cancel();
 });
 
+t.test("so is collect()'s timeout", async (t) => {
+  const sup = await start(t, on('thread'));
+  const calls = Array.from({ length: WIDE }, () => sup.spawn(gate));
+  const ends = watchEnds(sup);
+  await sup.collect(calls, { timeout: 1 });
+  await check(t, ends, { cancelled: WIDE });
+});
+
 t.test('so are many timeouts', async (t) => {
   const sup = await start(t);
   const calls = Array.from({ length: WIDE }, () =>

@@ -27,13 +27,19 @@ export class Intake {
   /** The tickets whose results are in the backlog. */
   readonly #ended = new Set<number>();
   #onCaughtUp: (() => void) | undefined;
-  #holds = 0;
+  #held = 0;
+  #changes = 0;
   readonly #brakes: Record<1 | 2, Brake> = {
     1: (on) => this.#hold(Hold.Stdout, on),
     2: (on) => this.#hold(Hold.Stderr, on),
   };
 
   constructor(private readonly listener: IntakeListener) {}
+
+  /** Two readings are equal only if the worker has been free to speak all the time between them. */
+  get holds(): number {
+    return this.#held === 0 ? this.#changes : NaN;
+  }
 
   frame(frame: Frame): void {
     if (!this.#backlog && !this.#stint.spent()) return this.listener.frame(frame);
@@ -93,7 +99,8 @@ export class Intake {
   };
 
   #hold(what: Hold, on: boolean): void {
-    this.#holds = on ? this.#holds | what : this.#holds & ~what;
-    this.listener.hold(this.#holds);
+    this.#changes++;
+    this.#held = on ? this.#held | what : this.#held & ~what;
+    this.listener.hold(this.#held);
   }
 }

@@ -1,7 +1,6 @@
 import { now } from '../../../../supervisor/base/clock.js';
 
 const KEPT = 16;
-/** Until there are this many, one bad input would be taken for the rule. */
 const ENOUGH = 4;
 
 interface Recent {
@@ -17,6 +16,11 @@ export class RunTimes {
   readonly #times = new Float64Array(KEPT);
   #count = 0;
   #recent: Recent | undefined;
+
+  /** Whether there are enough for one cold start or bad input not to be taken for the rule. */
+  get known(): boolean {
+    return this.#count >= ENOUGH;
+  }
 
   /** All 0 before the first. */
   get recent(): Recent {
@@ -39,6 +43,6 @@ export class RunTimes {
   /** A call has missed its deadline, having started at `startedAt` if it had. It would have run for at least that long. */
   missed(startedAt = NaN): void {
     this.missedAt = now();
-    if (this.#count >= ENOUGH && !Number.isNaN(startedAt)) this.add(this.missedAt - startedAt);
+    if (this.known && !Number.isNaN(startedAt)) this.add(this.missedAt - startedAt);
   }
 }
