@@ -90,8 +90,9 @@ export class Lane implements AttemptQueue {
   foresee(job: Job): number | undefined {
     const { times } = this.supply.statsOf(job.task);
     if (!isOverloaded(job, times)) return undefined;
-    const waitMs = this.#work.msAhead(job.policy.priority) / (this.size * this.places);
-    if (waitMs === 0 || !isTooLate(job, times, waitMs)) return undefined;
+    // Every worker may be free just now.
+    const waitMs = this.#work.msAhead(job.policy.priority) / (this.size * this.places) - times.recent.usual;
+    if (waitMs <= 0 || !isTooLate(job, times, waitMs)) return undefined;
     times.missed();
     return times.recent.usual;
   }

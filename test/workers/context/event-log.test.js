@@ -72,9 +72,18 @@ t.test('a flood of emitted events pushes out no start or end', async (t) => {
 t.test('weigh finds the bulk of a value, and runs none of its code', async (t) => {
   const text = 'x'.repeat(MB);
   const rows = Array.from({ length: 10_000 }, (_, id) => ({ id, tags: ['x'.repeat(50)] }));
+  const cells = Array.from({ length: 30 }, () => Array.from({ length: 30 }, () => ({})));
   const circle = { text };
   circle.circle = circle;
-  const heavy = [text, { a: { b: [text] } }, new Map([[1, text]]), new Set([text]), new Blob([text]), circle];
+  const heavy = [
+    text,
+    { a: { b: [text] } },
+    new Map([[1, text]]),
+    new Set([text]),
+    new Blob([text]),
+    circle,
+    { cells, text },
+  ];
   for (const value of [
     ...heavy,
     new Float64Array(MB / 8),

@@ -14,8 +14,9 @@ t.test(
   async (t) => {
     const logger = memoryLogger();
     const sup = await start(t, { ...on('thread'), logger });
-    await sup.run(nap, 1000);
-    const [doomed, also, ample] = [900, 900, '1h'].map((deadline) => sup.spawn(nap, 1, { deadline }));
+    await Promise.all([1, 2, 3, 4].map(() => sup.run(nap, 400)));
+    sup.spawn(nap, 400);
+    const [doomed, also, ample] = [790, 790, '1h'].map((deadline) => sup.spawn(nap, 1, { deadline }));
     t.match(await doomed.outcome, {
       status: 'timeout',
       attempts: 0,
@@ -63,7 +64,7 @@ t.test('in overload, a call that the queue is too long for keeps no input, and i
   const spawn = (options) => sup.spawn(script, slowly(0, megabyte()), { deadline: '10s', ...options });
   const calls = Array.from({ length: 30 }, () => spawn());
   const kept = queuedMb(sup);
-  t.ok(kept >= 2 && kept <= 9, `${kept} are kept`);
+  t.ok(kept >= 2 && kept <= 10, `${kept} are kept`);
   t.equal(calls.at(-1).status, 'queued', 'a caller that tries again at once must not spin');
   const urgent = spawn({ priority: 1 });
   for (const { outcome } of calls.slice(kept)) t.match(await outcome, { attempts: 0, error: { shed: true } });
