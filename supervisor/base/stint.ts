@@ -14,8 +14,9 @@ export class Stint {
   /** Counts one step, and says whether it is time to pause. */
   spent(): boolean {
     if (++this.#steps % this.stepsPerLook !== 0) return false;
-    if (this.#steps === this.stepsPerLook) this.#began = performance.now();
-    return performance.now() - this.#began > STINT_MS;
+    const at = performance.now();
+    if (this.#steps === this.stepsPerLook) this.#began = at;
+    return at - this.#began > STINT_MS;
   }
 
   restart(): void {

@@ -112,9 +112,11 @@ export class Pool implements ManagedPool {
     const lane = this.#lane(job.level);
     // A descendant is part of work that has been admitted, and `limits` bounds their number.
     if (job.topLevel && this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
-    const fits = (size: number): boolean => this.queuedBytes[job.topLevel ? 'hasRoom' : 'hasReserve'](size);
+    const { queuedBytes } = this;
+    if (queuedBytes.hasRoom(bytes) || (!job.topLevel && queuedBytes.hasReserve(bytes))) return undefined;
     // An input of any size may go to a worker that is free, unless calls that wait for a retry have overfilled the pool.
-    if (fits(bytes) || (fits(0) && lane.waiting < 0)) return undefined;
+    if (lane.waiting < 0 && (job.topLevel ? queuedBytes.hasRoom(0) : queuedBytes.hasReserve(0)))
+      return undefined;
     return queueTooLarge(name, this.name, bytes, this.queuedBytes);
   }
 

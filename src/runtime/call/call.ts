@@ -222,7 +222,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   get dueAt(): number {
-    return this.submittedAt + this.policy.deadline;
+    const { deadline } = this.policy;
+    return deadline === Infinity ? Infinity : this.submittedAt + deadline;
   }
 
   checkDeadline(): void {
