@@ -4,8 +4,8 @@ import { now } from '../../../supervisor/base/clock.js';
 const AHEAD_MS = 20;
 /** It takes none ahead beyond this many in all. So many share their trips well enough. */
 const MOST_HELD = 32;
-/** Jobs that have waited this long go back to the queue, where other nodes can have them. */
-const LONGEST_WAIT_MS = 50;
+/** When no place has come free for this long, the jobs that wait go back to the queue, where other nodes can have them. */
+const LONGEST_WAIT_MS = 100;
 /** The time that a job is taken to need, at first and after a wait that was too long. */
 const UNKNOWN_MS = 1000;
 const LATEST_WEIGHT = 1 / 8;
@@ -16,12 +16,14 @@ const LATEST_WEIGHT = 1 / 8;
  */
 export class Places {
   /** Oldest first. */
-  readonly #waiting: { readonly since: number; readonly answer: (hasPlace: boolean) => void }[] = [];
+  readonly #waiting: ((hasPlace: boolean) => void)[] = [];
   /** Jobs that have ended, and wait to be exchanged for new ones. */
   readonly #ended: (() => void)[] = [];
   #free: number;
   #ahead = 0;
   #usualMs = UNKNOWN_MS;
+  /** When the line of those that wait began, or last moved. */
+  #movedAt = 0;
   #timer: NodeJS.Timeout | undefined;
 
   /** @param resize Told how many jobs to hold, with those that are ahead. */
@@ -42,7 +44,8 @@ export class Places {
     } finally {
       this.#expect(this.#usualMs + LATEST_WEIGHT * (now() - began - this.#usualMs));
       const next = this.#waiting.shift();
-      if (next) next.answer(true);
+      this.#movedAt = now();
+      if (next) next(true);
       else this.#free++;
     }
     if (this.#waiting.length > this.#ahead / 2)
@@ -56,19 +59,19 @@ export class Places {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#expect(UNKNOWN_MS);
-    for (const { answer } of this.#waiting.splice(0)) answer(false);
+    for (const answer of this.#waiting.splice(0)) answer(false);
     this.#exchange();
   }
 
   #wait(): Promise<boolean> {
     this.#timer ??= setTimeout(() => this.#checkWait(), LONGEST_WAIT_MS).unref();
-    return new Promise((answer) => this.#waiting.push({ since: now(), answer }));
+    if (this.#waiting.length === 0) this.#movedAt = now();
+    return new Promise((answer) => this.#waiting.push(answer));
   }
 
   #checkWait(): void {
-    const [oldest] = this.#waiting;
-    const left = oldest ? oldest.since + LONGEST_WAIT_MS - now() : undefined;
-    if (left === undefined) this.#timer = undefined;
+    const left = this.#movedAt + LONGEST_WAIT_MS - now();
+    if (this.#waiting.length === 0) this.#timer = undefined;
     else if (left > 0) this.#timer = setTimeout(() => this.#checkWait(), left).unref();
     else this.giveBack();
   }
