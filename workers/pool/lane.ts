@@ -174,11 +174,12 @@ export class Lane implements AttemptQueue {
     }
   }
 
-  /** How many more attempts could be running. */
+  /** How many more attempts could be running. What a silent worker holds is being taken back. */
   #room(): number {
     const { size, places } = this;
     let room = size * places;
-    for (const { tickets, loader } of this.workers) room -= Math.min(places, tickets.places + loader.waiting);
+    for (const { tickets, loader, silent } of this.workers)
+      if (!silent) room -= Math.min(places, tickets.places + loader.waiting);
     for (const { tickets, loader, silent } of this.aside)
       if (!silent) room -= loader.waiting + tickets.own().filter(({ live }) => live).length;
     return room;

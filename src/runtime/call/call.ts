@@ -14,10 +14,10 @@ import { isTracing } from '../../../workers/util/spans.js';
 import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../../workers/values/values.js';
 import type { Applicant } from '../admission/stage.js';
 import type { Tally } from '../observe/stats.js';
-import { ACTOR_LEVEL } from '../routing/role.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
 import type { CallHost } from './host.js';
+import { levelOfDescendant } from './levels.js';
 import { executorOf, mayWait, parentOf, type Origin } from './origin.js';
 import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
@@ -198,8 +198,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   get level(): number {
-    const actor = this.parent && this.actor;
-    return this.route.level + (actor === undefined ? 0 : this.host.reach.levelOfActor(actor));
+    return this.parent ? levelOfDescendant(this, this.host.reach) : this.route.level;
   }
 
   get topLevel(): boolean {
@@ -314,14 +313,6 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   get actor(): string | undefined {
     const { origin } = this.#root;
     return origin.kind === 'resident' ? origin.actor : undefined;
-  }
-
-  get holdsActorsLane(): boolean {
-    const { actor } = this;
-    if (actor === undefined) return false;
-    // An actor's own worker is in no lane, but whoever waits for the actor may be.
-    const below = this.route.level + Number(this.executor.crossing !== undefined);
-    return below > ACTOR_LEVEL + 1 || this.host.reach.levelOfActor(actor) > 0;
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {

@@ -8,12 +8,13 @@ import type { Execution, Metadata, TaskEvent } from '../../../workers/task/execu
 import type { CallPolicy } from '../../../workers/task/policy.js';
 import { packAs, unpack } from '../../../workers/values/values.js';
 import { Inbox } from './inbox.js';
+import { holdsActorsLane, type ActorLevels, type Nested } from './levels.js';
 import type { Sender } from './origin.js';
 import type { Position } from './position.js';
 import { ServiceCalls, type HandlerListener, type ServiceFinder } from './service-calls.js';
 
 /** What running code can reach of its supervisor. */
-export interface Reach {
+export interface Reach extends ActorLevels {
   readonly serial: boolean;
   /** What a subpath may use of the runtime. */
   readonly shared: unknown;
@@ -21,18 +22,14 @@ export interface Reach {
   /** The value of an in-process child of the tree. */
   get(path: string): unknown;
   callActor(path: string, method: string, args: unknown, sender: Sender): Promise<unknown>;
-  /** How much deeper than other actors' the lanes of this one's descendants are. */
-  levelOfActor(path: string): number;
   /** Has the actor at `path` give back the calls that have not started, as the sender of one has given up. */
   recallFromActor(path: string): void;
 }
 
 /** What running code can reach of its own call. */
-export interface UplinkedCall extends HandlerListener {
+export interface UplinkedCall extends HandlerListener, Nested {
   /** Whether it may wait for an actor's restart. */
   readonly mayWait: boolean;
-  /** Whether, while it waits, so may a worker that runs actors' descendants. */
-  readonly holdsActorsLane: boolean;
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
   /** Stops it, or an ancestor, if a timer that has had no turn would have. */
   checkTimers(): void;
@@ -167,7 +164,7 @@ export class CallUplink implements HostUplink {
     calls.paths.add(path);
     const sender: Sender = {
       mayWait: this.call.mayWait,
-      holdsActorsLane: this.call.holdsActorsLane,
+      holdsActorsLane: holdsActorsLane(this.call, this.reach),
       metadata: position.metadata,
       span: span ?? position.span,
       inWorker: this.executor.isolation !== 'inline',

@@ -97,11 +97,15 @@ t.test('a worker that answers again is kept, and the pool still runs one task at
   for (const call of [first, second]) call.send(1);
 });
 
-t.test('a frozen process loses the call that it had not started', async (t) => {
+t.test('a frozen process holds up no later call, and loses the one that it had not started', async (t) => {
   const sup = await start(t, on('process'));
   const { pid } = await sup.run(where);
   process.kill(pid, 'SIGSTOP');
+  const stranded = sup.spawn(where);
+  await until(() => sup.health().status === 'degraded');
   t.not((await sup.run(where)).pid, pid);
+  t.equal(stranded.status, 'queued');
+  t.not((await stranded.result).pid, pid);
 });
 
 for (const [concurrency, maxTasks, running] of [

@@ -25,7 +25,7 @@ export interface WatchedWorker {
 export class ProgressWatch {
   /** Its work has been taken back, and it gets no more until it answers. */
   silent = false;
-  #timer: NodeJS.Timeout | undefined;
+  #watching = false;
   #silentMs = 0;
   /** Doubled by each false alarm, so that on a starved machine work is not taken back for ever. */
   #patience = SILENT_MS;
@@ -39,7 +39,7 @@ export class ProgressWatch {
 
   /** Watches until every ticket has been claimed, and any load is under way. */
   begin(): void {
-    this.#timer ??= this.#tick(0);
+    if (!this.#watching) this.#tick(0);
   }
 
   get #hasCause(): boolean {
@@ -51,14 +51,16 @@ export class ProgressWatch {
     return this.tickets.decided + this.loader.reports;
   }
 
-  #tick(stuckMs: number): NodeJS.Timeout {
+  #tick(stuckMs: number): void {
     const progress = this.#progress;
-    return setTimeout(() => {
+    this.#watching = true;
+    setTimeout(() => {
       this.worker.poll();
       stuckMs = this.#progress === progress ? stuckMs + TICK_MS : 0;
       if (this.silent) this.#listen();
       else if (stuckMs > 0 && this.#hasCause) this.#unstick(stuckMs);
-      this.#timer = this.#hasCause ? this.#tick(stuckMs) : undefined;
+      if (this.#hasCause) this.#tick(stuckMs);
+      else this.#watching = false;
     }, TICK_MS).unref();
   }
 
