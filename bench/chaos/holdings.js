@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 
 /** What this process holds. Threads, descriptors and processes are counted on Linux only. */
 export function holdings() {
@@ -14,4 +14,17 @@ export function holdings() {
     descriptors: list('/proc/self/fd').length,
     listeners,
   };
+}
+
+/** What this process's descriptors lead to. */
+export function openFiles() {
+  if (process.platform !== 'linux') return [];
+  return readdirSync('/proc/self/fd').flatMap((fd) => {
+    try {
+      return readlinkSync(`/proc/self/fd/${fd}`);
+    } catch {
+      // It was the one that listed them.
+      return [];
+    }
+  });
 }

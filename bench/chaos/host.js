@@ -6,7 +6,7 @@ import { watchPauses } from '../support/pauses.js';
 import { Calls } from './calls.js';
 import { START_TIMEOUT } from './faults/hung-setup.js';
 import { mostUnreadMb } from './faults/output.js';
-import { holdings } from './holdings.js';
+import { holdings, openFiles } from './holdings.js';
 import { Judge } from './judge.js';
 import { openLedger, tally } from './ledger.js';
 import { planner, seeded } from './plan.js';
@@ -49,6 +49,7 @@ openLedger(ledger);
 const pauses = watchPauses(10);
 // Node starts some threads and descriptors of its own on first use.
 const before = await holdingsAfterStop(await open());
+const openBefore = openFiles();
 
 const sup = await open();
 const judge = new Judge(2 * tasks + (rounds + 1) * IDS_PER_ROUND, (example) => tell({ example }));
@@ -93,6 +94,7 @@ const { pools, reasons } = sup.health();
 const restarts = (list) => list.reduce((sum, each) => sum + each.restarts, 0);
 const [replaced, restarted] = [restarts(pools), restarts(sup.whichChildren())];
 const after = await holdingsAfterStop(sup);
+const opened = openFiles().filter((file) => !openBefore.includes(file));
 // These are read before the ledger is, which takes both time and memory.
 const [pauseMs, rssMb] = [pauses.longest(), peakRssMb()];
 const signed = tally(ledger, judge.ids);
@@ -101,6 +103,6 @@ const findings = {
   calls: { submitted, settled, ends, deeds, longestMs, seconds, stalled, reasons },
   injections: { ...injections, 'hung set-ups': signed[HUNG_SETUP] },
   verdicts: { ...judge.audit(signed), misblamed: judge.misblamed, excused: judge.excused },
-  host: { replaced, restarted, before, after, heapMb, rssMb, unreadMb: mostUnreadMb(), pauseMs },
+  host: { replaced, restarted, before, after, opened, heapMb, rssMb, unreadMb: mostUnreadMb(), pauseMs },
 };
 process.send({ findings }, () => process.exit());
