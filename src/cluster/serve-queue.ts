@@ -15,7 +15,7 @@ export interface ServeQueueOptions extends AddressOptions {
   tasks: readonly Task[];
   /**
    * Jobs at once, and so the most that the node's death can crash. By default it runs as many as this container has
-   * CPUs, and while they are short it claims up to 32 at a time.
+   * CPUs, and while they are short it claims up to 64 at a time.
    */
   concurrency?: number;
   /** How long this node and a caller may be out of touch before their jobs count as crashed. Default `'10s'`. */

@@ -1,9 +1,9 @@
 import { now } from '../../../supervisor/base/clock.js';
 
 /** A node takes as many jobs ahead as it would start in this time, if its jobs take less than this. */
-const AHEAD_MS = 20;
+const AHEAD_MS = 40;
 /** It takes none ahead beyond this many in all. So many share their trips well enough. */
-const MOST_HELD = 32;
+const MOST_HELD = 64;
 /** When no place has come free for this long, the jobs that wait go back to the queue, where other nodes can have them. */
 const LONGEST_WAIT_MS = 100;
 /** The time that a job is taken to need, at first and after a wait that was too long. */

@@ -23,7 +23,7 @@ t.test('a node takes jobs ahead only while they are short, and turns away those 
   const places = new Places(1, (jobs) => (holds = jobs));
   await places.use(async () => {});
   t.equal(holds, 1, 'one short job proves nothing');
-  while (holds < 32) await places.use(async () => {});
+  while (holds < 64) await places.use(async () => {});
 
   let release;
   const long = places.use(() => new Promise((resolve) => (release = resolve)));

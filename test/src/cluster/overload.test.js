@@ -87,7 +87,7 @@ t.test('jobs that were claimed ahead of long ones go to an idle node, and run on
   t.ok((await sup.collect(long)).every(({ status }) => status === 'ok'));
 });
 
-t.test('a node that dies among short jobs crashes at most 32, and none runs twice', { skip }, async (t) => {
+t.test('a node that dies among short jobs crashes at most 64, and none runs twice', { skip }, async (t) => {
   const { at } = await redis(t);
   const [node, sup] = await Promise.all([nodeProcess(t, at, '--lease', '2s'), caller(t, at)]);
   const { file, lines } = scratch(t);
@@ -99,5 +99,5 @@ t.test('a node that dies among short jobs crashes at most 32, and none runs twic
   const ran = new Set(lines());
   t.equal(ran.size, lines().length);
   t.ok(outcomes.every(({ status }, key) => status === 'crashed' || ran.has(`${key}#1`)));
-  t.ok(outcomes.filter(({ status }) => status === 'crashed').length <= Math.max(32, usableCpus()));
+  t.ok(outcomes.filter(({ status }) => status === 'crashed').length <= Math.max(64, usableCpus()));
 });
