@@ -34,6 +34,8 @@ export class SupervisorError extends Error {
   declare readonly reason?: string;
   declare readonly exitCode?: number;
   declare readonly signal?: string;
+  /** `ERR_TASK_TIMEOUT`: set if the call was not started, because it could not have kept its deadline. */
+  declare readonly shed?: boolean;
   /** The path of the child, or of the bad value. */
   declare readonly path?: string;
 
