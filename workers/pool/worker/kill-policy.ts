@@ -120,7 +120,7 @@ export class KillPolicy {
       this.#forgetEnded();
       if (answered) this.#excuses = 0;
       if (answered || (this.worker.holds() !== holds && this.#excuses++ < MOST_EXCUSES)) this.review();
-      else if (this.active) this.worker.destroy();
+      else if (this.active && !this.#onlyInTheWay) this.worker.destroy();
     };
     setTimeout(() => afterPendingIo(conclude), PROBE_MS).unref();
 
