@@ -187,6 +187,11 @@ export class Server implements OrderHandler, AttemptRunner {
       );
   }
 
+  recall(): void {
+    this.#orders = [];
+    this.#next = 0;
+  }
+
   abort(ticket: number, reason: Error): void {
     if (ticket > 0) this.platform.gate.abort(ticket);
     this.#attempts.get(ticket)?.abort(reason);

@@ -18,6 +18,7 @@ const enum Kind {
   Method,
   Run,
   RunLocal,
+  Recall,
   Abort,
   Abandon,
   Answer,
@@ -58,6 +59,8 @@ export interface OrderHandler {
   run(order: Order): void;
   /** Runs the child of `request` beside its parent. Its ticket is negative, and needs no claim. */
   runLocal(ticket: number, request: number, brief: ReceivedBrief, sendsResult: boolean): void;
+  /** The tickets that it has not claimed are being taken back. */
+  recall(): void;
   abort(ticket: number, reason: Error): void;
   /** Its grace has passed, and it will be left running. */
   abandon(ticket: number): void;
@@ -114,6 +117,14 @@ export class ToWorker {
     if (!this.open) return;
     this.#brief(job);
     this.#soon(Kind.RunLocal, ticket, request, Number(job.resultFor !== 'worker'));
+  }
+
+  /**
+   * The gate decides a recall, but a process's gate is reached by another pipe. This keeps a later frame, such as the
+   * abort of the running task, from overtaking the recall and letting the tickets behind that task start.
+   */
+  recall(): void {
+    this.#now(Kind.Recall);
   }
 
   abort(ticket: number, reason: Error): void {
@@ -258,6 +269,8 @@ export class FromHost {
         return orders.configure(unpack(body) as GuestSettings);
       case Kind.Load:
         return orders.load(a, unpack(body) as Address, b === 1);
+      case Kind.Recall:
+        return orders.recall();
       case Kind.Abort:
         return orders.abort(ticket, unpack(body) as Error);
       case Kind.Abandon:

@@ -73,11 +73,41 @@ for (const place of WORKERS) {
       await seen(holder, 'waiting');
       b.cancel();
       record('urgent', { priority: 1 });
-      // A process gives tasks back a moment later, and nothing public says when.
-      await until(() => sup[RUNTIME].pools.get(place).lanes.get(0).queued === 3);
       holder.send();
       await a.result;
       t.strictSame(await c.result, ['urgent', 'a', 'c']);
+    },
+  );
+
+  t.test(
+    `${place}: a task that is cancelled does not make way for those behind it, however late the gate hears`,
+    async (t) => {
+      const sup = await start(t, on(place));
+      const file = join(tempDir(t), 'marks');
+      await warm(
+        sup,
+        script,
+        code(() => {}),
+      );
+      await warm(sup, note, { file: `${file}.warm`, mark: 0 });
+      const [{ link, tickets }] = sup[RUNTIME].pools.get(place).lanes.get(0).workers;
+      const { recall } = link;
+      const late = [];
+      link.recall = (last) => late.push(last);
+      const holder = sup.spawn(
+        script,
+        code((ctx) => (ctx.emit('waiting'), ctx.receive())),
+        { grace: '1m' },
+      );
+      const behind = [1, 2, 3].map((mark) => sup.spawn(note, { file, mark }));
+      await seen(holder, 'waiting');
+      holder.cancel();
+      await until(() => tickets.size <= behind.length);
+      for (const handle of behind) handle.cancel();
+      link.recall = recall;
+      for (const last of late) link.recall(last);
+      await sup.run(note, { file, mark: 4 });
+      t.equal(readFileSync(file, 'utf8'), '4\n');
     },
   );
 

@@ -216,7 +216,8 @@ export class Tickets implements Placement {
   recall(force = false): void {
     if (this.recalling || !this.hasUnclaimed || (this.#pinned > this.decided && !force)) return;
     this.recalling = true;
-    this.toWorker.flush();
+    // In this order, because the answer may come at once, and new tickets with it.
+    this.toWorker.recall();
     this.link.recall(this.lastSent);
   }
 
