@@ -54,7 +54,7 @@ export interface Job {
   readonly uplink: HostUplink;
 
   /** Stops the job if its deadline has passed, or its cancel is on its way. Call it before handing an attempt to a worker. */
-  checkDeadline(): void;
+  stopIfDue(): void;
   /** Ends it unstarted, as it has less time left than the `usualMs` that its task takes. */
   shed(usualMs: number): void;
 }

@@ -1,6 +1,6 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { deferred, ignore, type Deferred } from '../../supervisor/base/deferred.js';
 import { boolean, invalidOption, limit, parseOptions } from '../../supervisor/base/options.js';
+import { Stint } from '../../supervisor/base/stint.js';
 import type { Control, Dispatcher } from './dispatch.js';
 import type { Outcome } from '../task/execution.js';
 import { cancelled } from '../task/errors.js';
@@ -34,9 +34,6 @@ const RULES = { ...CALL_RULES, concurrency: limit(1), ordered: boolean, failFast
 
 /** Items pulled but not yet yielded, as a multiple of the concurrency. It lets others pass a slow one. */
 const WINDOW = 4;
-
-/** An endless source whose items are all refused would otherwise starve the event loop. */
-const REFUSALS_PER_TURN = 64;
 
 type Source = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -81,8 +78,6 @@ class Fanout {
   #pulled = 0;
   #settled = 0;
   #yielded = 0;
-  /** Items that have settled as they were submitted, since the event loop last turned for that. */
-  #refused = 0;
   #width = 1;
   /** Nothing more will be pulled. */
   #ended = false;
@@ -105,6 +100,7 @@ class Fanout {
       else follow(signal, this);
     }
     void this.#produce();
+    const stint = new Stint();
     try {
       while (!this.#failure) {
         const outcome = this.#finished.get(this.#yielded);
@@ -112,6 +108,7 @@ class Fanout {
           this.#finished.delete(this.#yielded++);
           this.#wake();
           yield outcome;
+          if (stint.spent()) await stint.rest();
         } else if (!this.#ended || this.#yielded < this.#pulled) await this.#change();
         else if (this.#cutShort) throw this.#cutShort;
         else return;
@@ -144,6 +141,8 @@ class Fanout {
         ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]()
         : (items as Iterable<unknown>)[Symbol.iterator]();
       source = iterator;
+      // Neither a wide `concurrency`, nor an endless source whose items are all refused, makes it wait.
+      const stint = new Stint();
       while (!this.#ended) {
         if (!this.#hasRoom()) {
           await this.#change();
@@ -153,9 +152,7 @@ class Fanout {
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
         this.#ended ||= next.done === true;
-        if (this.#refused < REFUSALS_PER_TURN) continue;
-        this.#refused = 0;
-        await nextTurn();
+        if (stint.spent()) await stint.rest();
       }
     } catch (error) {
       this.#fail(error);
@@ -186,7 +183,6 @@ class Fanout {
       },
     });
     if (this.#settled === settledBefore) this.#running.add(index, call);
-    else this.#refused++;
     this.#width = call.width || this.#width;
   }
 

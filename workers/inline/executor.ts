@@ -95,7 +95,7 @@ export class InlineExecutor implements Executor, AttemptQueue {
     }
 
     const run = new InlineRun(attempt, this.#back);
-    attempt.job.checkDeadline();
+    attempt.job.stopIfDue();
     attempt.started(at);
     // A listener of `task.start` may have cancelled it.
     if (!attempt.live) return now();

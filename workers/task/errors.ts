@@ -63,6 +63,13 @@ export function tooManyQuestions(task: string, limit: number): SupervisorError {
   return new SupervisorError('ERR_QUEUE_FULL', message, { task });
 }
 
+export function tooMuchUnread(task: string, what: string, limitMb: number): SupervisorError {
+  const message =
+    `The ${what} of "${task}" was dropped: the worker that asked for it is too busy to read the ${limitMb} MB that it has been sent. ` +
+    'Ask for fewer at once, as ctx.map() does, or raise "maxQueueMb" of that worker\'s pool.';
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxQueueMb' });
+}
+
 export function behindBlob(task: string, what: string, limitMb: number): SupervisorError {
   const message =
     `The ${what} of "${task}" was refused: ${limitMb} MB are already waiting for a Blob to be read. ` +

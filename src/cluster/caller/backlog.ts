@@ -44,7 +44,7 @@ export class Backlog {
   take(jobId: string): RemoteAttempt | undefined {
     // After this thread has been blocked, a claim is read before the deadline's timer has its turn.
     const wanted = this.#waiting.get(jobId);
-    wanted?.attempt.job.checkDeadline();
+    wanted?.attempt.job.stopIfDue();
     if (wanted?.attempt.live && this.#shed(wanted)) this.#shedOldest();
     this.postings.forget(jobId);
     wanted?.granted();

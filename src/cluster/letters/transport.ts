@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
+import { Stint } from '../../../supervisor/base/stint.js';
 import type { QueueAddress } from '../redis/address.js';
 import { ANSWER_MS, RedisConnection } from '../redis/connection.js';
 import { script } from '../redis/script.js';
@@ -16,8 +16,6 @@ const BLOCK_SECONDS = ANSWER_MS / 2000;
 const LETTERS_PER_READ = 64;
 const PAUSE_MS = 100;
 const LINGER_MS = 8;
-/** How long letters are read before the thread's other work has a turn. */
-const SLICE_MS = 10;
 
 /**
  * A server that is full lets a script go on if its first write took no memory. Letters have to pass then, because
@@ -117,9 +115,9 @@ export class LetterTransport<Message> {
     while (!this.#closed) {
       const letters = await this.#reader.ask((redis) => pop(redis, key)).catch(ignore);
       if (!letters) await sleep(PAUSE_MS, undefined, { ref: false });
-      let sliceBegan = now();
+      const stint = new Stint(1);
       for (const text of letters ?? []) {
-        if (now() - sliceBegan > SLICE_MS) sliceBegan = await nextTurn().then(now);
+        if (stint.spent()) await stint.rest();
         try {
           const letter: unknown = JSON.parse(text);
           if (!isLetter<Message>(letter)) throw new TypeError('It is not a letter.');

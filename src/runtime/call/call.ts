@@ -225,7 +225,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return deadline === Infinity ? Infinity : this.submittedAt + deadline;
   }
 
-  checkDeadline(): void {
+  stopIfDue(): void {
     if (typeof this.#doomed === 'object') this.cancel(this.#doomed.reason);
     else this.#deadline?.check();
   }
@@ -323,7 +323,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   checkTimers(): void {
     if (this.executor.isolation !== 'inline') return;
     this.parent?.checkTimers();
-    this.checkDeadline();
+    this.stopIfDue();
     this.#current?.checkTimeout();
   }
 

@@ -1,8 +1,11 @@
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
+import { defineTask } from 'overtree';
 import { defineAgent, mcpTools, useConversationStore } from 'overtree/agents';
 import t from 'tap';
+import { mcpServers } from '#dist/src/agents/tools/mcp/service.js';
 import { fetchWithin } from '#dist/src/shared/http-client.js';
+import { MCP_SERVER } from '../../fixtures/agents/agents.js';
 import { finish, scriptedModel, toolCall, words } from '../../fixtures/agents/scripted-model.js';
 import { rawServer } from '../../fixtures/agents/server.js';
 import { start, until } from '../../support/index.js';
@@ -56,6 +59,27 @@ t.test('a frozen MCP server is left holding no request, neither the call nor its
   handle.cancel();
   await until(() => closed.length === 2);
   t.strictSame(closed, ['tools/call', 'notifications/cancelled']);
+});
+
+t.test('what a frozen stdio server has not read is bounded, and it serves again once it thaws', async (t) => {
+  const own = await start(t);
+  const server = { label: 'The server', startTimeout: 30_000, where: MCP_SERVER };
+  const askPid = defineTask({
+    name: 'pid',
+    run: (args, ctx) => mcpServers(ctx).call({ server, name: 'pid', args }),
+  });
+  const pid = await own.run(askPid, {});
+  process.kill(Number(pid), 'SIGSTOP');
+  const args = { padding: 'a'.repeat(4 * MIB) };
+  const calls = Array.from({ length: 20 }, () => own.spawn(askPid, args));
+  await t.rejects(calls.at(-1).result, {
+    code: 'ERR_MCP',
+    message: /has yet to read 64 MB of earlier calls/,
+  });
+  process.kill(Number(pid), 'SIGCONT');
+  const outcomes = await own.collect(calls);
+  t.equal(outcomes.filter(({ value }) => value === pid).length, 16);
+  t.equal(await own.run(askPid, {}), pid);
 });
 
 t.test('the limit on a response holds for its bytes once they are inflated', async (t) => {

@@ -1,9 +1,11 @@
 // The limits that are in bytes.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { createSupervisor } from 'overtree';
 import t from 'tap';
 import * as actors from '../../fixtures/actors.js';
 import { code, echo, flaky, gate, script, where } from '../../fixtures/tasks.js';
-import { memoryLogger, node, on, seen, start, WORKERS } from '../../support/index.js';
+import { memoryLogger, node, on, seen, start, tempDir, until, WORKERS } from '../../support/index.js';
 
 const MB = 2 ** 20;
 const poolOf = (sup, name) => sup.health().pools.find((pool) => pool.name === name);
@@ -186,6 +188,38 @@ t.test('a thread that emits faster than the host reads waits, however large its 
     t.ok(heard === 100 && mostAhead <= 5, `${mostAhead} of ${heard} were on their way at once`);
   }
 });
+
+for (const place of WORKERS) {
+  t.test(
+    `${place}: results that a busy parent does not read are bounded, and flow again once it does`,
+    async (t) => {
+      const sup = await start(t, on(place, { maxQueueMb: 1 }));
+      const flag = join(tempDir(t), 'read');
+      const body = async (ctx, { script }, { flag, large }) => {
+        const { existsSync } = process.getBuiltinModule('node:fs');
+        const child = () => ctx.spawn(script, large, { isolation: 'thread' });
+        const children = Array.from({ length: 20 }, child);
+        await new Promise(setImmediate);
+        while (!existsSync(flag)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+        const ends = [];
+        for (const { outcome } of children) ends.push(await outcome);
+        ends.push(await child().outcome);
+        return ends.map(({ value, error }) => value?.length ?? `${error.code}: ${error.message}`);
+      };
+      const parent = sup.run(script, code(body, { flag, large: code(() => Buffer.alloc(2 ** 24)) }));
+      await until(() => sup.health().tasks.ok === 20);
+      writeFileSync(flag, '');
+      const ends = await parent;
+      t.equal(ends.pop(), 16 * MB);
+      const refused = ends.filter((end) => end !== 16 * MB);
+      t.match(
+        refused,
+        Array(4).fill(/^ERR_QUEUE_FULL: The result of "script" was dropped: .* 256 MB .*"maxQueueMb"/),
+      );
+      t.equal(refused.length, 4);
+    },
+  );
+}
 
 t.test('a limit must be a number above 0', async (t) => {
   for (const option of ['maxQueueMb', 'maxResultMb'])

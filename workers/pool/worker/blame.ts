@@ -1,3 +1,4 @@
+import { inStints } from '../../../supervisor/base/stint.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { crashed, describeDeath, noWorker, type Death, type Scene } from '../../task/errors.js';
 import type { WorkerEvent } from '../../task/execution.js';
@@ -21,6 +22,8 @@ export class Blame {
   #dismissal: 'retired' | 'killed' | undefined;
   /** What the calls of an actor that has ended are told, whatever then becomes of its worker. */
   #actorsEnd: Error | undefined;
+  /** Those whose callers have yet to be answered, and how. A shared worker may hold thousands. */
+  readonly #unanswered = new Map<Attempt, (attempt: Attempt) => void>();
 
   constructor(
     private readonly tickets: Pick<Tickets, 'own' | 'hasStarted' | 'lastStarted' | 'resident'>,
@@ -48,25 +51,25 @@ export class Blame {
   uncaught(cause: Error, culprit: number, grace: number | undefined): void {
     const death: Death = { reason: 'uncaught', cause };
     this.#death ??= death;
-    for (const attempt of this.#running()) {
-      if (culprit !== 0 && attempt.ticket !== culprit) continue;
-      attempt.stop('crashed', crashed(attempt.name, death, this.scene), grace);
-    }
+    const blamed = this.#running().filter(({ ticket }) => culprit === 0 || ticket === culprit);
+    void this.#answer(blamed, (attempt) =>
+      attempt.stop('crashed', crashed(attempt.name, death, this.scene), grace),
+    );
   }
 
   /** Answers the callers of those that are running. They are gone only when the worker has exited. */
-  answerCallers(death: Death, culprit = 0): void {
-    for (const attempt of this.#running()) {
+  answerCallers(death: Death, culprit = 0): Promise<void> {
+    return this.#answer(this.#running(), (attempt) => {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
       if (attempt.live && !this.intake.hasResultOf(attempt))
         attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene), Infinity);
-    }
+    });
   }
 
   /** Its actor has ended with `error`, and so has any call of it that turns out to have started. */
   actorEnded(error: Error): void {
     this.#actorsEnd = error;
-    this.answerCallers(KILLED);
+    void this.answerCallers(KILLED);
   }
 
   /** The fault, if nothing but a module that it was loading can have brought about `death`. */
@@ -104,6 +107,13 @@ export class Blame {
       ...(signal !== undefined && { signal }),
       ...error,
     };
+  }
+
+  /** An attempt that is already waiting for an answer keeps that one. It resolves when none is waiting. */
+  #answer(attempts: Attempt[], answer: (attempt: Attempt) => void): Promise<void> {
+    const unanswered = this.#unanswered;
+    for (const attempt of attempts) if (!unanswered.has(attempt)) unanswered.set(attempt, answer);
+    return inStints(unanswered, ([attempt, itsAnswer]) => (unanswered.delete(attempt), itsAnswer(attempt)));
   }
 
   /**

@@ -5,6 +5,9 @@ import type { LinkSettings } from '../link/link.js';
 import { defaultResultMb } from './heap.js';
 import { sharingOf, type Sharing } from './sharing.js';
 
+/** Results come in bursts that say nothing of the worker, so a low `maxQueueMb` must not refuse them. */
+const LEAST_UNREAD_MB = 256;
+
 /** The options of a pool that bear on each of its workers. */
 export interface WorkerSettings extends LinkSettings {
   /** The pool's. */
@@ -16,6 +19,7 @@ export interface WorkerSettings extends LinkSettings {
   readonly startTimeout: number;
   readonly idleTimeout: number;
   readonly maxTasks: number;
+  readonly maxQueueMb: number;
   readonly maxResultMb?: number;
 }
 
@@ -34,6 +38,11 @@ export class WorkerPlan {
 
   get maxResultMb(): number {
     return this.settings.maxResultMb ?? defaultResultMb();
+  }
+
+  /** How much of the answers to its tasks may wait for a worker to read them. */
+  get unreadMb(): number {
+    return Math.max(this.settings.maxQueueMb, LEAST_UNREAD_MB);
   }
 
   /** What the worker itself is told. */

@@ -55,7 +55,7 @@ export class Worker {
     private readonly plan: WorkerPlan,
     private readonly owner: WorkerOwner<Worker>,
   ) {
-    const { settings, sharing, host } = plan;
+    const { settings, sharing } = plan;
     const { name, isolation, startTimeout, memoryMb } = settings;
     const link: Link = (this.link = new (isolation === 'thread' ? ThreadLink : ProcessLink)(settings, {
       frame: (frame) => intake.frame(frame),
@@ -94,7 +94,7 @@ export class Worker {
       ...controls,
     });
     this.#watch = new ProgressWatch(tickets, this.loader, sharing, controls);
-    const parts = { link, toWorker, tickets, programs: this.#programs, crossing: plan.crossing, host };
+    const parts = { link, toWorker, tickets, programs: this.#programs, plan };
     this.#inbound = new Inbound(id, parts, {
       drained: () => this.#drained(),
       ready: () => this.#booted(),
@@ -154,7 +154,7 @@ export class Worker {
 
   /** Call `flush` after a batch. */
   take(attempt: Attempt, stats: TaskStats): void {
-    attempt.job.checkDeadline();
+    attempt.job.stopIfDue();
     if (!attempt.live) return;
     if (!this.loader.has(stats)) return this.loader.load(stats, attempt);
     this.tickets.send(attempt, stats);
@@ -232,13 +232,13 @@ export class Worker {
     this.state = 'dead';
     this.#toWorker.hangUp();
     // A process's last frames may have told of one more start.
-    this.#blame.answerCallers(KILLED);
+    const answered = this.#blame.answerCallers(KILLED);
     tickets.returnUnstarted();
     // What had started is not gone before its programs are.
-    await this.#programs.end();
+    await Promise.all([answered, this.#programs.end()]);
     await inStints(tickets.all(), (attempt) => {
       // The cancel of a child may not have reached it yet.
-      if (attempt.live) attempt.job.checkDeadline();
+      if (attempt.live) attempt.job.stopIfDue();
       tickets.release(attempt);
       attempt.gone();
     });
@@ -263,7 +263,7 @@ export class Worker {
     if (booting && blame.fault) this.owner.bootFailed(blame.fault, death.reason === 'signal');
     this.tickets.recall(true);
     this.loader.lose(blame.faultOfLoading(death));
-    blame.answerCallers(death, culprit);
+    void blame.answerCallers(death, culprit);
     this.#timer.set(STUCK_MS, () => {
       // An exit handler may be what holds it up.
       this.link.kill();

@@ -8,6 +8,7 @@ import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
 import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../../shared/lazy-import.js';
 import { hangUpOnCancel } from './hang-up.js';
+import { refuseWhileUnread } from './unread.js';
 
 export interface ServerAddress {
   /** For messages. */
@@ -96,11 +97,12 @@ export class McpConnection {
   }
 
   /** An idle supervisor keeps no process alive. The transport has no public way to ask for that. */
-  #adopt(transport: object): void {
+  #adopt(transport: Transport): void {
     const server = (transport as { _process?: ChildProcess })._process;
     if (server?.pid === undefined || server.exitCode !== null) return;
     const { pid } = server;
     for (const handle of [server, server.stdin, server.stdout]) (handle as Socket).unref();
+    refuseWhileUnread(transport, server.stdin!);
     this.#programs.add(pid);
     server.once('exit', () => this.#programs.remove(pid));
   }

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
 import { createSupervisor, defineTask } from 'overtree';
 import { busy, code, echo, gate, script } from '../../../fixtures/tasks.js';
-import { on, PLACES, seen, start, until } from '../../../support/index.js';
+import { on, PLACES, seen, start, until, WORKERS } from '../../../support/index.js';
 
 const WIDE = 400;
 
@@ -106,6 +106,57 @@ t.test('so are many timeouts', async (t) => {
   const ends = watchEnds(sup);
   busy(1000);
   await check(t, ends, { timeout: WIDE });
+});
+
+for (const place of WORKERS) {
+  t.test(`${place}: the tasks of a shared worker that exits are answered a few at a time`, async (t) => {
+    const sup = await start(t, on(place, { concurrency: WIDE }));
+    const culprit = sup.spawn(
+      script,
+      code((ctx) => ctx.receive().then(() => process.exit(1))),
+    );
+    const others = Array.from({ length: WIDE - 1 }, () => sup.spawn(gate));
+    await until(() => sup.health().tasks.running === WIDE);
+    const ends = watchEnds(sup);
+    culprit.send();
+    await check(t, ends, { crashed: WIDE });
+    const reasons = (await sup.collect([culprit, ...others])).map(({ error }) => error.reason);
+    t.strictSame(reasons, ['exit', ...others.map(() => 'bystander')]);
+  });
+}
+
+t.test('the tasks of a shared process that is killed are all told so, the last as the first', async (t) => {
+  const sup = await start(t, on('process', { concurrency: WIDE }));
+  const calls = Array.from({ length: WIDE }, () => sup.spawn(gate));
+  const { data } = await seen(calls.at(-1), 'waiting');
+  const ends = watchEnds(sup);
+  process.kill(data.pid, 'SIGKILL');
+  await check(t, ends, { crashed: WIDE });
+  t.ok((await sup.collect(calls)).every(({ error }) => error.signal === 'SIGKILL'));
+});
+
+t.test('a map with no limit submits its items, and yields them, a few at a time', async (t) => {
+  const sup = await start(t);
+  let [turn, inThisTurn, most] = [undefined, 0, 0];
+  const step = () => {
+    busy(0.5);
+    turn ??= setImmediate(() => ([turn, inThisTurn] = [undefined, 0]));
+    most = Math.max(most, ++inThisTurn);
+  };
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const held = defineTask({ name: 'held', run: (item) => (item === 0 ? released : item) });
+  function* items() {
+    for (let item = 0; item < WIDE; item++) yield (step(), item);
+    void until(() => sup.health().tasks.ok === WIDE - 1).then(() => release(0));
+  }
+  const values = [];
+  for await (const { value } of sup.map(held, items(), { concurrency: Infinity })) {
+    step();
+    values.push(value);
+  }
+  t.strictSame(values, [...Array(WIDE).keys()]);
+  t.ok(most <= WIDE / 2, `${most} in one turn`);
 });
 
 t.test('a long queue that no worker can be started for fails a few at a time', async (t) => {

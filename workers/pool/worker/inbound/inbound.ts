@@ -1,9 +1,8 @@
-import type { PoolHost } from '../../../attempt/executor.js';
 import type { Programs } from '../../../programs/programs.js';
-import type { Crossing } from '../../../values/values.js';
 import { FromWorker } from '../../../wire/to-host.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 import type { Link } from '../../link/link.js';
+import type { WorkerPlan } from '../plan.js';
 import type { Tickets } from '../tickets.js';
 import { Intake } from './intake.js';
 import { routeReports, type LifeListener } from './reports.js';
@@ -16,8 +15,7 @@ interface Parts {
   readonly toWorker: ToWorker;
   readonly tickets: Tickets;
   readonly programs: Programs;
-  readonly crossing: Crossing;
-  readonly host: PoolHost;
+  readonly plan: Pick<WorkerPlan, 'crossing' | 'host' | 'unreadMb'>;
 }
 
 export interface InboundListener extends Omit<LifeListener, 'output' | 'program' | 'pong'> {
@@ -33,13 +31,10 @@ export class Inbound {
   readonly #spans = new SpanReplay();
   readonly #pings: (() => void)[] = [];
 
-  constructor(
-    id: string,
-    { link, toWorker, tickets, programs, crossing, host }: Parts,
-    listener: InboundListener,
-  ) {
+  constructor(id: string, { link, toWorker, tickets, programs, plan }: Parts, listener: InboundListener) {
+    const { crossing, host, unreadMb } = plan;
     this.#toWorker = toWorker;
-    this.#requests = new Requests(tickets, toWorker, crossing, this.#spans, {
+    this.#requests = new Requests(tickets, toWorker, crossing, this.#spans, unreadMb, {
       ping: (answered) => this.ping(answered),
       log: (record) => host.log(record),
     });

@@ -3,22 +3,15 @@ import type { Control } from '../../../context/dispatch.js';
 import type { Outcome, TaskEvent } from '../../../task/execution.js';
 import { NO_OPTIONS, type CallPolicy } from '../../../task/policy.js';
 import type { SpanRef } from '../../../util/spans.js';
-import {
-  cannotCross,
-  NOTHING,
-  pack,
-  repack,
-  Sealed,
-  type Crossing,
-  type Packed,
-} from '../../../values/values.js';
+import { NOTHING, pack, Sealed, type Packed } from '../../../values/values.js';
 import type { ChildRequest } from '../../../wire/reports.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 
 /** The worker in which a child's parent runs. */
 export interface ParentWorker {
   readonly toWorker: ToWorker;
-  readonly crossing: Crossing;
+  /** Packs `value` for `send`. It throws if the value cannot cross, or the worker has too much to read. */
+  deliver(task: string, what: string, value: unknown, send: (packed: Packed) => void): void;
   runLocally(attempt: Attempt, request: number): void;
   /** False if the event was dropped, because the worker has too many to read. */
   forwardEvent(request: number, event: TaskEvent): boolean;
@@ -78,16 +71,19 @@ export class RequestedChild implements WorkerChild {
 
   settled(outcome: Outcome): void {
     const { request, worker } = this;
-    const { toWorker, crossing } = worker;
+    const { toWorker } = worker;
     worker.childSettled(request);
     if (!toWorker.open) return;
     this.#reportDropped();
+    const ok = outcome.status === 'ok';
+    const send = (packed: Packed): void =>
+      ok
+        ? toWorker.childReturned(request, outcome.attempts, outcome.isolation, packed)
+        : toWorker.childFailed(request, packed);
+    if (ok && this.#ranLocally) return send(NOTHING);
     try {
-      if (outcome.status !== 'ok') return toWorker.childFailed(request, pack(outcome, crossing));
-      const value = this.#ranLocally ? NOTHING : repack(outcome.value, crossing);
-      toWorker.childReturned(request, outcome.attempts, outcome.isolation, value);
-    } catch (thrown) {
-      const error = cannotCross(this.asked.task.address.name, 'result', thrown);
+      worker.deliver(this.asked.task.address.name, 'result', ok ? outcome.value : outcome, send);
+    } catch (error) {
       toWorker.childFailed(request, pack({ ...outcome, status: 'error', value: undefined, error }));
     }
   }

@@ -2,6 +2,7 @@ import { toError } from '../../../../supervisor/base/errors.js';
 import type { Attempt } from '../../../attempt/attempt.js';
 import type { LogRecord } from '../../../context/log.js';
 import type { Notice, Request } from '../../../context/uplink.js';
+import { tooMuchUnread } from '../../../task/errors.js';
 import type { TaskEvent } from '../../../task/execution.js';
 import { NumberMap } from '../../../util/number-map.js';
 import { packAs, type Crossing, type Packed } from '../../../values/values.js';
@@ -9,13 +10,15 @@ import type { ChildRequest, RequestHandler } from '../../../wire/reports.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 import { RequestedChild, type ParentWorker } from './requested-child.js';
 import type { SpanReplay } from './span-replay.js';
+import { Unread } from './unread.js';
 import type { Tickets } from '../tickets.js';
 
 /** Children's events that may be on their way to a worker that is not reading. More are dropped and counted. */
 const MOST_UNREAD_EVENTS = 10_000;
-const EVENTS_PER_RECEIPT = 1000;
 /** A large event counts as several, so that they come to no more than 64 MB. */
 const BYTES_PER_EVENT = 2 ** 26 / MOST_UNREAD_EVENTS;
+/** A refusal would be about as large. */
+const SMALL_ANSWER = 4096;
 
 export interface AskingWorker {
   ping(answered: () => void): void;
@@ -28,17 +31,22 @@ export interface AskingWorker {
  */
 export class Requests implements RequestHandler, ParentWorker {
   readonly #children = new NumberMap<RequestedChild>();
-  /** The events that it may not have read, and those of them that it has not been asked about. */
-  #unread = 0;
-  #unasked = 0;
+  readonly #events: Unread;
+  /** In bytes: its children's outcomes, and what it has asked for. */
+  readonly #answers: Unread;
 
   constructor(
     private readonly tickets: Pick<Tickets, 'get' | 'sendLocal'>,
     readonly toWorker: ToWorker,
-    readonly crossing: Crossing,
+    private readonly crossing: Crossing,
     private readonly spans: SpanReplay,
+    private readonly unreadMb: number,
     private readonly worker: AskingWorker,
-  ) {}
+  ) {
+    const ping = (answered: () => void): void => worker.ping(answered);
+    this.#events = new Unread(MOST_UNREAD_EVENTS, ping);
+    this.#answers = new Unread(unreadMb * 2 ** 20, ping);
+  }
 
   notify(ticket: number, notice: Notice): void {
     this.#live(ticket)?.job.uplink.notify(notice);
@@ -52,7 +60,9 @@ export class Requests implements RequestHandler, ParentWorker {
     const what = question.type === 'receive' ? 'message' : 'reply';
     attempt.job.uplink
       .request(question)
-      .then((value) => this.toWorker.answer(request, packAs(attempt.name, what, value, this.crossing)))
+      .then((value) =>
+        this.deliver(attempt.name, what, value, (packed) => this.toWorker.answer(request, packed)),
+      )
       .catch((error: unknown) => this.toWorker.refuse(request, toError(error)));
   }
 
@@ -93,15 +103,20 @@ export class Requests implements RequestHandler, ParentWorker {
   }
 
   forwardEvent(request: number, event: TaskEvent): boolean {
-    if (this.#unread >= MOST_UNREAD_EVENTS) return false;
-    const count = Math.ceil(this.toWorker.childEvent(request, event) / BYTES_PER_EVENT);
-    this.#unread += count;
-    this.#unasked += count;
-    if (this.#unasked < EVENTS_PER_RECEIPT) return true;
-    const asked = this.#unasked;
-    this.#unasked = 0;
-    this.worker.ping(() => (this.#unread -= asked));
+    if (this.#events.full) return false;
+    this.#events.add(Math.ceil(this.toWorker.childEvent(request, event) / BYTES_PER_EVENT));
     return true;
+  }
+
+  deliver(task: string, what: string, value: unknown, send: (packed: Packed) => void): void {
+    const packed = packAs(task, what, value, this.crossing);
+    const { size } = packed;
+    if (size > SMALL_ANSWER && this.#answers.full) {
+      packed.release();
+      throw tooMuchUnread(task, what, this.unreadMb);
+    }
+    send(packed);
+    this.#answers.add(size);
   }
 
   childSettled(request: number): void {
