@@ -29,10 +29,9 @@ t.test('a deadline still passes after an earlier one was met, and after there we
 t.test("each call is stopped in its own caller's asynchronous context", async (t) => {
   const sup = await start(t);
   const storage = new AsyncLocalStorage();
-  const stores = [];
-  sup.on('task.end', () => stores.push(storage.getStore()));
-  await sup.collect(
-    ['a', 'b'].map((store) => storage.run(store, () => sup.spawn(gate, undefined, inline(5)))),
-  );
-  t.strictSame(stores, ['a', 'b']);
+  const stores = {};
+  sup.on('task.end', ({ metadata }) => (stores[metadata.caller] = storage.getStore()));
+  const call = (caller) => sup.spawn(gate, undefined, { ...inline(50), metadata: { caller } });
+  await sup.collect(['a', 'b'].map((caller) => storage.run(caller, call, caller)));
+  t.strictSame(stores, { a: 'a', b: 'b' });
 });
