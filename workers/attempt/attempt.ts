@@ -177,6 +177,11 @@ export class Attempt implements Ranked {
       this.#timeOutIn(this.startedAt + timeout - now());
   }
 
+  /** It has failed in another way, which its caller will be told in a moment, so it can no longer time out. */
+  unwatch(): void {
+    clearTimeout(this.#timer);
+  }
+
   /** The body ended after `runMs`, and its result is on its way. */
   finishing(runMs: number): void {
     this.runMs = runMs;

@@ -59,10 +59,10 @@ export class Blame {
 
   /** Answers the callers of those that are running. They are gone only when the worker has exited. */
   answerCallers(death: Death, culprit = 0): Promise<void> {
-    return this.#answer(this.#running(), (attempt) => {
+    const lost = this.#running(culprit).filter((attempt) => !this.intake.hasResultOf(attempt));
+    return this.#answer(lost, (attempt) => {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
-      if (attempt.live && !this.intake.hasResultOf(attempt))
-        attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene), Infinity);
+      attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene), Infinity);
     });
   }
 
@@ -112,17 +112,27 @@ export class Blame {
   /** An attempt that is already waiting for an answer keeps that one. It resolves when none is waiting. */
   #answer(attempts: Attempt[], answer: (attempt: Attempt) => void): Promise<void> {
     const unanswered = this.#unanswered;
-    for (const attempt of attempts) if (!unanswered.has(attempt)) unanswered.set(attempt, answer);
-    return inStints(unanswered, ([attempt, itsAnswer]) => (unanswered.delete(attempt), itsAnswer(attempt)));
+    for (const attempt of attempts) {
+      if (!attempt.live || unanswered.has(attempt)) continue;
+      attempt.unwatch();
+      unanswered.set(attempt, answer);
+    }
+    // Loops that overlap share the work: each takes the next entry that the map still has.
+    return inStints(unanswered, ([attempt, itsAnswer]) => {
+      unanswered.delete(attempt);
+      if (attempt.live) itsAnswer(attempt);
+    });
   }
 
   /**
-   * Those whose bodies have begun. A child in its parent's worker is left out: it goes with its parent. An actor
-   * comes after its call, so that the call is told what happened to itself.
+   * Those whose bodies have begun, the `culprit` first. A child in its parent's worker is left out: it goes with its
+   * parent. An actor comes after its call, so that the call is told what happened to itself.
    */
-  #running(): Attempt[] {
+  #running(culprit = 0): Attempt[] {
     const { tickets } = this;
+    const rank = (attempt: Attempt): number =>
+      attempt === tickets.resident ? 2 : Number(attempt.ticket !== culprit);
     const running = tickets.own().filter((attempt) => tickets.hasStarted(attempt));
-    return running.sort((a, b) => Number(a === tickets.resident) - Number(b === tickets.resident));
+    return running.sort((a, b) => rank(a) - rank(b));
   }
 }

@@ -267,13 +267,14 @@ export class Worker {
     this.#timer.set(STUCK_MS, () => {
       // An exit handler may be what holds it up.
       this.link.kill();
-      this.#timer.set(death === KILLED ? 0 : STUCK_MS, () => this.#stick());
+      this.#timer.set(death === KILLED ? 0 : STUCK_MS, () => void this.#stick());
     });
   }
 
-  #stick(): void {
+  async #stick(): Promise<void> {
     this.state = 'stuck';
-    for (const attempt of this.tickets.all()) attempt.abandon();
+    await this.#blame.answerCallers(KILLED);
+    await inStints(this.tickets.all(), (attempt) => attempt.abandon());
     this.#ended.resolve();
   }
 

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
 import { createSupervisor, defineTask } from 'overtree';
-import { busy, code, echo, gate, script } from '../../../fixtures/tasks.js';
+import { block, busy, code, echo, gate, script } from '../../../fixtures/tasks.js';
 import { on, PLACES, seen, start, until, WORKERS } from '../../../support/index.js';
 
 const WIDE = 400;
@@ -133,6 +133,35 @@ t.test('the tasks of a shared process that is killed are all told so, the last a
   process.kill(data.pid, 'SIGKILL');
   await check(t, ends, { crashed: WIDE });
   t.ok((await sup.collect(calls)).every(({ error }) => error.signal === 'SIGKILL'));
+});
+
+t.test('none of them times out while it waits to be told, and the culprit is told first', async (t) => {
+  const [count, timeout] = [3 * WIDE, 3000];
+  const sup = await start(t, on('thread', { concurrency: count }));
+  const calls = Array.from({ length: count - 1 }, () => sup.spawn(gate, undefined, { timeout }));
+  await seen(calls.at(-1), 'waiting');
+  const reasons = [];
+  sup.on('task.end', ({ outcome }) => reasons.push(outcome.error.reason) === 1 && busy(timeout));
+  const ends = watchEnds(sup);
+  sup.spawn(
+    script,
+    code(() => process.exit(1)),
+  );
+  await check(t, ends, { crashed: count });
+  t.equal(reasons[0], 'exit');
+});
+
+t.test('no retry is left waiting for a stuck thread, however long the telling takes', async (t) => {
+  const sup = await start(t, on('thread', { concurrency: 4 * WIDE }));
+  for (let count = 0; count < 3 * WIDE; count++) sup.spawn(gate);
+  const last = sup.spawn(gate, undefined, { retry: { attempts: 2 } });
+  await seen(last, 'waiting');
+  let told = 0;
+  // One of them takes longer than a killed thread has to exit.
+  sup.on('task.end', () => busy(++told === WIDE / 4 ? 1100 : 0.5));
+  sup.spawn(block, 10, { timeout: 100 });
+  t.match(await last.outcome, { status: 'crashed', attempts: 1 });
+  t.ok(sup.health().pools[0].workers.some(({ state }) => state === 'stuck'));
 });
 
 t.test('a map with no limit submits its items, and yields them, a few at a time', async (t) => {
