@@ -82,7 +82,9 @@ class Fanout {
   /** Nothing more will be pulled. */
   #ended = false;
   #failure: { error: unknown } | undefined;
-  /** Set if it was cancelled with no item in progress, whose outcome would have said so. */
+  /** The producer is letting the event loop turn. */
+  #resting = false;
+  /** Set if it was cancelled before the source had ended, until an item's outcome says so. */
   #cutShort: Error | undefined;
   #changed: Deferred<void> | undefined;
 
@@ -100,7 +102,8 @@ class Fanout {
       else follow(signal, this);
     }
     void this.#produce();
-    const stint = new Stint();
+    // The loop's body may take any time, so the clock is read after each.
+    const stint = new Stint(1);
     try {
       while (!this.#failure) {
         const outcome = this.#finished.get(this.#yielded);
@@ -126,7 +129,7 @@ class Fanout {
 
   /** Pulls no more, and cancels what has been pulled. */
   cancel(reason: unknown): void {
-    if (!this.#ended && this.#running.size === 0) this.#cutShort = cancelled(this.task.address.name, reason);
+    if (!this.#ended) this.#cutShort = cancelled(this.task.address.name, reason);
     this.#ended = true;
     void cancelAll([...this.#running.values()], reason);
     this.#wake();
@@ -141,10 +144,10 @@ class Fanout {
         ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]()
         : (items as Iterable<unknown>)[Symbol.iterator]();
       source = iterator;
-      // Neither a wide `concurrency`, nor an endless source whose items are all refused, makes it wait.
+      // It may never run out of room: the `concurrency` may be wide, or every item refused at once.
       const stint = new Stint();
       while (!this.#ended) {
-        if (!this.#hasRoom()) {
+        if (this.#resting || !this.#hasRoom()) {
           await this.#change();
           continue;
         }
@@ -152,13 +155,21 @@ class Fanout {
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
         this.#ended ||= next.done === true;
-        if (stint.spent()) await stint.rest();
+        if (stint.spent()) void this.#rest(stint);
       }
     } catch (error) {
       this.#fail(error);
     }
     this.#wake();
     await (async () => source?.return?.())().catch(ignore);
+  }
+
+  /** The producer does not await this, so that it can close the source as soon as the map ends. */
+  async #rest(stint: Stint): Promise<void> {
+    this.#resting = true;
+    await stint.rest();
+    this.#resting = false;
+    this.#wake();
   }
 
   #hasRoom(): boolean {
@@ -178,6 +189,7 @@ class Fanout {
         this.#running.delete(index);
         this.#finished.add(this.plan.ordered ? index : this.#settled, { ...outcome, index, input });
         this.#settled++;
+        if (outcome.status === 'cancelled') this.#cutShort = undefined;
         if (outcome.error && this.plan.failFast) this.#fail(outcome.error);
         this.#wake();
       },

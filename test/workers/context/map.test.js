@@ -1,6 +1,6 @@
 import { defineTask } from 'overtree';
 import t from 'tap';
-import { add, echo, gate } from '../../fixtures/tasks.js';
+import { add, busy, code, echo, gate, script } from '../../fixtures/tasks.js';
 import { settle } from '../../support/clock.js';
 import { on, PLACES, start } from '../../support/index.js';
 
@@ -141,6 +141,36 @@ t.test(
     });
   },
 );
+
+t.test(
+  'so does one in a worker whose item in progress succeeds before the host hears of the cancel',
+  async (t) => {
+    const sup = await start(t);
+    const body = (ctx, { defineTask }) => {
+      const controller = new AbortController();
+      const run = (item) => (item === 1 && queueMicrotask(() => controller.abort()), item);
+      const options = { concurrency: 1, signal: controller.signal };
+      return ctx.map(defineTask({ name: 'last', run }), [0, 1, 2, 3], options).toArray();
+    };
+    await t.rejects(sup.run(script, code(body), { isolation: 'thread' }), { code: 'ERR_TASK_CANCELLED' });
+  },
+);
+
+t.test('leaving the loop closes the source at once, even while the map is pausing', async (t) => {
+  const sup = await start(t);
+  let open = true;
+  function* rows() {
+    try {
+      for (;;) yield busy(0.5);
+    } finally {
+      open = false;
+    }
+  }
+  // They are refused as they are submitted, so the first outcome is there when the first pause begins.
+  await sup.stop();
+  for await (const { index } of sup.map(echo, rows(), { concurrency: Infinity })) if (index === 0) break;
+  t.notOk(open);
+});
 
 t.test(
   'an endless map ends with the task that began it, and lets the event loop turn while it is refused',
