@@ -65,8 +65,8 @@ export function tooManyQuestions(task: string, limit: number): SupervisorError {
 
 export function tooMuchUnread(task: string, what: string, limitMb: number): SupervisorError {
   const message =
-    `The ${what} of "${task}" was dropped: the worker that asked for it is too busy to read the ${limitMb} MB that it has been sent. ` +
-    'Ask for fewer at once, as ctx.map() does, or raise "maxQueueMb" of that worker\'s pool.';
+    `The ${what} of "${task}" was dropped: the worker that asked for it is blocked, and has yet to read ${limitMb} MB of earlier ones. ` +
+    `Ask for fewer at once, let its event loop turn, or raise "maxQueueMb" of its pool above ${limitMb}.`;
   return new SupervisorError('ERR_QUEUE_FULL', message, { task, limit: 'maxQueueMb' });
 }
 

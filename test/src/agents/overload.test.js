@@ -8,6 +8,7 @@ import { fetchWithin } from '#dist/src/shared/http-client.js';
 import { MCP_SERVER } from '../../fixtures/agents/agents.js';
 import { finish, scriptedModel, toolCall, words } from '../../fixtures/agents/scripted-model.js';
 import { rawServer } from '../../fixtures/agents/server.js';
+import { settle } from '../../support/clock.js';
 import { start, until } from '../../support/index.js';
 
 const MIB = 2 ** 20;
@@ -61,26 +62,28 @@ t.test('a frozen MCP server is left holding no request, neither the call nor its
   t.strictSame(closed, ['tools/call', 'notifications/cancelled']);
 });
 
-t.test('what a frozen stdio server has not read is bounded, and it serves again once it thaws', async (t) => {
-  const own = await start(t);
-  const server = { label: 'The server', startTimeout: 30_000, where: MCP_SERVER };
-  const askPid = defineTask({
-    name: 'pid',
-    run: (args, ctx) => mcpServers(ctx).call({ server, name: 'pid', args }),
-  });
-  const pid = await own.run(askPid, {});
-  process.kill(Number(pid), 'SIGSTOP');
-  const args = { padding: 'a'.repeat(4 * MIB) };
-  const calls = Array.from({ length: 20 }, () => own.spawn(askPid, args));
-  await t.rejects(calls.at(-1).result, {
-    code: 'ERR_MCP',
-    message: /has yet to read 64 MB of earlier calls/,
-  });
-  process.kill(Number(pid), 'SIGCONT');
-  const outcomes = await own.collect(calls);
-  t.equal(outcomes.filter(({ value }) => value === pid).length, 16);
-  t.equal(await own.run(askPid, {}), pid);
-});
+t.test(
+  'calls wait for a frozen stdio server to read, and those cancelled meanwhile are never sent',
+  async (t) => {
+    const own = await start(t);
+    const server = { label: 'The server', startTimeout: 30_000, where: MCP_SERVER };
+    const call = defineTask({
+      name: 'call',
+      run: ([name, args = {}], ctx) => mcpServers(ctx).call({ server, name, args }),
+    });
+    const pid = await own.run(call, ['pid']);
+    process.kill(Number(pid), 'SIGSTOP');
+    const padding = 'a'.repeat(2 * MIB);
+    const calls = Array.from({ length: 10 }, () => own.spawn(call, ['pid', { padding }]));
+    const fatal = own.spawn(call, ['quit']);
+    await settle();
+    fatal.cancel();
+    await settle();
+    process.kill(Number(pid), 'SIGCONT');
+    t.strictSame(await Promise.all(calls.map(({ result }) => result)), Array(10).fill(pid));
+    t.equal(await own.run(call, ['pid']), pid, 'the server was never asked to quit');
+  },
+);
 
 t.test('the limit on a response holds for its bytes once they are inflated', async (t) => {
   const body = gzipSync(Buffer.alloc(MIB, 'a'));

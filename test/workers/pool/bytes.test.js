@@ -1,6 +1,7 @@
 // The limits that are in bytes.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createSupervisor } from 'overtree';
 import t from 'tap';
 import * as actors from '../../fixtures/actors.js';
@@ -190,35 +191,37 @@ t.test('a thread that emits faster than the host reads waits, however large its 
 });
 
 for (const place of WORKERS) {
-  t.test(
-    `${place}: results that a busy parent does not read are bounded, and flow again once it does`,
-    async (t) => {
-      const sup = await start(t, on(place, { maxQueueMb: 1 }));
-      const flag = join(tempDir(t), 'read');
-      const body = async (ctx, { script }, { flag, large }) => {
-        const { existsSync } = process.getBuiltinModule('node:fs');
-        const child = () => ctx.spawn(script, large, { isolation: 'thread' });
-        const children = Array.from({ length: 20 }, child);
-        await new Promise(setImmediate);
-        while (!existsSync(flag)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
-        const ends = [];
-        for (const { outcome } of children) ends.push(await outcome);
-        ends.push(await child().outcome);
-        return ends.map(({ value, error }) => value?.length ?? `${error.code}: ${error.message}`);
-      };
-      const parent = sup.run(script, code(body, { flag, large: code(() => Buffer.alloc(2 ** 24)) }));
-      await until(() => sup.health().tasks.ok === 20);
-      writeFileSync(flag, '');
-      const ends = await parent;
-      t.equal(ends.pop(), 16 * MB);
-      const refused = ends.filter((end) => end !== 16 * MB);
-      t.match(
-        refused,
-        Array(4).fill(/^ERR_QUEUE_FULL: The result of "script" was dropped: .* 256 MB .*"maxQueueMb"/),
-      );
-      t.equal(refused.length, 4);
-    },
-  );
+  t.test(`${place}: a parent that stops reading is sent only so much, and more once it reads`, async (t) => {
+    const sup = await start(t, on(place, { maxQueueMb: 1 }));
+    const [late, read] = ['late', 'read'].map((name) => join(tempDir(t), name));
+    const large = async (ctx, tasks, flag) => {
+      while (flag && !process.getBuiltinModule('node:fs').existsSync(flag))
+        await new Promise((resolve) => setTimeout(resolve, 10));
+      return Buffer.alloc(2 ** 24);
+    };
+    const body = async (ctx, { script }, { read, early, late }) => {
+      const { existsSync } = process.getBuiltinModule('node:fs');
+      const child = (input) => ctx.spawn(script, input, { isolation: 'thread' });
+      const children = [...Array(18).fill(early), late].map(child);
+      await new Promise(setImmediate);
+      while (!existsSync(read)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+      const ends = [];
+      for (const { outcome } of children) ends.push(await outcome);
+      ends.push(await child(early).outcome);
+      return ends.map(({ value, error }) => value?.length ?? `${error.code}: ${error.message}`);
+    };
+    const parent = sup.run(script, code(body, { read, early: code(large), late: code(large, late) }));
+    await until(() => sup.health().tasks.ok === 18);
+    // The host's patience is 20 such ticks.
+    for (let tick = 0; tick < 22; tick++) await sleep(100);
+    writeFileSync(late, '');
+    await until(() => sup.health().tasks.ok === 19);
+    writeFileSync(read, '');
+    const ends = await parent;
+    const [refusal] = ends.splice(18, 1);
+    t.match(refusal, /^ERR_QUEUE_FULL: The result of "script" was dropped: .* 256 MB .*"maxQueueMb"/);
+    t.strictSame(ends, Array(19).fill(16 * MB), 'a burst passes the limit whole');
+  });
 }
 
 t.test('a limit must be a number above 0', async (t) => {

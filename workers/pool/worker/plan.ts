@@ -5,7 +5,7 @@ import type { LinkSettings } from '../link/link.js';
 import { defaultResultMb } from './heap.js';
 import { sharingOf, type Sharing } from './sharing.js';
 
-/** Results come in bursts that say nothing of the worker, so a low `maxQueueMb` must not refuse them. */
+/** A `maxQueueMb` that was set low for the sake of inputs should not cost a busy task its children's results. */
 const LEAST_UNREAD_MB = 256;
 
 /** The options of a pool that bear on each of its workers. */
@@ -40,7 +40,7 @@ export class WorkerPlan {
     return this.settings.maxResultMb ?? defaultResultMb();
   }
 
-  /** How much of the answers to its tasks may wait for a worker to read them. */
+  /** How much of the answers to its tasks may wait for a worker that has stopped reading. */
   get unreadMb(): number {
     return Math.max(this.settings.maxQueueMb, LEAST_UNREAD_MB);
   }

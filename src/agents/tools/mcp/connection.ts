@@ -8,7 +8,7 @@ import { importPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
 import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../../shared/lazy-import.js';
 import { hangUpOnCancel } from './hang-up.js';
-import { refuseWhileUnread } from './unread.js';
+import { holdWhileUnread } from './unread.js';
 
 export interface ServerAddress {
   /** For messages. */
@@ -102,7 +102,7 @@ export class McpConnection {
     if (server?.pid === undefined || server.exitCode !== null) return;
     const { pid } = server;
     for (const handle of [server, server.stdin, server.stdout]) (handle as Socket).unref();
-    refuseWhileUnread(transport, server.stdin!);
+    holdWhileUnread(transport, server.stdin!);
     this.#programs.add(pid);
     server.once('exit', () => this.#programs.remove(pid));
   }

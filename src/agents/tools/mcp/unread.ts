@@ -1,18 +1,30 @@
 import type { Writable } from 'node:stream';
-import type { Transport } from '@modelcontextprotocol/client';
-
-const MOST_UNREAD_MB = 64;
+import type { RequestId, Transport } from '@modelcontextprotocol/client';
 
 /**
- * Makes a stdio transport refuse requests while its server is far behind. What is written to a frozen server waits in
- * this process, even once its call has been cancelled.
+ * Makes a stdio transport hold requests back until its server has read the earlier ones, and forget those that are
+ * cancelled meanwhile. What is written to a frozen server stays in this process, even once its call has ended.
  */
-export function refuseWhileUnread(transport: Transport, stdin: Writable): void {
+export function holdWhileUnread(transport: Transport, stdin: Writable): void {
+  const held = new Map<RequestId, () => void>();
   const send = transport.send.bind(transport);
-  // Each message that has to wait listens for "drain".
+
+  // The transport listens for "drain" once for each message that it could not write at once.
   stdin.setMaxListeners(0);
-  transport.send = (message, options) =>
-    'method' in message && 'id' in message && stdin.writableLength > MOST_UNREAD_MB * 2 ** 20
-      ? Promise.reject(new Error(`it has yet to read ${MOST_UNREAD_MB} MB of earlier calls.`))
-      : send(message, options);
+  stdin.on('drain', () => {
+    for (const [id, write] of held) {
+      if (stdin.writableNeedDrain) return;
+      held.delete(id);
+      write();
+    }
+  });
+
+  transport.send = async (message, options) => {
+    if (!('method' in message)) return send(message, options);
+    if ('id' in message && stdin.writableNeedDrain)
+      return new Promise((resolve) => held.set(message.id, () => resolve(send(message, options))));
+    if (message.method === 'notifications/cancelled' && held.delete(message.params?.requestId as RequestId))
+      return;
+    return send(message, options);
+  };
 }

@@ -10,7 +10,7 @@ import type { ToWorker } from '../../../wire/to-worker.js';
 /** The worker in which a child's parent runs. */
 export interface ParentWorker {
   readonly toWorker: ToWorker;
-  /** Packs `value` for `send`. It throws if the value cannot cross, or the worker has too much to read. */
+  /** Packs `value` for `send`. It throws if the value cannot cross, or the worker has stopped reading. */
   deliver(task: string, what: string, value: unknown, send: (packed: Packed) => void): void;
   runLocally(attempt: Attempt, request: number): void;
   /** False if the event was dropped, because the worker has too many to read. */

@@ -111,7 +111,7 @@ export class Requests implements RequestHandler, ParentWorker {
   deliver(task: string, what: string, value: unknown, send: (packed: Packed) => void): void {
     const packed = packAs(task, what, value, this.crossing);
     const { size } = packed;
-    if (size > SMALL_ANSWER && this.#answers.full) {
+    if (size > SMALL_ANSWER && this.#answers.stalled) {
       packed.release();
       throw tooMuchUnread(task, what, this.unreadMb);
     }
