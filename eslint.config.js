@@ -41,7 +41,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['{src,workers,supervisor}/**/*.ts'],
+    files: ['{src,workers,supervisor}/**/*.{ts,cts}'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -29,17 +29,20 @@ t.test('each entry point exports exactly these, to import and to require', async
   }
 });
 
-t.test('the root loads no subpath, no dependency and no runtime until it is used', async (t) => {
-  const hook = `export function load(url, context, next) { process._rawDebug(url); return next(url, context); }`;
-  const program = `(await import('node:module')).register(${JSON.stringify(`data:text/javascript,${hook}`)}); await import('overtree');`;
-  const loaded = (await node(['--no-warnings', '--input-type=module', '-e', program])).stderr.split('\n');
-  t.ok(loaded.some((url) => url.endsWith('dist/src/index.js')));
-  // Only the merged build keeps the runtime in a file of its own, apart from what definitions need.
-  const unwanted = process.env.OVERTREE_UNMERGED
-    ? /dist\/src\/(?!runtime\/)\w+\/|node_modules\//
-    : /dist\/src\/\w+\/|chunks\/start-|node_modules\//;
-  t.strictSame(
-    loaded.filter((url) => unwanted.test(url)),
-    [],
-  );
-});
+t.test(
+  'the root loads no subpath, no dependency but p-timeout, and no runtime until it is used',
+  async (t) => {
+    const hook = `export function load(url, context, next) { process._rawDebug(url); return next(url, context); }`;
+    const program = `(await import('node:module')).register(${JSON.stringify(`data:text/javascript,${hook}`)}); await import('overtree');`;
+    const loaded = (await node(['--no-warnings', '--input-type=module', '-e', program])).stderr.split('\n');
+    t.ok(loaded.some((url) => url.endsWith('dist/src/index.js')));
+    // Only the merged build keeps the runtime in a file of its own, apart from what definitions need.
+    const unwanted = process.env.OVERTREE_UNMERGED
+      ? /dist\/src\/(?!runtime\/)\w+\/|node_modules\//
+      : /dist\/src\/\w+\/|chunks\/start-|node_modules\//;
+    t.strictSame(
+      loaded.filter((url) => unwanted.test(url)),
+      [import.meta.resolve('p-timeout')],
+    );
+  },
+);

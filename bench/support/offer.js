@@ -30,6 +30,8 @@ const OPENERS = {
       minThreads: SIZE,
       maxThreads: SIZE,
       recordTiming: false,
+      // Its aborts end threads that are still loading, and Node 20 and 22 crash if that is by require().
+      execArgv: ['--no-experimental-require-module'],
       ...(maxQueue && { maxQueue }),
     });
     // piscina does not count calls that have a signal towards `maxQueue`, so with both it would refuse none.

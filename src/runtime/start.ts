@@ -2,7 +2,6 @@ import { deferred } from '../../supervisor/base/deferred.js';
 import { duration } from '../../supervisor/base/duration.js';
 import { toError } from '../../supervisor/base/errors.js';
 import { callback, misuse, parseOptions, rule, suggest } from '../../supervisor/base/options.js';
-import { loadTimeouts } from '../../supervisor/base/wait.js';
 import { methodProxy } from '../../workers/context/caller.js';
 import { collect } from '../../workers/context/collect.js';
 import { run, spawn } from '../../workers/context/handle.js';
@@ -25,11 +24,6 @@ const FROM_OUTSIDE = { mayWait: true };
 const path = rule<string>("a supervisor's path", (value) => typeof value === 'string');
 
 export async function startSupervisor(options: unknown): Promise<Supervisor> {
-  try {
-    loadTimeouts();
-  } catch {
-    // A bundle may lack it. Whatever needs it will say so.
-  }
   const runtime = new Runtime(parseSettings(options));
   const { lifecycle, pools, tree } = runtime;
   const { live } = runtime.calls;

@@ -34,7 +34,10 @@ export function needDescriptors(): void {
   throw Object.assign(new Error(message), { code: 'EMFILE' });
 }
 
-/** A dependency that is loaded when it is first asked for. A try that finds descriptors short leaves no trace. */
+/**
+ * A dependency that is loaded when it is first asked for. A try that finds descriptors short leaves no trace. It must be
+ * CommonJS: Node may abort the process if a thread is terminated while it requires an ES module.
+ */
 export function lazily<Library>(name: string): () => Library {
   let library: Library | undefined;
   return () => {

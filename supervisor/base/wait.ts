@@ -1,9 +1,5 @@
-import type { default as PTimeout, Options } from 'p-timeout';
+import pTimeout, { type Options } from 'p-timeout';
 import { systemClock, type Clock } from './clock.js';
-import { lazily } from './descriptors.js';
-
-/** Few workers ever need it. A supervisor loads it as it starts, because it cannot restart or stop without. */
-export const loadTimeouts = lazily<{ default: typeof PTimeout }>('p-timeout');
 
 /** Whether `work` settled, either way, within `ms`. */
 export async function settlesWithin(
@@ -19,7 +15,7 @@ export async function settlesWithin(
     setTimeout: (callback: () => void, delay: number) => clock.after(delay, callback),
     clearTimeout: (cancel?: () => void) => cancel?.(),
   } as unknown as Options<boolean>['customTimers'];
-  return loadTimeouts().default(settled, {
+  return pTimeout(settled, {
     // It refuses 0.
     milliseconds: Math.max(ms, Number.MIN_VALUE),
     fallback: () => false,

@@ -6,7 +6,7 @@ import type { Handover } from '../wire/protocol.js';
 import { Server } from './server.js';
 
 /** The one piscina task of a thread. It returns at once; the listener on the bell keeps the thread alive. */
-export default function takeOver({ channel: end, gate }: Handover): void {
+export function takeOver({ channel: end, gate }: Handover): void {
   const channel = new Channel(end, true, (frame) => server.receive(frame));
   const poll = (): void => {
     if (channel.poll(lookout.awake)) server.work();

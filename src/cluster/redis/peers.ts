@@ -2,7 +2,6 @@ import { createRequire } from 'node:module';
 import type { Queue, WaitingError, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { needDescriptors } from '../../../supervisor/base/descriptors.js';
-import { loadTimeouts } from '../../../supervisor/base/wait.js';
 import { importPeer } from '../../shared/peer.js';
 
 export interface Peers {
@@ -22,7 +21,6 @@ export function loadPeers(): Promise<Peers> {
 /** With `require`, which unlike `import()` needs few descriptors at a time. */
 function load(): Peers {
   needDescriptors();
-  loadTimeouts();
   const require = createRequire(import.meta.url);
   const { Queue, Worker, WaitingError } = require('bullmq') as Omit<Peers, 'Redis'>;
   const { Redis } = require('ioredis') as Pick<Peers, 'Redis'>;

@@ -10,11 +10,11 @@ async function loadedBy(subpath) {
 }
 
 for (const subpath of ['overtree/a2a', 'overtree/workflow']) {
-  t.test(`${subpath} loads no dependency, and of agents only their contract`, async (t) => {
+  t.test(`${subpath} loads no dependency but p-timeout, and of agents only their contract`, async (t) => {
     const loaded = await loadedBy(subpath);
     const packages = loaded.filter((url) => url.includes('/node_modules/'));
     const ofAgents = loaded.flatMap((url) => url.split('dist/src/agents/').slice(1));
-    t.strictSame(packages, []);
+    t.strictSame(packages, [import.meta.resolve('p-timeout')]);
     t.strictSame(ofAgents.sort(), ['brand.js', 'contract.js', 'models/model.js']);
   });
 }

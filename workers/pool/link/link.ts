@@ -43,10 +43,10 @@ export interface LinkListener {
 }
 
 /** The path of the file that a worker starts from. */
-export function entryPath(name: 'thread-entry' | 'process-entry'): string {
+export function entryPath(name: 'thread-start.cjs' | 'process-entry.js'): string {
   // A CommonJS bundle has no `import.meta.url`.
   const here = import.meta.url as string | undefined;
-  const path = here && fileURLToPath(new URL(`../../guest/${name}.js`, here));
+  const path = here && fileURLToPath(new URL(`../../guest/${name}`, here));
   if (path && existsSync(path)) return path;
   throw new Error(
     "overtree's worker files are missing, as they are when it is bundled. Keep it out of the bundle: " +

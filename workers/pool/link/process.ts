@@ -45,7 +45,7 @@ export class ProcessLink implements Link {
     const heap = memoryMb === undefined ? [] : [`--max-old-space-size=${memoryMb}`];
     const child = spawn(
       process.execPath,
-      [...execArgv, ...heap, entryPath('process-entry'), String(memoryMb ?? 0)],
+      [...execArgv, ...heap, entryPath('process-entry.js'), String(memoryMb ?? 0)],
       {
         env: processEnv(env),
         // A child that shared the host's standard output would make it block, and the host with it.

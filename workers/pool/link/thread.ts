@@ -34,7 +34,7 @@ export class ThreadLink implements Link {
     { env, execArgv = threadFlags(env), workerData }: LinkSettings,
     private readonly listener: LinkListener,
   ) {
-    const filename = entryPath('thread-entry');
+    const filename = entryPath('thread-start.cjs');
     needDescriptors();
     // One piscina per thread, because a kill has to name its thread. Its atomics would freeze an idle one.
     this.#piscina = new (library().Piscina)({

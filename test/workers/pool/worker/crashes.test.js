@@ -194,3 +194,21 @@ t.test('a spare has the task loaded, takes over after a crash, and is replaced',
     t.not((await until(spare)).id, id);
   }
 });
+
+t.test('a thread requires no ES module, as a kill in the middle of that can abort the host', async (t) => {
+  const sup = await start(t);
+  const body = async (ctx, { add }) => {
+    await ctx.collect([ctx.spawn(add, [1, 2])], { timeout: '1m' });
+    const { types } = process.getBuiltinModule('node:util');
+    const required = Object.values(
+      process.getBuiltinModule('node:module').createRequire(process.execPath).cache,
+    );
+    return required.map(({ filename, exports }) => [filename, types.isModuleNamespaceObject(exports)]);
+  };
+  const required = await sup.run(script, code(body), { isolation: 'thread' });
+  t.ok(required.some(([filename]) => filename.includes('piscina')));
+  t.strictSame(
+    required.filter(([, isEsm]) => isEsm),
+    [],
+  );
+});
