@@ -57,7 +57,7 @@ export class Sealed {
 }
 
 /** Like `pack`, for a value that may be sealed. */
-export function repack(value: unknown, crossing: Crossing): Packed {
+function repack(value: unknown, crossing: Crossing): Packed {
   if (!(value instanceof Sealed)) return pack(value, crossing);
   const { packed } = value;
   const fits = packed.parcel ? crossing.threads && (crossing.move || !packed.moved) : !crossing.remote;

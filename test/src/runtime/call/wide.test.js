@@ -7,16 +7,24 @@ import { on, PLACES, seen, start, until, WORKERS } from '../../../support/index.
 
 const WIDE = 400;
 
-/** Makes each end cost half a millisecond, and counts the most that one turn of the event loop saw. */
+/** Gives a step that costs half a millisecond, and keeps in `tally` the most that one turn of the event loop saw. */
+function slowStep(tally) {
+  let [turn, inThisTurn] = [undefined, 0];
+  return () => {
+    busy(0.5);
+    turn ??= setImmediate(() => ([turn, inThisTurn] = [undefined, 0]));
+    tally.mostInOneTurn = Math.max(tally.mostInOneTurn, ++inThisTurn);
+  };
+}
+
+/** Makes each end such a step. */
 function watchEnds(sup) {
   const ends = { statuses: {}, count: 0, mostInOneTurn: 0 };
-  let [turn, inThisTurn] = [undefined, 0];
+  const step = slowStep(ends);
   sup.on('task.end', ({ outcome: { status } }) => {
-    busy(0.5);
+    step();
     ends.statuses[status] = (ends.statuses[status] ?? 0) + 1;
     ends.count++;
-    turn ??= setImmediate(() => ([turn, inThisTurn] = [undefined, 0]));
-    ends.mostInOneTurn = Math.max(ends.mostInOneTurn, ++inThisTurn);
   });
   return ends;
 }
@@ -166,12 +174,8 @@ t.test('no retry is left waiting for a stuck thread, however long the telling ta
 
 t.test('a map with no limit submits its items, and yields them, a few at a time', async (t) => {
   const sup = await start(t);
-  let [turn, inThisTurn, most] = [undefined, 0, 0];
-  const step = () => {
-    busy(0.5);
-    turn ??= setImmediate(() => ([turn, inThisTurn] = [undefined, 0]));
-    most = Math.max(most, ++inThisTurn);
-  };
+  const tally = { mostInOneTurn: 0 };
+  const step = slowStep(tally);
   let release;
   const released = new Promise((resolve) => (release = resolve));
   const held = defineTask({ name: 'held', run: (item) => (item === 0 ? released : item) });
@@ -185,7 +189,7 @@ t.test('a map with no limit submits its items, and yields them, a few at a time'
     values.push(value);
   }
   t.strictSame(values, [...Array(WIDE).keys()]);
-  t.ok(most <= WIDE / 2, `${most} in one turn`);
+  t.ok(tally.mostInOneTurn <= WIDE / 2, `${tally.mostInOneTurn} in one turn`);
 });
 
 t.test('a long queue that no worker can be started for fails a few at a time', async (t) => {
