@@ -1,10 +1,13 @@
 // Installs overtree as a user would, from `npm pack` and from a git URL, with none of its optional peers.
+// From git, npm builds it by the "dependencies" script. A "prepare" script would do, but npm warns of it in a tarball.
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+
+const MOST_MB = 2.5;
 
 const root = join(import.meta.dirname, '..');
 const scratch = mkdtempSync(join(tmpdir(), 'overtree-package-'));
@@ -33,7 +36,12 @@ function tryOut(name, source) {
   const dir = join(scratch, name);
   mkdirSync(dir);
   for (const [file, text] of Object.entries(FILES)) writeFileSync(join(dir, file), text);
-  run(dir, 'npm', 'install', '--no-audit', '--no-fund', '--loglevel=error', source);
+  const installed = spawnSync('npm', ['install', '--no-audit', '--no-fund', source], {
+    cwd: dir,
+    encoding: 'utf8',
+  });
+  assert.equal(installed.status, 0, installed.stderr);
+  assert.doesNotMatch(installed.stderr, /install.scripts/);
   for (const main of ['main.js', 'main.cjs']) assert.equal(run(dir, process.execPath, main), '42\n42');
 
   const cli = join(dir, 'node_modules/.bin/overtree');
@@ -50,6 +58,9 @@ const tarball = join(
   run(root, 'npm', 'pack', '--silent', '--pack-destination', scratch).split('\n').at(-1),
 );
 show('npx', 'publint', '--strict', tarball);
-show('npx', 'attw', tarball, '--profile', 'esm-only', '--quiet');
+show('npx', 'attw', tarball, '--exclude-entrypoints', 'workflow/schema.json');
+const mb =
+  JSON.parse(run(root, 'npm', 'pack', '--dry-run', '--json', '--ignore-scripts'))[0].unpackedSize / 1e6;
+assert.ok(mb < MOST_MB, `The package has grown to ${mb} MB.`);
 tryOut('tarball', tarball);
 tryOut('git', `git+${pathToFileURL(root).href}#${run(root, 'git', 'rev-parse', 'HEAD')}`);

@@ -22,6 +22,7 @@ import {
   type Task,
   type Traits,
 } from '../workers/task/definition.js';
+import { BUNDLING_ADVICE } from '../workers/util/own-files.js';
 
 /** What `run` sees of a value: the schema's output if there is a schema. */
 type Parsed<Schema, Otherwise> = Schema extends StandardSchemaV1
@@ -141,8 +142,8 @@ function branded(definition: Definition, visible: object): never {
 function moduleUrl(value: unknown, name: string): string {
   if (value === undefined && name === 'module') {
     throw misuse(
-      'Option "module" is undefined, as import.meta.url is in a CommonJS bundle. Use __filename, and keep ' +
-        'task modules out of the bundle; or leave "module" out, for a task that runs only where it is called.',
+      'Option "module" is undefined, as import.meta.url is in a CommonJS bundle. In CommonJS it is __filename, ' +
+        `and a task that runs only where it is called needs none. ${BUNDLING_ADVICE}`,
     );
   }
   const given = value instanceof URL ? value.href : value;

@@ -1,5 +1,6 @@
 import { needDescriptors } from '../supervisor/base/descriptors.js';
 import { misuse } from '../supervisor/base/options.js';
+import { BUNDLING_ADVICE } from '../workers/util/own-files.js';
 import { thisThread } from '../workers/util/this-thread.js';
 import type { Supervisor, SupervisorOptions } from './supervisor.js';
 
@@ -18,6 +19,7 @@ export type { Duration } from '../supervisor/base/duration.js';
 export type { Restart, Strategy } from '../supervisor/strategy.js';
 export type { Actor, ActorProxy } from '../workers/context/caller.js';
 export type {
+  CrashReason,
   Execution,
   Isolation,
   Metadata,
@@ -51,8 +53,8 @@ export async function createSupervisor(options?: SupervisorOptions): Promise<Sup
   if (thisThread.isWorker) {
     throw misuse(
       'createSupervisor() was called in a worker. Workers import the modules of their tasks, so define tasks in a ' +
-        'module that starts nothing, and create the supervisor in another; if you bundle, keep task modules ' +
-        'out of the bundle. Inside a task, use ctx.run().',
+        'module that starts nothing, and create the supervisor in another. Inside a task, use ctx.run(). ' +
+        `If the service is bundled, workers need files of their own. ${BUNDLING_ADVICE}`,
     );
   }
   needDescriptors();

@@ -1,7 +1,9 @@
 // Whatever is listed here has to keep working in every later release.
 import { createRequire } from 'node:module';
+import { inspect } from 'node:util';
+import { createSupervisor } from 'overtree';
 import t from 'tap';
-import { node } from './support/index.js';
+import { failure, node } from './support/index.js';
 
 const EXPORTS = {
   overtree:
@@ -12,6 +14,8 @@ const EXPORTS = {
   'overtree/workflow': 'loadWorkflow workflowProgress',
   'overtree/cluster': 'redisPool serveQueue',
   'overtree/a2a': 'remoteAgent serveAgent',
+  'overtree/esbuild': 'overtree',
+  'overtree/next': 'withOvertree',
 };
 
 t.test('each entry point exports exactly these, to import and to require', async (t) => {
@@ -24,25 +28,38 @@ t.test('each entry point exports exactly these, to import and to require', async
     Object.keys(EXPORTS),
   );
   for (const [entry, names] of Object.entries(EXPORTS)) {
-    t.equal(Object.keys(require(entry)).join(' '), names);
+    t.equal(Object.keys(require(entry)).sort().join(' '), names);
     t.equal(Object.keys(await import(entry)).join(' '), names);
   }
 });
 
+t.test('import and require give the same functions and classes', async (t) => {
+  for (const entry of Object.keys(EXPORTS)) {
+    const required = createRequire(import.meta.url)(entry);
+    for (const [name, value] of Object.entries(await import(entry))) t.equal(required[name], value, name);
+  }
+});
+
+// The compiler's files, on which coverage is measured, are ES modules, and many.
+const BUNDLED = { skip: process.env.OVERTREE_UNMERGED && 'the build is not bundled' };
+
 t.test(
-  'the root loads no subpath, no dependency but p-timeout, and no runtime until it is used',
+  'the root loads no subpath, no dependency, no ES module, and no runtime until it is used',
+  BUNDLED,
   async (t) => {
-    const hook = `export function load(url, context, next) { process._rawDebug(url); return next(url, context); }`;
-    const program = `(await import('node:module')).register(${JSON.stringify(`data:text/javascript,${hook}`)}); await import('overtree');`;
-    const loaded = (await node(['--no-warnings', '--input-type=module', '-e', program])).stderr.split('\n');
-    t.ok(loaded.some((url) => url.endsWith('dist/src/index.js')));
-    // Only the merged build keeps the runtime in a file of its own, apart from what definitions need.
-    const unwanted = process.env.OVERTREE_UNMERGED
-      ? /dist\/src\/(?!runtime\/)\w+\/|node_modules\//
-      : /dist\/src\/\w+\/|chunks\/start-|node_modules\//;
-    t.strictSame(
-      loaded.filter((url) => unwanted.test(url)),
-      [import.meta.resolve('p-timeout')],
-    );
+    const program = `require('overtree'); console.log(Object.keys(require.cache).join('\\n'));`;
+    const { stdout } = await node(['--no-experimental-require-module', '-e', program]);
+    const loaded = stdout.trim().split('\n');
+    t.strictSame(loaded.map((path) => /lib\/cjs\/([a-z]+)/.exec(path)?.[1]).sort(), [
+      'core',
+      'index',
+      'rolldown',
+    ]);
   },
 );
+
+t.test("the runtime's errors print their class's name", async (t) => {
+  const error = await failure(createSupervisor({ pools: 1 }));
+  t.equal(error.constructor.name, 'SupervisorError');
+  t.match(inspect(error), /^SupervisorError: /);
+});

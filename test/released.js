@@ -3,7 +3,7 @@
 // and as the node. With another Node's path, every pair also meets across the two versions.
 // Each release's supervisor also runs what the other has defined, as when a library brings a copy of its own.
 import { execFileSync, execSync } from 'node:child_process';
-import { cpSync, symlinkSync } from 'node:fs';
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
@@ -47,7 +47,7 @@ for (const [callers, nodes] of PAIRS) {
         const caller = startNode(t, [CALLER, url], { cwd: RELEASES[callers], execPath: callerNode });
         await queued(server, Number((await caller.printed(/queued (\d+)/))[1]));
         const serve = [
-          'dist/src/cli/main.js',
+          JSON.parse(readFileSync(join(RELEASES[nodes], 'package.json'))).bin.overtree,
           'worker',
           '--redis',
           url,

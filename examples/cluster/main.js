@@ -3,13 +3,15 @@
 //     node examples/cluster/main.js [REDIS_URL]
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { createSupervisor } from 'overtree';
 import { redisPool } from 'overtree/cluster';
 import { startRedis } from './redis-server.js';
 import { countPrimes } from './tasks.js';
 
-const CLI = fileURLToPath(new URL('cli/main.js', import.meta.resolve('overtree')));
+const MANIFEST = new URL(import.meta.resolve('overtree/package.json'));
+const CLI = fileURLToPath(new URL(JSON.parse(readFileSync(MANIFEST)).bin.overtree, MANIFEST));
 const TASKS = fileURLToPath(new URL('tasks.js', import.meta.url));
 const STEP = 500_000;
 const queue = `primes-${process.pid}`;

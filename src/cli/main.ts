@@ -6,19 +6,22 @@ import { messageOf, toError } from '../../supervisor/base/errors.js';
 import { suggest } from '../../supervisor/base/options.js';
 import { printable, USAGE_EXIT_CODE, UsageError, type Command } from './command.js';
 
-/** Each is a file in `commands/`, loaded only when it is used, as some need optional peers. */
-const COMMANDS = {
-  top: 'Watch a supervisor live',
-  health: "Print a supervisor's health; the exit code follows its status",
-  run: 'Run a workflow file',
-  check: 'Check a workflow file without running it',
-  worker: 'Serve tasks from a Redis queue',
+/** Each is loaded only when it is used, as some need optional peers. */
+const COMMANDS: Record<string, { summary: string; load(): Promise<Command> }> = {
+  top: { summary: 'Watch a supervisor live', load: () => import('./commands/top.js') },
+  health: {
+    summary: "Print a supervisor's health; the exit code follows its status",
+    load: () => import('./commands/health.js'),
+  },
+  run: { summary: 'Run a workflow file', load: () => import('./commands/run.js') },
+  check: { summary: 'Check a workflow file without running it', load: () => import('./commands/check.js') },
+  worker: { summary: 'Serve tasks from a Redis queue', load: () => import('./commands/worker.js') },
 };
 
 const HELP = `Usage: overtree COMMAND [ARGUMENTS]
 
 ${Object.entries(COMMANDS)
-  .map(([name, summary]) => `  ${name.padEnd(8)} ${summary}`)
+  .map(([name, { summary }]) => `  ${name.padEnd(8)} ${summary}`)
   .join('\n')}
 
   --help, -h      Show this, or after a command, its own help
@@ -34,7 +37,7 @@ async function main([name, ...args]: string[]): Promise<number> {
   if (!Object.hasOwn(COMMANDS, name))
     throw new UsageError(`Unknown command "${name}". ${suggest(name, Object.keys(COMMANDS))}`);
 
-  const command = (await import(`./commands/${name}.js`)) as Command;
+  const command = await COMMANDS[name]!.load();
   if (args.includes('--help') || args.includes('-h')) return print(command.usage);
   try {
     return await command.run(args);
@@ -59,7 +62,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 // There is nowhere left to report this.
 process.stderr.on('error', ignore);
 
-process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
+function report(error: unknown): number {
   const message = messageOf(toError(error));
   const mistyped = error instanceof UsageError;
   // A mistyped argument is quoted, and may be a URL with a password in it.
@@ -67,13 +70,21 @@ process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
     `overtree: ${printable(mistyped ? message.replace(/:\S*@/g, ':…@') : message, { multiline: true })}`,
   );
   return mistyped ? USAGE_EXIT_CODE : 1;
-});
-// A task module may have left a timer or a socket open. The command is over once its output has been written.
-await flush(process.stdout);
-if (unwritten) {
-  console.error(`overtree: Standard output could not be written: ${unwritten.message}`);
-  process.exitCode ||= 1;
 }
-await flush(process.stderr);
-// Not at once: on Node 26, process.exit() can hang while V8 is still compiling in the background.
-setTimeout(() => process.exit(), 100).unref();
+
+/** A task module may have left a timer or a socket open. The command is over once its output has been written. */
+async function exit(code: number): Promise<void> {
+  process.exitCode = code;
+  await flush(process.stdout);
+  if (unwritten) {
+    console.error(`overtree: Standard output could not be written: ${unwritten.message}`);
+    process.exitCode ||= 1;
+  }
+  await flush(process.stderr);
+  // Not at once: on Node 26, process.exit() can hang while V8 is still compiling in the background.
+  setTimeout(() => process.exit(), 100).unref();
+}
+
+// A command that waits for what can never come must not end as if it had succeeded.
+process.exitCode = 1;
+void main(process.argv.slice(2)).catch(report).then(exit);

@@ -1,5 +1,5 @@
-import { setImmediate } from 'node:timers/promises';
 import { ignore } from '../../supervisor/base/deferred.js';
+import { nextTurn } from '../../supervisor/base/timers.js';
 
 /**
  * Makes callers that come together share one run of `work`, and lets the event loop turn between runs. Nobody gets
@@ -11,7 +11,7 @@ export function coalesce<T>(work: () => T | Promise<T>): () => Promise<T> {
 
   async function run(): Promise<T> {
     await over;
-    await setImmediate();
+    await nextTurn();
     next = undefined;
     return work();
   }

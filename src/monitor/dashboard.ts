@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { isShortage } from '../../supervisor/base/descriptors.js';
+import { messageOf, toError } from '../../supervisor/base/errors.js';
+import { ownFile } from '../extension.js';
 import type { HttpReply } from './reply.js';
 
 const SCRIPTS = ['main', 'connection', 'history', 'charts', 'panels', 'activity', 'dom', 'format'];
@@ -47,9 +49,9 @@ async function page(): Promise<HttpReply> {
 
 async function read(name: string): Promise<string> {
   try {
-    return await readFile(new URL(`assets/${name}`, import.meta.url), 'utf8');
+    return await readFile(ownFile(`src/monitor/assets/${name}`), 'utf8');
   } catch (cause) {
-    const hint = isShortage(cause) ? 'Too many files are open.' : 'If you bundle, keep "overtree" external.';
+    const hint = isShortage(cause) ? 'Too many files are open.' : messageOf(toError(cause));
     throw new Error(`The dashboard's files cannot be read. ${hint}`, { cause });
   }
 }

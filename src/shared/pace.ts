@@ -1,5 +1,5 @@
-import { setImmediate } from 'node:timers/promises';
 import { now } from '../../supervisor/base/clock.js';
+import { nextTurn } from '../../supervisor/base/timers.js';
 
 const SLICE_MS = 4;
 
@@ -10,7 +10,7 @@ let turn: Promise<void> | undefined;
 export async function pace(): Promise<void> {
   // Many may wake in one turn, and the first of them may use up the slice.
   while (now() >= sliceEnds) {
-    await (turn ??= setImmediate().then(() => {
+    await (turn ??= nextTurn().then(() => {
       turn = undefined;
       sliceEnds = now() + SLICE_MS;
     }));

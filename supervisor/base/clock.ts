@@ -1,12 +1,29 @@
 import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
 import { Stint } from './stint.js';
+import { globalTimer, hrtime, realTimer, soon, timersAreFaked, type Timer } from './timers.js';
 
-const origin = -performance.now() + Number(process.hrtime.bigint()) / 1e6;
+const origin = -performance.now() + Number(hrtime.bigint()) / 1e6;
 
 /** Milliseconds on the machine's monotonic clock: readings from other threads and processes compare. */
 export function now(): number {
   return origin + performance.now();
+}
+
+/** How far fake timers have been advanced in all, and what they showed when they were last read. */
+const fake = { aheadMs: 0, at: 0, date: 0, setTimeout: undefined as unknown };
+
+/** `now()`, for the periods that users set. It also moves when a test advances fake timers, and never goes back. */
+export function policyNow(): number {
+  const at = now();
+  if (timersAreFaked()) {
+    const date = Date.now();
+    // A real `Date` keeps pace, to within its rounding.
+    const leapt = fake.setTimeout === globalThis.setTimeout && date - fake.date > at - fake.at + 2;
+    if (leapt) fake.aheadMs += date - fake.date;
+    Object.assign(fake, { at, date, setTimeout: globalThis.setTimeout });
+  }
+  return at + fake.aheadMs;
 }
 
 /** Time as the tree sees it. Tests inject their own. */
@@ -18,11 +35,11 @@ export interface Clock {
 
 function realClock(keepsAlive: boolean): Clock {
   return {
-    now,
+    now: policyNow,
     after(ms, callback) {
       const timer = startTimer(ms, callback);
       if (!keepsAlive) timer?.unref();
-      return () => clearTimeout(timer);
+      return () => timer?.close();
     },
   };
 }
@@ -31,9 +48,36 @@ export const systemClock = realClock(true);
 /** Its timers do not keep the process alive. */
 export const backgroundClock = realClock(false);
 
-/** `setTimeout` that takes `Infinity` to mean never. */
-export function startTimer(ms: number, callback: () => void): NodeJS.Timeout | undefined {
-  return ms === Infinity ? undefined : setTimeout(callback, Math.max(0, Math.ceil(ms)));
+/**
+ * A timer for a duration that a user has set, where `Infinity` means never. Under fake timers it is due when they are
+ * advanced or when the time has really passed, so a test that never advances them, or restores them, does not hang.
+ */
+export function startTimer(ms: number, callback: () => void): Timer | undefined {
+  if (ms === Infinity) return undefined;
+  const delay = Math.max(0, Math.ceil(ms));
+  if (!timersAreFaked()) return realTimer(delay, callback);
+  const fire = (): void => (both.close(), callback());
+  const timers = [globalTimer(delay, fire), realTimer(delay, fire)];
+  const both: Timer = {
+    unref: () => (timers.forEach((timer) => timer.unref()), both),
+    close: () => timers.forEach((timer) => timer.close()),
+  };
+  return both;
+}
+
+/** Like `startTimer`, for the start and end of a worker, which a test that advances fake timers does not hurry. */
+export function startRealTimer(ms: number, callback: () => void): Timer | undefined {
+  return ms === Infinity ? undefined : realTimer(Math.max(0, Math.ceil(ms)), callback);
+}
+
+/** Resolves after `ms`, as `startTimer` counts them. Rejects with the signal's reason if that aborts first. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = (): void => (timer?.close(), reject(signal!.reason as Error));
+    const timer = startTimer(ms, () => (signal?.removeEventListener('abort', abort), resolve()));
+    signal?.addEventListener('abort', abort, { once: true });
+  });
 }
 
 /** Thousands of timers may fall due together, so their callbacks take turns with I/O. */
@@ -46,10 +90,10 @@ const due = new Set<() => void>();
 export function afterPendingIo(callback: () => void): void {
   const context = new AsyncResource('overtree.timer');
   const join = (): void => {
-    if (due.size === 0) setImmediate(callDue);
+    if (due.size === 0) soon(callDue);
     due.add(() => context.runInAsyncScope(callback));
   };
-  setImmediate(() => setImmediate(join));
+  soon(() => soon(join));
 }
 
 function callDue(): void {
@@ -61,6 +105,6 @@ function callDue(): void {
       callback();
     }
   } finally {
-    if (due.size > 0) setImmediate(callDue);
+    if (due.size > 0) soon(callDue);
   }
 }

@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { nextTurn } from './timers.js';
 
 const STINT_MS = 10;
 

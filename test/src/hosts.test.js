@@ -1,7 +1,6 @@
 // overtree inside whole programs: how they end, and the flags and tools that they run under.
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from 'esbuild';
 import t from 'tap';
 import { isAlive, node, ROOT, startNode, tempDir, until } from '../support/index.js';
 
@@ -117,39 +116,4 @@ t.test("without tsx, Node's own type stripping is used, or else the error names 
     await sup.run(importTask(new URL('maths.ts', import.meta.url), { export: 'square' }), 3);`;
   writeFileSync(join(cwd, 'main.js'), program);
   t.match(await node(['main.js'], { cwd }), { code: 1, stderr: /Run "npm install tsx"/ });
-});
-
-t.test('in an esbuild bundle it works, or the error names the fix', async (t) => {
-  const cwd = project(t);
-  const bundled = async (options) => {
-    await build({
-      entryPoints: ['main.ts'],
-      absWorkingDir: cwd,
-      bundle: true,
-      platform: 'node',
-      format: 'esm',
-      outfile: 'bundle.js',
-      ...options,
-    });
-    return node(['bundle.js'], { cwd });
-  };
-  t.match(await bundled({}), { code: 1, stderr: /--external:overtree/ });
-  t.match(await bundled({ external: ['overtree'] }), {
-    code: 1,
-    stderr: /keep task modules out of the bundle/,
-  });
-  await build({
-    entryPoints: ['tasks.ts'],
-    absWorkingDir: cwd,
-    bundle: true,
-    format: 'esm',
-    outfile: 'tasks.js',
-    external: ['overtree'],
-  });
-  const apart = {
-    name: 'apart',
-    setup: (esbuild) =>
-      esbuild.onResolve({ filter: /tasks\.ts$/ }, () => ({ path: './tasks.js', external: true })),
-  };
-  t.match(await bundled({ external: ['overtree'], plugins: [apart] }), { code: 0, stdout: '9\n9\n' });
 });

@@ -2,7 +2,11 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { tempDir } from '../support/index.js';
+import { startNode, tempDir } from '../support/index.js';
+import exercise from './apps/shared/exercise.cjs';
+
+/** What an application prints when all went well. */
+export const EXPECTED = `${exercise.EXPECTED}\n`;
 
 /** Made once for all the files, by run.js. */
 export const TARBALL = process.env.OVERTREE_TARBALL;
@@ -15,6 +19,9 @@ export const NEWER = {
   node: newer,
   skip: newerMajor >= 24 ? false : 'set OVERTREE_NEWER_NODE to the path of Node 24 or later',
 };
+
+/** The Node that runs these tests, and the newer one if that is another. */
+export const NODES = [...new Set([process.execPath, newer])];
 
 const QUIET = {
   CI: '1',
@@ -32,6 +39,10 @@ export function folder(t, names, { node = process.execPath } = {}) {
   const dir = tempDir(t);
   for (const name of [names].flat())
     cpSync(join(import.meta.dirname, 'apps', name), dir, { recursive: true });
+  return commandsIn(dir, node);
+}
+
+function commandsIn(dir, node) {
   // What `npm run` says of this project is not the application's.
   const inherited = Object.entries(process.env).filter(
     ([key]) => !/^(npm_(package|lifecycle|config_(local_)?prefix)|TAP_)/.test(key),
@@ -48,17 +59,25 @@ export function folder(t, names, { node = process.execPath } = {}) {
       );
     });
 
+  /** Like `attempt`, for a command that must succeed. */
+  async function run(command, options) {
+    const result = await attempt(command, options);
+    if (result.code === 0) return result;
+    throw new Error(`"${command}" ended with ${result.code}.\n${result.stdout}${result.stderr}`);
+  }
+
   return {
     dir,
     env,
     node,
     attempt,
-    /** Like `attempt`, for a command that must succeed. */
-    async run(command, options) {
-      const result = await attempt(command, options);
-      if (result.code === 0) return result;
-      throw new Error(`"${command}" ended with ${result.code}.\n${result.stdout}${result.stderr}`);
-    },
+    run,
+    /** The same folder, with another Node. */
+    on: (other) => commandsIn(dir, other),
+    install: (...packages) =>
+      run(
+        `npm install --include=dev --no-audit --no-fund --prefer-offline --ignore-scripts ${packages.join(' ')}`,
+      ),
     read: (file) => readFileSync(join(dir, file), 'utf8'),
     write(file, text) {
       mkdirSync(dirname(join(dir, file)), { recursive: true });
@@ -70,7 +89,13 @@ export function folder(t, names, { node = process.execPath } = {}) {
 /** A `folder` in which npm has installed its own dependencies, `packages` and the tarball. */
 export async function application(t, names, { packages = [], ...options } = {}) {
   const app = folder(t, names, options);
-  const flags = '--include=dev --no-audit --no-fund --prefer-offline --ignore-scripts';
-  await app.run(`npm install ${flags} ${packages.join(' ')} ${TARBALL}`);
+  await app.install(...packages, TARBALL);
   return app;
+}
+
+/** Starts Node in `app`, and waits for it to print the address that it serves. */
+export async function startServer(t, { dir, env, node }, args, more = {}) {
+  const server = startNode(t, args, { execPath: node, cwd: dir, env: { ...env, ...more } });
+  const [url] = await server.printed(/http:\/\/127\.0\.0\.1:\d+(?=\s)/);
+  return { ...server, url };
 }

@@ -1,4 +1,5 @@
 import { afterPendingIo, now, startTimer } from '../../supervisor/base/clock.js';
+import type { Timer } from '../../supervisor/base/timers.js';
 import type { Control, Observer } from '../context/dispatch.js';
 import type { Definition } from '../task/definition.js';
 import { timedOut } from '../task/errors.js';
@@ -87,7 +88,7 @@ export class Attempt implements Ranked {
   #queue: AttemptQueue | undefined;
   #strikes = 0;
   #countedIn: QueuedBytes | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
   constructor(
     readonly job: Job,
@@ -179,7 +180,7 @@ export class Attempt implements Ranked {
 
   /** It has failed in another way, which its caller will be told in a moment, so it can no longer time out. */
   unwatch(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.close();
   }
 
   /** The body ended after `runMs`, and its result is on its way. */
@@ -218,14 +219,14 @@ export class Attempt implements Ranked {
   /** Gives an attempt that is stopping only `grace` more before it is killed. */
   hasten(grace: number): void {
     if (this.state !== 'stopping') return;
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#timer = startTimer(grace, () => this.#placement?.kill(this));
   }
 
   abandon(): void {
     if (this.state !== 'stopping') return;
     this.state = 'abandoned';
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#listener.attemptAbandoned(this);
   }
 
@@ -234,7 +235,7 @@ export class Attempt implements Ranked {
     if (this.state === 'gone') return;
     this.state = 'gone';
     this.#placement = undefined;
-    if (this.#timer) clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#listener.attemptGone(this);
   }
 

@@ -1,4 +1,4 @@
-import { format } from 'node:util';
+import format from 'quick-format-unescaped';
 import { isError, messageOf } from '../../supervisor/base/errors.js';
 import { NO_METADATA, type Identity } from '../task/execution.js';
 
@@ -18,6 +18,8 @@ export interface LogRecord {
   readonly level: LogLevel;
   readonly fields: object;
   readonly message: string;
+  /** The message as a format and the objects in it, if it has any, so that pino can redact those. */
+  readonly template?: readonly [format: string, ...objects: unknown[]];
 }
 
 /** The logger of one call. */
@@ -28,17 +30,19 @@ export function taskLoggerOf(
   return createTaskLogger(metadata === NO_METADATA ? { execution } : { execution, metadata }, write);
 }
 
-/** A logger that adds `bindings` to each line and hands it to `write`. */
-export function createTaskLogger(bindings: object, write: (record: LogRecord) => void): TaskLogger {
+/** A logger that hands each line to `write`. As in pino, a line's fields win over `bindings`. Nothing wins over `own`. */
+export function createTaskLogger(
+  own: object,
+  write: (record: LogRecord) => void,
+  bindings: object = {},
+): TaskLogger {
   const method =
     (level: LogLevel): LogMethod =>
-    (first: unknown, ...rest: unknown[]) => {
-      if (typeof first !== 'object' || first === null) {
-        return write({ level, fields: bindings, message: format(first, ...rest) });
-      }
-      const fields = isError(first) ? { err: first } : first;
-      const message = rest.length > 0 ? format(...rest) : isError(first) ? messageOf(first) : '';
-      write({ level, fields: { ...fields, ...bindings }, message });
+    (...args: unknown[]) => {
+      const first = typeof args[0] === 'object' || args[0] === undefined ? args.shift() : undefined;
+      const fields = { ...bindings, ...(isError(first) ? { err: first } : (first as object)), ...own };
+      const [message = isError(first) ? messageOf(first) : '', ...values] = args;
+      write({ level, fields, ...formatted(message, values) });
     };
   return {
     trace: method('trace'),
@@ -47,6 +51,20 @@ export function createTaskLogger(bindings: object, write: (record: LogRecord) =>
     warn: method('warn'),
     error: method('error'),
     fatal: method('fatal'),
-    child: (more) => createTaskLogger({ ...more, ...bindings }, write),
+    child: (more) => createTaskLogger(own, write, { ...bindings, ...more }),
   };
+}
+
+/** Where an object goes in a message. */
+const GAP = '\0object\0';
+
+/** By pino's rules, under which a value that has no placeholder is left out. */
+function formatted(message: unknown, values: unknown[]): Pick<LogRecord, 'message' | 'template'> {
+  if (typeof message !== 'string')
+    return { message: isError(message) ? messageOf(message) : format('%o', [message]) };
+  const objects: unknown[] = [];
+  const text = format(message, values, { stringify: (object) => (objects.push(object), GAP) });
+  if (objects.length === 0) return { message: text };
+  const template = text.replaceAll('%', '%%').replaceAll(GAP, '%o');
+  return { message: format(template, objects), template: [template, ...objects] };
 }

@@ -1,4 +1,5 @@
 import { Ending } from '../attempt/runner.js';
+import { beforeCrossing } from '../context/log-crossing.js';
 import type { LogRecord } from '../context/log.js';
 import { behindBlob } from '../task/errors.js';
 import { cannotCross, lend, LENIENTLY, pack, packAs, type Crossing, type Packed } from '../values/values.js';
@@ -35,7 +36,7 @@ export class Connection {
   }
 
   log(ticket: number, record: LogRecord): void {
-    const packed = pack(record, this.lenient);
+    const packed = pack(beforeCrossing(record), this.lenient);
     const message = 'A log line was dropped: it is larger than its pool\'s "maxResultMb".';
     this.toHost.log(ticket, packed.size > 0 ? packed : pack({ level: 'warn', fields: {}, message }));
   }

@@ -1,8 +1,9 @@
-import { writeSync } from 'node:fs';
+import { readFileSync, writeSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import threads from 'node:worker_threads';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { killGroup } from '../programs/process-group.js';
+import { ownFile } from '../util/own-files.js';
 import { FrameReader } from '../wire/frame-reader.js';
 import type { Sink } from '../wire/frame-writer.js';
 import { Gate } from '../wire/gate.js';
@@ -15,14 +16,23 @@ import { Server } from './server.js';
 const memoryLimitMb = Number(process.argv.pop()) || Infinity;
 const exit = process.exit.bind(process);
 const gate = new Gate();
-const die = (): void => killGroup(process.pid);
+
+function die(): void {
+  try {
+    if (process.env.NODE_V8_COVERAGE) process.getBuiltinModule('node:v8').takeCoverage();
+  } finally {
+    killGroup(process.pid);
+  }
+}
 
 // pm2 and systemd signal every process of a service, and it is the host's part to drain. A handler, unlike an ignored
 // signal, is not passed on to programs.
 process.on('SIGINT', ignore).on('SIGTERM', ignore);
 
-// It gets no flags and no environment, so that no preload of the user's runs in it.
-const watchdog = new threads.Worker(new URL('watchdog.js', import.meta.url), {
+// It gets no flags and no environment, so that no preload of the user's runs in it. Without Yarn's, it could not read
+// its own file out of an archive, so it gets the text.
+const watchdog = new threads.Worker(readFileSync(ownFile('lib/cjs/watchdog.cjs'), 'utf8'), {
+  eval: true,
   workerData: { gate: gate.memory, memoryLimitMb },
   execArgv: [],
   env: {},

@@ -22,6 +22,7 @@ import { GuestAttempt, type AttemptRunner } from './attempt.js';
 import { Connection } from './connection.js';
 import { LoadedTasks } from './loaded-tasks.js';
 import type { MethodCalls } from './method-calls.js';
+import { takeOn } from './hooks/likeness.js';
 import { captureOutput } from './hooks/output.js';
 import { followPrograms } from './hooks/programs.js';
 import { OpenRequests } from './requests.js';
@@ -141,16 +142,17 @@ export class Server implements OrderHandler, AttemptRunner {
 
   configure(settings: GuestSettings): void {
     this.connection = new Connection(this.#toHost, settings, this.platform.crossing);
+    takeOn(settings.likeness);
     this.platform.setWorkerData?.(settings.workerData);
     followPrograms(this.#toHost, settings.mark, () => currentAttempt()?.programs);
   }
 
-  load(task: number, address: Address, tracing: boolean): void {
+  load(task: number, address: Address, tracing: string | undefined): void {
     this.platform.gate.setBusy(true);
     this.#toHost.loading(false);
     const unwatch = this.#used ? watchLeftovers((running) => this.#toHost.loading(running)) : undefined;
     void this.#tasks
-      .load(task, address, tracing ? this.#forwardSpans() : undefined)
+      .load(task, address, tracing ? this.#forwardSpans(tracing) : undefined)
       .then(([result, error]) => {
         unwatch?.();
         if (!error) this.#reportMemory(now(), false);
@@ -261,9 +263,9 @@ export class Server implements OrderHandler, AttemptRunner {
     attempt.open(task, order.input, at);
   }
 
-  async #forwardSpans(): Promise<void> {
+  async #forwardSpans(version: string): Promise<void> {
     const { forwardSpans } = await import('./hooks/tracing.js');
-    this.#mirrorSpan ??= forwardSpans(this.#toHost);
+    this.#mirrorSpan ??= forwardSpans(this.#toHost, version);
   }
 
   #reportMemory(at: number, enforce = this.#reportedAt > 0): void {

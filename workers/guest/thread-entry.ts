@@ -3,10 +3,12 @@ import { Channel } from '../wire/channel.js';
 import { Gate } from '../wire/gate.js';
 import { Lookout } from '../wire/lookout.js';
 import type { Handover } from '../wire/protocol.js';
+import { explainThreadLimits } from './hooks/thread-limits.js';
 import { Server } from './server.js';
 
 /** The one piscina task of a thread. It returns at once; the listener on the bell keeps the thread alive. */
-export function takeOver({ channel: end, gate }: Handover): void {
+export default function takeOver({ channel: end, gate }: Handover): void {
+  explainThreadLimits();
   const channel = new Channel(end, true, (frame) => server.receive(frame));
   const poll = (): void => {
     if (channel.poll(lookout.awake)) server.work();

@@ -1,4 +1,5 @@
 import { Stint } from '../../supervisor/base/stint.js';
+import { nextTick, soon } from '../../supervisor/base/timers.js';
 import type { Attempt, AttemptQueue } from '../attempt/attempt.js';
 import type { Job } from '../attempt/job.js';
 import type { Definition } from '../task/definition.js';
@@ -121,7 +122,7 @@ export class Lane implements AttemptQueue {
   wake(): void {
     if (this.#awake || this.#queue.size === 0) return;
     this.#awake = true;
-    process.nextTick(this.#dispatch);
+    nextTick(this.#dispatch);
   }
 
   #fill(slot: number, worker: Worker | undefined): void {
@@ -188,7 +189,7 @@ export class Lane implements AttemptQueue {
   /** Failing a long queue takes long. If it is time to pause, this sees that the lane goes on later. */
   #pause(): boolean {
     if (!this.#stint.spent()) return false;
-    if (!this.#paused) setImmediate(() => ((this.#paused = false), this.wake()));
+    if (!this.#paused) soon(() => ((this.#paused = false), this.wake()));
     return (this.#paused = true);
   }
 

@@ -1,3 +1,4 @@
+import { isAbsolute } from 'node:path';
 import { duration, positiveDuration, type Duration } from '../../supervisor/base/duration.js';
 import {
   anything,
@@ -9,7 +10,7 @@ import {
   misuse,
   oneOf,
 } from '../../supervisor/base/options.js';
-import { parseOptions, record, text, type Rule } from '../../supervisor/base/options.js';
+import { parseOptions, record, rule, text, type Rule } from '../../supervisor/base/options.js';
 import { BY_BYTES, BY_THREAD_COPY, pack } from '../values/values.js';
 import { toError } from '../../supervisor/base/errors.js';
 import { defaultQueueMb } from '../attempt/queued-bytes.js';
@@ -18,7 +19,7 @@ import { usableCpus } from './cpus.js';
 export interface PoolOptions {
   /** Needed by every pool but `thread` and `process`. */
   isolation?: 'thread' | 'process';
-  /** Workers, per level of nesting. Default: the CPUs that this container may use. */
+  /** The most workers for top-level calls. Children get as many again at each depth. Default: the CPUs that this container may use. */
   size?: number;
   /** Workers that are started with the supervisor and kept. Default 0. */
   min?: number;
@@ -44,6 +45,8 @@ export interface PoolOptions {
   env?: Record<string, string | undefined>;
   /** Replaces the host's Node flags. */
   execArgv?: readonly string[];
+  /** The absolute path of the Node binary that runs the workers. Process pools only. Default: the host's. */
+  execPath?: string;
   /** Becomes `workerData` of `node:worker_threads` in a process, and `Piscina.workerData` on a thread. */
   workerData?: unknown;
 }
@@ -63,6 +66,7 @@ const RULES = {
   startTimeout: positiveDuration,
   env: record as Rule<NodeJS.ProcessEnv>,
   execArgv: (value: unknown, name: string) => list(value, name).map((flag) => text(flag, name)),
+  execPath: rule<string>('an absolute path', (value) => typeof value === 'string' && isAbsolute(value)),
   workerData: anything,
 };
 
@@ -93,9 +97,10 @@ export function poolSettings(name: string, options: unknown, where = `pools.${na
     );
   }
   if (min > size) throw invalidOption(`${where}.min`, `at most the pool's size, ${size}`, min);
-  if (given.memoryMb !== undefined && isolation === 'thread') {
+  const unfit = isolation === 'thread' && unfitForThreads(given);
+  if (unfit) {
     throw misuse(
-      `Option "${where}.memoryMb" cannot be kept on threads, which share the host's memory. Use isolation 'process'.`,
+      `Option "${where}.${unfit[0]}" cannot be kept on threads, which share the host's ${unfit[1]}. Use isolation 'process'.`,
     );
   }
   try {
@@ -104,4 +109,26 @@ export function poolSettings(name: string, options: unknown, where = `pools.${na
     throw misuse(`Option "${where}.workerData" must be plain data; it holds ${toError(error).message}.`);
   }
   return { ...DEFAULTS, maxQueueMb: defaultQueueMb(), ...given, name, isolation, size };
+}
+
+/** An option that only a process can honour, and what a thread has in common with the host instead. */
+function unfitForThreads({
+  memoryMb,
+  execPath,
+  env,
+}: Pick<PoolOptions, 'memoryMb' | 'execPath' | 'env'>): [option: string, shared: string] | undefined {
+  if (memoryMb !== undefined) return ['memoryMb', 'memory'];
+  if (execPath !== undefined) return ['execPath', 'executable'];
+  if (env?.TZ && env.TZ !== process.env.TZ && zoneOf(env.TZ) !== zoneOf(undefined))
+    return ['env.TZ', 'time zone'];
+  return undefined;
+}
+
+/** A time zone's usual name, or the host's. */
+function zoneOf(timeZone: string | undefined): string | undefined {
+  try {
+    return new Intl.DateTimeFormat('en', { timeZone }).resolvedOptions().timeZone;
+  } catch {
+    return timeZone;
+  }
 }

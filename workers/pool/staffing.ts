@@ -2,6 +2,7 @@ import { backoffDelay, DEFAULT_BACKOFF } from '../../supervisor/base/backoff.js'
 import { now } from '../../supervisor/base/clock.js';
 import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
 import { toError } from '../../supervisor/base/errors.js';
+import { realTimer, type Timer } from '../../supervisor/base/timers.js';
 import type { Lane } from './lane.js';
 import type { PoolSettings } from './options.js';
 import type { Worker } from './worker/worker.js';
@@ -25,7 +26,7 @@ export class Staffing {
   #restUntil = 0;
   /** Workers in a row that ended without having run anything. */
   #wasted = 0;
-  #refill: NodeJS.Timeout | undefined;
+  #refill: Timer | undefined;
   #warming: Deferred<void> | undefined;
 
   /** @param top The lane of top-level calls, where the `min` workers are kept. */
@@ -46,7 +47,7 @@ export class Staffing {
   /** No more workers are started. */
   close(): void {
     this.closed = true;
-    clearTimeout(this.#refill);
+    this.#refill?.close();
   }
 
   /** Undefined for a spare, and once it has been dismissed. */
@@ -91,7 +92,7 @@ export class Staffing {
     // Workers that were all starting at once have failed only once between them.
     if (now() >= this.#restUntil)
       this.#restUntil = now() + backoffDelay(DEFAULT_BACKOFF, ++this.#bootFailures);
-    clearTimeout(this.#refill);
+    this.#refill?.close();
     this.#refill = undefined;
     this.#refillSoon();
   }
@@ -131,10 +132,10 @@ export class Staffing {
     const { min, spare } = this.settings;
     if (this.closed || this.#refill || (min + spare === 0 && !this.bootError)) return;
     const delay = Math.max(this.#restUntil - now() + 2, backoffDelay(REFILL, Math.max(1, this.#wasted)));
-    this.#refill = setTimeout(() => {
+    this.#refill = realTimer(delay, () => {
       this.#refill = undefined;
       this.#fill();
-    }, delay).unref();
+    }).unref();
   }
 
   #fill(): void {

@@ -2,7 +2,7 @@
  * Finds and kills all that has come of some programs. No one sign is enough: a program may outlive its parent, leave
  * its session, or clear its environment. One that has done all three cannot be found.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
+import { sleep } from '../../supervisor/base/clock.js';
 import { killGroup } from './process-group.js';
 import { readProcessTable, type Entry } from './process-table.js';
 

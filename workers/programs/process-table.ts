@@ -1,9 +1,9 @@
 /** The processes that are younger than this one, as Linux lists them. */
 import { readdirSync, readFileSync } from 'node:fs';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { isShortage } from '../../supervisor/base/descriptors.js';
 import { inStints } from '../../supervisor/base/stint.js';
+import { nextTurn } from '../../supervisor/base/timers.js';
 
 /** The variable in which programs carry the marks of their owners, and pass them on. */
 export const OWNER = 'OVERTREE_OWNER';

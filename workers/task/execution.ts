@@ -53,11 +53,20 @@ export type Outcome<Value = unknown> = {
 } & (
   | { readonly status: 'ok'; readonly value: Value; readonly error?: undefined }
   | {
-      readonly status: FailureStatus;
+      readonly status: Exclude<FailureStatus, 'crashed'>;
       readonly value?: undefined;
       readonly error: Error & { readonly code?: string };
     }
+  | { readonly status: 'crashed'; readonly value?: undefined; readonly error: CrashError }
 );
+
+/** `ERR_WORKER_CRASH`; or `ERR_WORKER_START`, which has a `cause` and none of these details. */
+interface CrashError extends Error {
+  readonly code?: string;
+  readonly reason?: CrashReason;
+  readonly exitCode?: number;
+  readonly signal?: string;
+}
 
 /** `execution` is the task that the event is about, which on a handle may be a descendant. */
 export type TaskEvent = {

@@ -1,66 +1,95 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { fileURLToPath, pathToFileURL } from 'node:url';
-import { isMainThread } from 'node:worker_threads';
+import { fileURLToPath } from 'node:url';
 import { needDescriptors } from '../../supervisor/base/descriptors.js';
-import { singleton } from '../util/singleton.js';
-import { findDefinition, type Address, type Body } from './definition.js';
+import { BUNDLING_ADVICE } from '../util/own-files.js';
 import { transfer } from '../values/transfer.js';
+import { findDefinition, type Address, type Body } from './definition.js';
+import { useCompiler, useTsx } from './typescript.js';
 
-const typescript = singleton('typescript', (): { registered?: Promise<void> } => ({}));
+type Exports = Record<string, unknown>;
+
+/** Jest runs this code in a context of its own, whose `import` and `require` compile and mock as the test's do. */
+const IN_SANDBOX = !(fileURLToPath instanceof Function);
 
 /** Imports a task's module. */
-export async function importModule(url: string): Promise<Record<string, unknown>> {
+export async function importModule(url: string): Promise<Exports> {
   needDescriptors();
-  const isTypeScript = /\.([cm]?ts|tsx)$/.test(new URL(url).pathname);
-  const tsx = isTypeScript ? findTsx(url) : undefined;
-  // Threads do not inherit the host's loader hooks, and vitest has none to inherit.
-  if (tsx && !(isMainThread && hasTsxFlag())) await (typescript.registered ??= registerTsx(tsx));
+  const file = fileURLToPath(url);
   try {
-    return (await import(url)) as Record<string, unknown>;
-  } catch (error) {
-    if (!isTypeScript || tsx || !needsCompiler(error)) throw error;
+    if (IN_SANDBOX) return await importInSandbox(url, file);
+    return await (/\.([cm]?ts|tsx)$/.test(file) && existsSync(file)
+      ? importTypeScript(url, file)
+      : load(url));
+  } catch (cause) {
+    if (!codeOf(cause).endsWith('MODULE_NOT_FOUND') || existsSync(file)) throw cause;
+    const message = `Cannot find module '${file}'. If the service is bundled, workers need files of their own. ${BUNDLING_ADVICE}`;
+    throw Object.assign(new Error(message, { cause }), { code: 'ERR_MODULE_NOT_FOUND' });
+  }
+}
+
+async function load(url: string): Promise<Exports> {
+  return (await import(/* webpackIgnore: true */ url)) as Exports;
+}
+
+/** Gives a CommonJS module's exports in the form that `import` would. */
+function loadCommonJs(file: string): Exports {
+  const exports: unknown = createRequire(file)(file);
+  const named = Object(exports) as Exports;
+  return { ...named, default: named.__esModule ? named.default : exports };
+}
+
+function importInSandbox(url: string, file: string): Promise<Exports> {
+  return load(url).catch((error: unknown) => {
+    if (!codeOf(error).startsWith('ERR_VM_DYNAMIC_IMPORT')) throw error;
+    return loadCommonJs(file);
+  });
+}
+
+async function importTypeScript(url: string, file: string): Promise<Exports> {
+  // Next.js sets this. It works, but an edit has no effect, and a standalone build has no sources.
+  if (process.env.NEXT_RUNTIME)
+    process.emitWarning(
+      `Workers load ${file} from its source. Wrap your Next.js config in withOvertree() from "overtree/next".`,
+    );
+  if (await useTsx(file)) return load(url);
+  const source = readFileSync(file, 'utf8');
+  const canBeCommonJs = !source.includes('import.meta');
+  try {
+    // Node's own type stripping would take its `import` for the mark of an ES module, which has no `__filename`.
+    if (canBeCommonJs && source.includes('__filename') && useCompiler(file)) return loadCommonJs(file);
+    return await load(url).catch((error: unknown) => {
+      if (canBeCommonJs && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
+      throw error;
+    });
+  } catch (cause) {
+    if (!needsCompiler(cause)) throw cause;
     const fix = 'Run "npm install tsx", which workers then use by themselves, or compile it to JavaScript.';
-    throw new Error(`Node cannot load this TypeScript module (${error.message}). ${fix}`, { cause: error });
+    const [why] = cause.message.split('\n');
+    throw new Error(`Node cannot load this TypeScript module (${why}). ${fix}`, { cause });
   }
 }
 
-function hasTsxFlag(): boolean {
-  return process.execArgv.some((flag) => /(^|[=/\\])tsx($|[/\\])/.test(flag));
-}
-
-/** The user's tsx, or else the one that the host was started with (`npx tsx`). */
-function findTsx(from: string): string | undefined {
-  const preloaded = process.execArgv.filter((flag) => /^file:.*\/tsx\/dist\//.test(flag));
-  for (const base of [from, ...preloaded]) {
-    try {
-      return createRequire(base).resolve('tsx/package.json');
-    } catch {
-      // Not installed there.
-    }
-  }
-  return undefined;
-}
-
-async function registerTsx(manifest: string): Promise<void> {
-  const require = createRequire(manifest);
-  const esm = (await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as {
-    register(): void;
-  };
-  esm.register();
-  (require('tsx/cjs/api') as { register(): void }).register();
-}
-
+/** Node's own type stripping knows nothing of tsconfig.json, and wants every import spelt as the file is named. */
 function needsCompiler(error: unknown): error is Error {
-  const { code = '', url = '' } = (error ?? {}) as { code?: string; url?: string };
-  // Node's own type stripping does not look for x.ts when a module imports x.js.
+  const { message, url } = Object(error) as { message?: unknown; url?: unknown };
+  const code = codeOf(error);
+  if (code.endsWith('MODULE_NOT_FOUND'))
+    return url !== undefined || /^Cannot find \w+ '([.~#]|@\/)/.test(String(message));
   return (
-    /UNKNOWN_FILE_EXTENSION|TYPESCRIPT|TYPE_STRIPPING/.test(code) ||
-    (code === 'ERR_MODULE_NOT_FOUND' && url.endsWith('.js'))
+    /UNKNOWN_FILE_EXTENSION|TYPESCRIPT|TYPE_STRIPPING|DIR_IMPORT/.test(code) ||
+    error instanceof SyntaxError ||
+    String(message).includes('is not defined in ES module scope')
   );
 }
 
+function codeOf(error: unknown): string {
+  const { code } = Object(error) as { code?: unknown };
+  return typeof code === 'string' ? code : '';
+}
+
 /** Finds a task among its module's exports. */
-export async function findBody(exports: Record<string, unknown>, address: Address): Promise<Body> {
+export async function findBody(exports: Exports, address: Address): Promise<Body> {
   const file = fileURLToPath(address.module!);
   // The exports of a CommonJS module arrive under `default`.
   const inner = Object(exports.default) as Record<string, unknown>;
@@ -79,7 +108,8 @@ export async function findBody(exports: Record<string, unknown>, address: Addres
     throw new Error(`${file} exports more than one task named "${address.name}". Rename one.`);
   if (found?.body) return found.body;
   throw new Error(
-    `It is not exported from ${file}. Add "export" to its definition, at the top level of that file.`,
+    `It is not exported from ${file}. Add "export" to its definition, at the top level of that file. ` +
+      `If that is a bundle, workers need files of their own. ${BUNDLING_ADVICE}`,
   );
 }
 

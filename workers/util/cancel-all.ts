@@ -1,5 +1,6 @@
 import { deferred } from '../../supervisor/base/deferred.js';
 import { Stint } from '../../supervisor/base/stint.js';
+import { soon } from '../../supervisor/base/timers.js';
 
 export interface Cancellable {
   cancel(reason?: unknown): void;
@@ -32,7 +33,7 @@ export function cancelAll<Call extends Cancellable>(
 
   for (let index = next; index < calls.length; index++) calls[index]!.condemn(reason);
   const { promise, resolve } = deferred();
-  if (unfinished.size === 0) setImmediate(resume);
+  if (unfinished.size === 0) soon(resume);
   unfinished.add(() => goOn() && (resolve(), true));
   return promise;
 }
@@ -44,7 +45,7 @@ function resume(): void {
       unfinished.delete(loop);
     }
   });
-  if (unfinished.size > 0) setImmediate(resume);
+  if (unfinished.size > 0) soon(resume);
 }
 
 function withinStint<Result>(work: () => Result): Result {

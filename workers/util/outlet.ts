@@ -1,5 +1,6 @@
 import { now } from '../../supervisor/base/clock.js';
 import { ignore } from '../../supervisor/base/deferred.js';
+import { realTimer } from '../../supervisor/base/timers.js';
 
 /** With this much unread, writers that can wait do. */
 const BACKED_UP = 2 ** 20;
@@ -72,7 +73,7 @@ class Outlet {
       if (caughtUp) this.#recover();
       else this.#watch(since);
     };
-    setTimeout(look, this.#blocked ? 100 : 2).unref();
+    realTimer(this.#blocked ? 100 : 2, look).unref();
   }
 
   #release(brake: Brake): void {

@@ -26,29 +26,56 @@ export type SpanMethod =
 /** `@opentelemetry/api`, loaded only by those who trace. */
 export const otel = lazily<typeof Api>('@opentelemetry/api');
 
-const REGISTRY = Symbol.for('opentelemetry.js.api.1');
+/**
+ * The API keeps what is registered in a global, for its own copies. A copy ignores a global that an older copy has
+ * made, and the application's may be older or newer than ours. So this file uses the global itself.
+ */
+export interface Registry {
+  /** Of the copy that made it. */
+  readonly version: string;
+  trace?: Api.TracerProvider & { getDelegate?(): Api.TracerProvider };
+  context?: Api.ContextManager;
+}
 
-/** The API keeps its registry in a global, for its own copies. */
-function registeredProvider(): Api.ProxyTracerProvider | undefined {
-  return (globalThis as { [REGISTRY]?: { trace?: Api.ProxyTracerProvider } })[REGISTRY]?.trace;
+const REGISTRY = Symbol.for('opentelemetry.js.api.1');
+const globals = globalThis as { [REGISTRY]?: Registry };
+
+/** This thread's registry. If there is none, it is made as a copy of that `version` would make it. */
+export function openRegistry(version: string): Registry {
+  return (globals[REGISTRY] ??= { version });
 }
 
 /** Whether this thread has a tracer provider. Calls go without spans for as long as the API cannot be loaded. */
 export function isTracing(): boolean {
   try {
-    return registeredProvider() !== undefined && Boolean(otel());
+    return globals[REGISTRY]?.trace !== undefined && Boolean(otel());
   } catch {
     return false;
   }
+}
+
+/** The version of the API with which the application traces, if it does. */
+export function tracingVersion(): string | undefined {
+  return isTracing() ? globals[REGISTRY]!.version : undefined;
+}
+
+export function tracerOf(name: string, version?: string): Api.Tracer {
+  return (globals[REGISTRY]?.trace ?? otel().trace).getTracer(name, version);
 }
 
 let own: { provider: unknown; tracer: Api.Tracer } | undefined;
 
 /** The runtime's tracer, of whichever provider is registered now. */
 export function ownTracer(): Api.Tracer {
-  const provider = registeredProvider()?.getDelegate();
-  if (!own || own.provider !== provider) own = { provider, tracer: otel().trace.getTracer('overtree') };
+  const registered = globals[REGISTRY]?.trace;
+  const provider = registered?.getDelegate?.() ?? registered;
+  if (!own || own.provider !== provider) own = { provider, tracer: tracerOf('overtree') };
   return own.tracer;
+}
+
+/** The context manager that is registered. Without one, nothing is ever active. */
+export function spanContexts(): Pick<Api.ContextManager, 'active' | 'with'> {
+  return globals[REGISTRY]?.context ?? otel().context;
 }
 
 export function spanRef(span: Api.Span): SpanRef {
@@ -58,13 +85,14 @@ export function spanRef(span: Api.Span): SpanRef {
 
 /** The span that the running code is under, if any. */
 export function activeSpan(): SpanRef | null {
-  const span = isTracing() ? otel().trace.getActiveSpan() : undefined;
+  const span = isTracing() ? otel().trace.getSpan(spanContexts().active()) : undefined;
   return span ? spanRef(span) : null;
 }
 
 /** Calls `work` with `span` as the active span. */
 export function underSpan(span: SpanRef | Api.Span, work: () => void): void {
-  const { context, trace } = otel();
+  const { trace } = otel();
+  const context = spanContexts();
   const active = context.active();
   context.with(
     'spanContext' in span ? trace.setSpan(active, span) : trace.setSpanContext(active, span),

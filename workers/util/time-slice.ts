@@ -1,4 +1,5 @@
 import { now } from '../../supervisor/base/clock.js';
+import { soon } from '../../supervisor/base/timers.js';
 
 const SLICE_MS = 5;
 
@@ -15,7 +16,7 @@ export class TimeSlice {
     if (this.#paused) return false;
     if (at - this.#began < SLICE_MS) return true;
     this.#paused = true;
-    setImmediate(() => {
+    soon(() => {
       this.#paused = false;
       this.#began = now();
       this.resume();

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
-import { setImmediate } from 'node:timers';
 import { now } from '../../supervisor/base/clock.js';
+import { soon } from '../../supervisor/base/timers.js';
 
 /** A few times what it takes to wake a thread. */
 const PATIENCE_MS = 0.1;
@@ -29,7 +29,7 @@ export class Lookout {
   begin(): boolean {
     if (this.#skip > 0) return (this.#skip--, false);
     this.#until = now() + PATIENCE_MS;
-    if (!this.awake) this.#home.runInAsyncScope(setImmediate, undefined, this.#turn);
+    if (!this.awake) this.#home.runInAsyncScope(soon, undefined, this.#turn);
     return (this.awake = true);
   }
 
@@ -50,7 +50,7 @@ export class Lookout {
   readonly #turn = (): void => {
     if (this.#until > 0 && now() > this.#until) this.#giveUp();
     this.awake = this.#until > 0;
-    if (this.awake) setImmediate(this.#turn);
+    if (this.awake) soon(this.#turn);
     this.look();
   };
 }

@@ -2,6 +2,7 @@
 import type { ChildRules } from '../task/classify.js';
 import type { Execution, Metadata } from '../task/execution.js';
 import type { ChannelEnd } from './channel.js';
+import type { Likeness } from './likeness.js';
 
 export const enum LoadResult {
   Ok,
@@ -23,6 +24,7 @@ export interface GuestSettings {
   /** For the programs that its tasks start. */
   readonly mark: string;
   readonly childRules: ChildRules | undefined;
+  readonly likeness: Likeness;
   readonly workerData?: unknown;
 }
 

@@ -1,4 +1,5 @@
 /** The frames that the host sends a worker. Only this file knows what their ticket, `a`, `b` and body hold. */
+import { nextTick } from '../../supervisor/base/timers.js';
 import type { Job } from '../attempt/job.js';
 import type { Address } from '../task/definition.js';
 import type { Outcome, Place, TaskEvent } from '../task/execution.js';
@@ -55,7 +56,8 @@ export interface Order {
 export interface OrderHandler {
   /** Comes first. */
   configure(settings: GuestSettings): void;
-  load(task: number, address: Address, tracing: boolean): void;
+  /** `tracing` is the version of the OpenTelemetry API, if the host traces. */
+  load(task: number, address: Address, tracing: string | undefined): void;
   run(order: Order): void;
   /** Runs the child of `request` beside its parent. Its ticket is negative, and needs no claim. */
   runLocal(ticket: number, request: number, brief: ReceivedBrief, sendsResult: boolean): void;
@@ -96,8 +98,8 @@ export class ToWorker {
     this.#now(Kind.Configure, 0, 0, 0, pack(settings));
   }
 
-  load(task: number, address: Address, tracing: boolean): void {
-    this.#now(Kind.Load, 0, task, Number(tracing), pack(address));
+  load(task: number, address: Address, tracing: string | undefined): void {
+    this.#now(Kind.Load, 0, task, 0, pack([address, tracing]));
   }
 
   /** Call `flush` after a batch. */
@@ -222,7 +224,7 @@ export class ToWorker {
     this.#write(kind, ticket, a, b, body);
     if (this.#flushing) return;
     this.#flushing = true;
-    process.nextTick(this.flush);
+    nextTick(this.flush);
   }
 }
 
@@ -268,7 +270,7 @@ export class FromHost {
       case Kind.Configure:
         return orders.configure(unpack(body) as GuestSettings);
       case Kind.Load:
-        return orders.load(a, unpack(body) as Address, b === 1);
+        return orders.load(a, ...(unpack(body) as [Address, string | undefined]));
       case Kind.Recall:
         return orders.recall();
       case Kind.Abort:

@@ -1,7 +1,7 @@
 /** Spans by OpenTelemetry's conventions for generative AI. They hold no message content. */
 import type { Attributes, Span } from '@opentelemetry/api';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
-import { isTracing, otel, type Traits } from '../../extension.js';
+import { isTracing, otel, ownTracer, spanContexts, type Traits } from '../../extension.js';
 import type { LanguageModel } from '../models/model.js';
 import type { Usage } from '../types.js';
 
@@ -12,7 +12,7 @@ export function agentSpan(name: string): Traits['span'] {
 
 /** The span of the running attempt, when called from the top of its body. */
 export function attemptSpan(): Span | undefined {
-  return isTracing() ? otel().trace.getActiveSpan() : undefined;
+  return isTracing() ? otel().trace.getSpan(spanContexts().active()) : undefined;
 }
 
 export function modelAttributes({ provider, modelId }: LanguageModel): Attributes {
@@ -32,12 +32,12 @@ export function inSpan<T>(
   work: (span: Span | undefined) => Promise<T>,
 ): Promise<T> {
   if (!isTracing()) return work(undefined);
-  const { trace, SpanKind, SpanStatusCode } = otel();
+  const { SpanKind, SpanStatusCode } = otel();
   const options = {
     kind: operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL,
     attributes: { 'gen_ai.operation.name': operation, ...attributes },
   };
-  return trace.getTracer('overtree').startActiveSpan(`${operation} ${subject}`, options, async (span) => {
+  return ownTracer().startActiveSpan(`${operation} ${subject}`, options, async (span) => {
     try {
       return await work(span);
     } catch (thrown) {

@@ -1,6 +1,13 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
-import { Ending, type Attempt, type LogRecord, type Placement, type RunTimes } from '../../extension.js';
+import {
+  afterCrossing,
+  Ending,
+  type Attempt,
+  type LogRecord,
+  type Placement,
+  type RunTimes,
+} from '../../extension.js';
 import type { Status, TaskEvent } from '../../index.js';
 import type { Envelope } from '../stored/envelope.js';
 import { unreadable } from '../errors.js';
@@ -51,7 +58,9 @@ export class RemoteAttempt implements Placement {
       case 'event':
         return this.#pass(report[2], (event) => this.#relay(event as TaskEvent));
       case 'log':
-        return this.#pass(report[2], (record) => uplink.notify({ type: 'log', value: record as LogRecord }));
+        return this.#pass(report[2], (record) =>
+          uplink.notify({ type: 'log', value: afterCrossing(record as LogRecord) }),
+        );
       case 'fields':
         return this.#pass(
           report[2],

@@ -1,6 +1,6 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
-import { adopt, type Adoption, type LogRecord, type Observer } from '../../extension.js';
+import { adopt, beforeCrossing, type Adoption, type LogRecord, type Observer } from '../../extension.js';
 import type { Execution, Outcome, Status, Supervisor, Task, TaskEvent } from '../../index.js';
 import { MOST_BYTES, open } from '../stored/envelope.js';
 import { nodeLost, tooLarge, unknownTask } from '../errors.js';
@@ -126,7 +126,7 @@ export class ClaimedJob implements Observer {
   }
 
   logged(record: LogRecord): void {
-    this.#forward('log', record);
+    this.#forward('log', beforeCrossing(record));
   }
 
   annotated(fields: object): void {

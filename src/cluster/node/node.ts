@@ -96,7 +96,7 @@ export class Node {
   async close(timeout: number): Promise<void> {
     const timer = startTimer(timeout, this.#drained.resolve);
     await (this.#closing ??= this.#close());
-    clearTimeout(timer);
+    timer?.close();
   }
 
   async #join(): Promise<boolean> {

@@ -1,6 +1,7 @@
 import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
 import { inStints } from '../../../supervisor/base/stint.js';
+import { nextTick } from '../../../supervisor/base/timers.js';
 import { notRunning } from '../../../supervisor/errors.js';
 import type { Attempt, AttemptQueue } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
@@ -156,7 +157,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   changed(): void {
     if (this.#awake || (this.#queue.size === 0 && !this.#departed)) return;
     this.#awake = true;
-    process.nextTick(this.#wake);
+    nextTick(this.#wake);
   }
 
   /** Whether a call would not have to wait. */

@@ -1,5 +1,5 @@
 import { SlidingWindow } from '../../../supervisor/base/sliding-window.js';
-import { now } from '../../../supervisor/base/clock.js';
+import { policyNow } from '../../../supervisor/base/clock.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { fieldOf, messageOf, SupervisorError } from '../../../supervisor/base/errors.js';
 import type { Outcome } from '../../../workers/task/execution.js';
@@ -23,7 +23,7 @@ export class Breaker implements Stage {
 
   get state(): 'closed' | 'open' | 'half-open' {
     if (this.#openedAt === undefined) return 'closed';
-    return now() - this.#openedAt < this.options.cooldown ? 'open' : 'half-open';
+    return policyNow() - this.#openedAt < this.options.cooldown ? 'open' : 'half-open';
   }
 
   enter(call: Applicant): true | SupervisorError {
@@ -46,8 +46,8 @@ export class Breaker implements Stage {
       return;
     if (status === 'ok') return void (this.#openedAt = undefined);
     this.#lastError = error;
-    if (!probed && this.#budget.charge(now())) return;
-    this.#openedAt = now();
+    if (!probed && this.#budget.charge(policyNow())) return;
+    this.#openedAt = policyNow();
     this.#budget.reset();
   }
 }

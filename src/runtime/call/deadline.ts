@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
-import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
+import { afterPendingIo, now, startRealTimer, startTimer } from '../../../supervisor/base/clock.js';
 import { Stint } from '../../../supervisor/base/stint.js';
+import { timersAreFaked, type Timer } from '../../../supervisor/base/timers.js';
 import { PriorityQueue, type Ranked } from '../../../workers/util/priority-queue.js';
 
 /** While a result is on its way, a deadline that has passed is looked at again this often. */
@@ -18,6 +19,8 @@ export class Deadline implements Ranked {
   heapIndex = -1;
   /** When it is next looked at. */
   order: number;
+  /** Its own, under fake timers. */
+  timer: Timer | undefined;
 
   constructor(
     private readonly at: number,
@@ -45,23 +48,26 @@ export class Deadlines {
   readonly #queue = new PriorityQueue<Deadline>();
   /** The timer is started here, so that it does not hold on to some caller's AsyncLocalStorage. */
   readonly #home = new AsyncResource('overtree.deadlines');
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
   /** When the timer is due, which may be before any deadline that is left. */
   #dueAt = Infinity;
 
   add(at: number, call: TimedCall): Deadline {
     const deadline = new Deadline(at, call);
+    // A test's clock cannot be compared with `at`, so there it is not known when a shared timer should next be due.
+    if (timersAreFaked()) deadline.timer = startTimer(at - now(), () => afterPendingIo(() => call.expire()));
     this.#queue.push(deadline);
     if (at < this.#dueAt) this.#arm(at);
     return deadline;
   }
 
   remove(deadline: Deadline): void {
+    deadline.timer?.close();
     if (this.#queue.remove(deadline) && this.#queue.size === 0) this.#arm(Infinity);
   }
 
   #arm(at: number): void {
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#dueAt = at;
     if (at === Infinity) return;
     const fire = (): void => {
@@ -69,7 +75,7 @@ export class Deadlines {
       const firedAt = Math.max(at, now());
       afterPendingIo(() => this.#enforce(firedAt));
     };
-    this.#timer = this.#home.runInAsyncScope(() => startTimer(at - now(), fire));
+    this.#timer = this.#home.runInAsyncScope(() => startRealTimer(at - now(), fire));
   }
 
   #enforce(at: number): void {

@@ -1,5 +1,6 @@
+import { MessageChannel } from 'node:worker_threads';
 import { now } from '../../../supervisor/base/clock.js';
-import { deferred, ignore, type Deferred } from '../../../supervisor/base/deferred.js';
+import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import type { Execution } from '../../../workers/task/execution.js';
 import { cancelAll, type Cancellable } from '../../../workers/util/cancel-all.js';
 import { LinkedList, type Linked } from '../../../workers/util/linked-list.js';
@@ -21,10 +22,14 @@ export class LiveCalls<Call extends LiveCall<Call>> {
   readonly methods = new LinkedList<Call>();
   /** Attempts, and handlers of host services. */
   readonly abandoned = new Map<object, { readonly execution: Execution; readonly since: number }>();
-  /** Workers and their pipes hold nothing open: this timer does, for all of them. */
-  readonly #keepAlive = setInterval(ignore, 2 ** 31 - 1).unref();
+  /** Workers and their pipes hold nothing open: this port does, for all of them. */
+  readonly #keepAlive = new MessageChannel().port1;
   readonly #holds = new Set<string>();
   #drained: Deferred<void> | undefined;
+
+  constructor() {
+    this.#keepAlive.unref();
+  }
 
   /** The list that a top-level call is about to join. */
   listFor({ kind }: Origin<unknown>): LinkedList<Call> {
@@ -81,6 +86,6 @@ export class LiveCalls<Call extends LiveCall<Call>> {
   }
 
   close(): void {
-    clearInterval(this.#keepAlive);
+    this.#keepAlive.close();
   }
 }

@@ -1,5 +1,6 @@
 import { backoffDelay } from '../../../supervisor/base/backoff.js';
 import { startTimer } from '../../../supervisor/base/clock.js';
+import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { FailureStatus } from '../../../workers/task/execution.js';
 import type { Retry, RetryOn } from '../../../workers/task/policy.js';
@@ -24,7 +25,7 @@ export interface RetriedCall {
 /** The gap between a failed attempt and the next. That starts when the backoff has passed and the call is quiet. */
 export class Retrier {
   #phase: 'deciding' | 'backing off' | 'due' | 'over' = 'deciding';
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
   constructor(
     private readonly call: RetriedCall,
@@ -57,7 +58,7 @@ export class Retrier {
   proceed(): void {
     const { call } = this;
     if (this.#phase !== 'due' || !call.quiet) return;
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     // A second copy must not overlap an abandoned descendant, but one often goes with its worker a moment later.
     if (call.abandoned > 0) return void (this.#timer = startTimer(ABANDONED_WAIT_MS, () => this.giveUp()));
     this.cancel();
@@ -71,7 +72,7 @@ export class Retrier {
   cancel(): void {
     if (this.#phase !== 'over') this.call.executor.queuedBytes?.remove(this.call.packed.size + OWN_BYTES);
     this.#phase = 'over';
-    clearTimeout(this.#timer);
+    this.#timer?.close();
   }
 
   #decide(again: boolean): void {

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { startTimer } from '../../../supervisor/base/clock.js';
+import type { Timer } from '../../../supervisor/base/timers.js';
 import type { ServiceCaller, ServiceHandlers } from '../../../workers/context/host-service.js';
 import { taskLoggerOf } from '../../../workers/context/log.js';
 import { RUNTIME, type Request, type ServiceAddress } from '../../../workers/context/uplink.js';
@@ -26,7 +27,7 @@ export interface HandlerListener {
 interface Handler {
   /** Undefined until its service has loaded. */
   grace?: number;
-  timer?: NodeJS.Timeout;
+  timer?: Timer;
 }
 
 /** The calls that one attempt makes of host services. */
@@ -73,7 +74,7 @@ export class ServiceCalls {
       this.position.enter(() => (answer = handlers[method]!(unseal(value) as never, this.#caller)));
       return await answer;
     } finally {
-      clearTimeout(handler.timer);
+      handler.timer?.close();
       this.#running.delete(handler);
       this.listener.stopped(handler);
     }
@@ -95,7 +96,7 @@ export class ServiceCalls {
   }
 
   #abandonIn(handler: Handler, ms: number): void {
-    clearTimeout(handler.timer);
+    handler.timer?.close();
     handler.timer = startTimer(ms, () => {
       this.#running.delete(handler);
       this.listener.abandon(handler);

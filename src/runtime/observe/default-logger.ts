@@ -1,5 +1,6 @@
 import type Pino from 'pino';
 import { lazily } from '../../../supervisor/base/descriptors.js';
+import { realTimer } from '../../../supervisor/base/timers.js';
 import type { LogRecord } from '../../../workers/context/log.js';
 import { OUTLETS } from '../../../workers/util/outlet.js';
 
@@ -19,7 +20,7 @@ export class DefaultLogger {
   #lost = 0;
 
   constructor(private readonly name: string) {
-    setImmediate(() => this.#keepTrying()).unref();
+    realTimer(0, () => this.#keepTrying()).unref();
   }
 
   write(record: LogRecord): void {
@@ -31,7 +32,7 @@ export class DefaultLogger {
   }
 
   #keepTrying(): void {
-    if (!this.#load()) setTimeout(() => this.#keepTrying(), RETRY_MS).unref();
+    if (!this.#load()) realTimer(RETRY_MS, () => this.#keepTrying()).unref();
   }
 
   #load(): boolean {

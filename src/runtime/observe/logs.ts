@@ -19,6 +19,8 @@ export const loggerRule = rule<Logger | false>(
     ),
 );
 
+const PINO = Symbol.for('pino.serializers');
+
 /** Trouble that comes with every call of a task is warned of this often. */
 const WARNING_MS = 60_000;
 
@@ -36,10 +38,13 @@ export class Logs {
 
   write(record: LogRecord): void {
     const { logger } = this;
-    const { level, fields, message } = record;
+    const { level, fields, message, template } = record;
     try {
-      if (!logger) this.#default?.write(record);
-      else (logger[level] ?? (level === 'fatal' ? logger.error : logger.debug)).call(logger, fields, message);
+      if (!logger) return this.#default?.write(record);
+      const write = logger[level] ?? (level === 'fatal' ? logger.error : logger.debug);
+      // pino formats for itself, and takes a missing message from the fields.
+      const text = PINO in logger ? (template ?? (message === '' ? [] : [message])) : [message];
+      Reflect.apply(write, logger, [fields, ...text]);
     } catch {
       // There is nowhere left to report it.
     }

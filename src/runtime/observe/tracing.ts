@@ -2,7 +2,7 @@ import type { Attributes, Context, Span } from '@opentelemetry/api';
 import { messageOf, textOf } from '../../../supervisor/base/errors.js';
 import type { Definition } from '../../../workers/task/definition.js';
 import type { Place, Status } from '../../../workers/task/execution.js';
-import { otel, ownTracer, spanRef, type SpanRef } from '../../../workers/util/spans.js';
+import { otel, ownTracer, spanContexts, spanRef, type SpanRef } from '../../../workers/util/spans.js';
 
 interface Whereabouts {
   readonly isolation: Place;
@@ -25,8 +25,8 @@ export class Trace {
     parent: Trace | undefined,
     private readonly where: Whereabouts,
   ) {
-    const { context, trace, ROOT_CONTEXT } = otel();
-    const active = under === undefined ? context.active() : ROOT_CONTEXT;
+    const { trace, ROOT_CONTEXT } = otel();
+    const active = under === undefined ? spanContexts().active() : ROOT_CONTEXT;
     // Without a context manager nothing is ever active, but a child still knows its parent.
     const here = trace.getSpanContext(active);
     const ref = under ?? (here ? undefined : parent?.ref);

@@ -1,5 +1,6 @@
 import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { now } from '../../../supervisor/base/clock.js';
+import { realTimer, soon, type Timer } from '../../../supervisor/base/timers.js';
 import type { Attempt } from '../../../workers/attempt/attempt.js';
 import { contexts, type Context } from '../../../workers/context/context.js';
 import type { Meter } from '../../../workers/inline/executor.js';
@@ -45,7 +46,7 @@ export class BlockingMeter implements Meter {
   /** The run delay when the latest body began. */
   #delayMs = 0;
   #starting: Sample | undefined;
-  #expiry: NodeJS.Timeout | undefined;
+  #expiry: Timer | undefined;
 
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
@@ -121,7 +122,7 @@ export class BlockingMeter implements Meter {
       this.#blocked(sample.attempt, sample.history, sample.heldMs);
     } else if (first) {
       // Made outside the task's context, or it would be timed as the task's own and make another.
-      contexts.run(undefined as never, () => setImmediate(() => (sample.heldMs = 0)));
+      contexts.run(undefined as never, () => soon(() => (sample.heldMs = 0)));
     }
   }
 
@@ -140,12 +141,12 @@ export class BlockingMeter implements Meter {
     this.#open = undefined;
   }
 
-  #sweepSoon(): NodeJS.Timeout {
-    return setTimeout(() => {
+  #sweepSoon(): Timer {
+    return realTimer(SAMPLE_MS / 2, () => {
       for (const [context, sample] of this.#samples)
         if (now() - sample.began >= SAMPLE_MS) this.#endSample(context, sample);
       this.#expiry = this.#samples.size > 0 ? this.#sweepSoon() : undefined;
-    }, SAMPLE_MS / 2).unref();
+    }).unref();
   }
 
   #historyOf(name: string): History | undefined {

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import type { QuickJSSyncVariant, QuickJSWASMModule } from 'quickjs-emscripten-core';
+import { ownFile } from '../../extension.js';
 import { LIMITS, MIB } from '../limits.js';
 import { workflowPeer } from '../peers.js';
 
@@ -35,7 +36,7 @@ const loadCode = workflowPeer(async () => {
     core,
     build,
     wasmModule,
-    guest: await readFile(new URL('../assets/guest.js', import.meta.url), 'utf8'),
+    guest: await readFile(ownFile('src/workflow/assets/guest.js'), 'utf8'),
   };
 });
 

@@ -35,7 +35,7 @@ t.test(
     session.post('Debugger.enable');`;
     const { code, stdout } = await node(['-e', program]);
     t.equal(code, 0);
-    t.match(stdout, /agents\/define-agent\.js/);
+    t.match(stdout, /lib\/cjs\/agents\.cjs/);
     t.notMatch(stdout, /node_modules\/(@ai-sdk|undici|@modelcontextprotocol|zod)/);
   },
 );

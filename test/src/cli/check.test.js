@@ -2,7 +2,7 @@ import t from 'tap';
 import { node } from '../../support/index.js';
 import { fixture, save } from '../workflow/support.js';
 
-const check = (...args) => node(['dist/src/cli/main.js', 'check', ...args]);
+const check = (...args) => node(['dist/lib/cjs/cli.cjs', 'check', ...args]);
 
 t.test('a valid file exits 0, needs no model, and says which task names it could not check', async (t) => {
   const file = fixture('every-field.yaml');

@@ -11,7 +11,7 @@ const PRINTED = 32 * 2 ** 20;
 /** Runs a workflow that prints. Nothing is read from the pipes yet. */
 function printing(t, heeds, stdout = 'pipe') {
   const file = save(t, { steps: [call('print', heeds), set('done', true)] });
-  const args = ['dist/src/cli/main.js', 'run', file, '--tasks', fixture('printers.js')];
+  const args = ['dist/lib/cjs/cli.cjs', 'run', file, '--tasks', fixture('printers.js')];
   const child = spawn(process.execPath, args, { cwd: ROOT, stdio: ['ignore', stdout, 'pipe', 'pipe'] });
   t.teardown(() => void child.kill('SIGKILL'));
   return { child, told: once(child.stdio[3], 'data'), code: once(child, 'exit').then(([code]) => code) };

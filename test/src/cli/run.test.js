@@ -8,7 +8,7 @@ import { formatState } from '#dist/src/cli/run/output.js';
 import { node, program, ROOT, startNode, until } from '../../support/index.js';
 import { call, fanOut, fixture, modelServer, save, set } from '../workflow/support.js';
 
-const RUN = ['dist/src/cli/main.js', 'run'];
+const RUN = ['dist/lib/cjs/cli.cjs', 'run'];
 const TASKS = ['--tasks', fixture('tasks.js')];
 const run = (...args) => node([...RUN, ...args]);
 const acting = (...acts) => [fixture('act.yaml'), ...TASKS, '--input', `acts=${JSON.stringify(acts)}`];

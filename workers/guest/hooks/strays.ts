@@ -39,6 +39,13 @@ export function watchLeftovers(report: (running: boolean) => void): () => void {
   return () => void hook.disable();
 }
 
+/** Whether Node's flags leave an unhandled rejection to end the process. The last one counts. */
+function rejectionsAreFatal(): boolean {
+  const flags = [process.env.NODE_OPTIONS, ...process.execArgv].join(' ');
+  const [, mode = 'throw'] = /.*--unhandled[-_]rejections[= ]+"?(\w+)/s.exec(flags) ?? [];
+  return mode === 'throw' || mode === 'strict';
+}
+
 /** Finds whom to blame for an uncaught exception, an unhandled rejection or a `process.exit`. */
 export function catchStrays(toHost: ToHost, worker: StrayedWorker): void {
   let latest: { thrown: unknown } | undefined;
@@ -57,7 +64,13 @@ export function catchStrays(toHost: ToHost, worker: StrayedWorker): void {
     } else if (!attempt && worker.tasks.loading) worker.tasks.fail(error);
     else toHost.stray({ error, execution: attempt?.execution, metadata: attempt?.metadata });
   };
-  process.on('uncaughtException', report).on('unhandledRejection', report);
+  process.on('uncaughtException', report);
+  // A rejection that would not have ended the host does not crash a task.
+  if (rejectionsAreFatal())
+    process.on(
+      'unhandledRejection',
+      (reason) => process.listenerCount('unhandledRejection') > 1 || report(reason),
+    );
 
   const exit = process.exit.bind(process);
   process.exit = (code) => {

@@ -1,17 +1,31 @@
 /** A tracer provider for workers, which records nothing itself: it tells the host what was done to each span. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type * as Api from '@opentelemetry/api';
-import { isTracing, otel, type SpanMethod, type SpanRef } from '../../util/spans.js';
+import {
+  isTracing,
+  openRegistry,
+  otel,
+  spanContexts,
+  type SpanMethod,
+  type SpanRef,
+} from '../../util/spans.js';
 import type { ToHost } from '../../wire/to-host.js';
 
 /**
  * Returns a function that makes a stand-in for the span that the host has opened for a ticket. Does nothing if this
- * worker has a provider already, such as a preload's.
+ * worker has a provider already, such as a preload's. `version` is that of the host's API, which tasks will import too.
  */
-export function forwardSpans(toHost: ToHost): ((span: SpanRef, ticket: number) => Api.Span) | undefined {
+export function forwardSpans(
+  toHost: ToHost,
+  version: string,
+): ((span: SpanRef, ticket: number) => Api.Span) | undefined {
   if (isTracing()) return undefined;
-  otel().context.setGlobalContextManager(contextManager());
-  otel().trace.setGlobalTracerProvider({ getTracer: (name, version) => tracer([name, version], toHost) });
+  // Tracers that were made before now wait on this proxy.
+  const proxy = otel().trace.getTracerProvider() as Api.ProxyTracerProvider;
+  proxy.setDelegate({ getTracer: (name, ofScope) => tracer([name, ofScope], toHost) });
+  const registry = openRegistry(version);
+  registry.context ??= contextManager();
+  registry.trace = proxy;
   return (span, ticket) => new ForwardedSpan(span, toHost, ticket);
 }
 
@@ -36,7 +50,8 @@ function contextManager(): Api.ContextManager {
 }
 
 function tracer(scope: [string, string?], toHost: ToHost): Api.Tracer {
-  const { context: contexts, trace, TraceFlags } = otel();
+  const { trace, TraceFlags } = otel();
+  const contexts = spanContexts();
   const startSpan: Api.Tracer['startSpan'] = (name, options = {}, context = contexts.active()) => {
     const parent = options.root ? undefined : trace.getSpanContext(context);
     const { traceId = randomHex(16), traceFlags = TraceFlags.SAMPLED } = parent ?? {};

@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import type { Death } from '../../task/errors.js';
 import type { FrameWriter } from '../../wire/frame-writer.js';
 import type { Frame } from '../../wire/frames.js';
@@ -9,6 +7,7 @@ import type { Lookout } from '../../wire/lookout.js';
 export interface LinkSettings {
   readonly env?: NodeJS.ProcessEnv;
   readonly execArgv?: string[];
+  readonly execPath?: string;
   readonly workerData?: unknown;
   readonly memoryMb?: number;
 }
@@ -40,16 +39,4 @@ export interface LinkListener {
   recalled(first: number): void;
   /** Called once, after the last frame. */
   exited(death: Death): void;
-}
-
-/** The path of the file that a worker starts from. */
-export function entryPath(name: 'thread-start.cjs' | 'process-entry.js'): string {
-  // A CommonJS bundle has no `import.meta.url`.
-  const here = import.meta.url as string | undefined;
-  const path = here && fileURLToPath(new URL(`../../guest/${name}`, here));
-  if (path && existsSync(path)) return path;
-  throw new Error(
-    "overtree's worker files are missing, as they are when it is bundled. Keep it out of the bundle: " +
-      'for esbuild, pass --external:overtree or --packages=external.',
-  );
 }

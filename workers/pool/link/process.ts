@@ -1,17 +1,20 @@
 import type { ChildProcess } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { needDescriptors } from '../../../supervisor/base/descriptors.js';
+import { realTimer, soon } from '../../../supervisor/base/timers.js';
 import type { Death } from '../../task/errors.js';
 import { killGroup } from '../../programs/process-group.js';
 import { OUTLETS, type Brake } from '../../util/outlet.js';
+import { ownFile } from '../../util/own-files.js';
 import { FrameReader } from '../../wire/frame-reader.js';
 import { FrameWriter, type Sink } from '../../wire/frame-writer.js';
 import { Lookout } from '../../wire/lookout.js';
 import { readFrames } from '../../wire/pipe.js';
-import { processEnv, withoutHostFlags } from './flags.js';
-import { entryPath, type Link, type LinkListener, type LinkSettings } from './link.js';
+import { collectAtExit } from './coverage.js';
+import { ownNode, processEnv, withoutHostFlags } from './flags.js';
+import type { Link, LinkListener, LinkSettings } from './link.js';
 
 /** A subprocess that has left the group can hold its standard streams open for ever. */
 const OUTPUT_WAIT_MS = 100;
@@ -34,7 +37,12 @@ export class ProcessLink implements Link {
   #reaped = false;
 
   constructor(
-    { env = process.env, execArgv = withoutHostFlags(process.execArgv), memoryMb }: LinkSettings,
+    {
+      env = process.env,
+      execPath = ownNode(),
+      execArgv = withoutHostFlags(process.execArgv),
+      memoryMb,
+    }: LinkSettings,
     listener: LinkListener,
   ) {
     // Not imported, so that a service with only threads starts without them.
@@ -44,8 +52,8 @@ export class ProcessLink implements Link {
     // Told of the limit, V8 collects garbage before the watchdog has cause to kill.
     const heap = memoryMb === undefined ? [] : [`--max-old-space-size=${memoryMb}`];
     const child = spawn(
-      process.execPath,
-      [...execArgv, ...heap, entryPath('process-entry.js'), String(memoryMb ?? 0)],
+      execPath,
+      [...execArgv, ...heap, ownFile('lib/cjs/process.cjs'), String(memoryMb ?? 0)],
       {
         env: processEnv(env),
         // A child that shared the host's standard output would make it block, and the host with it.
@@ -58,7 +66,9 @@ export class ProcessLink implements Link {
     child.on('error', ignore).unref();
     if (child.pid === undefined)
       throw new Error(
-        'The system refused to start a process: it may be out of memory, processes or file descriptors.',
+        existsSync(execPath)
+          ? `The system refused to start ${execPath}: it may be out of memory, processes or file descriptors.`
+          : `There is no ${execPath} to start. Correct the pool's "execPath".`,
       );
     this.#child = child;
     this.pid = child.pid;
@@ -91,12 +101,16 @@ export class ProcessLink implements Link {
       .on('error', ignore)
       .on('line', (line) => (line === 'memory' ? (this.#overLimit = true) : listener.recalled(Number(line))));
 
+    const isAlive = (): boolean => this.measure() !== undefined;
+    // Node hands this variable down whatever `env` says.
+    if (process.env.NODE_V8_COVERAGE ?? env.NODE_V8_COVERAGE)
+      child.once('exit', collectAtExit({ hangUp: () => down.destroy(), isAlive }));
     child.once('exit', () => {
       this.kill();
       this.#reaped = true;
       down.destroy();
       for (const pipe of [stdout.resume(), stderr.resume()])
-        setTimeout(() => setImmediate(() => pipe.destroy()), OUTPUT_WAIT_MS).unref();
+        realTimer(OUTPUT_WAIT_MS, () => soon(() => pipe.destroy())).unref();
     });
     // Only now has every frame been read, so only now is it known what had started.
     child.once('close', (exitCode, signal) => listener.exited(this.#causeOfDeath(exitCode, signal)));

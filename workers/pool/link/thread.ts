@@ -5,14 +5,15 @@ import { ignore } from '../../../supervisor/base/deferred.js';
 import { lazily, needDescriptors } from '../../../supervisor/base/descriptors.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import type { Death } from '../../task/errors.js';
+import { ownFile } from '../../util/own-files.js';
 import { TimeSlice } from '../../util/time-slice.js';
 import { Channel, createChannel } from '../../wire/channel.js';
 import { FrameWriter } from '../../wire/frame-writer.js';
 import { Gate } from '../../wire/gate.js';
 import { Lookout } from '../../wire/lookout.js';
 import type { Handover } from '../../wire/protocol.js';
-import { threadFlags } from './flags.js';
-import { entryPath, type Link, type LinkListener, type LinkSettings } from './link.js';
+import { threadFlags, withResolver } from './flags.js';
+import type { Link, LinkListener, LinkSettings } from './link.js';
 
 const library = lazily<{ Piscina: typeof Piscina }>('piscina');
 
@@ -34,7 +35,8 @@ export class ThreadLink implements Link {
     { env, execArgv = threadFlags(env), workerData }: LinkSettings,
     private readonly listener: LinkListener,
   ) {
-    const filename = entryPath('thread-start.cjs');
+    // CommonJS, as piscina requires it, and Node may abort if a thread is terminated while it requires an ES module.
+    const filename = ownFile('lib/cjs/thread.cjs');
     needDescriptors();
     // One piscina per thread, because a kill has to name its thread. Its atomics would freeze an idle one.
     this.#piscina = new (library().Piscina)({
@@ -44,7 +46,7 @@ export class ThreadLink implements Link {
       idleTimeout: Infinity,
       atomics: 'disabled',
       recordTiming: false,
-      env: env as Record<string, string> | undefined,
+      env: (env && withResolver(env)) as Record<string, string> | undefined,
       execArgv,
       workerData,
     });

@@ -1,4 +1,5 @@
 import { afterPendingIo } from '../../../supervisor/base/clock.js';
+import { realTimer, soon } from '../../../supervisor/base/timers.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import type { Tickets } from './tickets.js';
 
@@ -55,7 +56,7 @@ export class KillPolicy {
     this.#overdue.add(attempt);
     if (alone) return this.#act();
     // Thousands may fall due together, and a review goes through them all.
-    if (!this.#reviewing) setImmediate(() => this.#act());
+    if (!this.#reviewing) soon(() => this.#act());
     this.#reviewing = true;
   }
 
@@ -122,7 +123,7 @@ export class KillPolicy {
       if (answered || (this.worker.holds() !== holds && this.#excuses++ < MOST_EXCUSES)) this.review();
       else if (this.active && !this.#onlyInTheWay) this.worker.destroy();
     };
-    setTimeout(() => afterPendingIo(conclude), PROBE_MS).unref();
+    realTimer(PROBE_MS, () => afterPendingIo(conclude)).unref();
 
     this.worker.ping(() => {
       answered = true;

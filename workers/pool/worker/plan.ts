@@ -1,5 +1,6 @@
 import type { PoolHost } from '../../attempt/executor.js';
 import { BY_BYTES, BY_THREAD, type Crossing } from '../../values/values.js';
+import { likenessOfHost } from '../../wire/likeness.js';
 import type { GuestSettings } from '../../wire/protocol.js';
 import type { LinkSettings } from '../link/link.js';
 import { defaultResultMb } from './heap.js';
@@ -56,6 +57,7 @@ export class WorkerPlan {
       maxDescendants,
       mark,
       childRules,
+      likeness: likenessOfHost(),
       concurrency,
       startTimeout,
       maxResultMb,

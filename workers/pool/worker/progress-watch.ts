@@ -1,3 +1,4 @@
+import { realTimer } from '../../../supervisor/base/timers.js';
 import type { Sharing } from './sharing.js';
 import type { TaskLoader } from './task-loader.js';
 import type { Tickets } from './tickets.js';
@@ -54,14 +55,14 @@ export class ProgressWatch {
   #tick(stuckMs: number): void {
     const progress = this.#progress;
     this.#watching = true;
-    setTimeout(() => {
+    realTimer(TICK_MS, () => {
       this.worker.poll();
       stuckMs = this.#progress === progress ? stuckMs + TICK_MS : 0;
       if (this.silent) this.#listen();
       else if (stuckMs > 0 && this.#hasCause) this.#unstick(stuckMs);
       if (this.#hasCause) this.#tick(stuckMs);
       else this.#watching = false;
-    }, TICK_MS).unref();
+    }).unref();
   }
 
   #unstick(stuckMs: number): void {

@@ -1,17 +1,18 @@
-import { afterPendingIo, startTimer } from '../../../supervisor/base/clock.js';
+import { afterPendingIo, startRealTimer } from '../../../supervisor/base/clock.js';
+import type { Timer } from '../../../supervisor/base/timers.js';
 
 /** The one timer of a worker's present state. It lapses if the state has changed by the time it is due. */
 export class StateTimer {
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
   #stopped = false;
 
   constructor(private readonly state: () => string) {}
 
   set(ms: number, callback: () => void): void {
     if (this.#stopped) return;
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     const state = this.state();
-    const timer = startTimer(ms, () =>
+    const timer = startRealTimer(ms, () =>
       afterPendingIo(() => this.#timer === timer && this.state() === state && callback()),
     );
     // Only a worker that is on its way out keeps the host alive, so that its teardown can finish.
@@ -20,7 +21,7 @@ export class StateTimer {
 
   /** For good, as the worker has exited. */
   stop(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#timer = undefined;
     this.#stopped = true;
   }

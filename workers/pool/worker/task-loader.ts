@@ -1,7 +1,8 @@
-import { afterPendingIo, now, startTimer } from '../../../supervisor/base/clock.js';
+import { afterPendingIo, now, startRealTimer } from '../../../supervisor/base/clock.js';
+import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { notReady, wouldNotLoad } from '../../task/errors.js';
-import { isTracing } from '../../util/spans.js';
+import { tracingVersion } from '../../util/spans.js';
 import { LoadResult } from '../../wire/protocol.js';
 import type { ToWorker } from '../../wire/to-worker.js';
 import type { TaskStats } from './measures/task-stats.js';
@@ -38,7 +39,7 @@ export class TaskLoader implements Placement {
   #wanted = false;
   readonly #waiters = new Set<Attempt>();
   readonly #loaded = new Set<TaskStats>();
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
   constructor(
     private readonly toWorker: ToWorker,
@@ -118,7 +119,7 @@ export class TaskLoader implements Placement {
     this.loading = stats;
     this.#began = now();
     this.#lookIn(DESERTED_MS);
-    this.toWorker.load(stats.id, stats.address, isTracing());
+    this.toWorker.load(stats.id, stats.address, tracingVersion());
     this.report(true);
   }
 
@@ -130,7 +131,7 @@ export class TaskLoader implements Placement {
       this.#lookIn(this.slow ? Infinity : DESERTED_MS);
       this.listener.changed();
     };
-    const timer = (this.#timer = startTimer(Math.min(ms, left), () => afterPendingIo(look))?.unref());
+    const timer = (this.#timer = startRealTimer(Math.min(ms, left), () => afterPendingIo(look))?.unref());
   }
 
   #expire(): void {
@@ -152,7 +153,7 @@ export class TaskLoader implements Placement {
 
   #end(): Attempt[] {
     const waiters = [...this.#waiters];
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.loading = this.#timer = undefined;
     this.obstructed = this.#wanted = false;
     this.#waiters.clear();

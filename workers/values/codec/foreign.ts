@@ -50,5 +50,8 @@ export function openForeign(sealed: Attachment, copy: boolean): object[] {
     ArrayBuffer.isView(sealed) ? sealed : new Uint8Array(sealed as ArrayBuffer),
   );
   deserializer.readHeader();
-  return deserializer.readValue() as object[];
+  // Under Jest, V8 makes them in another context than the caller's.
+  return (deserializer.readValue() as object[]).map((object) =>
+    types.isRegExp(object) ? new RegExp(object) : object,
+  );
 }

@@ -1,4 +1,5 @@
 import { Stint } from '../../../../supervisor/base/stint.js';
+import { soon } from '../../../../supervisor/base/timers.js';
 import { OUTLETS, type Brake } from '../../../util/outlet.js';
 import type { Frame } from '../../../wire/frames.js';
 import { Hold } from '../../../wire/gate.js';
@@ -75,7 +76,7 @@ export class Intake {
 
   #fallBehind(): Frame[] {
     this.#hold(Hold.Everything, true);
-    setImmediate(this.#catchUp);
+    soon(this.#catchUp);
     return (this.#backlog = []);
   }
 
@@ -87,7 +88,7 @@ export class Intake {
       frame.body.release();
     }
     if (this.#next < backlog.length) {
-      setImmediate(this.#catchUp);
+      soon(this.#catchUp);
       return this.drained();
     }
     this.#backlog = undefined;

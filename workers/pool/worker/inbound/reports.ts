@@ -2,6 +2,7 @@ import { types } from 'node:util';
 import type { Attempt } from '../../../attempt/attempt.js';
 import type { PoolHost } from '../../../attempt/executor.js';
 import { Ending } from '../../../attempt/runner.js';
+import { afterCrossing } from '../../../context/log-crossing.js';
 import type { LogRecord } from '../../../context/log.js';
 import { NO_METADATA } from '../../../task/execution.js';
 import type { SpanChange } from '../../../util/spans.js';
@@ -60,8 +61,9 @@ export function routeReports(
 
     log(ticket: number, record: LogRecord) {
       const attempt = tickets.get(ticket);
-      if (attempt) attempt.job.uplink.notify({ type: 'log', value: record });
-      else host.log(record);
+      const value = afterCrossing(record);
+      if (attempt) attempt.job.uplink.notify({ type: 'log', value });
+      else host.log(value);
     },
 
     span: (ticket: number, change: SpanChange) => spans.apply(change, tickets.get(ticket)),

@@ -1,6 +1,6 @@
 import type { Span } from '@opentelemetry/api';
 import type { Attempt } from '../../../attempt/attempt.js';
-import { otel, spanRef, type SpanChange, type SpanRef } from '../../../util/spans.js';
+import { otel, spanRef, tracerOf, type SpanChange, type SpanRef } from '../../../util/spans.js';
 
 /** Open spans per worker. A further one is dropped. */
 const MOST_OPEN = 10_000;
@@ -44,7 +44,7 @@ export class SpanReplay {
       parentId === undefined
         ? ROOT_CONTEXT
         : trace.setSpanContext(ROOT_CONTEXT, this.realSpan({ ...span, spanId: parentId }));
-    const real = trace.getTracer(...scope).startSpan(name, options, parent);
+    const real = tracerOf(...scope).startSpan(name, options, parent);
     this.#open.set(span.spanId, real);
     this.#real.set(span.spanId, spanRef(real));
     if (this.#real.size > MOST_REMEMBERED) this.#real.delete(this.#real.keys().next().value!);

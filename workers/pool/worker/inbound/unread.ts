@@ -1,3 +1,5 @@
+import { realTimer, type Timer } from '../../../../supervisor/base/timers.js';
+
 /** The worker is asked how far it has read this many times on the way to the limit. */
 const RECEIPTS = 10;
 /** Its patience is counted in ticks, so that a blocked host blames nobody. */
@@ -11,7 +13,7 @@ export class Unread {
   #amount = 0;
   /** The part that no receipt has been asked for. */
   #unasked = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
   /** @param ping Calls back once the worker has read everything sent so far. */
   constructor(
@@ -37,13 +39,13 @@ export class Unread {
   #read(amount: number): void {
     this.#amount -= amount;
     this.stalled = false;
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#timer = undefined;
     if (this.full) this.#stallIn(PATIENCE_TICKS);
   }
 
   #stallIn(ticks: number): void {
     if (ticks === 0) this.stalled = true;
-    else this.#timer = setTimeout(() => this.#stallIn(ticks - 1), TICK_MS).unref();
+    else this.#timer = realTimer(TICK_MS, () => this.#stallIn(ticks - 1)).unref();
   }
 }

@@ -1,0 +1,61 @@
+/**
+ * The event loop's own timers. A test runner replaces the global ones, and those of `node:timers`, with fakes that move
+ * only when the test says so. Workers and pipes go on in real time, so whatever looks after them must too.
+ */
+import timers from 'node:timers';
+import { scheduler } from 'node:timers/promises';
+
+export interface Timer {
+  /** Lets the process end before it is due. */
+  unref(): this;
+  close(): void;
+}
+
+/** The function as Node made it, unless a fake that was there before overtree was loaded has hidden it. */
+function original<Owner, Name extends keyof Owner & string>(
+  owner: Owner,
+  name: Name,
+): Owner[Name] | undefined {
+  const current = owner[name] as { name: string; clock?: Record<string, Owner[Name]> };
+  // Jest, vitest and sinon share one implementation, whose clock keeps the originals. `node:test` installs bound methods.
+  if (current.clock) return current.clock[`_${name}`];
+  return current.name.startsWith('bound ') ? undefined : owner[name];
+}
+
+const setRealTimeout = original(timers, 'setTimeout');
+
+export const hrtime = original(process, 'hrtime') ?? process.hrtime;
+
+/** Calls back before any I/O, once the running code has returned. */
+export const nextTick: (callback: () => void) => void = original(process, 'nextTick') ?? queueMicrotask;
+
+/** Calls back once the event loop has turned. */
+export const soon: (callback: () => void) => void =
+  original(timers, 'setImmediate') ?? ((callback) => void scheduler.yield().then(callback));
+
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => soon(resolve));
+}
+
+export function timersAreFaked(): boolean {
+  return globalThis.setTimeout !== setRealTimeout;
+}
+
+/** A timer that no test can advance. */
+export function realTimer(ms: number, callback: () => void): Timer {
+  return setRealTimeout ? setRealTimeout(callback, ms) : globalTimer(ms, callback);
+}
+
+/** A timer of whichever kind is installed now. It is cleared by the same kind, whatever is installed then. */
+export function globalTimer(ms: number, callback: () => void): Timer {
+  const { setTimeout, clearTimeout } = globalThis;
+  const timer = setTimeout(callback, ms);
+  return {
+    unref() {
+      // In jsdom it is a number.
+      if (typeof timer === 'object') timer.unref();
+      return this;
+    },
+    close: () => clearTimeout(timer),
+  };
+}

@@ -1,0 +1,4 @@
+module.exports = (value) => {
+  if (value === 'fail') throw new TypeError('As asked.');
+  return value;
+};

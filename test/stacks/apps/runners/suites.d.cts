@@ -1,0 +1,3 @@
+export function workers(kit: object): void;
+export function mocks(kit: object): void;
+export function fakeTimers(kit: object): void;

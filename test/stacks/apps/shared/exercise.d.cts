@@ -1,0 +1,2 @@
+export function exercise(sup: unknown, tasks: unknown): Promise<string>;
+export const EXPECTED: string;

@@ -1,0 +1,99 @@
+import { once } from 'node:events';
+import { cpSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import t from 'tap';
+import { until } from '../support/index.js';
+import { application, EXPECTED, folder, startServer } from './support.js';
+
+const NEXT = 'node_modules/next/dist/bin/next';
+const OTHERS = [
+  'react@19',
+  'react-dom@19',
+  'esbuild@0.28.2',
+  'typescript@5.9.3',
+  '@types/node@20',
+  '@types/react@19',
+];
+
+const OFFLINE = {
+  NODE_OPTIONS: `--require ${JSON.stringify(join(import.meta.dirname, 'apps/next/offline.cjs'))}`,
+};
+
+const install = (t, version) =>
+  application(t, ['shared', 'bundled', 'next'], { packages: [`next@${version}`, ...OTHERS] });
+
+/** A standalone server takes 0 for "no port given". */
+async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return String(port);
+}
+
+/** Starts a server, does `work` with a function that fetches text from it, and stops it. */
+async function serving(t, app, args, work) {
+  const PORT = await freePort();
+  const { url, child, closed, printed, output } = await startServer(t, app, args, {
+    PORT,
+    HOSTNAME: '127.0.0.1',
+    ...OFFLINE,
+  });
+  try {
+    await printed(/Ready in/);
+    await work(async (path, method) => (await fetch(url + path, { method })).text(), output);
+  } finally {
+    // So that it stops the server that it has forked.
+    child.kill();
+    await closed;
+  }
+}
+
+const dev = (flags) => [NEXT, 'dev', '--hostname', '127.0.0.1', ...flags];
+
+for (const [version, ...bundlers] of [
+  ['16.5.3', ['--turbopack'], ['--webpack']],
+  ['15.5.31', []],
+]) {
+  t.test(`Next.js ${version}`, async (t) => {
+    const app = await install(t, version);
+    const [rates, shout] = [app.read('src/rates.ts'), app.read('src/shout.ts')];
+
+    for (const flags of bundlers) {
+      await serving(t, app, dev(flags), async (get) => {
+        t.equal(await get('/price?item=tea'), 'TEA 20', `next dev ${flags}`);
+        app.write('src/rates.ts', rates.replace('= 2', '= 3'));
+        await until(async () => (await get('/price?item=tea')) === 'TEA 30');
+        // Only workers import this one.
+        app.write('src/shout.ts', shout.replace('()', "() + '!'"));
+        await until(async () => (await get('/price?item=tea')) === 'TEA! 30');
+        t.equal(`${await get('/exercise', 'POST')}\n`, EXPECTED.replaceAll('20', '30'), 'edits take effect');
+      });
+      app.write('src/rates.ts', rates);
+      app.write('src/shout.ts', shout);
+
+      // The second build finds the cache of the first.
+      for (const _ of flags[0] === '--turbopack' ? [1, 2] : [1])
+        await app.run(`next build ${flags}`, { env: OFFLINE });
+      const deployed = folder(t, []);
+      cpSync(join(app.dir, '.next/standalone'), deployed.dir, { recursive: true, verbatimSymlinks: true });
+      rmSync(join(app.dir, '.next'), { recursive: true });
+      await serving(t, deployed, ['server.js'], async (get, output) => {
+        t.equal(await get('/price?item=tea'), 'TEA 20', `a standalone build ${flags}`);
+        t.match(await get('/'), /Total: 20/);
+        t.equal(`${await get('/exercise', 'POST')}\n`, EXPECTED);
+        t.match(output.stderr, /"level":40.*ran longer than its timeout/, 'with the default logger');
+      });
+    }
+
+    app.write('next.config.ts', 'export default {};');
+    await serving(t, app, dev([]), async (get, output) => {
+      await get('/exercise', 'POST');
+      await t.resolves(
+        until(() => /withOvertree\(\)/.test(output.stdout + output.stderr)),
+        'an error names the fix',
+      );
+    });
+  });
+}

@@ -1,0 +1,69 @@
+// Test runners: real workers, mocks in serial mode, and fake timers. The tests are in apps/runners/suites.cjs.
+import t from 'tap';
+import { application, NEWER, NODES } from './support.js';
+
+/** The counts from a runner's JSON report. It must also end by itself. */
+async function passed(app, command, env) {
+  const { stdout, stderr } = await app.run(command, { env });
+  const { numPassedTests, numTotalTests } = JSON.parse(stdout);
+  return [
+    numPassedTests,
+    numTotalTests,
+    /did not exit|failed to exit|Warning: (?!VM Modules)/.test(stderr) && stderr,
+  ];
+}
+
+for (const version of ['29.7.0', '30.5.2']) {
+  t.test(`Jest ${version}, in CommonJS with no configuration`, async (t) => {
+    const peers = [
+      'yaml@2',
+      'quickjs-emscripten-core@0.32',
+      '@jitl/quickjs-wasmfile-release-sync@0.32',
+      'prom-client@15',
+    ];
+    const app = await application(t, ['shared', 'runners', 'commonjs', 'jest-commonjs'], {
+      packages: [`jest@${version}`, ...peers],
+    });
+    for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json'), [9, 9, false], node);
+    const fakedFromTheStart = `jest --json --config '{"fakeTimers":{"enableGlobally":true}}' workers mocks`;
+    t.strictSame(await passed(app, fakedFromTheStart), [4, 4, false]);
+  });
+}
+
+t.test('Jest, with ES modules', async (t) => {
+  const app = await application(t, ['shared', 'runners', 'esm', 'jest-esm'], { packages: ['jest@30.5.2'] });
+  const env = { NODE_OPTIONS: '--experimental-vm-modules' };
+  for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json', env), [4, 4, false], node);
+});
+
+for (const [transformer, ...packages] of [
+  ['ts-jest', 'ts-jest@29.4.15', 'typescript@5.9.3', '@types/node@20', '@types/jest@30'],
+  ['@swc/jest', '@swc/jest@0.2.39', '@swc/core@1'],
+]) {
+  t.test(`Jest, with ${transformer}`, async (t) => {
+    const app = await application(t, ['shared', 'runners', 'typescript', 'jest-typescript'], {
+      packages: ['jest@30.5.2', ...packages],
+    });
+    app.write('jest.config.json', JSON.stringify({ transform: { '\\.ts$': transformer } }));
+    app.write('tsconfig.json', app.read('tsconfig.json').replace('["node"]', '["node", "jest"]'));
+    for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json'), [4, 4, false], node);
+  });
+}
+
+for (const [version, options] of [
+  ['3.2.7', {}],
+  ['5.1.2', NEWER],
+]) {
+  t.test(`vitest ${version}, with TypeScript`, options, async (t) => {
+    const app = await application(t, ['shared', 'runners', 'bundled', 'vitest'], {
+      packages: [`vitest@${version}`, 'tsx@4'],
+      node: options.node,
+    });
+    app.write(
+      'vitest.config.js',
+      `export default { resolve: { alias: { '@': import.meta.dirname + '/src' } } };`,
+    );
+    for (const pool of ['forks', 'threads'])
+      t.strictSame(await passed(app, `vitest run --reporter json --pool ${pool}`), [4, 4, false], pool);
+  });
+}

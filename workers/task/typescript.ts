@@ -1,0 +1,80 @@
+/** Ways to load TypeScript where the host's way does not reach: threads inherit no hooks, and test runners have none. */
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { isMainThread } from 'node:worker_threads';
+import type * as TypeScript from 'typescript';
+import { singleton } from '../util/singleton.js';
+
+const tsx = singleton('typescript', (): { registered?: Promise<void> } => ({}));
+
+function findPackage(name: string, from: string): string | undefined {
+  try {
+    return createRequire(from).resolve(name);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Has `import` and `require` go through the user's tsx, or else the host's (`npx tsx`). False if there is neither. */
+export async function useTsx(from: string): Promise<boolean> {
+  const preloaded = process.execArgv.filter((flag) => /^file:.*\/tsx\/dist\//.test(flag));
+  const manifest = [from, ...preloaded].map((base) => findPackage('tsx/package.json', base)).find(Boolean);
+  if (!manifest) return false;
+  const inUse = isMainThread && process.execArgv.some((flag) => /(^|[=/\\])tsx($|[/\\])/.test(flag));
+  if (!inUse) await (tsx.registered ??= registerTsx(manifest));
+  return true;
+}
+
+async function registerTsx(manifest: string): Promise<void> {
+  const api = new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href;
+  ((await import(/* webpackIgnore: true */ api)) as { register(): void }).register();
+  (createRequire(manifest)('tsx/cjs/api') as { register(): void }).register();
+}
+
+type Compile = (source: string, file: string) => string;
+
+/**
+ * Has `require` compile TypeScript to CommonJS, with the compiler that ts-node, ts-jest or swc has brought to the
+ * project. A hook that a preload has installed is left as it is. False if there is no compiler.
+ */
+export function useCompiler(from: string): boolean {
+  const { extensions } = createRequire(from);
+  if (extensions['.ts']) return true;
+  const compile = typescriptOf(from) ?? swcOf(from);
+  if (!compile) return false;
+  for (const extension of ['.ts', '.tsx', '.cts']) {
+    extensions[extension] = (module, file) =>
+      (module as unknown as { _compile: Compile })._compile(compile(readFileSync(file, 'utf8'), file), file);
+  }
+  return true;
+}
+
+function typescriptOf(from: string): Compile | undefined {
+  if (!findPackage('typescript', from)) return undefined;
+  const ts = createRequire(from)('typescript') as typeof TypeScript;
+  // TypeScript 7 is a native program.
+  if (!('transpileModule' in ts)) return undefined;
+  const config = ts.findConfigFile(dirname(from), (file) => ts.sys.fileExists(file));
+  const host = { ...ts.sys, readDirectory: () => [], onUnRecoverableConfigFileDiagnostic: () => undefined };
+  const compilerOptions = {
+    esModuleInterop: true,
+    target: ts.ScriptTarget.ES2022,
+    ...(config && ts.getParsedCommandLineOfConfigFile(config, undefined, host)?.options),
+    module: ts.ModuleKind.CommonJS,
+    verbatimModuleSyntax: false,
+    sourceMap: false,
+    inlineSourceMap: true,
+  };
+  return (source, fileName) => ts.transpileModule(source, { fileName, compilerOptions }).outputText;
+}
+
+function swcOf(from: string): Compile | undefined {
+  if (!findPackage('@swc/core', from)) return undefined;
+  const swc = createRequire(from)('@swc/core') as {
+    transformSync(source: string, options: object): { code: string };
+  };
+  const options = { module: { type: 'commonjs' }, jsc: { target: 'es2022' }, sourceMaps: 'inline' };
+  return (source, filename) => swc.transformSync(source, { ...options, filename }).code;
+}

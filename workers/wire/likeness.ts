@@ -1,0 +1,18 @@
+/** What a worker copies from the host's `process`, so that a task finds there what it would find in-process. */
+export interface Likeness {
+  readonly argv: readonly string[];
+  /** Of standard output and standard error. Undefined for one that is no terminal. */
+  readonly terminals: readonly (Terminal | undefined)[];
+}
+
+export interface Terminal {
+  readonly columns: number;
+  readonly rows: number;
+}
+
+export function likenessOfHost(): Likeness {
+  const terminals = [process.stdout, process.stderr].map(({ isTTY, columns, rows }) =>
+    isTTY ? { columns, rows } : undefined,
+  );
+  return { argv: process.argv, terminals };
+}
