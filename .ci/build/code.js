@@ -38,7 +38,7 @@ function bundle(format, entries, output = {}) {
     external: (id) => /^[@a-z]/.test(id) && !id.endsWith('.ts') && (format !== 'cjs' || !(id in INLINED)),
     transform: { target: 'node20.20' },
     experimental: { attachDebugInfo: 'none' },
-    plugins: format === 'cjs' ? [importsUnderJest, namesForTracers] : [],
+    plugins: format === 'cjs' ? [importsUnderJest] : [],
     output: {
       format,
       dir: `dist/lib/${format}`,
@@ -49,6 +49,7 @@ function bundle(format, entries, output = {}) {
       minifyInternalExports: false,
       externalLiveBindings: false,
       strict: true,
+      postFooter: format === 'cjs' ? namesForTracers : undefined,
       ...output,
     },
   });
@@ -71,14 +72,12 @@ const Module = require('node:module');
 module.exports = URL instanceof Function ? (name) => import(name) : new Module(__filename).require(__filename);
 `;
 
-const namesForTracers = {
-  name: 'names-for-tracers',
-  footer({ name, isEntry }) {
-    if (!isEntry || !FOUND_LATER[name]) return '';
-    const lines = FOUND_LATER[name].map((id) => `\ttry { require(${JSON.stringify(id)}); } catch {}\n`);
-    return `function neverCalled() {\n${lines.join('')}}`;
-  },
-};
+/** It is added last, as dead code is removed. */
+function namesForTracers({ name, isEntry }) {
+  if (!isEntry || !FOUND_LATER[name]) return '';
+  const lines = FOUND_LATER[name].map((id) => `\ttry { require(${JSON.stringify(id)}); } catch {}\n`);
+  return `function neverCalled() {\n${lines.join('')}}`;
+}
 
 export async function writeBundles() {
   const [{ output }] = await Promise.all([

@@ -4,6 +4,7 @@
  */
 import timers from 'node:timers';
 import { scheduler } from 'node:timers/promises';
+import { IN_SANDBOX } from './sandbox.js';
 
 export interface Timer {
   /** Lets the process end before it is due. */
@@ -43,7 +44,20 @@ export function timersAreFaked(): boolean {
 
 /** A timer that no test can advance. */
 export function realTimer(ms: number, callback: () => void): Timer {
-  return setRealTimeout ? setRealTimeout(callback, ms) : globalTimer(ms, callback);
+  return setRealTimeout ? setRealTimeout(callback, ms) : timerOfV8(ms, callback);
+}
+
+/** A wait for a notice that comes only to call it off. It never keeps the process alive. */
+function timerOfV8(ms: number, callback: () => void): Timer {
+  const cell = new Int32Array(new SharedArrayBuffer(4));
+  let closed = false;
+  void Promise.resolve(Atomics.waitAsync(cell, 0, 0, Math.max(ms, 1)).value).then(() => closed || callback());
+  return {
+    unref() {
+      return this;
+    },
+    close: () => void ((closed = true), Atomics.notify(cell, 0)),
+  };
 }
 
 /** A timer of whichever kind is installed now. It is cleared by the same kind, whatever is installed then. */
@@ -58,4 +72,11 @@ export function globalTimer(ms: number, callback: () => void): Timer {
     },
     close: () => clearTimeout(timer),
   };
+}
+
+/** sinon also fakes `process.nextTick`, on which Node's own pipes wait. This runs what it holds back until `isDone`. */
+export function runFakeTicks(isDone: () => boolean): void {
+  const { clock } = process.nextTick as { clock?: { runMicrotasks(): void } };
+  if (!clock || IN_SANDBOX || isDone()) return;
+  realTimer(1, () => (clock.runMicrotasks(), runFakeTicks(isDone))).unref();
 }

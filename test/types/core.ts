@@ -40,6 +40,8 @@ is<Uint8Array<ArrayBuffer>>()(transfer(new Uint8Array(1), []));
 const [first, second] = await sup.collect([sup.spawn(length, 'a'), sup.spawn(later, 1)]);
 if (first.status === 'ok') is<number>()(first.value);
 else is<string | undefined>()(first.error.code);
+if (first.status === 'crashed')
+  is<'exit' | 'signal' | 'memory' | 'uncaught' | 'bystander' | undefined>()(first.error.reason);
 if (!second.error) is<{ n: number }>()(second.value);
 for await (const outcome of sup.map(length, ['a'])) is<string>()(outcome.input);
 sup.on('task.retry', ({ delayMs }) => is<number>()(delayMs));

@@ -9,28 +9,31 @@ const DEEPEST = 32;
 
 /** The line as it is to be sent. Methods do not cross, so each `toJSON`, which may be hiding a secret, is called now. */
 export function beforeCrossing({ fields, template, ...rest }: LogRecord): LogRecord {
-  const copies = new Map<object, unknown>();
+  const jsons = new Map<object, unknown>();
+  const copies = new Map<object, object>();
 
   function view(value: unknown, key: string, depth: number): unknown {
-    if (typeof value !== 'object' || value === null) return value;
-    if (copies.has(value)) return copies.get(value);
+    // Dates and buffers arrive with a `toJSON` of their own.
+    if (typeof value !== 'object' || value === null || types.isDate(value) || ArrayBuffer.isView(value))
+      return value;
     if (depth > DEEPEST) return undefined;
-    // These arrive with a `toJSON` of their own.
-    if (types.isDate(value) || ArrayBuffer.isView(value)) return value;
     const { toJSON } = value as { toJSON?: unknown };
-    // pino has a serializer for `err`, which does not call it.
-    const skipped = typeof toJSON !== 'function' || (key === 'err' && depth === 1 && isError(value));
-    const shown: unknown = skipped ? value : toJSON.call(value, key);
-    return typeof shown === 'object' && shown !== null ? copy(shown, value, depth) : shown;
+    // pino's serializer for `err` keeps its fields, but not its class.
+    const serialized = key === 'err' && depth === 1 && isError(value) && !Object.hasOwn(value, 'toJSON');
+    if (typeof toJSON !== 'function' || serialized) return copy(value, depth);
+    if (!jsons.has(value)) jsons.set(value, toJSON.call(value, key));
+    const json = jsons.get(value);
+    return typeof json === 'object' && json !== null ? copy(json, depth) : json;
   }
 
-  function copy(value: object, standsFor: object, depth: number): object {
+  function copy(value: object, depth: number): object {
+    if (copies.has(value)) return copies.get(value)!;
     const error = isError(value);
     const keys = Object.keys(value);
     // A map, a regular expression or the like has its contents elsewhere.
     if (keys.length === 0 && !error) return value;
     const result = error ? copyOfError(value) : Array.isArray(value) ? [] : {};
-    copies.set(standsFor, result);
+    copies.set(value, result);
     for (const key of keys) {
       let field: unknown;
       try {
@@ -48,8 +51,8 @@ export function beforeCrossing({ fields, template, ...rest }: LogRecord): LogRec
     return result;
   }
 
-  const record = { ...rest, fields: copy(fields, fields, 0) };
-  return template ? { ...record, template: copy(template, template, 0) as typeof template } : record;
+  const record = { ...rest, fields: copy(fields, 0) };
+  return template ? { ...record, template: copy(template, 0) as typeof template } : record;
 }
 
 /** The error as it would arrive, but for its enumerable fields. */

@@ -2,15 +2,13 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { needDescriptors } from '../../supervisor/base/descriptors.js';
+import { IN_SANDBOX } from '../../supervisor/base/sandbox.js';
 import { BUNDLING_ADVICE } from '../util/own-files.js';
 import { transfer } from '../values/transfer.js';
 import { findDefinition, type Address, type Body } from './definition.js';
 import { useCompiler, useTsx } from './typescript.js';
 
 type Exports = Record<string, unknown>;
-
-/** Jest runs this code in a context of its own, whose `import` and `require` compile and mock as the test's do. */
-const IN_SANDBOX = !(fileURLToPath instanceof Function);
 
 /** Imports a task's module. */
 export async function importModule(url: string): Promise<Exports> {
@@ -39,6 +37,7 @@ function loadCommonJs(file: string): Exports {
   return { ...named, default: named.__esModule ? named.default : exports };
 }
 
+/** By the sandbox's own means, so that the test's compiler and mocks apply. */
 function importInSandbox(url: string, file: string): Promise<Exports> {
   return load(url).catch((error: unknown) => {
     if (!codeOf(error).startsWith('ERR_VM_DYNAMIC_IMPORT')) throw error;

@@ -1,5 +1,6 @@
 import type Pino from 'pino';
 import { lazily } from '../../../supervisor/base/descriptors.js';
+import { IN_SANDBOX } from '../../../supervisor/base/sandbox.js';
 import { realTimer } from '../../../supervisor/base/timers.js';
 import type { LogRecord } from '../../../workers/context/log.js';
 import { OUTLETS } from '../../../workers/util/outlet.js';
@@ -20,7 +21,9 @@ export class DefaultLogger {
   #lost = 0;
 
   constructor(private readonly name: string) {
-    realTimer(0, () => this.#keepTrying()).unref();
+    // A test may be over by then, and Jest fails one that loads a module afterwards.
+    if (IN_SANDBOX) this.#load();
+    else realTimer(0, () => this.#keepTrying()).unref();
   }
 
   write(record: LogRecord): void {

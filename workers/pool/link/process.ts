@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { needDescriptors } from '../../../supervisor/base/descriptors.js';
-import { realTimer, soon } from '../../../supervisor/base/timers.js';
+import { realTimer, runFakeTicks, soon } from '../../../supervisor/base/timers.js';
 import type { Death } from '../../task/errors.js';
 import { killGroup } from '../../programs/process-group.js';
 import { OUTLETS, type Brake } from '../../util/outlet.js';
@@ -105,7 +105,10 @@ export class ProcessLink implements Link {
     // Node hands this variable down whatever `env` says.
     if (process.env.NODE_V8_COVERAGE ?? env.NODE_V8_COVERAGE)
       child.once('exit', collectAtExit({ hangUp: () => down.destroy(), isAlive }));
+    let closed = false;
+    runFakeTicks(() => closed);
     child.once('exit', () => {
+      runFakeTicks(() => closed);
       this.kill();
       this.#reaped = true;
       down.destroy();
@@ -113,7 +116,10 @@ export class ProcessLink implements Link {
         realTimer(OUTPUT_WAIT_MS, () => soon(() => pipe.destroy())).unref();
     });
     // Only now has every frame been read, so only now is it known what had started.
-    child.once('close', (exitCode, signal) => listener.exited(this.#causeOfDeath(exitCode, signal)));
+    child.once('close', (exitCode, signal) => {
+      closed = true;
+      listener.exited(this.#causeOfDeath(exitCode, signal));
+    });
   }
 
   recall(last: number): void {

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { trace } from '@opentelemetry/api';
+import { NodeSDK } from '@opentelemetry/sdk-node';
 import { createSupervisor } from 'overtree';
 import { exercise } from '../exercise.cjs';
 import * as tasks from './tasks.js';
@@ -12,7 +12,6 @@ const processor = {
   async forceFlush() {},
   async shutdown() {},
 };
-const { NodeSDK } = createRequire(import.meta.url)('@opentelemetry/sdk-node');
 // Older versions know only the first option, and newer ones only the second.
 await new NodeSDK({
   spanProcessor: processor,

@@ -1,0 +1,44 @@
+import pino from 'pino';
+import t from 'tap';
+import { logLines, writeLines } from '../../fixtures/log-lines.js';
+import { code, script } from '../../fixtures/tasks.js';
+import { memoryLogger, PLACES, start, WORKERS } from '../../support/index.js';
+
+function recordingPino() {
+  const lines = [];
+  const options = { redact: ['token', 'err.token'], base: null, timestamp: false };
+  return { lines, logger: pino(options, { write: (line) => lines.push(JSON.parse(line)) }) };
+}
+
+const direct = recordingPino();
+writeLines(direct.logger);
+
+for (const isolation of PLACES) {
+  t.test(`a task's lines are those that pino would have written: ${isolation}`, async (t) => {
+    const { lines, logger } = recordingPino();
+    await (await start(t, { logger })).run(logLines, undefined, { isolation });
+    t.strictSame(
+      lines.map(({ execution, ...line }) => line),
+      direct.lines,
+    );
+    t.notMatch(JSON.stringify(lines), /secret/);
+  });
+}
+
+t.test('another logger gets the message whole, and no line can pass for another task', async (t) => {
+  const logger = memoryLogger();
+  const body = (ctx) => ctx.log.child({ execution: 1 }).info({ execution: 2 }, '%s has %o', 'a', { b: 1 });
+  await (await start(t, { logger })).run(script, code(body));
+  t.match(logger.lines[0], { message: 'a has {"b":1}', execution: { name: 'script' } });
+});
+
+for (const isolation of WORKERS) {
+  t.test(`a value whose toJSON throws is left out: ${isolation}`, async (t) => {
+    const logger = memoryLogger();
+    const body = (ctx) =>
+      ctx.log.info({ kept: 1, account: { hash: 'secret', toJSON: () => JSON.parse('') } }, 'a');
+    await (await start(t, { logger })).run(script, code(body), { isolation });
+    const { kept, account } = logger.lines.find(({ message }) => message === 'a');
+    t.strictSame([kept, account], [1, undefined]);
+  });
+}
