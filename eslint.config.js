@@ -29,6 +29,11 @@ const ANY_ERROR = [
   ],
 ].map(([selector, message]) => ({ selector, message }));
 
+const fakeable = (name) => ({
+  name,
+  message: 'A test runner may fake it. Use base/timers.ts, or startTimer.',
+});
+
 export default defineConfig(
   { ignores: ['dist', 'tmp', 'coverage', '.tap'] },
   js.configs.recommended,
@@ -41,7 +46,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['{src,workers,supervisor}/**/*.{ts,cts}'],
+    files: ['{src,workers,supervisor}/**/*.ts'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
@@ -54,6 +59,17 @@ export default defineConfig(
     files: ['{test,examples}/**/*.{ts,cts,mts}'],
     extends: [ts.configs.recommended],
   },
+  {
+    files: ['{src/runtime,workers,supervisor}/**/*.ts'],
+    ignores: ['supervisor/base/timers.ts', 'workers/guest/watchdog.ts'],
+    rules: {
+      'no-restricted-globals': ['error', ...['setTimeout', 'setInterval', 'setImmediate'].map(fakeable)],
+      'no-restricted-imports': ['error', ...['node:timers', 'node:timers/promises'].map(fakeable)],
+    },
+  },
+  // Applications for other tools, some in CommonJS.
+  { files: ['test/stacks/apps/{commonjs,jest-commonjs}/**'], languageOptions: { sourceType: 'commonjs' } },
+  { files: ['test/stacks/apps/jest-commonjs/**'], languageOptions: { globals: globals.jest } },
   { files: ['src/*/assets/**/*.js'], languageOptions: { globals: globals.browser } },
   { files: ['test/**'], rules: { 'no-restricted-syntax': ['error', ...ANY_ERROR] } },
 );

@@ -9,7 +9,7 @@ import {
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import t from 'tap';
-import { ROOT } from './support/index.js';
+import { node, ROOT } from './support/index.js';
 import { typeErrors } from './support/typescript.js';
 
 const pages = [
@@ -20,18 +20,18 @@ const pages = [
   .filter((page) => page.endsWith('.md'))
   .map((page) => ({ page, text: readFileSync(join(ROOT, page), 'utf8') }));
 
-t.test('every TypeScript sample compiles', async (t) => {
-  // Inside the package, so that a sample can import it by name.
-  mkdirSync(join(ROOT, 'tmp'), { recursive: true });
-  const scratch = mkdtempSync(join(ROOT, 'tmp/samples-'));
-  t.teardown(() => rmSync(scratch, { recursive: true }));
+// Inside the package, so that a sample can import it by name.
+mkdirSync(join(ROOT, 'tmp'), { recursive: true });
+const scratch = mkdtempSync(join(ROOT, 'tmp/samples-'));
+t.teardown(() => rmSync(scratch, { recursive: true }));
 
+t.test('every TypeScript sample compiles', async (t) => {
   const files = pages.flatMap(({ page, text }) =>
     [...text.matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code], index) => {
       const file = join(
         scratch,
         basename(page),
-        /^\/\/ ([\w-]+\.ts)\n/.exec(code)?.[1] ?? `sample-${index + 1}.ts`,
+        /^\/\/ ([\w.-]+\.ts)\n/.exec(code)?.[1] ?? `sample-${index + 1}.ts`,
       );
       mkdirSync(dirname(file), { recursive: true });
       writeFileSync(file, code);
@@ -40,6 +40,29 @@ t.test('every TypeScript sample compiles', async (t) => {
   );
   t.ok(files.length > 10);
   t.strictSame(typeErrors(files), []);
+});
+
+t.test('a sample that is followed by its output prints that', async (t) => {
+  const SAMPLE = /^```ts\n\/\/ (\S+)\n(?:(?!```).*\n)*```\n(?:(?!```|#).*\n)*```text\n([^]*?)^```/gm;
+  const samples = pages.flatMap(({ page, text }) =>
+    [...text.matchAll(SAMPLE)].map((match) => [page, ...match.slice(1)]),
+  );
+  for (const guide of ['getting-started', 'errors', 'frameworks', 'overload', 'deploying'])
+    t.ok(
+      samples.some(([page]) => page === `docs/${guide}.md`),
+      guide,
+    );
+  for (const [page, file, printed] of samples) {
+    const { code, stdout, stderr } = await node(['--import', 'tsx', file], {
+      cwd: join(scratch, basename(page)),
+    });
+    t.strictSame([code, stdout], [0, printed], `${page}: ${file}`, { stderr });
+  }
+});
+
+t.test("the testing guide's tests pass", async (t) => {
+  const args = ['node_modules/vitest/vitest.mjs', 'run', '--no-cache', '--dir', join(scratch, 'testing.md')];
+  t.match(await node(args, { env: { ...process.env, NO_COLOR: '1' } }), { code: 0, stdout: /3 passed/ });
 });
 
 t.test('every link leads to a file, and to a heading that it has', async (t) => {

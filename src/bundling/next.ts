@@ -1,14 +1,24 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 import { ownFile } from '../extension.js';
 import type { LoaderOptions } from './next-loader.js';
 import { MENTION, SCRIPT } from './references.js';
+
+const FOLDER = 'overtree';
 
 /** The parts of a Next.js config that are added to. */
 interface NextConfig {
   distDir?: string;
   serverExternalPackages?: string[];
   outputFileTracingIncludes?: Record<string, string[]>;
+  compiler?: { runAfterProductionCompile?: (build: Build) => unknown };
   turbopack?: { rules?: object };
   webpack?: ((config: WebpackConfig, context: WebpackContext) => unknown) | null;
+}
+
+interface Build {
+  /** Absolute. */
+  distDir: string;
 }
 
 interface WebpackConfig {
@@ -25,8 +35,8 @@ interface WebpackContext {
  */
 export function withOvertree<Config extends object>(config: Config = {} as Config): Config {
   if (typeof config !== 'function') return extend(config) as Config;
-  return (async (...args: unknown[]) =>
-    extend((await Reflect.apply(config, undefined, args)) as NextConfig)) as Config;
+  const makeConfig = config as (...args: unknown[]) => Promise<NextConfig>;
+  return (async (...args: unknown[]) => extend(await makeConfig(...args))) as Config;
 }
 
 function extend(config: NextConfig): NextConfig {
@@ -34,10 +44,11 @@ function extend(config: NextConfig): NextConfig {
     distDir = '.next',
     serverExternalPackages = [],
     outputFileTracingIncludes,
+    compiler,
     turbopack,
     webpack,
   } = config;
-  const folder = `${distDir}/overtree`;
+  const folder = `${distDir}/${FOLDER}`;
   const options: LoaderOptions = { folder, external: serverExternalPackages };
   const loader = { loader: ownFile('lib/cjs/next-loader.cjs'), options };
   const condition = { all: [{ not: 'foreign' }, 'node', { content: MENTION }] };
@@ -47,6 +58,13 @@ function extend(config: NextConfig): NextConfig {
     outputFileTracingIncludes: {
       ...outputFileTracingIncludes,
       '/**': [...(outputFileTracingIncludes?.['/**'] ?? []), `${folder}/*.mjs`],
+    },
+    compiler: {
+      ...compiler,
+      async runAfterProductionCompile(build) {
+        addToTraces(build.distDir);
+        await compiler?.runAfterProductionCompile?.(build);
+      },
     },
     turbopack: {
       ...turbopack,
@@ -58,4 +76,23 @@ function extend(config: NextConfig): NextConfig {
       return webpack ? webpack(settings, context) : settings;
     },
   };
+}
+
+/**
+ * A route's trace lists the files that are deployed with it. Turbopack has applied `outputFileTracingIncludes` before
+ * the workers' files exist, so they are added here, to the routes that use overtree.
+ */
+function addToTraces(distDir: string): void {
+  const folder = join(distDir, FOLDER);
+  const server = join(distDir, 'server');
+  if (!existsSync(folder)) return;
+  const workerFiles = readdirSync(folder).map((name) => join(folder, name));
+  for (const name of readdirSync(server, { recursive: true, encoding: 'utf8' })) {
+    if (!name.endsWith('.nft.json')) continue;
+    const path = join(server, name);
+    const trace = JSON.parse(readFileSync(path, 'utf8')) as { files: string[] };
+    if (!trace.files.some((file) => file.includes('overtree'))) continue;
+    trace.files.push(...workerFiles.map((file) => relative(dirname(path), file)));
+    writeFileSync(path, JSON.stringify(trace));
+  }
 }

@@ -76,7 +76,7 @@ export function globalTimer(ms: number, callback: () => void): Timer {
 
 /** sinon also fakes `process.nextTick`, on which Node's own pipes wait. This runs what it holds back until `isDone`. */
 export function runFakeTicks(isDone: () => boolean): void {
-  const { clock } = process.nextTick as { clock?: { runMicrotasks(): void } };
+  const { clock } = Reflect.get(process, 'nextTick') as { clock?: { runMicrotasks(): void } };
   if (!clock || IN_SANDBOX || isDone()) return;
   realTimer(1, () => (clock.runMicrotasks(), runFakeTicks(isDone))).unref();
 }

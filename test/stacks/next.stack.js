@@ -74,7 +74,7 @@ for (const [version, ...bundlers] of [
       app.write('src/shout.ts', shout);
 
       // The second build finds the cache of the first.
-      for (const _ of flags[0] === '--turbopack' ? [1, 2] : [1])
+      for (let left = flags[0] === '--turbopack' ? 2 : 1; left > 0; left--)
         await app.run(`next build ${flags}`, { env: OFFLINE });
       const deployed = folder(t, []);
       cpSync(join(app.dir, '.next/standalone'), deployed.dir, { recursive: true, verbatimSymlinks: true });

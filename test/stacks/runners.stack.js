@@ -4,8 +4,8 @@ import { application, NEWER, NODES } from './support.js';
 
 /** The counts from a runner's JSON report. It must also end by itself. */
 async function passed(app, command, env) {
-  const { stdout, stderr } = await app.run(command, { env });
-  const { numPassedTests, numTotalTests } = JSON.parse(stdout);
+  const { stderr } = await app.run(`${command} --outputFile report.json`, { env });
+  const { numPassedTests, numTotalTests } = JSON.parse(app.read('report.json'));
   return [
     numPassedTests,
     numTotalTests,

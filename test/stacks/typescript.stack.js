@@ -3,13 +3,20 @@ import { application, EXPECTED, NEWER, NODES, startServer } from './support.js';
 
 const TYPES = ['typescript@5.9.3', '@types/node@20'];
 
-t.test('a CommonJS project finds the types of every subpath, checks them in full, and runs', async (t) => {
-  const app = await application(t, ['shared', 'typescript', 'subpath-types'], { packages: TYPES });
-  for (const module of ['commonjs', 'node16']) {
-    await app.run(`tsc --module ${module}`);
-    t.equal((await app.run('node dist/main.js')).stdout, EXPECTED, module);
-  }
-});
+for (const version of ['5.4.5', '7.1.2']) {
+  t.test(
+    `TypeScript ${version} finds the types of every subpath from CommonJS, and checks them in full`,
+    async (t) => {
+      const app = await application(t, ['shared', 'typescript', 'subpath-types'], {
+        packages: [`typescript@${version}`, '@types/node@20'],
+      });
+      for (const module of ['commonjs', 'node16']) {
+        await app.run(`tsc --module ${module}`);
+        t.equal((await app.run('node dist/main.js')).stdout, EXPECTED, module);
+      }
+    },
+  );
+}
 
 t.test('tasks load under ts-node', async (t) => {
   const app = await application(t, ['shared', 'typescript'], { packages: [...TYPES, 'ts-node@10.9.2'] });
