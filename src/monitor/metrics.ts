@@ -1,9 +1,8 @@
 /** Prometheus metrics. They are worked out from one snapshot at each scrape, so they cost a task nothing. */
 import type { Health, PoolHealth } from '../index.js';
 import { isChildPool } from '../shared/child-pool.js';
-import { lazyImport } from '../shared/lazy-import.js';
 import { pace } from '../shared/pace.js';
-import { importPeer } from '../shared/peer.js';
+import { lazyPeer } from '../shared/peer.js';
 import type { HttpReply } from './reply.js';
 import { flatten, OTHERS, type ChildRestarts } from './restarts.js';
 import type { Streams } from './streams.js';
@@ -17,7 +16,7 @@ const PERCENTILES = ['p50', 'p95', 'p99'] as const;
 /** The label of all the `child:PATH` pools, which come and go with their children. */
 const CHILD_POOLS = '(children)';
 
-const importClient = lazyImport(() => import('prom-client'));
+const importClient = lazyPeer('/metrics', ['prom-client'], () => import('prom-client'));
 
 interface Sources {
   readonly health: Health;
@@ -33,7 +32,7 @@ type Declare = (
 ) => (value: number, ...labels: string[]) => void;
 
 export async function renderMetrics(sources: Sources): Promise<HttpReply> {
-  const { Counter, Gauge, Registry } = await importPeer('/metrics', ['prom-client'], importClient);
+  const { Counter, Gauge, Registry } = await importClient();
   const registry = new Registry();
   registry.setDefaultLabels({ supervisor: sources.health.name });
   const declare: Declare = (name, help, ...labelNames) => {

@@ -1,13 +1,11 @@
 import type * as Yaml from 'yaml';
-import { lazyImport } from '../shared/lazy-import.js';
-import { importPeer } from '../shared/peer.js';
+import { lazyPeer } from '../shared/peer.js';
 
-const PEERS = ['yaml', 'quickjs-emscripten-core', '@jitl/quickjs-wasmfile-release-sync'];
+const PEERS = ['yaml', 'quickjs-emscripten-core', '@jitl/quickjs-wasmfile-release-sync'] as const;
 
-/** Gives a function that imports some of the three peers. Whichever is missing, the error names them all. */
+/** Gives a function that imports some of the three peers. The error names all that are missing or too old. */
 export function workflowPeer<Module extends object>(load: () => Promise<Module>): () => Promise<Module> {
-  const importModule = lazyImport(load);
-  return () => importPeer('overtree/workflow', PEERS, importModule);
+  return lazyPeer('overtree/workflow', PEERS, load);
 }
 
 export const importYaml: () => Promise<typeof Yaml> = workflowPeer(() => import('yaml'));

@@ -1,10 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { positiveDuration, type Duration } from '../../../supervisor/base/duration.js';
 import { isRecord, misuse, parseOptions, text } from '../../../supervisor/base/options.js';
-import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../shared/lazy-import.js';
-import { importPeer } from '../../shared/peer.js';
+import { DESCRIPTORS_FOR_ZOD } from '../../shared/lazy-import.js';
+import { lazyPeer } from '../../shared/peer.js';
 import { fetchWithin } from '../../shared/http-client.js';
 import { headerValue, httpUrl, secretRecord } from '../secrets.js';
+import { withUniformFinish } from './finish.js';
 import type { LanguageModel } from './model.js';
 
 interface ProviderOptions {
@@ -44,8 +45,18 @@ const RULES = {
 /** The SDK keeps an error's body, or an event that never ends, whole. A stream takes about 300 bytes a token. */
 const LARGEST_RESPONSE = 128 * 2 ** 20;
 
-const importOpenAICompatible = lazyImport(() => import('@ai-sdk/openai-compatible'), DESCRIPTORS_FOR_ZOD);
-const importAnthropic = lazyImport(() => import('@ai-sdk/anthropic'), DESCRIPTORS_FOR_ZOD);
+const importOpenAICompatible = lazyPeer(
+  'openaiCompatible()',
+  ['@ai-sdk/openai-compatible'],
+  () => import('@ai-sdk/openai-compatible'),
+  DESCRIPTORS_FOR_ZOD,
+);
+const importAnthropic = lazyPeer(
+  'anthropic()',
+  ['@ai-sdk/anthropic'],
+  () => import('@ai-sdk/anthropic'),
+  DESCRIPTORS_FOR_ZOD,
+);
 
 type ProviderAccess = Pick<AnthropicOptions, 'apiKey'> & {
   baseURL?: string;
@@ -66,8 +77,7 @@ export function openaiCompatible(options: OpenAICompatibleOptions): LanguageMode
   const settings = parse(options);
   const baseURL = httpUrl(settings.baseURL, 'baseURL');
   return lazyModel('openai-compatible', settings, async (connection) => {
-    const peers = ['@ai-sdk/openai-compatible@2'];
-    const sdk = await importPeer('openaiCompatible()', peers, importOpenAICompatible);
+    const sdk = await importOpenAICompatible();
     return sdk.createOpenAICompatible({
       ...connection,
       baseURL,
@@ -86,7 +96,7 @@ export function anthropic(options: AnthropicOptions): LanguageModel {
   return lazyModel('anthropic', settings, async (connection) => {
     if (connection.apiKey === undefined)
       throw misuse('anthropic() needs "apiKey", or ANTHROPIC_API_KEY in the environment.');
-    const sdk = await importPeer('anthropic()', ['@ai-sdk/anthropic@3'], importAnthropic);
+    const sdk = await importAnthropic();
     return sdk.createAnthropic(connection)(settings.model);
   });
 }
@@ -122,7 +132,8 @@ function lazyModel(
       loaded ??= await outsideTasks(async () =>
         load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings, LARGEST_RESPONSE) }),
       );
-      return loaded.doStream(options);
+      const result = await loaded.doStream(options);
+      return { ...result, stream: withUniformFinish(result.stream) };
     },
   });
   secrets.set(model, [apiKey, ...Object.values(headers)]);

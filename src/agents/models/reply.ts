@@ -29,6 +29,8 @@ export type TextListener = (delta: string, text: string) => void;
 const LONGEST_REPLY = 4_000_000;
 /** What a tool call adds to a reply at the least. Even one that is refused has to be answered and announced. */
 const LEAST_CALL_SIZE = 1000;
+/** Specification v4 has a reason of its own for a stream that was cut short. */
+const UNFINISHED = ['error', 'interrupted'];
 const CUT_OFF =
   'The reply reached its limit on output tokens before this call was complete. Send less at once.';
 
@@ -91,7 +93,7 @@ export class Draft {
   }
 
   finished(): Reply {
-    if (!this.#finish || this.#finish.finishReason.unified === 'error')
+    if (!this.#finish || UNFINISHED.includes(this.#finish.finishReason.unified))
       throw new ModelFailure('stream', 'the stream ended before the reply was complete.');
     const { finishReason, usage } = this.#finish;
     const calls = [...this.#calls.values()];

@@ -14,15 +14,17 @@ export interface Peers {
 let peers: Peers | undefined;
 
 /** A load that fails for want of file descriptors can be tried again. */
-export function loadPeers(): Promise<Peers> {
-  return importPeer('overtree/cluster', ['bullmq', 'ioredis'], () => Promise.resolve((peers ??= load())));
+export async function loadPeers(): Promise<Peers> {
+  if (peers) return peers;
+  needDescriptors();
+  return (peers = await importPeer('overtree/cluster', ['bullmq', 'ioredis'], load));
 }
 
 /** With `require`, which unlike `import()` needs few descriptors at a time. */
 function load(): Peers {
-  needDescriptors();
   const require = createRequire(import.meta.url);
   const { Queue, Worker, WaitingError } = require('bullmq') as Omit<Peers, 'Redis'>;
-  const { Redis } = require('ioredis') as Pick<Peers, 'Redis'>;
+  // BullMQ 5 brings the ioredis that it was made for, whichever the application has. BullMQ 6 uses the application's.
+  const { Redis } = createRequire(require.resolve('bullmq'))('ioredis') as Pick<Peers, 'Redis'>;
   return { Queue, Worker, WaitingError, Redis };
 }

@@ -4,9 +4,9 @@ import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/cl
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
 import { Programs } from '../../../extension.js';
-import { importPeer } from '../../../shared/peer.js';
+import { lazyPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
-import { DESCRIPTORS_FOR_ZOD, lazyImport } from '../../../shared/lazy-import.js';
+import { DESCRIPTORS_FOR_ZOD } from '../../../shared/lazy-import.js';
 import { hangUpOnCancel } from './hang-up.js';
 import { holdWhileUnread } from './unread.js';
 
@@ -22,11 +22,16 @@ export interface ServerAddress {
 /** The client sets a timer for every request, and takes no `Infinity`. */
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
-const PEERS = ['@modelcontextprotocol/client@2'];
 const LARGEST_RESPONSE = 64 * 2 ** 20;
 
-const importClient = lazyImport(() => import('@modelcontextprotocol/client'), DESCRIPTORS_FOR_ZOD);
-const importStdio = lazyImport(() => import('@modelcontextprotocol/client/stdio'));
+const PEERS = ['@modelcontextprotocol/client'] as const;
+const importClient = lazyPeer(
+  'mcpTools()',
+  PEERS,
+  () => import('@modelcontextprotocol/client'),
+  DESCRIPTORS_FOR_ZOD,
+);
+const importStdio = lazyPeer('mcpTools()', PEERS, () => import('@modelcontextprotocol/client/stdio'));
 
 /** One client of one server, from the moment that it is asked for. */
 export class McpConnection {
@@ -63,7 +68,7 @@ export class McpConnection {
 
   async #connect({ where, startTimeout }: ServerAddress): Promise<Client> {
     const { signal } = this.#starting;
-    const sdk = await importPeer('mcpTools()', PEERS, importClient);
+    const sdk = await importClient();
     const transport =
       'url' in where
         ? hangUpOnCancel(

@@ -1,0 +1,52 @@
+/** Which versions of each optional peer work. package.json accepts any, so that overtree installs beside anything. */
+
+export interface Support {
+  /** Anything older is refused. */
+  readonly oldest: string;
+  /** The newest release line that is known to work. A later one is tried all the same. */
+  readonly newest: string;
+  /** The line that messages say to install, if `newest` does not run on every Node that overtree does. */
+  readonly install?: string;
+  /** The package whose copy of this one is used, if not the application's. */
+  readonly via?: 'bullmq';
+}
+
+const SUPPORT = {
+  // 0.3 speaks an earlier protocol, and 1.0 reports every error of a server as an internal one.
+  '@a2a-js/sdk': { oldest: '1.1.0', newest: '1' },
+  // Before these, a model's stream had other parts. The newest lines need Node 22.
+  '@ai-sdk/anthropic': { oldest: '2.0.0', newest: '4', install: '3' },
+  '@ai-sdk/openai-compatible': { oldest: '1.0.0', newest: '3', install: '2' },
+  '@jitl/quickjs-wasmfile-release-sync': { oldest: '0.31.0', newest: '0.32' },
+  '@modelcontextprotocol/client': { oldest: '2.0.0', newest: '2' },
+  // Before this, a worker could not put a job back.
+  bullmq: { oldest: '5.55.0', newest: '6' },
+  // Before this, `socketTimeout` could not tell of a server that has frozen.
+  ioredis: { oldest: '5.4.1', newest: '6', via: 'bullmq' },
+  'prom-client': { oldest: '14.0.0', newest: '15' },
+  'quickjs-emscripten-core': { oldest: '0.31.0', newest: '0.32' },
+  yaml: { oldest: '2.0.0', newest: '2' },
+} satisfies Record<string, Support>;
+
+export type Peer = keyof typeof SUPPORT;
+
+export function supportOf(peer: Peer): Support {
+  return SUPPORT[peer];
+}
+
+/** A prerelease counts as its release. A version that makes no sense is older than nothing. */
+export function isOlder(version: string, than: string): boolean {
+  const [ours, theirs] = [numbersOf(version), numbersOf(than)];
+  const at = theirs.findIndex((number, index) => number !== ours[index]);
+  return at >= 0 && ours[at]! < theirs[at]!;
+}
+
+/** The releases that are compatible with `version`, as npm names them: `5` for 5.1.0, and `0.3` for 0.3.1. */
+export function lineOf(version: string): string {
+  const [major, minor] = numbersOf(version);
+  return major === 0 ? `0.${minor}` : String(major);
+}
+
+function numbersOf(version: string): number[] {
+  return version.split('.', 3).map((part) => parseInt(part, 10));
+}
