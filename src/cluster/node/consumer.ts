@@ -12,6 +12,7 @@ import {
   reconnectDelay,
   shareWrite,
 } from '../redis/connection.js';
+import { mended } from '../redis/ioredis-5.js';
 import type { Peers } from '../redis/peers.js';
 import { limited, type Report } from '../report.js';
 import type { Offer, Turn } from './claimed-job.js';
@@ -27,6 +28,10 @@ interface Settings {
   readonly concurrency: number;
   readonly claimsAhead: boolean;
   readonly lease: number;
+}
+
+interface Closable {
+  close(force: boolean): Promise<void>;
 }
 
 /** The BullMQ worker: it takes jobs, keeps their locks, and removes them when `take` resolves. */
@@ -84,10 +89,10 @@ export class Consumer {
 
   /** Lets go of the connections, whatever is left undone. */
   async disconnect(): Promise<void> {
-    const backend = this.#worker.getBackend();
+    const connections = connectionsOf(this.#worker);
     void this.finish();
     if (this.#redis.status !== 'end') this.#redis.disconnect();
-    await backend.close(true).catch(ignore);
+    for (const connection of connections) await connection.close(true).catch(ignore);
   }
 
   /** One that finds no place is given back to its caller, who adds it again. */
@@ -139,7 +144,17 @@ function connect({ Redis }: Peers, address: QueueAddress): Redis {
       return RECONNECT_AND_RESEND;
     },
   });
-  return redis.on('error', ignore);
+  return mended(redis).on('error', ignore);
+}
+
+/** What to close when the worker's own `close` is still waiting. BullMQ 5 has no backend, and holds them itself. */
+function connectionsOf(worker: Worker): Closable[] {
+  if (typeof worker.getBackend === 'function') return [worker.getBackend()];
+  const { blockingConnection, connection } = worker as unknown as Record<
+    'blockingConnection' | 'connection',
+    Closable
+  >;
+  return [blockingConnection, connection];
 }
 
 /** When a server refuses to give it a job, as a full one does, BullMQ's own worker asks again without a pause. */
@@ -147,6 +162,7 @@ function patientWorker({
   Worker,
 }: Peers): new (name: string, run: Processor, options: WorkerOptions) => Worker {
   return class extends Worker {
+    // BullMQ 5 has a client before these arguments, so they are passed on as they come.
     protected override async moveToActive(...args: [token: string, name?: string]): Promise<Job> {
       try {
         return await super.moveToActive(...args);
