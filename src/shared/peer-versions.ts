@@ -14,8 +14,9 @@ export interface Support {
 const SUPPORT = {
   // 0.3 speaks an earlier protocol, and 1.0 reports every error of a server as an internal one.
   '@a2a-js/sdk': { oldest: '1.1.0', newest: '1' },
-  // Before these, a model's stream had other parts. The newest lines need Node 22.
-  '@ai-sdk/anthropic': { oldest: '2.0.0', newest: '4', install: '3' },
+  // Earlier majors stream other parts, and the first releases of anthropic 2 pass a refusal as an answer.
+  // The newest lines need Node 22.
+  '@ai-sdk/anthropic': { oldest: '2.0.10', newest: '4', install: '3' },
   '@ai-sdk/openai-compatible': { oldest: '1.0.0', newest: '3', install: '2' },
   '@jitl/quickjs-wasmfile-release-sync': { oldest: '0.31.0', newest: '0.32' },
   '@modelcontextprotocol/client': { oldest: '2.0.0', newest: '2' },
