@@ -1,6 +1,8 @@
 import { positiveDuration, type Duration } from '../../supervisor/base/duration.js';
 import { integer, list, parseOptions, text } from '../../supervisor/base/options.js';
 import { STAND_IN } from '../agents/contract.js';
+import { httpDispatcher, type HttpDispatcher } from '../shared/dispatch/option.js';
+import { ticketFor } from '../shared/dispatch/tickets.js';
 import { bearerToken } from '../shared/http-guard.js';
 import { passedToTask } from '../shared/task-options.js';
 import type { TaskPolicyOptions } from '../extension.js';
@@ -30,6 +32,8 @@ export interface RemoteAgentOptions extends TaskPolicyOptions<RemoteInput> {
   cancelTimeout?: Duration;
   /** Of one response, or one whole stream. Default 32 MiB. */
   maxResponseBytes?: number;
+  /** Makes the requests. Default: the global one if you have set it, or else one that obeys `HTTP_PROXY` and the like. */
+  dispatcher?: HttpDispatcher;
   /** As for any task. */
   module?: string | URL;
 }
@@ -46,6 +50,7 @@ const RULES = {
   idleTimeout: positiveDuration,
   cancelTimeout: positiveDuration,
   maxResponseBytes: integer(1),
+  dispatcher: httpDispatcher,
 };
 
 /** An agent that another server runs, as a task. However the call ends early, the remote task is cancelled. */
@@ -60,6 +65,7 @@ export function remoteAgent(options: RemoteAgentOptions): Task<RemoteInput, Remo
     idleTimeout = 120_000,
     cancelTimeout = 5000,
     maxResponseBytes = 32 * 2 ** 20,
+    dispatcher,
     ...policy
   } = parseOptions(RULES, options);
   const remote: Remote = {
@@ -71,6 +77,7 @@ export function remoteAgent(options: RemoteAgentOptions): Task<RemoteInput, Remo
     idleTimeout,
     cancelTimeout,
     maxResponseBytes,
+    dispatcher: dispatcher && ticketFor(dispatcher, { name, url }),
   };
   const task = defineTask({
     name: remote.name,

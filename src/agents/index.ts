@@ -15,6 +15,7 @@ export {
 } from './models/providers.js';
 export { partialResult } from './run/progress.js';
 
+export type { HttpDispatcher } from '../shared/dispatch/option.js';
 export type { AgentEvents } from './events.js';
 export type { Message, MessageInput } from './run/messages.js';
 export type { LanguageModel, ModelSettings } from './models/model.js';

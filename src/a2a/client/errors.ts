@@ -23,6 +23,8 @@ export class RemoteFailure extends Error {
 
 /** Whatever went wrong, as the error that the caller gets. */
 export function remoteError(remote: Remote, thrown: unknown, taskId: string | undefined): SupervisorError {
+  // Such as a proxy variable that is no URL, which is no fault of the remote agent.
+  if (thrown instanceof SupervisorError && thrown.code === 'ERR_INVALID_OPTION') return thrown;
   const { reason, message, said } = diagnose(remote, thrown);
   const { origin, pathname } = new URL(remote.url);
   const where = origin + pathname.replace(/\/$/, '');

@@ -1,3 +1,5 @@
+import type { DispatcherTicket } from '../../shared/dispatch/tickets.js';
+
 export interface RemoteInput {
   readonly query: string;
   /** Sent as A2A's context id, to go on with a conversation. Default: the remote agent starts a new one. */
@@ -31,4 +33,5 @@ export interface Remote {
   readonly idleTimeout: number;
   readonly cancelTimeout: number;
   readonly maxResponseBytes: number;
+  readonly dispatcher?: DispatcherTicket;
 }

@@ -1,12 +1,15 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { positiveDuration, type Duration } from '../../../supervisor/base/duration.js';
 import { isRecord, misuse, parseOptions, text } from '../../../supervisor/base/options.js';
+import { currentContext } from '../../index.js';
+import { httpDispatcher, type HttpDispatcher } from '../../shared/dispatch/option.js';
 import { DESCRIPTORS_FOR_ZOD } from '../../shared/lazy-import.js';
 import { lazyPeer } from '../../shared/peer.js';
 import { fetchWithin } from '../../shared/http-client.js';
 import { headerValue, httpUrl, secretRecord } from '../secrets.js';
 import { withUniformFinish } from './finish.js';
 import type { LanguageModel } from './model.js';
+import { needsRelay, relay } from './relay.js';
 
 interface ProviderOptions {
   /** The server's name for the model. */
@@ -17,6 +20,8 @@ interface ProviderOptions {
   connectTimeout?: Duration;
   /** The longest that the server may stay silent, before or during a reply. Default `'2m'`. */
   idleTimeout?: Duration;
+  /** Makes the requests. Default: the global one if you have set it, or else one that obeys `HTTP_PROXY` and the like. */
+  dispatcher?: HttpDispatcher;
 }
 
 export interface OpenAICompatibleOptions extends ProviderOptions {
@@ -40,6 +45,7 @@ const RULES = {
   headers: secretRecord(headerValue),
   connectTimeout: positiveDuration,
   idleTimeout: positiveDuration,
+  dispatcher: httpDispatcher,
 };
 
 /** The SDK keeps an error's body, or an event that never ends, whole. A stream takes about 300 bytes a token. */
@@ -113,6 +119,21 @@ function parse(options: unknown) {
   return { model: text(model, 'model'), headers, connectTimeout, idleTimeout, ...rest };
 }
 
+async function fetchFor({
+  connectTimeout,
+  idleTimeout,
+  dispatcher,
+}: ReturnType<typeof parse>): Promise<typeof fetch> {
+  const timeouts = { connectTimeout, idleTimeout };
+  const fromHere = await fetchWithin(timeouts, LARGEST_RESPONSE, dispatcher);
+  if (dispatcher) return fromHere;
+  return async (url, init) => {
+    const ctx = currentContext();
+    if (!ctx || !(await needsRelay(ctx))) return fromHere(url, init);
+    return relay(ctx, { timeouts, maxResponseSize: LARGEST_RESPONSE }, url as string, init);
+  };
+}
+
 /** Loading a package holds the event loop once, and the agent that came first should not be named as blocking it. */
 const outsideTasks = AsyncLocalStorage.snapshot();
 
@@ -130,7 +151,7 @@ function lazyModel(
     modelId: settings.model,
     async doStream(options: never) {
       loaded ??= await outsideTasks(async () =>
-        load({ baseURL, apiKey, headers, fetch: await fetchWithin(settings, LARGEST_RESPONSE) }),
+        load({ baseURL, apiKey, headers, fetch: await fetchFor(settings) }),
       );
       const result = await loaded.doStream(options);
       return { ...result, stream: withUniformFinish(result.stream) };

@@ -4,20 +4,13 @@ import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/cl
 import { ignore } from '../../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../../supervisor/base/duration.js';
 import { Programs } from '../../../extension.js';
+import type { HttpDispatcher } from '../../../shared/dispatch/option.js';
 import { lazyPeer } from '../../../shared/peer.js';
 import { fetchWithin } from '../../../shared/http-client.js';
 import { DESCRIPTORS_FOR_ZOD } from '../../../shared/lazy-import.js';
+import type { ServerAddress } from './address.js';
 import { hangUpOnCancel } from './hang-up.js';
 import { holdWhileUnread } from './unread.js';
-
-export interface ServerAddress {
-  /** For messages. */
-  readonly label: string;
-  readonly startTimeout: number;
-  readonly where:
-    | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
-    | { url: string; headers?: Record<string, string> };
-}
 
 /** The client sets a timer for every request, and takes no `Infinity`. */
 export const LONGEST_TIMER = 2 ** 31 - 1;
@@ -45,6 +38,7 @@ export class McpConnection {
   /** @param onClosed Called once, when it is of no more use and its server has been told to go. */
   constructor(
     server: ServerAddress,
+    private readonly dispatcher: HttpDispatcher | undefined,
     private readonly onClosed: () => void,
   ) {
     this.client = this.#connect(server);
@@ -77,6 +71,7 @@ export class McpConnection {
               fetch: await fetchWithin(
                 { connectTimeout: startTimeout, idleTimeout: Infinity },
                 LARGEST_RESPONSE,
+                this.dispatcher,
               ),
             }),
             Math.min(startTimeout, LONGEST_TIMER),

@@ -3,9 +3,12 @@ import { ignore } from '../../../../supervisor/base/deferred.js';
 import { messageOf, SupervisorError, toError } from '../../../../supervisor/base/errors.js';
 import { hostService } from '../../../extension.js';
 import { isShortage } from '../../../../supervisor/base/descriptors.js';
+import { ProxyError } from '../../../shared/dispatch/proxy-error.js';
+import { redeem } from '../../../shared/dispatch/tickets.js';
 import { unlessAborted } from '../../abort.js';
 import { redact } from '../../secrets.js';
-import { McpConnection, LONGEST_TIMER, textOf, type ServerAddress } from './connection.js';
+import type { ServerAddress } from './address.js';
+import { McpConnection, LONGEST_TIMER, textOf } from './connection.js';
 
 export interface ListedTool {
   readonly name: string;
@@ -25,9 +28,11 @@ export const mcpServers = hostService({ name: 'mcp servers', module: import.meta
     work: (client: Client) => Promise<T>,
   ): Promise<T> {
     const { label, where } = server;
-    const key = JSON.stringify(where);
+    const { id, dispatcher } = server.dispatcher ? redeem(server.dispatcher, label) : {};
+    const key = JSON.stringify([where, id]);
     // One that has died, or would not start, is replaced by the next call that needs it.
-    const connection = connections.get(key) ?? new McpConnection(server, () => connections.delete(key));
+    const connection =
+      connections.get(key) ?? new McpConnection(server, dispatcher, () => connections.delete(key));
     connections.set(key, connection);
     try {
       return await work(await unlessAborted(signal, connection.client));
@@ -68,7 +73,8 @@ export const mcpServers = hostService({ name: 'mcp servers', module: import.meta
 
 /** `fetch` says only "terminated" or "fetch failed", and leaves the reason to the cause. */
 function describe(error: Error): string {
-  const { code } = Object(error.cause) as { code?: unknown };
+  const { code } = Object(error.cause ?? error) as { code?: unknown };
   if (code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return 'its response is too large.';
-  return isShortage(error.cause) ? 'too many files are open (EMFILE).' : messageOf(error);
+  if (isShortage(error.cause)) return 'too many files are open (EMFILE).';
+  return messageOf(error.cause instanceof ProxyError ? error.cause : error);
 }

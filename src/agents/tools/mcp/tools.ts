@@ -10,11 +10,13 @@ import {
   type Rule,
 } from '../../../../supervisor/base/options.js';
 import { defineTask, type Task } from '../../../index.js';
+import { httpDispatcher, type HttpDispatcher } from '../../../shared/dispatch/option.js';
+import { ticketFor } from '../../../shared/dispatch/tickets.js';
 import { standardSchema } from '../../../shared/standard-schema.js';
 import { toolNameOf } from '../../models/model.js';
 import { headerValue, httpUrl, secretRecord, secretText } from '../../secrets.js';
 import { TOOLSET, type Toolset } from '../toolset.js';
-import type { ServerAddress } from './connection.js';
+import type { ServerAddress } from './address.js';
 import { mcpServers, type ListedTool } from './service.js';
 
 export type McpOptions = (
@@ -30,6 +32,8 @@ export type McpOptions = (
       /** A server that speaks Streamable HTTP. */
       url: string | URL;
       headers?: Record<string, string | undefined>;
+      /** Makes the requests. Default: the global one if you have set it, or else one that obeys `HTTP_PROXY` and the like. */
+      dispatcher?: HttpDispatcher;
     }
 ) & {
   /** The server's names of the tools to offer. Default: all. */
@@ -70,7 +74,12 @@ const STDIO_RULES = {
   env: secretRecord(secretText),
   cwd: text,
 };
-const HTTP_RULES = { ...SHARED_RULES, url: httpUrl, headers: secretRecord(headerValue) };
+const HTTP_RULES = {
+  ...SHARED_RULES,
+  url: httpUrl,
+  headers: secretRecord(headerValue),
+  dispatcher: httpDispatcher,
+};
 
 /**
  * The tools of an MCP server, as one entry of an agent's `tools`. Needs `@modelcontextprotocol/client`.
@@ -88,11 +97,13 @@ export function mcpTools(options: McpOptions): Toolset {
     requiresApproval = false,
     timeout = 60_000,
     startTimeout = 30_000,
+    dispatcher,
     ...where
-  } = parsed;
+  } = parsed as typeof parsed & { dispatcher?: HttpDispatcher };
   const { url, command } = where as Partial<Record<'url' | 'command', string>>;
   const label = `MCP server "${'url' in options ? new URL(httpUrl(url, 'url')).host : basename(text(command, 'command'))}"`;
-  const server = { label, startTimeout, where } as ServerAddress;
+  const ticket = dispatcher && ticketFor(dispatcher, { url, only, prefix });
+  const server = { label, startTimeout, where, dispatcher: ticket } as ServerAddress;
   const guarded = typeof requiresApproval === 'boolean' ? [] : requiresApproval;
 
   const list: Toolset[typeof TOOLSET]['list'] = async (ctx) => {
