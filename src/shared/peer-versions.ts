@@ -20,10 +20,10 @@ const SUPPORT = {
   '@ai-sdk/openai-compatible': { oldest: '1.0.0', newest: '3', install: '2' },
   '@jitl/quickjs-wasmfile-release-sync': { oldest: '0.31.0', newest: '0.32' },
   '@modelcontextprotocol/client': { oldest: '2.0.0', newest: '2' },
-  // Before this, a worker could not put a job back.
-  bullmq: { oldest: '5.55.0', newest: '6' },
-  // Before this, `socketTimeout` could not tell of a server that has frozen.
-  ioredis: { oldest: '5.4.1', newest: '6', via: 'bullmq' },
+  // Earlier ones ask the server for its version even when told not to, and a queue made while it is away never works.
+  bullmq: { oldest: '5.58.0', newest: '6' },
+  // Earlier ones do not report in time that a database does not exist.
+  ioredis: { oldest: '5.8.2', newest: '6', via: 'bullmq' },
   'prom-client': { oldest: '14.0.0', newest: '15' },
   'quickjs-emscripten-core': { oldest: '0.31.0', newest: '0.32' },
   yaml: { oldest: '2.0.0', newest: '2' },

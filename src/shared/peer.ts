@@ -36,8 +36,12 @@ export async function importPeer<Module>(
   const found = peers.map((name) => ({ name, version: versionOf(name) }));
   const old = found.filter(isTooOld);
   const unread = found.filter(({ version }) => version === undefined);
-  if (old.length > 0)
-    throw refusal(`${feature} needs ${old.map(whatIsNeeded).join('; and ')}`, [...old, ...unread]);
+  if (old.length > 0) {
+    // An old copy that another package has brought goes only when that package is upgraded.
+    const bringers = found.filter(({ name }) => old.some((each) => supportOf(each.name).via === name));
+    const wanted = new Set([...bringers, ...old, ...unread]);
+    throw refusal(`${feature} needs ${old.map(whatIsNeeded).join('; and ')}`, [...wanted]);
+  }
   try {
     return await load();
   } catch (cause) {
