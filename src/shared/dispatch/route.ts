@@ -38,7 +38,7 @@ class OnOurTerms extends Dispatcher {
 
   /** `fetch` hands a `MockAgent` the body whole, to be matched. */
   get isMockActive(): unknown {
-    return Reflect.get(this.target, 'isMockActive');
+    return (this.target as { isMockActive?: unknown }).isMockActive;
   }
 
   override dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
@@ -49,6 +49,8 @@ class OnOurTerms extends Dispatcher {
       maxRedirections: 0,
       // As undici 8 does for its earlier majors, which cannot read its HTTP/2 responses.
       allowH2: false,
+      // `request` passes this option on, and undici 8 refuses it.
+      dispatcher: undefined,
     };
     return this.target.dispatch({ ...options, ...terms } as never, handler as never) as boolean;
   }

@@ -1,6 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import dns from 'node:dns';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
 import { inspect } from 'node:util';
+import { gzipSync } from 'node:zlib';
 import { remoteAgent } from 'overtree/a2a';
 import { anthropic, defineAgent, mcpTools, openaiCompatible } from 'overtree/agents';
 import { serveMonitor } from 'overtree/monitor';
@@ -9,7 +14,7 @@ import * as undici from 'undici';
 import { KEY, worker } from '../../fixtures/agents/agents.js';
 import { call, CUT, modelServer, rawServer, replies, RESET, STALL } from '../../fixtures/agents/server.js';
 import { a2aServer, mcpServer, mcpUser, modelUrl, proxyServer } from '../../fixtures/proxies/servers.js';
-import { failure, node, on, start, until, WORKERS } from '../../support/index.js';
+import { failure, node, on, program, start, tempDir, until, WORKERS } from '../../support/index.js';
 
 const { Agent, interceptors, MockAgent, ProxyAgent } = undici;
 const PASSWORD = 'opensesame';
@@ -198,13 +203,13 @@ t.test(
 
 t.test("Node's own global dispatcher does not hide the environment", async (t) => {
   const [url, proxy] = [await modelUrl(t), await proxyServer(t)];
-  const program = `
+  const source = `
     await fetch('data:,');
     const { createSupervisor } = await import('overtree');
     const { worker } = await import('./test/fixtures/agents/agents.js');
     await (await createSupervisor()).run(worker, { query: 'hello', vars: { url: '${url}', wire: 'openai' } });`;
   const env = { ...process.env, HTTP_PROXY: proxy.url, NO_PROXY: '' };
-  t.match(await node(['--input-type=module', '-e', program], { env }), { code: 0 });
+  t.match(await node(['--input-type=module', '-e', source], { env }), { code: 0 });
   t.strictSame(proxy.reached(), [hostOf(url)]);
 });
 
@@ -263,6 +268,35 @@ t.test("a remote call that is cancelled hangs up, though the dispatcher is the a
   await closed;
   t.notOk(dispatcher.destroyed);
 });
+
+t.test(
+  'a model is reached over TLS through a tunnel, whatever headers it repeats',
+  { skip: program('openssl').skip },
+  async (t) => {
+    const dir = tempDir(t);
+    const [cert, key] = ['cert.pem', 'key.pem'].map((file) => join(dir, file));
+    const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost';
+    execFileSync('openssl', [...request.split(' '), '-out', cert, '-keyout', key], { stdio: 'ignore' });
+    const server = createServer({ cert: readFileSync(cert), key: readFileSync(key) }, ({ socket }, res) => {
+      const chunk = { choices: [{ delta: { content: socket.servername }, finish_reason: 'stop' }] };
+      res.writeHead(200, { 'set-cookie': ['a=1', 'b=2'], vary: ['a', 'b'], 'content-encoding': 'gzip' });
+      res.end(gzipSync(`data: ${JSON.stringify(chunk)}\n\n`));
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    t.teardown(() => server.close().closeAllConnections());
+    const [url, proxy] = [`https://localhost:${server.address().port}/v1`, await proxyServer(t)];
+    const input = { query: 'hello', vars: { url, wire: 'openai' } };
+
+    setEnv(t, { HTTPS_PROXY: proxy.url, NO_PROXY: '' });
+    await t.rejects(run(t, askModel(url)), { message: /self.signed certificate/ });
+    setEnv(t, { NODE_EXTRA_CA_CERTS: cert });
+    t.match(await (await start(t, on('process'))).run(worker, input), { text: 'localhost' });
+    t.strictSame(
+      proxy.tunnels.map(({ to }) => to),
+      [hostOf(url), hostOf(url)],
+    );
+  },
+);
 
 t.test('a stdio MCP server takes no dispatcher', async (t) => {
   t.throws(() => mcpTools({ command: 'node', dispatcher: new Agent() }), { message: /dispatcher/ });
