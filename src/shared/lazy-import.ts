@@ -1,4 +1,5 @@
 import { hasDescriptors, isShortage } from '../../supervisor/base/descriptors.js';
+import { keepGlobalDispatcher } from './dispatch/global.js';
 
 /** For a package that stands on zod, whose many files Node 20 opens all at once. */
 export const DESCRIPTORS_FOR_ZOD = 96;
@@ -19,6 +20,7 @@ export function lazyImport<Module extends object>(
   async function attempt(): Promise<Module> {
     if (!hasDescriptors(descriptors))
       throw shortage(`loading a package takes ${descriptors} free file descriptors. Try again later`);
+    keepGlobalDispatcher();
     try {
       return (loaded = await load());
     } catch (cause) {

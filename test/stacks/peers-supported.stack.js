@@ -50,11 +50,12 @@ t.test('beside the newest major of each peer', NEWER, async (t) => {
     'prom-client@15.1.3',
     'yaml@2.9.1',
     ...quickjs('0.32.0'),
+    'undici-6@npm:undici@6.29.2',
     'undici-8@npm:undici@8.14.1',
   ];
   const app = await withPeers(t, packages, NEWER);
   await testEverySubpath(t, app);
-  await testDispatchers(t, app, 'undici-8');
+  for (const undici of ['undici-6', 'undici-8']) await testDispatchers(t, app, undici);
 });
 
 t.test('beside BullMQ 6 on ioredis 5, and the first of the majors between', async (t) => {

@@ -5,13 +5,25 @@
 import type { HttpDispatcher } from './option.js';
 
 /** Every major sets the first. undici 8 puts only an adapter there, for what it sets under the second. */
-const KEYS = [Symbol.for('undici.globalDispatcher.1'), Symbol.for('undici.globalDispatcher.2')];
+const KEYS = [Symbol.for('undici.globalDispatcher.1'), Symbol.for('undici.globalDispatcher.2')] as const;
 
 /** This thread's global dispatcher, if the application has set one. */
 export function applicationDispatcher(): HttpDispatcher | undefined {
   return KEYS.map((key) => Reflect.get(globalThis, key) as HttpDispatcher | undefined).find(
     (dispatcher) => dispatcher && !isA(dispatcher, 'Dispatcher1Wrapper') && !isPlainAgent(dispatcher),
   );
+}
+
+/**
+ * Node 26 loads its own undici when anything first touches `Headers` or the like, and that replaces a global dispatcher
+ * which undici 6 has set. Call this before loading a package that may: it gets that over with, and undoes the harm.
+ */
+export function keepGlobalDispatcher(): void {
+  const [earlier, later] = KEYS;
+  const dispatcher: unknown = Reflect.get(globalThis, earlier);
+  if (dispatcher === undefined || later in globalThis) return;
+  Reflect.get(globalThis, 'Headers');
+  Reflect.set(globalThis, earlier, dispatcher);
 }
 
 function isPlainAgent(dispatcher: HttpDispatcher): boolean {

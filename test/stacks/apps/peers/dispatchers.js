@@ -4,8 +4,6 @@ import { remoteAgent } from 'overtree/a2a';
 import { defineAgent, openaiCompatible } from 'overtree/agents';
 
 const { undici, how, proxy, model, a2a } = JSON.parse(process.argv[2]);
-// Node installs its own global dispatcher on first use, over that of an earlier major.
-await fetch('data:,');
 const { MockAgent, ProxyAgent, setGlobalDispatcher } = await import(undici);
 
 const dispatcher = how === 'option' ? new ProxyAgent(proxy) : undefined;
