@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
-import { importPeer } from '../shared/peer.js';
+import { lazyPeer } from '../shared/peer.js';
 import { findReferences, replaceReferences, searchFor } from './references.js';
 import { save, WorkerFiles } from './worker-files.js';
 
@@ -22,6 +22,8 @@ interface LoaderContext {
   cacheable?(flag: boolean): void;
 }
 
+const importEsbuild = lazyPeer('overtree/next', ['esbuild'], () => import('esbuild'));
+
 /** Next.js answers for this package itself, and a worker is a server. */
 const serverOnly: Plugin = {
   name: 'server-only',
@@ -37,7 +39,7 @@ export default async function loader(this: LoaderContext, source: string): Promi
   if (modules.length === 0) return source;
 
   const { folder, external } = this.getOptions();
-  const esbuild = await importPeer('overtree/next', ['esbuild'], () => import('esbuild'));
+  const esbuild = await importEsbuild();
   const files = await new WorkerFiles(esbuild, {
     absWorkingDir: root,
     outdir: resolve(root, folder),

@@ -22,6 +22,7 @@ const SUPPORT = {
   '@modelcontextprotocol/client': { oldest: '2.0.0', newest: '2' },
   // Earlier ones ask the server for its version even when told not to, and a queue made while it is away never works.
   bullmq: { oldest: '5.58.0', newest: '6' },
+  esbuild: { oldest: '0.19.0', newest: '0.28' },
   // Earlier ones do not report in time that a database does not exist.
   ioredis: { oldest: '5.8.2', newest: '6', via: 'bullmq' },
   'prom-client': { oldest: '14.0.0', newest: '15' },

@@ -7,21 +7,14 @@ import { until } from '../support/index.js';
 import { application, EXPECTED, folder, startServer } from './support.js';
 
 const NEXT = 'node_modules/next/dist/bin/next';
-const OTHERS = [
-  'react@19',
-  'react-dom@19',
-  'esbuild@0.28.2',
-  'typescript@5.9.3',
-  '@types/node@20',
-  '@types/react@19',
-];
+const OTHERS = ['react@19', 'react-dom@19', 'typescript@5.9.3', '@types/node@20', '@types/react@19'];
 
 const OFFLINE = {
   NODE_OPTIONS: `--require ${JSON.stringify(join(import.meta.dirname, 'apps/next/offline.cjs'))}`,
 };
 
-const install = (t, version) =>
-  application(t, ['shared', 'bundled', 'next'], { packages: [`next@${version}`, ...OTHERS] });
+const install = (t, packages) =>
+  application(t, ['shared', 'bundled', 'next'], { packages: [...packages, ...OTHERS] });
 
 /** A standalone server takes 0 for "no port given". */
 async function freePort() {
@@ -52,12 +45,12 @@ async function serving(t, app, args, work) {
 
 const dev = (flags) => [NEXT, 'dev', '--hostname', '127.0.0.1', ...flags];
 
-for (const [version, ...bundlers] of [
-  ['16.5.3', ['--turbopack'], ['--webpack']],
-  ['15.5.31', []],
+for (const [packages, ...bundlers] of [
+  [['next@16.5.3', 'esbuild@0.28.2'], ['--turbopack'], ['--webpack']],
+  [['next@15.5.31', 'esbuild@0.19.0'], []],
 ]) {
-  t.test(`Next.js ${version}`, async (t) => {
-    const app = await install(t, version);
+  t.test(packages.join(' with '), async (t) => {
+    const app = await install(t, packages);
     const [rates, shout] = [app.read('src/rates.ts'), app.read('src/shout.ts')];
 
     for (const flags of bundlers) {

@@ -79,7 +79,7 @@ export function copyWords(from: Block, start: number, end: number, to: Block, at
 }
 
 /** `size` bytes of their own, with anything in them. */
-export function freshBytes(size: number): Buffer<ArrayBuffer> {
+export function freshBytes(size: number): Buffer & { buffer: ArrayBuffer } {
   return Buffer.allocUnsafeSlow(size);
 }
 

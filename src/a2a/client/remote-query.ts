@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Role, SendMessageRequest } from '@a2a-js/sdk';
 import type { Client } from '@a2a-js/sdk/client';
 import { TaskNotCancelableError, TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { backoffDelay, type Backoff } from '../../../supervisor/base/backoff.js';
+import { sleep } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
@@ -92,7 +92,7 @@ export class RemoteQuery {
     const task = this.#task;
     for (let polls = 1, misses = 0; !task.decided; polls++) {
       if (task.id === undefined) throw new RemoteFailure('protocol', 'sent neither a task nor a message.');
-      await sleep(backoffDelay(POLLING, polls), undefined, { signal: this.caller.signal });
+      await sleep(backoffDelay(POLLING, polls), this.caller.signal);
       try {
         task.replace(await client.getTask({ tenant: '', id: task.id }));
         misses = 0;

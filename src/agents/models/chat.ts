@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffDelay } from '../../../supervisor/base/backoff.js';
+import { sleep } from '../../../supervisor/base/clock.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
 import type { TaskContext } from '../../index.js';
 import { unlessAborted } from '../abort.js';
@@ -45,7 +45,7 @@ export class Chat {
         ctx.log.warn(
           `Model "${model.modelId}" will be asked again in ${Math.round(wait)} ms: ${error.message}`,
         );
-        await sleep(wait, undefined, { signal: ctx.signal });
+        await sleep(wait, ctx.signal);
       }
     }
   }
