@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { createSupervisor, defineActor, defineTask, importTask } from 'overtree';
 import t from 'tap';
+import { askHost, defineEdition } from '../fixtures/modules/reloaded.js';
 import { checked } from '../fixtures/modules/resourceful.js';
 import { echo } from '../fixtures/tasks.js';
 import { on, PLACES, start } from '../support/index.js';
@@ -79,3 +80,10 @@ for (const place of [...PLACES, 'auto']) {
     },
   );
 }
+
+t.test("a task that a worker sends to the host runs the host's latest definition", async (t) => {
+  const sup = await start(t);
+  t.equal(await sup.run(askHost), 1);
+  const second = defineEdition(2);
+  t.strictSame([await sup.run(askHost), await sup.run(second)], [2, 2]);
+});

@@ -26,7 +26,7 @@ export class Resources {
   /** The task, if it can run without waiting. */
   ready({
     address,
-    body = this.#imported.get(address.key),
+    body = this.#known(address.key),
   }: Pick<Definition, 'address' | 'body'>): Prepared | undefined {
     if (!body) return undefined;
     return body.setup ? this.#ready.get(body) : { name: address.name, body, resource: undefined };
@@ -35,8 +35,7 @@ export class Resources {
   /** A failure is not remembered: the next call tries again. */
   async prepare({ address, body }: Pick<Definition, 'address' | 'body'>): Promise<Prepared> {
     if (!body) {
-      const known = thisThread.isWorker ? undefined : definedHere.get(address.key)?.deref();
-      body = known ?? (await findBody(await importModule(address.module!), address));
+      body = this.#known(address.key) ?? (await findBody(await importModule(address.module!), address));
       this.#imported.set(address.key, body);
     }
     return this.ready({ address, body }) ?? this.#pending.get(body) ?? this.#setUp(address.name, body);
@@ -55,6 +54,11 @@ export class Resources {
     const prepared = [...this.#ready.values()].reverse();
     this.#ready.clear();
     for (const task of prepared) await this.#tearDown(task);
+  }
+
+  /** On the host the latest definition counts, as a development server evaluates a module again after an edit. */
+  #known(key: string): Body | undefined {
+    return (thisThread.isWorker ? undefined : definedHere.get(key)?.deref()) ?? this.#imported.get(key);
   }
 
   #setUp(name: string, body: Body): Promise<Prepared> {
