@@ -1,5 +1,4 @@
 import { closeSync, openSync } from 'node:fs';
-import { createRequire } from 'node:module';
 
 /** Enough to start a worker, or to read the modules that one import asks for at once. */
 const NEEDED = 16;
@@ -32,17 +31,4 @@ export function needDescriptors(): void {
   if (hasDescriptors(NEEDED)) return;
   const message = 'The process is out of file descriptors (EMFILE). Look for a leak, or raise "ulimit -n".';
   throw Object.assign(new Error(message), { code: 'EMFILE' });
-}
-
-/**
- * A dependency that is loaded when it is first asked for. A try that finds descriptors short leaves no trace. It must be
- * CommonJS: Node may abort the process if a thread is terminated while it requires an ES module.
- */
-export function lazily<Library>(name: string): () => Library {
-  let library: Library | undefined;
-  return () => {
-    if (library) return library;
-    needDescriptors();
-    return (library = createRequire(import.meta.url)(name) as Library);
-  };
 }

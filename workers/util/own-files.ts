@@ -1,5 +1,8 @@
+/** What overtree finds by name as it runs, and a bundler therefore loses. */
 import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
+import { needDescriptors } from '../../supervisor/base/descriptors.js';
 
 /** What to do about a bundler. */
 export const BUNDLING_ADVICE =
@@ -13,4 +16,23 @@ export function ownFile(name: string): string {
   const path = here?.startsWith('file:') && fileURLToPath(new URL(`../../${name}`, here));
   if (path && existsSync(path)) return path;
   throw new Error(`overtree cannot find its own files, as happens when it is bundled. ${BUNDLING_ADVICE}`);
+}
+
+/**
+ * A dependency that is loaded when it is first asked for. A try that finds descriptors short leaves no trace. It must be
+ * CommonJS: Node may abort the process if a thread is terminated while it requires an ES module.
+ */
+export function lazily<Library>(name: string): () => Library {
+  let library: Library | undefined;
+  return () => {
+    if (library) return library;
+    needDescriptors();
+    try {
+      return (library = createRequire(import.meta.url)(name) as Library);
+    } catch (cause) {
+      if ((cause as { code?: string }).code !== 'MODULE_NOT_FOUND') throw cause;
+      const message = `overtree cannot load ${name}, as happens when it is bundled. ${BUNDLING_ADVICE}`;
+      throw new Error(message, { cause });
+    }
+  };
 }

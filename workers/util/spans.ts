@@ -1,5 +1,5 @@
 import type * as Api from '@opentelemetry/api';
-import { lazily } from '../../supervisor/base/descriptors.js';
+import { lazily } from './own-files.js';
 
 /** Enough of a span to be its child in another thread. */
 export interface SpanRef {

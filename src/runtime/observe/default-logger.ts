@@ -1,9 +1,9 @@
 import type Pino from 'pino';
-import { lazily } from '../../../supervisor/base/descriptors.js';
 import { IN_SANDBOX } from '../../../supervisor/base/sandbox.js';
 import { realTimer } from '../../../supervisor/base/timers.js';
 import type { LogRecord } from '../../../workers/context/log.js';
 import { OUTLETS } from '../../../workers/util/outlet.js';
+import { lazily } from '../../../workers/util/own-files.js';
 
 const pino = lazily<typeof Pino>('pino');
 
