@@ -110,7 +110,7 @@ export function writeStandIns() {
     write(
       `cjs/${name}.cjs`,
       name === 'thread'
-        ? `exports.default = async (handover) => (await ${imported}).default(handover);\n`
+        ? `module.exports = async (handover) => (await ${imported}).default(handover);\n`
         : `${imported};\n`,
     );
   }
