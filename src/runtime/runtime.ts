@@ -64,6 +64,7 @@ export class Runtime {
       serial,
       maxDescendants: settings.limits.maxDescendants,
       childRules: childRulesOf(placement),
+      serialized: logs.serialized,
       emit,
       log: logs.write.bind(logs),
     };

@@ -49,6 +49,8 @@ export interface PoolHost {
   readonly maxDescendants: number;
   /** Undefined if classifying a child takes something that only the host has. */
   readonly childRules: ChildRules | undefined;
+  /** The fields of a log line for which the logger has a serializer. */
+  readonly serialized: readonly string[];
   emit(event: WorkerEvent | StrayEvent): void;
   log(record: LogRecord): void;
 }

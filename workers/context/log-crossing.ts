@@ -1,5 +1,4 @@
 /** What a log line needs on either side of a crossing, for a logger to write it as it would have in-process. */
-import { types } from 'node:util';
 import { fieldOf, isError } from '../../supervisor/base/errors.js';
 import { blankError, layoutOf, lineageOf, setErrorField } from '../values/error-layout.js';
 import type { LogRecord } from './log.js';
@@ -7,69 +6,133 @@ import type { LogRecord } from './log.js';
 /** As deep as a log line crosses. */
 const DEEPEST = 32;
 
-/** The line as it is to be sent. Methods do not cross, so each `toJSON`, which may be hiding a secret, is called now. */
-export function beforeCrossing({ fields, template, ...rest }: LogRecord): LogRecord {
-  const jsons = new Map<object, unknown>();
-  const copies = new Map<object, object>();
+const URL_PARTS = 'href origin protocol username password host hostname port pathname search hash'.split(' ');
 
-  function view(value: unknown, key: string, depth: number): unknown {
-    // Dates and buffers arrive with a `toJSON` of their own.
-    if (typeof value !== 'object' || value === null || types.isDate(value) || ArrayBuffer.isView(value))
-      return value;
-    if (depth > DEEPEST) return undefined;
-    const { toJSON } = value as { toJSON?: unknown };
-    // pino's serializer for `err` keeps its fields, but not its class.
-    const serialized = key === 'err' && depth === 1 && isError(value) && !Object.hasOwn(value, 'toJSON');
-    if (typeof toJSON !== 'function' || serialized) return copy(value, depth);
-    if (!jsons.has(value)) jsons.set(value, toJSON.call(value, key));
-    const json = jsons.get(value);
-    return typeof json === 'object' && json !== null ? copy(json, depth) : json;
+type Fields = Record<string, unknown>;
+
+/** A line on its way, with what it takes to mend the values that serializers will get. */
+interface CrossingRecord extends LogRecord {
+  /** Each object that had a `toJSON`, and what that gave. */
+  readonly jsons?: readonly (readonly [value: object, json: unknown])[];
+  readonly errors?: readonly Error[];
+}
+
+/**
+ * The line as it is to be sent. Methods do not cross, so each `toJSON`, which may be hiding a secret, is called now, and
+ * its result takes the value's place. But a serializer comes before `toJSON`, so `err` and the `serialized` fields keep both.
+ */
+export function beforeCrossing(
+  { fields, template, ...rest }: LogRecord,
+  serialized: readonly string[] = [],
+): CrossingRecord {
+  const [written, whole] = [new Copier(false), new Copier(true)];
+  const copierOf = (key: string): Copier => (key === 'err' || serialized.includes(key) ? whole : written);
+  return {
+    ...rest,
+    fields: Object.fromEntries(Object.keys(fields).map((key) => [key, copierOf(key).field(fields, key, 0)])),
+    ...(template && { template: written.copy(template, 0) as typeof template }),
+    ...(whole.jsons.size > 0 && { jsons: [...whole.jsons] }),
+    ...(whole.errors.length > 0 && { errors: whole.errors }),
+  };
+}
+
+/** The line that has arrived. */
+export function afterCrossing({ jsons = [], errors = [], ...record }: CrossingRecord): LogRecord {
+  for (const [value, json] of jsons) restoreToJson(value as Fields, json);
+  for (const error of errors) restoreTypeName(error);
+  return record;
+}
+
+class Copier {
+  /** By the copy of the object whose `toJSON` gave it. */
+  readonly jsons = new Map<object, unknown>();
+  readonly errors: Error[] = [];
+  /** By the original, as are the results of `toJSON`. Either may lead back to it. */
+  readonly #copies = new Map<object, object>();
+  readonly #results = new Map<object, unknown>();
+
+  /** @param keepsFields Whether an object that has a `toJSON` is copied all the same. */
+  constructor(private readonly keepsFields: boolean) {}
+
+  field(holder: object, key: string, depth: number): unknown {
+    try {
+      return this.#view(Reflect.get(holder, key), key, depth + 1);
+    } catch {
+      // A getter or a `toJSON` threw. What it would have hidden is not sent.
+      return undefined;
+    }
   }
 
-  function copy(value: object, depth: number): object {
-    if (copies.has(value)) return copies.get(value)!;
-    const error = isError(value);
-    const keys = Object.keys(value);
-    // A map, a regular expression or the like has its contents elsewhere.
-    if (keys.length === 0 && !error) return value;
-    const result = error ? copyOfError(value) : Array.isArray(value) ? [] : {};
-    copies.set(value, result);
-    for (const key of keys) {
-      let field: unknown;
-      try {
-        field = view(Reflect.get(value, key), key, depth + 1);
-      } catch {
-        // A getter or a `toJSON` threw. What it would have hidden is not sent.
-      }
-      Object.defineProperty(result, key, {
+  copy(value: object, depth: number): object {
+    if (this.#copies.has(value)) return this.#copies.get(value)!;
+    if (!hasFields(value)) return value;
+    const copy = isError(value) ? this.#copyOfError(value, depth) : Array.isArray(value) ? [] : {};
+    this.#copies.set(value, copy);
+    for (const key of value instanceof URL ? URL_PARTS : Object.keys(value)) {
+      const field = this.field(value, key, depth);
+      Object.defineProperty(copy, key, {
         value: field,
         enumerable: true,
         writable: true,
         configurable: true,
       });
     }
-    return result;
+    return copy;
   }
 
-  const record = { ...rest, fields: copy(fields, 0) };
-  return template ? { ...record, template: copy(template, 0) as typeof template } : record;
-}
-
-/** The error as it would arrive, but for its enumerable fields. */
-function copyOfError(error: Error): Error {
-  const { base, lineage, hidden, computed } = layoutOf(error);
-  const copy = blankError(base, lineage);
-  for (const key of [...hidden, ...computed]) setErrorField(copy, key, fieldOf(error, key), false);
-  return copy;
-}
-
-/** The line that has arrived. pino names an error's `type` after its constructor, so `err` gets one of its old name. */
-export function afterCrossing(record: LogRecord): LogRecord {
-  const { err } = record.fields as { err?: unknown };
-  if (isError(err)) {
-    const [name] = lineageOf(err).split(' < ');
-    const value = Object.defineProperty(() => undefined, 'name', { value: name });
-    if (name && name !== err.constructor.name) Object.defineProperty(err, 'constructor', { value });
+  /** The error as it would arrive, but for its enumerable fields. */
+  #copyOfError(error: Error, depth: number): Error {
+    const { base, lineage, hidden, computed } = layoutOf(error);
+    const copy = blankError(base, lineage);
+    this.#copies.set(error, copy);
+    this.errors.push(copy);
+    for (const key of hidden) setErrorField(copy, key, this.field(error, key, depth), false);
+    for (const key of computed) setErrorField(copy, key, fieldOf(error, key), false);
+    return copy;
   }
-  return record;
+
+  #view(value: unknown, key: string, depth: number): unknown {
+    if (typeof value !== 'object' || value === null) return value;
+    if (depth > DEEPEST) return undefined;
+    const { toJSON } = value as Fields;
+    // Dates and buffers arrive with theirs.
+    const arrives = [Date, Buffer].some(({ prototype }) => toJSON === (prototype as Fields).toJSON);
+    if (typeof toJSON !== 'function' || arrives) return this.copy(value, depth);
+
+    if (!this.#results.has(value)) this.#results.set(value, toJSON.call(value, key));
+    const result = this.#results.get(value);
+    const json = typeof result === 'object' && result !== null ? this.copy(result, depth) : result;
+    // A `toJSON` that is a field is passed on by pino's serializer for errors, with the other fields.
+    if (!this.keepsFields || !hasFields(value) || Object.keys(value).includes('toJSON')) return json;
+    const copy = this.copy(value, depth);
+    this.jsons.set(copy, json);
+    return copy;
+  }
+}
+
+/** A map, a date, binary data or the like has its contents elsewhere. */
+function hasFields(value: object): boolean {
+  if (ArrayBuffer.isView(value)) return false;
+  return isError(value) || value instanceof URL || Object.keys(value).length > 0;
+}
+
+/** The method is inherited, and shows each field as it now is, because `redact` overwrites those of a clone. */
+function restoreToJson(value: Fields, json: unknown): void {
+  const before = { ...value };
+  function toJSON(this: Fields): unknown {
+    if (typeof json !== 'object' || json === null) return json;
+    const changed = Object.keys(json).filter((key) => !Object.is(this[key], before[key]));
+    return changed.length === 0
+      ? json
+      : { ...json, ...Object.fromEntries(changed.map((key) => [key, this[key]])) };
+  }
+  const parent = Object.getPrototypeOf(value) as object;
+  Object.setPrototypeOf(value, Object.create(parent, { toJSON: { value: toJSON } }) as object);
+}
+
+/** pino names an error's `type` after its constructor. */
+function restoreTypeName(error: Error): void {
+  const [name] = lineageOf(error).split(' < ');
+  const value = Object.defineProperty(() => undefined, 'name', { value: name });
+  if (name && name !== error.constructor.name) Object.defineProperty(error, 'constructor', { value });
 }

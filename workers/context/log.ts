@@ -60,10 +60,16 @@ const GAP = '\0object\0';
 
 /** By pino's rules, under which a value that has no placeholder is left out. */
 function formatted(message: unknown, values: unknown[]): Pick<LogRecord, 'message' | 'template'> {
-  if (typeof message !== 'string')
-    return { message: isError(message) ? messageOf(message) : format('%o', [message]) };
+  if (isError(message)) return { message: messageOf(message) };
+  if (typeof message !== 'string') return formatted('%o', [message]);
   const objects: unknown[] = [];
-  const text = format(message, values, { stringify: (object) => (objects.push(object), GAP) });
+  let text: string;
+  try {
+    text = format(message, values, { stringify: (object) => (objects.push(object), GAP) });
+  } catch {
+    // A value would not become a string or a number. That is no reason to fail a task.
+    return { message };
+  }
   if (objects.length === 0) return { message: text };
   const template = text.replaceAll('%', '%%').replaceAll(GAP, '%o');
   return { message: format(template, objects), template: [template, ...objects] };

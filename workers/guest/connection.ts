@@ -36,7 +36,7 @@ export class Connection {
   }
 
   log(ticket: number, record: LogRecord): void {
-    const packed = pack(beforeCrossing(record), this.lenient);
+    const packed = pack(beforeCrossing(record, this.settings.serialized), this.lenient);
     const message = 'A log line was dropped: it is larger than its pool\'s "maxResultMb".';
     this.toHost.log(ticket, packed.size > 0 ? packed : pack({ level: 'warn', fields: {}, message }));
   }

@@ -24,6 +24,7 @@ export interface GuestSettings {
   /** For the programs that its tasks start. */
   readonly mark: string;
   readonly childRules: ChildRules | undefined;
+  readonly serialized: readonly string[];
   readonly likeness: Likeness;
   readonly workerData?: unknown;
 }

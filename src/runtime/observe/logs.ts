@@ -36,6 +36,11 @@ export class Logs {
     this.#default = logger === undefined ? new DefaultLogger(name) : undefined;
   }
 
+  /** The fields for which the logger has a serializer. */
+  get serialized(): string[] {
+    return Object.keys((Reflect.get(this.logger || {}, PINO) ?? {}) as object);
+  }
+
   write(record: LogRecord): void {
     const { logger } = this;
     const { level, fields, message, template } = record;

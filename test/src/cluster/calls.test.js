@@ -99,6 +99,15 @@ t.test('on a node in another process', { skip }, async (t) => {
     });
   });
 
+  await t.test('what toJSON hides stays hidden in a log line', async (t) => {
+    await script((ctx) => {
+      const hiding = () => Object.assign(Object.create({ toJSON: () => 'hidden' }), { key: 'secret' });
+      ctx.log.warn({ user: hiding(), err: hiding() }, 'secrets');
+    }).result;
+    const { user, err } = logger.lines.at(-1);
+    t.equal(JSON.stringify([user, err]), '["hidden","hidden"]');
+  });
+
   await t.test('children run on the same node, even those whose own pool is the cluster', async (t) => {
     t.strictSame(await sup.run(tasks.countdown, 3), [node.pid, node.pid, node.pid]);
     t.match(await script((ctx, { where }) => ctx.run(where, 0, { pool: 'far' })).result, { pid: node.pid });

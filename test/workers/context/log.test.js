@@ -6,7 +6,21 @@ import { memoryLogger, PLACES, start, WORKERS } from '../../support/index.js';
 
 function recordingPino() {
   const lines = [];
-  const options = { redact: ['token', 'err.token'], base: null, timestamp: false };
+  const serializers = {
+    error: pino.stdSerializers.err,
+    url: (url) => url.origin + url.pathname,
+    customer: ({ passwordHash }) => passwordHash.length,
+    order: ({ account }) => [account.passwordHash.length, account],
+  };
+  const redact = [
+    'token',
+    'err.token',
+    'error.token',
+    'err.headers.authorization',
+    'err.inner.token',
+    'err.aggregateErrors[*].token',
+  ];
+  const options = { redact, serializers, base: null, timestamp: false };
   return { lines, logger: pino(options, { write: (line) => lines.push(JSON.parse(line)) }) };
 }
 
@@ -30,6 +44,13 @@ t.test('another logger gets the message whole, and no line can pass for another 
   const body = (ctx) => ctx.log.child({ execution: 1 }).info({ execution: 2 }, '%s has %o', 'a', { b: 1 });
   await (await start(t, { logger })).run(script, code(body));
   t.match(logger.lines[0], { message: 'a has {"b":1}', execution: { name: 'script' } });
+});
+
+t.test('a value that will not become text does not fail the task', async (t) => {
+  const logger = memoryLogger();
+  const body = (ctx) => ctx.log.info('query %s', Object.create(null));
+  await (await start(t, { logger })).run(script, code(body));
+  t.match(logger.lines[0], { message: 'query %s' });
 });
 
 for (const isolation of WORKERS) {

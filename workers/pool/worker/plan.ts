@@ -49,7 +49,7 @@ export class WorkerPlan {
   /** What the worker itself is told. */
   guestSettings(mark: string): GuestSettings {
     const { isolation, concurrency, startTimeout, workerData } = this.settings;
-    const { idPrefix, serial, maxDescendants, childRules } = this.host;
+    const { idPrefix, serial, maxDescendants, childRules, serialized } = this.host;
     const { maxResultMb } = this;
     return {
       idPrefix,
@@ -57,6 +57,7 @@ export class WorkerPlan {
       maxDescendants,
       mark,
       childRules,
+      serialized,
       likeness: likenessOfHost(),
       concurrency,
       startTimeout,
