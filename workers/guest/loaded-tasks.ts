@@ -3,7 +3,6 @@ import type { Address } from '../task/definition.js';
 import { importModule } from '../task/loader.js';
 import type { Prepared, Resources } from '../task/resources.js';
 import { LoadResult } from '../wire/protocol.js';
-import { asLibrary } from './hooks/likeness.js';
 
 /** The tasks that the host has had this worker load, one at a time, by their numbers. */
 export class LoadedTasks {
@@ -26,7 +25,7 @@ export class LoadedTasks {
     const failed = new Promise<never>((_, reject) => (this.#fail = reject));
     const load = async (): Promise<Prepared> => {
       await first;
-      await asLibrary(() => importModule(address.module!));
+      await importModule(address.module!);
       failure = LoadResult.Failed;
       return this.resources.prepare({ address, body: undefined });
     };

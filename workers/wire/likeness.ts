@@ -1,6 +1,7 @@
 /** What a worker copies from the host's `process`, so that a task finds there what it would find in-process. */
 export interface Likeness {
-  readonly argv: readonly string[];
+  /** `argv` after the script. A file that found its own path there would start the service in every worker. */
+  readonly args: readonly string[];
   /** Of standard output and standard error. Undefined for one that is no terminal. */
   readonly terminals: readonly (Terminal | undefined)[];
 }
@@ -14,5 +15,5 @@ export function likenessOfHost(): Likeness {
   const terminals = [process.stdout, process.stderr].map(({ isTTY, columns, rows }) =>
     isTTY ? { columns, rows } : undefined,
   );
-  return { argv: process.argv, terminals };
+  return { args: process.argv.slice(2), terminals };
 }

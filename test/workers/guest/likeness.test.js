@@ -14,13 +14,16 @@ const linesOf = (text) =>
     .split(/\r?\n/)
     .map((line) => JSON.parse(line));
 
-t.test("argv is the host's, and a module that asks whether it is the program is told no", async (t) => {
-  const args = [HOST, 'argv', ...PLACES, '--port=1 2'];
-  t.strictSame(
-    linesOf((await node(args)).stdout),
-    PLACES.map(() => [process.execPath, ...args]),
-  );
-});
+t.test(
+  "the arguments are the host's, and a module that asks whether it is the program is told no",
+  async (t) => {
+    const args = ['argv', ...PLACES, '--port=1 2'];
+    t.strictSame(
+      linesOf((await node([HOST, ...args])).stdout),
+      PLACES.map((place) => [place === 'inline', ...args]),
+    );
+  },
+);
 
 t.test('a terminal is a terminal, and a pipe is none', program('script'), async (t) => {
   const command = `stty cols 91; "${process.execPath}" "${HOST}" terminal ${PLACES.join(' ')}`;
