@@ -1,13 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
-import { performance } from 'node:perf_hooks';
 import { Stint } from './stint.js';
-import { globalTimer, hrtime, realTimer, soon, timersAreFaked, type Timer } from './timers.js';
+import { globalTimer, hrtime, realTimer, soon, timersAreFaked, uptimeMs, type Timer } from './timers.js';
 
-const origin = -performance.now() + Number(hrtime.bigint()) / 1e6;
+const origin = -uptimeMs() + Number(hrtime.bigint()) / 1e6;
 
 /** Milliseconds on the machine's monotonic clock: readings from other threads and processes compare. */
 export function now(): number {
-  return origin + performance.now();
+  return origin + uptimeMs();
 }
 
 /** How far fake timers have been advanced in all, and what they showed when they were last read. */

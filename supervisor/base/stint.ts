@@ -1,5 +1,4 @@
-import { performance } from 'node:perf_hooks';
-import { nextTurn } from './timers.js';
+import { nextTurn, uptimeMs } from './timers.js';
 
 const STINT_MS = 10;
 
@@ -14,7 +13,7 @@ export class Stint {
   /** Counts one step, and says whether it is time to pause. */
   spent(): boolean {
     if (++this.#steps % this.stepsPerLook !== 0) return false;
-    const at = performance.now();
+    const at = uptimeMs();
     if (this.#steps === this.stepsPerLook) this.#began = at;
     return at - this.#began > STINT_MS;
   }

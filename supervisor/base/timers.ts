@@ -2,6 +2,7 @@
  * The event loop's own timers. A test runner replaces the global ones, and those of `node:timers`, with fakes that move
  * only when the test says so. Workers and pipes go on in real time, so whatever looks after them must too.
  */
+import { performance } from 'node:perf_hooks';
 import timers from 'node:timers';
 import { scheduler } from 'node:timers/promises';
 import { IN_SANDBOX } from './sandbox.js';
@@ -26,6 +27,9 @@ function original<Owner, Name extends keyof Owner & string>(
 const setRealTimeout = original(timers, 'setTimeout');
 
 export const hrtime = original(process, 'hrtime') ?? process.hrtime;
+
+/** `performance.now`, which sinon covers with a property of the object's own. */
+export const uptimeMs = (Object.getPrototypeOf(performance) as typeof performance).now.bind(performance);
 
 /** Calls back before any I/O, once the running code has returned. */
 export const nextTick: (callback: () => void) => void = original(process, 'nextTick') ?? queueMicrotask;
