@@ -10,6 +10,8 @@ import { fetchWithin, type HttpTimeouts } from '../../shared/http-client.js';
 import { unlessAborted } from '../abort.js';
 
 interface Relayed {
+  /** Chosen by the caller, which may give up before there is an answer. */
+  readonly id: string;
   readonly url: string;
   readonly method: string | undefined;
   readonly headers: [string, string][];
@@ -19,52 +21,50 @@ interface Relayed {
 }
 
 interface Head {
-  /** Of the body, if there is one. */
-  readonly id: number | undefined;
+  readonly hasBody: boolean;
   readonly status: number;
   readonly statusText: string;
   readonly headers: [string, string][];
 }
 
 const modelRequests = hostService({ name: 'model requests', module: import.meta.url }, () => {
-  const bodies = new Map<number, { reader: ReadableStreamDefaultReader<Uint8Array>; close: () => void }>();
-  let lastId = 0;
+  const open = new Map<string, { reader?: ReadableStreamDefaultReader<Uint8Array>; close: () => void }>();
 
   return {
     isWanted: (): boolean => applicationDispatcher() !== undefined,
 
-    async open({ url, timeouts, maxResponseSize, ...init }: Relayed, { signal }): Promise<Head> {
-      const id = ++lastId;
+    async open({ id, url, timeouts, maxResponseSize, ...init }: Relayed, { signal }): Promise<Head> {
       const request = new AbortController();
       const close = (): void => {
         signal.removeEventListener('abort', close);
-        bodies.delete(id);
+        open.delete(id);
         request.abort();
       };
       signal.addEventListener('abort', close);
+      open.set(id, { close });
       try {
         const send = await fetchWithin(timeouts, maxResponseSize);
         const { status, statusText, headers, body } = await send(url, { ...init, signal: request.signal });
         request.signal.throwIfAborted();
-        if (body) bodies.set(id, { reader: (body as ReadableStream<Uint8Array>).getReader(), close });
-        return { id: body ? id : undefined, status, statusText, headers: [...headers] };
+        if (body) open.set(id, { reader: (body as ReadableStream<Uint8Array>).getReader(), close });
+        return { hasBody: body !== null, status, statusText, headers: [...headers] };
       } finally {
-        if (!bodies.has(id)) close();
+        if (!open.get(id)?.reader) close();
       }
     },
 
     /** The next piece of a body, or undefined at its end. */
-    async read(id: number): Promise<Uint8Array | undefined> {
-      const body = bodies.get(id);
+    async read(id: string): Promise<Uint8Array | undefined> {
+      const body = open.get(id);
       let piece: Uint8Array | undefined;
       try {
-        return (piece = (await body?.reader.read())?.value);
+        return (piece = (await body?.reader?.read())?.value);
       } finally {
         if (!piece) body?.close();
       }
     },
 
-    close: (id: number): void => bodies.get(id)?.close(),
+    close: (id: string): void => open.get(id)?.close(),
   };
 });
 
@@ -82,15 +82,22 @@ export async function relay(
 ): Promise<Response> {
   const host = modelRequests(ctx);
   const request = { url, method, headers: [...new Headers(headers)], body: body as string | undefined };
-  const { id, ...head } = await unlessAborted(signal ?? ctx.signal, host.open({ ...request, ...limits }));
-  if (id === undefined) return new Response(null, head);
+  const id = crypto.randomUUID();
+  const close = (): Promise<void> => host.close(id).catch(ignore);
+  const unlessGivenUp = <Answer>(answer: Promise<Answer>): Promise<Answer> =>
+    unlessAborted(signal ?? ctx.signal, answer).catch((error: unknown) => {
+      void close();
+      throw error;
+    });
+  const { hasBody, ...head } = await unlessGivenUp(host.open({ id, ...request, ...limits }));
+  if (!hasBody) return new Response(null, head);
   const pieces = new ReadableStream<Uint8Array>({
     async pull(stream) {
-      const piece = await unlessAborted(signal ?? ctx.signal, host.read(id));
+      const piece = await unlessGivenUp(host.read(id));
       if (piece) stream.enqueue(piece);
       else stream.close();
     },
-    cancel: () => host.close(id).catch(ignore),
+    cancel: close,
   });
   return new Response(pieces, head);
 }

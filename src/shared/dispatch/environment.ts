@@ -7,23 +7,31 @@ export interface ProxySetting {
   readonly url: string;
   /** Fit for a message. */
   readonly label: string;
-  /** The hosts that are reached without it. */
-  readonly noProxy: string;
 }
 
 const FOR_HTTP = ['http_proxy', 'HTTP_PROXY'];
 const FOR_HTTPS = ['https_proxy', 'HTTPS_PROXY', ...FOR_HTTP];
-const SCHEMES = ['http:', 'https:', 'socks:', 'socks5:'];
+const SCHEMES = ['http:', 'https:', 'socks:', 'socks5:', 'socks5h:'];
 
-export function proxyFor({ protocol, hostname }: URL): ProxySetting | undefined {
+export function proxyFor(target: URL): ProxySetting | undefined {
+  const { protocol, hostname } = target;
   const { env } = process;
   const name = (protocol === 'https:' ? FOR_HTTPS : FOR_HTTP).find((each) => env[each]?.trim());
   if (name === undefined) return undefined;
   const noProxy = env.no_proxy || (env.NO_PROXY ?? env.no_proxy);
   // A proxy's loopback is not ours. As in Java, only a list that is set and empty exempts nothing at all.
   if (noProxy !== '' && isLoopback(hostname.replace(/^\[|\]$/g, ''))) return undefined;
+  if (noProxy?.split(/[,\s]+/).some((entry) => exempts(entry, target))) return undefined;
   const { href, host } = parseProxy(name, env[name]!.trim());
-  return { url: href, label: `the proxy at ${host} (${name})`, noProxy: noProxy ?? '' };
+  // undici's SOCKS leaves names to the proxy, which is what the "h" asks for.
+  return { url: href.replace(/^socks5h:/, 'socks5:'), label: `the proxy at ${host} (${name})` };
+}
+
+/** An entry is `*`, or a domain with all that is under it, perhaps with a port. */
+function exempts(entry: string, { protocol, hostname, port }: URL): boolean {
+  const [, domain = '', onlyPort] = /^(?:\*?\.)?(.+?)(?::(\d+))?$/.exec(entry.toLowerCase()) ?? [];
+  if (onlyPort && onlyPort !== (port || (protocol === 'https:' ? '443' : '80'))) return false;
+  return entry === '*' || (domain !== '' && `.${hostname}`.endsWith(`.${domain}`));
 }
 
 /** The errors of `URL` would hold the password. */
@@ -38,6 +46,6 @@ function parseProxy(name: string, value: string): URL {
     // It is refused below.
   }
   throw misuse(
-    `${name} must be a URL such as http://proxy.example.com:3128, with any user and password percent-encoded.`,
+    `${name} must be a URL such as http://proxy.example.com:3128, in http, https or socks5, with any user and password percent-encoded.`,
   );
 }

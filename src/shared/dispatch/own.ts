@@ -1,5 +1,5 @@
 /** The dispatchers that overtree makes for itself. */
-import { Agent, EnvHttpProxyAgent, errors, Pool, type Dispatcher } from 'undici';
+import { Agent, errors, Pool, ProxyAgent, type Dispatcher } from 'undici';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type { ProxySetting } from './environment.js';
 import { ProxyError } from './proxy-error.js';
@@ -17,11 +17,13 @@ export function ownDispatcher(
   maxResponseSize: number,
 ): Dispatcher {
   if (!proxy) return new Agent({ connect, maxResponseSize });
-  return new EnvHttpProxyAgent({
-    httpProxy: proxy.url,
-    httpsProxy: proxy.url,
-    noProxy: proxy.noProxy,
-    connect,
+  const { username, password } = new URL(proxy.url);
+  const credentials = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  return new ProxyAgent({
+    uri: proxy.url,
+    // undici would not send a user who has no password.
+    token: username ? `Basic ${credentials}` : undefined,
+    requestTls: connect,
     proxyTls: connect,
     maxResponseSize,
     clientFactory: (origin, options) =>

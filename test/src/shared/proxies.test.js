@@ -13,6 +13,7 @@ import t from 'tap';
 import * as undici from 'undici';
 import { KEY, worker } from '../../fixtures/agents/agents.js';
 import { call, CUT, modelServer, rawServer, replies, RESET, STALL } from '../../fixtures/agents/server.js';
+import { givesUp } from '../../fixtures/proxies/gives-up.js';
 import { a2aServer, mcpServer, mcpUser, modelUrl, proxyServer } from '../../fixtures/proxies/servers.js';
 import { failure, node, on, program, start, tempDir, until, WORKERS } from '../../support/index.js';
 
@@ -129,6 +130,7 @@ for (const [name, [serve, define]] of Object.entries(CLIENTS)) {
 }
 
 t.test('the variables decide which hosts go through the proxy', async (t) => {
+  const served = await modelUrl(t);
   const CASES = [
     ['in upper case', (proxy) => ({ HTTP_PROXY: proxy.url }), elsewhere, true],
     [
@@ -153,11 +155,34 @@ t.test('the variables decide which hosts go through the proxy', async (t) => {
     ],
     ['its domain is exempt', (proxy) => ({ HTTP_PROXY: proxy.url, no_proxy: '.test' }), elsewhere, false],
     ['all are exempt', (proxy) => ({ HTTP_PROXY: proxy.url, NO_PROXY: '*' }), elsewhere, false],
+    [
+      'only its ending is listed',
+      (proxy) => ({ HTTP_PROXY: proxy.url, NO_PROXY: 'ver.test' }),
+      elsewhere,
+      true,
+    ],
+    [
+      'another port is exempt',
+      (proxy) => ({ HTTP_PROXY: proxy.url, NO_PROXY: 'server.test:1' }),
+      elsewhere,
+      true,
+    ],
+    [
+      'its port is exempt',
+      (proxy) => ({ HTTP_PROXY: proxy.url, NO_PROXY: `*.TEST:${new URL(served).port}` }),
+      elsewhere,
+      false,
+    ],
+    [
+      'it is exempt from a proxy that is no good',
+      () => ({ HTTP_PROXY: '[', NO_PROXY: 'server.test' }),
+      elsewhere,
+      false,
+    ],
     ['loopback', (proxy) => ({ HTTP_PROXY: proxy.url }), String, false],
     ['loopback, with a list', (proxy) => ({ HTTP_PROXY: proxy.url, NO_PROXY: 'other.test' }), String, false],
     ['loopback, with an empty list', (proxy) => ({ HTTP_PROXY: proxy.url, no_proxy: '' }), String, true],
   ];
-  const served = await modelUrl(t);
   for (const [name, variables, address, isProxied] of CASES) {
     await t.test(name, async (t) => {
       const [proxy, url] = [await proxyServer(t), address(served)];
@@ -166,6 +191,13 @@ t.test('the variables decide which hosts go through the proxy', async (t) => {
       t.strictSame(proxy.reached(), isProxied ? [hostOf(url)] : []);
     });
   }
+});
+
+t.test("a proxy's user needs no password", async (t) => {
+  const proxy = await proxyServer(t);
+  setEnv(t, { HTTP_PROXY: `http://a%40b@${proxy.host}`, NO_PROXY: '' });
+  t.equal(await run(t, askModel(await modelUrl(t))), 'hello');
+  t.equal(proxy.tunnels[0].authorization, `Basic ${btoa('a@b:')}`);
 });
 
 t.test('an https URL takes HTTPS_PROXY, or else HTTP_PROXY', async (t) => {
@@ -335,6 +367,13 @@ for (const place of WORKERS) {
       await until(() => stalling.stalled === 1);
       handle.cancel();
       await until(() => stalling.stalled === 0);
+
+      const asker = sup.spawn(givesUp, stalling.url);
+      await until(() => stalling.stalled === 1);
+      asker.send('give up');
+      await until(() => stalling.stalled === 0);
+      t.equal(asker.status, 'running', 'a request ends with its own signal, while its task goes on');
+      asker.cancel();
     },
   );
 }
