@@ -1,4 +1,6 @@
 // Test runners: real workers, mocks in serial mode, and fake timers. The tests are in apps/runners/suites.cjs.
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { application, NEWER, NODES } from './support.js';
 
@@ -12,6 +14,9 @@ async function passed(app, command, env) {
     /did not exit|failed to exit|Warning: (?!VM Modules)/.test(stderr) && stderr,
   ];
 }
+
+const babelConfig = (...presets) =>
+  JSON.stringify({ targets: { node: 'current' }, presets: presets.map((name) => `@babel/preset-${name}`) });
 
 for (const version of ['29.7.0', '30.5.2']) {
   t.test(`Jest ${version}, in CommonJS with no configuration`, async (t) => {
@@ -39,16 +44,38 @@ t.test('Jest, with ES modules', async (t) => {
 for (const [transformer, ...packages] of [
   ['ts-jest', 'ts-jest@29.4.15', 'typescript@5.9.3', '@types/node@20', '@types/jest@30'],
   ['@swc/jest', '@swc/jest@0.2.39', '@swc/core@1'],
+  ['babel-jest', '@babel/preset-env@7', '@babel/preset-typescript@7'],
 ]) {
   t.test(`Jest, with ${transformer}`, async (t) => {
     const app = await application(t, ['shared', 'runners', 'typescript', 'jest-typescript'], {
       packages: ['jest@30.5.2', ...packages],
     });
     app.write('jest.config.json', JSON.stringify({ transform: { '\\.ts$': transformer } }));
+    if (transformer === 'babel-jest') app.write('.babelrc', babelConfig('env', 'typescript'));
     app.write('tsconfig.json', app.read('tsconfig.json').replace('["node"]', '["node", "jest"]'));
     for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json'), [4, 4, false], node);
   });
 }
+
+t.test('Jest, with JavaScript for babel-jest, and in jsdom', async (t) => {
+  const app = await application(t, ['shared', 'runners', 'typescript', 'jest-typescript'], {
+    packages: ['jest@30.5.2', 'jest-environment-jsdom@30', '@babel/preset-env@7'],
+  });
+  app.write('.babelrc', babelConfig('env'));
+  for (const name of readdirSync(join(app.dir, 'src'))) {
+    app.write(`src/${name.replace('.ts', '.js')}`, app.read(`src/${name}`).replace(/: (number|void)/g, ''));
+    rmSync(join(app.dir, 'src', name));
+  }
+  app.write('src/rates.js', 'export const rate = () => 2;');
+  for (const node of NODES) {
+    for (const env of ['node', 'jsdom'])
+      t.strictSame(
+        await passed(app.on(node), `jest --json --env ${env}`),
+        [4, 4, false],
+        `${env} on ${node}`,
+      );
+  }
+});
 
 for (const [version, options] of [
   ['3.2.7', {}],

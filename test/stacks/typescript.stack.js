@@ -11,7 +11,7 @@ for (const version of ['5.4.5', '7.1.2']) {
         packages: [`typescript@${version}`, '@types/node@20'],
       });
       for (const module of ['commonjs', 'node16']) {
-        await app.run(`tsc --module ${module}`);
+        await app.run(`tsc --declaration --module ${module}`);
         t.equal((await app.run('node dist/main.js')).stdout, EXPECTED, module);
       }
     },

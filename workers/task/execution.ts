@@ -57,16 +57,18 @@ export type Outcome<Value = unknown> = {
       readonly value?: undefined;
       readonly error: Error & { readonly code?: string };
     }
-  | { readonly status: 'crashed'; readonly value?: undefined; readonly error: CrashError }
+  | {
+      readonly status: 'crashed';
+      readonly value?: undefined;
+      /** `ERR_WORKER_CRASH`; or `ERR_WORKER_START`, which has a `cause` and none of these details. */
+      readonly error: Error & {
+        readonly code?: string;
+        readonly reason?: CrashReason;
+        readonly exitCode?: number;
+        readonly signal?: string;
+      };
+    }
 );
-
-/** `ERR_WORKER_CRASH`; or `ERR_WORKER_START`, which has a `cause` and none of these details. */
-interface CrashError extends Error {
-  readonly code?: string;
-  readonly reason?: CrashReason;
-  readonly exitCode?: number;
-  readonly signal?: string;
-}
 
 /** `execution` is the task that the event is about, which on a handle may be a descendant. */
 export type TaskEvent = {

@@ -5,8 +5,8 @@ import { needDescriptors } from '../../supervisor/base/descriptors.js';
 import { IN_SANDBOX } from '../../supervisor/base/sandbox.js';
 import { BUNDLING_ADVICE } from '../util/own-files.js';
 import { transfer } from '../values/transfer.js';
+import { useCompiler, useTsx } from './compilers.js';
 import { findDefinition, type Address, type Body } from './definition.js';
-import { useCompiler, useTsx } from './typescript.js';
 
 type Exports = Record<string, unknown>;
 
@@ -16,9 +16,8 @@ export async function importModule(url: string): Promise<Exports> {
   const file = fileURLToPath(url);
   try {
     if (IN_SANDBOX) return await importInSandbox(url, file);
-    return await (/\.([cm]?ts|tsx)$/.test(file) && existsSync(file)
-      ? importTypeScript(url, file)
-      : load(url));
+    if (!existsSync(file)) return await load(url);
+    return await (/\.([cm]?ts|tsx)$/.test(file) ? importTypeScript : importJavaScript)(url, file);
   } catch (cause) {
     if (!codeOf(cause).endsWith('MODULE_NOT_FOUND') || existsSync(file)) throw cause;
     const message = `Cannot find module '${file}'. If the service is bundled, workers need files of their own. ${BUNDLING_ADVICE}`;
@@ -45,6 +44,18 @@ function importInSandbox(url: string, file: string): Promise<Exports> {
   });
 }
 
+/** Under babel-jest, JavaScript too may be written with `import` and compiled to CommonJS. */
+function importJavaScript(url: string, file: string): Exports | Promise<Exports> {
+  const source = /\.jsx?$/.test(file) ? readFileSync(file, 'utf8') : '';
+  const isMixed = /^(import|export) /m.test(source) && namesFilename(source);
+  return isMixed && useCompiler(file) ? loadCommonJs(file) : load(url);
+}
+
+/** Whether it uses `__filename`, outside comments, and does not make its own from `import.meta`. */
+function namesFilename(source: string): boolean {
+  return !source.includes('import.meta') && source.replace(/\/\/.*|^\s*\/?\*.*/gm, '').includes('__filename');
+}
+
 async function importTypeScript(url: string, file: string): Promise<Exports> {
   // Next.js sets this. It works, but an edit has no effect, and a standalone build has no sources.
   if (process.env.NEXT_RUNTIME)
@@ -56,7 +67,7 @@ async function importTypeScript(url: string, file: string): Promise<Exports> {
   const canBeCommonJs = !source.includes('import.meta');
   try {
     // Node's own type stripping would take its `import` for the mark of an ES module, which has no `__filename`.
-    if (canBeCommonJs && source.includes('__filename') && useCompiler(file)) return loadCommonJs(file);
+    if (namesFilename(source) && useCompiler(file)) return loadCommonJs(file);
     return await load(url).catch((error: unknown) => {
       if (canBeCommonJs && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
       throw error;
@@ -77,7 +88,7 @@ function needsCompiler(error: unknown): error is Error {
     return url !== undefined || /^Cannot find \w+ '([.~#]|@\/)/.test(String(message));
   return (
     /UNKNOWN_FILE_EXTENSION|TYPESCRIPT|TYPE_STRIPPING|DIR_IMPORT/.test(code) ||
-    error instanceof SyntaxError ||
+    (error instanceof SyntaxError && !error.message.includes('JSON')) ||
     String(message).includes('is not defined in ES module scope')
   );
 }

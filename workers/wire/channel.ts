@@ -2,7 +2,7 @@
  * Frames both ways between the host and a thread: a ring for each direction, a port to wake the other side, and a
  * port for what goes beside the rings. What was sent that way stays there to be read after its sender's death.
  */
-import { receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
+import { MessageChannel, receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
 import { copyOf } from '../values/memory.js';
 import { isParcel, type Attachment, type Packed } from '../values/packed.js';
 import { FrameReader } from './frame-reader.js';

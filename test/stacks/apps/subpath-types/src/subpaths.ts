@@ -8,6 +8,9 @@ import { price } from './tasks';
 
 export const subpaths = [remoteAgent, defineAgent, redisPool, serveMonitor, loadWorkflow];
 
+// Its inferred type has to be written to a declaration file.
+export const failure = async () => (await (await createSupervisor()).spawn(price, 10).outcome).error;
+
 export async function typed(): Promise<number | CrashReason | undefined> {
   const sup = await createSupervisor();
   // @ts-expect-error The input is a number.

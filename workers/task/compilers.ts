@@ -1,4 +1,4 @@
-/** Ways to load TypeScript where the host's way does not reach: threads inherit no hooks, and test runners have none. */
+/** Ways to load what needs compiling where the host's way does not reach: threads inherit no hooks, and test runners have none. */
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
@@ -36,17 +36,24 @@ async function registerTsx(manifest: string): Promise<void> {
 type Compile = (source: string, file: string) => string;
 
 /**
- * Has `require` compile TypeScript to CommonJS, with the compiler that ts-node, ts-jest or swc has brought to the
- * project. A hook that a preload has installed is left as it is. False if there is no compiler.
+ * Has `require` compile the project's files in the language of `from` to CommonJS, with the compiler that ts-node or a
+ * transformer for Jest has brought. A preload's hook for TypeScript is left as it is. False if there is no compiler.
  */
 export function useCompiler(from: string): boolean {
   const { extensions } = createRequire(from);
-  if (extensions['.ts']) return true;
-  const compile = typescriptOf(from) ?? swcOf(from);
+  const isJavaScript = /\.jsx?$/.test(from);
+  if (!isJavaScript && extensions['.ts']) return true;
+  const compile = typescriptOf(from) ?? swcOf(from) ?? babelOf(from);
   if (!compile) return false;
-  for (const extension of ['.ts', '.tsx', '.cts']) {
-    extensions[extension] = (module, file) =>
-      (module as unknown as { _compile: Compile })._compile(compile(readFileSync(file, 'utf8'), file), file);
+  const plain = extensions['.js'];
+  for (const extension of isJavaScript ? ['.js', '.jsx'] : ['.ts', '.tsx', '.cts']) {
+    extensions[extension] = (module, file): unknown => {
+      // The hook for '.js' also gets the files whose extension has none.
+      if (isJavaScript && (!file.endsWith(extension) || file.includes('node_modules')))
+        return plain(module, file);
+      const code = compile(readFileSync(file, 'utf8'), file);
+      return (module as unknown as { _compile: Compile })._compile(code, file);
+    };
   }
   return true;
 }
@@ -77,4 +84,16 @@ function swcOf(from: string): Compile | undefined {
   };
   const options = { module: { type: 'commonjs' }, jsc: { target: 'es2022' }, sourceMaps: 'inline' };
   return (source, filename) => swc.transformSync(source, { ...options, filename }).code;
+}
+
+/** Jest brings Babel to every project, so it counts only if the project has a config for it. */
+function babelOf(from: string): Compile | undefined {
+  if (!findPackage('@babel/core', from)) return undefined;
+  const babel = createRequire(from)('@babel/core') as {
+    loadPartialConfigSync(options: object): { hasFilesystemConfig(): boolean } | null;
+    transformSync(source: string, options: object): { code: string } | null;
+  };
+  const options = { caller: { name: 'overtree', supportsStaticESM: false }, sourceMaps: 'inline' };
+  if (!babel.loadPartialConfigSync({ ...options, filename: from })?.hasFilesystemConfig()) return undefined;
+  return (source, filename) => babel.transformSync(source, { ...options, filename })?.code ?? source;
 }
