@@ -123,7 +123,9 @@ export function importTask<Input = unknown, Output = unknown>(
     ...policy
   } = parseOptions({ ...TASK_POLICY_RULES, export: text, name: text }, options);
   const fallback =
-    exported === 'default' ? basename(fileURLToPath(module)).replace(/\.[cm]?[jt]sx?$/, '') : exported;
+    exported === 'default'
+      ? basename(fileURLToPath(module)).replace(/(\.bundled-\w{12})?\.[cm]?[jt]sx?$/, '')
+      : exported;
   return branded(
     { address: addressOf(name ?? fallback, module, exported), policy, traits: {}, body: undefined },
     {},

@@ -4,14 +4,14 @@ import type { BuildOptions, OutputFile, Plugin, PluginBuild } from 'esbuild';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { misuse } from '../../supervisor/base/options.js';
 import { findReferences, replaceReferences, SCRIPT, searchFor } from './references.js';
-import { loaded, OVERTREE, OWN_FOLDER, save, WorkerFiles, type WorkerFile } from './worker-files.js';
+import { loaded, OWN_FOLDER, save, WorkerFiles, type WorkerFile } from './worker-files.js';
 
 const NAME = 'overtree';
 const FOLDER = 'overtree-tasks';
 
 /** The options that say how to resolve and compile, which hold for the workers' files too. */
 const INHERITED =
-  /^(alias|charset|conditions|define|drop.*|external|inject|jsx.*|keepNames|legalComments|loader|mainFields|minify.*|nodePaths|packages|preserveSymlinks|pure|resolveExtensions|sourcesContent|supported|target|treeShaking|tsconfig.*)$/;
+  /^(alias|charset|conditions|define|drop.*|inject|jsx.*|keepNames|legalComments|loader|mainFields|minify.*|nodePaths|packages|preserveSymlinks|pure|resolveExtensions|sourcesContent|supported|target|treeShaking|tsconfig.*)$/;
 
 /**
  * An esbuild plugin that makes task modules work in a bundle. It keeps overtree itself external, and writes a bundle of
@@ -28,9 +28,13 @@ function setup(build: PluginBuild): void {
   if (!output)
     throw misuse('The overtree plugin needs "outdir" or "outfile", to put the files of workers beside.');
   const folder = resolve(absWorkingDir, output, FOLDER);
-  const forWorkers = { ...optionsForWorkers(options), absWorkingDir, outdir: folder };
+  const external = [...(options.external ?? []), 'overtree', 'overtree/*'];
+  // The classes in a task's `errors` are known by their names, which have to be the same in every bundle.
+  if (options.minify || options.minifyIdentifiers) options.keepNames ??= true;
+  const forWorkers = { ...optionsForWorkers(options), absWorkingDir, outdir: folder, external };
 
-  if (options.bundle) options.external = [...(options.external ?? []), ...OVERTREE];
+  if (options.bundle) options.external = external;
+  if (options.format === 'esm') options.supported = { ...options.supported, 'import-meta': true };
   options.define = {
     ...options.define,
     [OWN_FOLDER]: options.format === 'esm' ? 'import.meta.dirname' : '__dirname',
@@ -59,7 +63,7 @@ function setup(build: PluginBuild): void {
   build.onEnd(async ({ errors, outputFiles }) => {
     if (errors.length > 0) return;
     if (options.write === false)
-      outputFiles?.push(...[...made.values()].map((file) => inMemory(folder, file)));
+      outputFiles?.push(...[...made.values()].flatMap((file) => inMemory(folder, file)));
     else await Promise.all([...made.values()].map((file) => save(folder, file)));
   });
 }
@@ -76,6 +80,6 @@ function optionsForWorkers(options: BuildOptions): BuildOptions {
   return { ...Object.fromEntries(inherited), plugins, sourcemap: options.sourcemap && 'inline' };
 }
 
-function inMemory(folder: string, { name, text }: WorkerFile): OutputFile {
-  return { path: join(folder, name), text, contents: Buffer.from(text), hash: name };
+function inMemory(folder: string, { name, text, assets }: WorkerFile): OutputFile[] {
+  return [{ path: join(folder, name), text, contents: Buffer.from(text), hash: name }, ...assets];
 }

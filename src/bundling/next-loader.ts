@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { lazyPeer } from '../shared/peer.js';
+import { externals } from './externals.js';
 import { findReferences, replaceReferences, searchFor } from './references.js';
 import { save, WorkerFiles } from './worker-files.js';
 
@@ -12,6 +13,8 @@ export interface LoaderOptions {
   readonly folder: string;
   /** The packages that the application has asked Next.js not to bundle. */
   readonly external: readonly string[];
+  /** The config's `env`, which Next.js writes into the code. */
+  readonly env: Readonly<Record<string, string | undefined>>;
 }
 
 interface LoaderContext {
@@ -38,14 +41,21 @@ export default async function loader(this: LoaderContext, source: string): Promi
   const modules = findReferences(source, resourcePath);
   if (modules.length === 0) return source;
 
-  const { folder, external } = this.getOptions();
+  const { folder, external, env } = this.getOptions();
   const esbuild = await importEsbuild();
   const files = await new WorkerFiles(esbuild, {
     absWorkingDir: root,
     outdir: resolve(root, folder),
     target: 'node20',
-    external: [...external, ...neverBundled(root)],
-    plugins: [serverOnly],
+    // Without "module", which Node does not know.
+    conditions: [],
+    define: Object.fromEntries(
+      Object.entries(env).map(([name, value]) => [
+        `process.env[${JSON.stringify(name)}]`,
+        JSON.stringify(value) ?? 'undefined',
+      ]),
+    ),
+    plugins: [serverOnly, externals(['overtree', ...external, ...neverBundled(root)])],
   }).of(modules);
 
   // A build begins by emptying the folder, so an answer from an earlier one is no good.

@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join, relative } from 'node:path';
 import { ownFile } from '../extension.js';
 import type { LoaderOptions } from './next-loader.js';
@@ -9,16 +10,22 @@ const FOLDER = 'overtree';
 /** The parts of a Next.js config that are added to. */
 interface NextConfig {
   distDir?: string;
+  env?: LoaderOptions['env'];
+  experimental?: { serverMinification?: boolean };
   serverExternalPackages?: string[];
-  outputFileTracingIncludes?: Record<string, string[]>;
   compiler?: { runAfterProductionCompile?: (build: Build) => unknown };
   turbopack?: { rules?: object };
   webpack?: ((config: WebpackConfig, context: WebpackContext) => unknown) | null;
 }
 
 interface Build {
+  projectDir: string;
   /** Absolute. */
   distDir: string;
+}
+
+interface Tracer {
+  nodeFileTrace(files: string[], options: { base: string }): Promise<{ fileList: Set<string> }>;
 }
 
 interface WebpackConfig {
@@ -42,27 +49,26 @@ export function withOvertree<Config extends object>(config: Config = {} as Confi
 function extend(config: NextConfig): NextConfig {
   const {
     distDir = '.next',
+    env = {},
+    experimental,
     serverExternalPackages = [],
-    outputFileTracingIncludes,
     compiler,
     turbopack,
     webpack,
   } = config;
   const folder = `${distDir}/${FOLDER}`;
-  const options: LoaderOptions = { folder, external: serverExternalPackages };
+  const options: LoaderOptions = { folder, external: serverExternalPackages, env };
   const loader = { loader: ownFile('lib/cjs/next-loader.cjs'), options };
   const condition = { all: [{ not: 'foreign' }, 'node', { content: MENTION }] };
   return {
     ...config,
+    // The classes in a task's `errors` are known by their names, which have to be the same in every bundle.
+    experimental: { serverMinification: false, ...experimental },
     serverExternalPackages: [...serverExternalPackages, 'overtree'],
-    outputFileTracingIncludes: {
-      ...outputFileTracingIncludes,
-      '/**': [...(outputFileTracingIncludes?.['/**'] ?? []), `${folder}/*.mjs`],
-    },
     compiler: {
       ...compiler,
       async runAfterProductionCompile(build) {
-        addToTraces(build.distDir);
+        await addToTraces(build);
         await compiler?.runAfterProductionCompile?.(build);
       },
     },
@@ -79,20 +85,28 @@ function extend(config: NextConfig): NextConfig {
 }
 
 /**
- * A route's trace lists the files that are deployed with it. Turbopack has applied `outputFileTracingIncludes` before
- * the workers' files exist, so they are added here, to the routes that use overtree.
+ * A route's trace lists the files that are deployed with it. Next.js knows nothing of the workers' files, so they are
+ * added here, with the packages that they import.
  */
-function addToTraces(distDir: string): void {
+async function addToTraces({ projectDir, distDir }: Build): Promise<void> {
   const folder = join(distDir, FOLDER);
   const server = join(distDir, 'server');
   if (!existsSync(folder)) return;
-  const workerFiles = readdirSync(folder).map((name) => join(folder, name));
+  const tracer = createRequire(join(projectDir, 'package.json'))('next/dist/compiled/@vercel/nft') as Tracer;
+  // What is deployed holds the project and overtree, so it holds this folder.
+  let base = projectDir;
+  while (relative(base, ownFile('lib')).startsWith('..')) base = dirname(base);
+  const { fileList } = await tracer.nodeFileTrace(
+    readdirSync(folder).map((name) => join(folder, name)),
+    { base },
+  );
   for (const name of readdirSync(server, { recursive: true, encoding: 'utf8' })) {
     if (!name.endsWith('.nft.json')) continue;
     const path = join(server, name);
     const trace = JSON.parse(readFileSync(path, 'utf8')) as { files: string[] };
-    if (!trace.files.some((file) => file.includes('overtree'))) continue;
-    trace.files.push(...workerFiles.map((file) => relative(dirname(path), file)));
+    // Only Turbopack has listed the route's packages by now.
+    if (process.env.TURBOPACK && !trace.files.some((file) => file.includes('overtree'))) continue;
+    trace.files.push(...[...fileList].map((file) => relative(dirname(path), join(base, file))));
     writeFileSync(path, JSON.stringify(trace));
   }
 }

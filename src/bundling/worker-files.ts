@@ -2,13 +2,11 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, extname, join, relative, resolve } from 'node:path';
-import type { BuildOptions, BuildResult, Loader, OnLoadResult, Plugin } from 'esbuild';
+import type { BuildOptions, BuildResult, Loader, OnLoadResult, OutputFile, Plugin } from 'esbuild';
 import { findReferences, replaceReferences, SCRIPT } from './references.js';
 
 /** Stands for the folder of the running file. A literal `import.meta` would make a CommonJS module an ES module. */
 export const OWN_FOLDER = '__overtree_folder__';
-
-export const OVERTREE = ['overtree', 'overtree/*'];
 
 export interface Builder {
   build(options: BuildOptions): Promise<BuildResult>;
@@ -18,6 +16,7 @@ export interface Builder {
 interface Draft {
   readonly text: string;
   readonly refersTo: ReadonlySet<string>;
+  readonly assets: readonly OutputFile[];
   readonly inputs: readonly string[];
 }
 
@@ -25,6 +24,8 @@ export interface WorkerFile {
   /** It changes with the code. So a worker that has loaded the old code loads the new as another module. */
   readonly name: string;
   readonly text: string;
+  /** What the `file` and `copy` loaders put beside it. */
+  readonly assets: readonly OutputFile[];
   /** The source files that it was made from. */
   readonly inputs: readonly string[];
 }
@@ -50,9 +51,9 @@ export class WorkerFiles {
     const finish = (text: string, module: string): string =>
       text.replaceAll(this.#provisionalName(module), () => names.get(module)!);
     return new Map(
-      [...drafts].map(([module, { text, refersTo, inputs }]) => [
+      [...drafts].map(([module, { text, refersTo, assets, inputs }]) => [
         module,
-        { name: names.get(module)!, text: [...refersTo].reduce(finish, text), inputs },
+        { name: names.get(module)!, text: [...refersTo].reduce(finish, text), assets, inputs },
       ]),
     );
   }
@@ -70,7 +71,7 @@ export class WorkerFiles {
   }
 
   async #draft(module: string): Promise<Draft> {
-    const { absWorkingDir, define, external = [], plugins = [], loader } = this.options;
+    const { absWorkingDir, define, supported, plugins = [], loader } = this.options;
     const refersTo = new Set<string>();
     const references: Plugin = {
       name: 'overtree references',
@@ -94,7 +95,8 @@ export class WorkerFiles {
       write: false,
       metafile: true,
       logLevel: 'silent',
-      external: [...external, ...OVERTREE],
+      // Whatever the target, a worker is a Node that has these.
+      supported: { ...supported, 'import-meta': true, 'dynamic-import': true, 'top-level-await': true },
       plugins: [references, ...plugins],
       // What CommonJS packages expect to find.
       banner: {
@@ -108,7 +110,9 @@ export class WorkerFiles {
       },
     });
     const inputs = Object.keys(metafile!.inputs).map((input) => resolve(absWorkingDir, input));
-    return { text: outputFiles!.find(({ path }) => path.endsWith('.js'))!.text, refersTo, inputs };
+    const [entry] = Object.entries(metafile!.outputs).find(([, { entryPoint }]) => entryPoint)!;
+    const code = outputFiles!.find(({ path }) => path === resolve(absWorkingDir, entry))!;
+    return { text: code.text, refersTo, assets: outputFiles!.filter((file) => file !== code), inputs };
   }
 
   /** As long as the final name, so that source maps stay true. */
@@ -117,9 +121,10 @@ export class WorkerFiles {
   }
 }
 
+/** `importTask` takes a task's default name from what comes before ".bundled". */
 function nameOf(module: string, contents: string): string {
   const hash = createHash('sha256').update(contents).digest('hex').slice(0, 12);
-  return `${basename(module, extname(module)).replace(/[^\w.-]/g, '_')}-${hash}.mjs`;
+  return `${basename(module, extname(module)).replace(/[^\w.-]/g, '_')}.bundled-${hash}.mjs`;
 }
 
 /** What an esbuild plugin answers, to have `contents` taken for the file at `path`. */
@@ -128,11 +133,15 @@ export function loaded(path: string, contents: string, loaders: BuildOptions['lo
   return { contents, loader: loaders?.[extension] ?? (extension.replace(/^\.[cm]?/, '') as Loader) };
 }
 
+export async function save(folder: string, { name, text, assets }: WorkerFile): Promise<void> {
+  for (const { path, contents } of assets) await writeWhole(path, contents);
+  await writeWhole(join(folder, name), text);
+}
+
 /** Several compilers may write the same file while a worker reads it, so it appears all at once. */
-export async function save(folder: string, { name, text }: WorkerFile): Promise<void> {
-  const path = join(folder, name);
+async function writeWhole(path: string, contents: string | Uint8Array): Promise<void> {
   const partial = `${path}.${crypto.randomUUID()}`;
   await mkdir(dirname(path), { recursive: true });
-  await writeFile(partial, text);
+  await writeFile(partial, contents);
   await rename(partial, path);
 }

@@ -2,10 +2,10 @@
 import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { application, EXPECTED, folder, NODES, TARBALL } from './support.js';
+import { application, EXPECTED, folder, NODES, PNPM, TARBALL } from './support.js';
 
 const tools = folder(t, 'commonjs');
-await tools.install('pnpm@10.34.10', '@yarnpkg/cli-dist@4.19.0', 'postject@1.0.0-alpha.6');
+await tools.install(PNPM, '@yarnpkg/cli-dist@4.19.0', 'postject@1.0.0-alpha.6');
 const tool = (name) => join(tools.dir, 'node_modules/.bin', name);
 
 t.test('pnpm', async (t) => {

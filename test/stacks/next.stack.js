@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { until } from '../support/index.js';
-import { application, EXPECTED, folder, startServer } from './support.js';
+import { application, EXPECTED, folder, PNPM, startServer, TARBALL } from './support.js';
 
 const NEXT = 'node_modules/next/dist/bin/next';
 const OTHERS = ['react@19', 'react-dom@19', 'typescript@5.9.3', '@types/node@20', '@types/react@19'];
@@ -43,6 +43,14 @@ async function serving(t, app, args, work) {
   }
 }
 
+/** Moves a standalone build to a folder of its own. */
+function deploy(t, app) {
+  const deployed = folder(t, []);
+  cpSync(join(app.dir, '.next/standalone'), deployed.dir, { recursive: true, verbatimSymlinks: true });
+  rmSync(join(app.dir, '.next'), { recursive: true });
+  return deployed;
+}
+
 const dev = (flags) => [NEXT, 'dev', '--hostname', '127.0.0.1', ...flags];
 
 for (const [packages, ...bundlers] of [
@@ -69,10 +77,7 @@ for (const [packages, ...bundlers] of [
       // The second build finds the cache of the first.
       for (let left = flags[0] === '--turbopack' ? 2 : 1; left > 0; left--)
         await app.run(`next build ${flags}`, { env: OFFLINE });
-      const deployed = folder(t, []);
-      cpSync(join(app.dir, '.next/standalone'), deployed.dir, { recursive: true, verbatimSymlinks: true });
-      rmSync(join(app.dir, '.next'), { recursive: true });
-      await serving(t, deployed, ['server.js'], async (get, output) => {
+      await serving(t, deploy(t, app), ['server.js'], async (get, output) => {
         t.equal(await get('/price?item=tea'), 'TEA 20', `a standalone build ${flags}`);
         t.match(await get('/'), /Total: 20/);
         t.equal(`${await get('/exercise', 'POST')}\n`, EXPECTED);
@@ -90,3 +95,19 @@ for (const [packages, ...bundlers] of [
     });
   });
 }
+
+t.test('in a pnpm workspace, with classes of errors and external packages', async (t) => {
+  const tools = folder(t, 'commonjs');
+  await tools.install(PNPM);
+  const app = folder(t, ['shared', 'bundled', 'next', 'workspace']);
+  const add = `${tools.dir}/node_modules/.bin/pnpm add --store-dir ${tools.dir}/store --ignore-scripts`;
+  await app.run(`${add} -w next@16.5.3 esbuild@0.28.2 ${OTHERS.join(' ')} 'kit@workspace:*' ${TARBALL}`);
+  const check = (when) => async (get) =>
+    t.equal(await get('/kit', 'POST'), '[true,"Tea is 1m late","size","1KB"]', when);
+
+  await serving(t, app, dev([]), check('next dev'));
+  for (const bundler of ['--turbopack', '--webpack']) {
+    await app.run(`next build ${bundler}`, { env: OFFLINE });
+    await serving(t, deploy(t, app), ['server.js'], check(`a standalone build ${bundler}`));
+  }
+});

@@ -11,6 +11,8 @@ export const EXPECTED = `${exercise.EXPECTED}\n`;
 /** Made once for all the files, by run.js. */
 export const TARBALL = process.env.OVERTREE_TARBALL;
 
+export const PNPM = 'pnpm@10.34.10';
+
 const newer = process.env.OVERTREE_NEWER_NODE ?? process.execPath;
 const newerMajor = parseInt(execFileSync(newer, ['-p', 'process.versions.node'], { encoding: 'utf8' }));
 

@@ -112,12 +112,35 @@ t.test(
     const { outputFiles } = await build({ ...options, write: false });
     t.match(
       outputFiles.map(({ path }) => path),
-      [/out\/main\.js$/, /out\/overtree-tasks\/first-\w{12}\.mjs$/],
+      [/out\/main\.js$/, /out\/overtree-tasks\/first\.bundled-\w{12}\.mjs$/],
     );
     t.notOk(readdirSync(cwd).includes('out'));
     await t.rejects(build({ ...options, outfile: undefined }), { message: /needs "outdir" or "outfile"/ });
   },
 );
+
+for (const format of ['esm', 'cjs']) {
+  t.test(`a minified ${format} bundle for an old target keeps classes, names and assets`, async (t) => {
+    const { options, run, write } = project(t, {
+      'package.json': JSON.stringify({ type: format === 'esm' ? 'module' : 'commonjs' }),
+      'note.txt': 'No tea.',
+      'refuse.mjs': `import { readFileSync } from 'node:fs';
+        import note from './note.txt';
+        export class Refused extends Error {}
+        export default () => { throw new Refused(readFileSync(__dirname + '/' + note, 'utf8')); };`,
+    });
+    write(
+      'main.mjs',
+      `import { createSupervisor, importTask } from 'overtree';
+      import { Refused } from './refuse.mjs';
+      const refuse = importTask(new URL('./refuse.mjs', import.meta.url), { errors: [Refused], isolation: 'thread' });
+      createSupervisor().then((sup) => sup.run(refuse)).catch((error) => console.log(refuse.name, error instanceof Refused, error.message));`,
+    );
+    const more = { entryPoints: ['main.mjs'], minify: true, target: 'es2019', loader: { '.txt': 'file' } };
+    await build({ ...options, ...more, format });
+    t.equal(await run(), 'refuse true No tea.');
+  });
+}
 
 t.test('a mistake in a task module is reported where it is', async (t) => {
   const { options } = project(t, { 'first.js': taskOf('first', '1', `import './missing.js';`) });
