@@ -1,6 +1,8 @@
 /** What a log line needs on either side of a crossing, for a logger to write it as it would have in-process. */
+import { types } from 'node:util';
 import { fieldOf, isError } from '../../supervisor/base/errors.js';
 import { blankError, layoutOf, lineageOf, setErrorField } from '../values/error-layout.js';
+import { restoreToJson, type Fields, type Shown } from './log-json.js';
 import type { LogRecord } from './log.js';
 
 /** As deep as a log line crosses. */
@@ -8,12 +10,9 @@ const DEEPEST = 32;
 
 const URL_PARTS = 'href origin protocol username password host hostname port pathname search hash'.split(' ');
 
-type Fields = Record<string, unknown>;
-
 /** A line on its way, with what it takes to mend the values that serializers will get. */
 interface CrossingRecord extends LogRecord {
-  /** Each object that had a `toJSON`, and what that gave. */
-  readonly jsons?: readonly (readonly [value: object, json: unknown])[];
+  readonly jsons?: readonly Shown[];
   readonly errors?: readonly Error[];
 }
 
@@ -31,21 +30,21 @@ export function beforeCrossing(
     ...rest,
     fields: Object.fromEntries(Object.keys(fields).map((key) => [key, copierOf(key).field(fields, key, 0)])),
     ...(template && { template: written.copy(template, 0) as typeof template }),
-    ...(whole.jsons.size > 0 && { jsons: [...whole.jsons] }),
+    ...(whole.jsons.size > 0 && { jsons: [...whole.jsons.values()] }),
     ...(whole.errors.length > 0 && { errors: whole.errors }),
   };
 }
 
 /** The line that has arrived. */
 export function afterCrossing({ jsons = [], errors = [], ...record }: CrossingRecord): LogRecord {
-  for (const [value, json] of jsons) restoreToJson(value as Fields, json);
+  restoreToJson(jsons);
   for (const error of errors) restoreTypeName(error);
   return record;
 }
 
 class Copier {
   /** By the copy of the object whose `toJSON` gave it. */
-  readonly jsons = new Map<object, unknown>();
+  readonly jsons = new Map<object, Shown>();
   readonly errors: Error[] = [];
   /** By the original, as are the results of `toJSON`. Either may lead back to it. */
   readonly #copies = new Map<object, object>();
@@ -66,9 +65,9 @@ class Copier {
   copy(value: object, depth: number): object {
     if (this.#copies.has(value)) return this.#copies.get(value)!;
     if (!hasFields(value)) return value;
-    const copy = isError(value) ? this.#copyOfError(value, depth) : Array.isArray(value) ? [] : {};
+    const copy = isError(value) ? this.#copyOfError(value, depth) : blankLike(value);
     this.#copies.set(value, copy);
-    for (const key of value instanceof URL ? URL_PARTS : Object.keys(value)) {
+    for (const key of this.keepsFields ? keysOf(value) : Object.keys(value)) {
       const field = this.field(value, key, depth);
       Object.defineProperty(copy, key, {
         value: field,
@@ -103,31 +102,37 @@ class Copier {
     const result = this.#results.get(value);
     const json = typeof result === 'object' && result !== null ? this.copy(result, depth) : result;
     // A `toJSON` that is a field is passed on by pino's serializer for errors, with the other fields.
-    if (!this.keepsFields || !hasFields(value) || Object.keys(value).includes('toJSON')) return json;
+    if (!this.keepsFields || !hasFields(value) || keysOf(value).includes('toJSON')) return json;
     const copy = this.copy(value, depth);
-    this.jsons.set(copy, json);
+    this.jsons.set(copy, [copy, json, gettersShown(value, json)]);
     return copy;
   }
 }
 
 /** A map, a date, binary data or the like has its contents elsewhere. */
 function hasFields(value: object): boolean {
-  if (ArrayBuffer.isView(value)) return false;
+  if (ArrayBuffer.isView(value) || types.isDate(value) || types.isBoxedPrimitive(value)) return false;
   return isError(value) || value instanceof URL || Object.keys(value).length > 0;
 }
 
-/** The method is inherited, and shows each field as it now is, because `redact` overwrites those of a clone. */
-function restoreToJson(value: Fields, json: unknown): void {
-  const before = { ...value };
-  function toJSON(this: Fields): unknown {
-    if (typeof json !== 'object' || json === null) return json;
-    const changed = Object.keys(json).filter((key) => !Object.is(this[key], before[key]));
-    return changed.length === 0
-      ? json
-      : { ...json, ...Object.fromEntries(changed.map((key) => [key, this[key]])) };
-  }
-  const parent = Object.getPrototypeOf(value) as object;
-  Object.setPrototypeOf(value, Object.create(parent, { toJSON: { value: toJSON } }) as object);
+function blankLike(value: object): object {
+  return Array.isArray(value) ? new Array<unknown>(value.length) : {};
+}
+
+/** A database row's columns are often getters. None is called for this, as one may start a query. */
+function gettersShown(value: object, json: unknown): Fields {
+  if (typeof json !== 'object' || json === null) return {};
+  return Object.fromEntries(
+    Object.entries(json).filter(([key]) => key in value && !Object.hasOwn(value, key)),
+  );
+}
+
+/** pino's serializer for errors takes inherited fields too, such as the `name` of a DOMException. */
+function keysOf(value: object): string[] {
+  if (value instanceof URL) return URL_PARTS;
+  const keys: string[] = [];
+  for (const key in value) if (isError(value) || Object.hasOwn(value, key)) keys.push(key);
+  return keys;
 }
 
 /** pino names an error's `type` after its constructor. */

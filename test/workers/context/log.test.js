@@ -10,6 +10,7 @@ function recordingPino() {
     error: pino.stdSerializers.err,
     url: (url) => url.origin + url.pathname,
     customer: ({ passwordHash }) => passwordHash.length,
+    row: ({ id }) => ({ id }),
     order: ({ account }) => [account.passwordHash.length, account],
   };
   const redact = [
@@ -18,6 +19,7 @@ function recordingPino() {
     'error.token',
     'err.headers.authorization',
     'err.inner.token',
+    ...['pin', 'token', 'login'].map((key) => `err.rows[*].values.${key}`),
     'err.aggregateErrors[*].token',
   ];
   const options = { redact, serializers, base: null, timestamp: false };
@@ -38,6 +40,22 @@ for (const isolation of PLACES) {
     t.notMatch(JSON.stringify(lines), /secret/);
   });
 }
+
+t.test('what `redact` removes is gone from all that `toJSON` made of it on a worker', async (t) => {
+  const lines = [];
+  const redact = { paths: ['err.*.token'], remove: true };
+  const logger = pino({ redact }, { write: (line) => lines.push(JSON.parse(line)) });
+  const body = (ctx) => {
+    const make = (toJSON) => Object.assign(Object.create({ toJSON }), { token: 'secret' });
+    const inner = Object.assign(Object.create({ toJSON: () => ({ copy: 'secret', kept: 1 }) }), { id: 1 });
+    const text = make(() => 'Bearer secret');
+    const nested = make(() => ({ inner, token: 'c2VjcmV0', at: new Date(0) }));
+    ctx.log.error(Object.assign(new Error('No.'), { text, nested }));
+  };
+  await (await start(t, { logger })).run(script, code(body), { isolation: 'thread' });
+  const { text, nested } = lines[0].err;
+  t.strictSame([text, nested], [undefined, { inner: { kept: 1 }, at: '1970-01-01T00:00:00.000Z' }]);
+});
 
 t.test('another logger gets the message whole, and no line can pass for another task', async (t) => {
   const logger = memoryLogger();
