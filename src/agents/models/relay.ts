@@ -80,6 +80,7 @@ export async function relay(
   url: string,
   { method, headers, body, signal }: RequestInit = {},
 ): Promise<Response> {
+  signal?.throwIfAborted();
   const host = modelRequests(ctx);
   const request = { url, method, headers: [...new Headers(headers)], body: body as string | undefined };
   const id = crypto.randomUUID();

@@ -13,7 +13,7 @@ import t from 'tap';
 import * as undici from 'undici';
 import { KEY, worker } from '../../fixtures/agents/agents.js';
 import { call, CUT, modelServer, rawServer, replies, RESET, STALL } from '../../fixtures/agents/server.js';
-import { givesUp } from '../../fixtures/proxies/gives-up.js';
+import { gaveUp, givesUp } from '../../fixtures/proxies/gives-up.js';
 import { a2aServer, mcpServer, mcpUser, modelUrl, proxyServer } from '../../fixtures/proxies/servers.js';
 import { failure, node, on, program, start, tempDir, until, WORKERS } from '../../support/index.js';
 
@@ -374,6 +374,10 @@ for (const place of WORKERS) {
       await until(() => stalling.stalled === 0);
       t.equal(asker.status, 'running', 'a request ends with its own signal, while its task goes on');
       asker.cancel();
+
+      const once = await modelServer(t, () => 'hello');
+      t.equal(await sup.run(gaveUp, once.url), 'AbortError');
+      t.equal(once.requests.length, 1, 'a request whose signal has already aborted is not sent');
     },
   );
 }
