@@ -29,8 +29,8 @@ function setup(build: PluginBuild): void {
     throw misuse('The overtree plugin needs "outdir" or "outfile", to put the files of workers beside.');
   const folder = resolve(absWorkingDir, output, FOLDER);
   const external = [...(options.external ?? []), 'overtree', 'overtree/*'];
-  // The classes in a task's `errors` are known by their names, which have to be the same in every bundle.
-  if (options.minify || options.minifyIdentifiers) options.keepNames ??= true;
+  // The classes in a task's `errors` are known by their names, which esbuild changes to shorten them or to avoid a clash.
+  options.keepNames ??= true;
   const forWorkers = { ...optionsForWorkers(options), absWorkingDir, outdir: folder, external };
 
   if (options.bundle) options.external = external;

@@ -142,6 +142,21 @@ for (const format of ['esm', 'cjs']) {
   });
 }
 
+t.test('an error keeps its class when the bundle has another of that name', async (t) => {
+  const { options, run } = project(t, {
+    'other.js': 'export class NotFound extends Error {}',
+    'find.js': `export class NotFound extends Error {}
+      export default () => { throw new NotFound(); };`,
+    'main.js': `import { createSupervisor, importTask } from 'overtree';
+      import { NotFound as Other } from './other.js';
+      import { NotFound } from './find.js';
+      const find = importTask(new URL('./find.js', import.meta.url), { errors: [NotFound], isolation: 'thread' });
+      createSupervisor().then((sup) => sup.run(find)).catch((error) => console.log(error instanceof NotFound, error instanceof Other));`,
+  });
+  await build(options);
+  t.equal(await run(), 'true false');
+});
+
 t.test('a mistake in a task module is reported where it is', async (t) => {
   const { options } = project(t, { 'first.js': taskOf('first', '1', `import './missing.js';`) });
   await t.rejects(build(options), { message: /first\.js:1:\d+: ERROR: Could not resolve "\.\/missing\.js"/ });
