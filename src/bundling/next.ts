@@ -1,6 +1,6 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, relative } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { ownFile } from '../extension.js';
 import type { LoaderOptions } from './next-loader.js';
 import { MENTION, SCRIPT } from './references.js';
@@ -26,6 +26,13 @@ interface Build {
 
 interface Tracer {
   nodeFileTrace(files: string[], options: { base: string }): Promise<{ fileList: Set<string> }>;
+}
+
+/** Its paths are relative to its own folder. */
+interface Trace {
+  files: string[];
+  /** If there is this table, Next.js takes every file that is not in it for a plain one. */
+  symlinks?: [index: number, target: string][];
 }
 
 interface WebpackConfig {
@@ -100,13 +107,23 @@ async function addToTraces({ projectDir, distDir }: Build): Promise<void> {
     readdirSync(folder).map((name) => join(folder, name)),
     { base },
   );
+  const targets = [...fileList]
+    .map((name) => join(base, name))
+    .map((file) => [file, targetOf(file)] as const);
   for (const name of readdirSync(server, { recursive: true, encoding: 'utf8' })) {
     if (!name.endsWith('.nft.json')) continue;
     const path = join(server, name);
-    const trace = JSON.parse(readFileSync(path, 'utf8')) as { files: string[] };
+    const trace = JSON.parse(readFileSync(path, 'utf8')) as Trace;
     // Only Turbopack has listed the route's packages by now.
     if (process.env.TURBOPACK && !trace.files.some((file) => file.includes('overtree'))) continue;
-    trace.files.push(...[...fileList].map((file) => relative(dirname(path), join(base, file))));
+    for (const [file, target] of targets) {
+      if (target) trace.symlinks?.push([trace.files.length, relative(dirname(path), target)]);
+      trace.files.push(relative(dirname(path), file));
+    }
     writeFileSync(path, JSON.stringify(trace));
   }
+}
+
+function targetOf(file: string): string | undefined {
+  return lstatSync(file).isSymbolicLink() ? resolve(dirname(file), readlinkSync(file)) : undefined;
 }

@@ -107,7 +107,15 @@ t.test('in a pnpm workspace, with classes of errors and external packages', asyn
 
   await serving(t, app, dev([]), check('next dev'));
   for (const bundler of ['--turbopack', '--webpack']) {
-    await app.run(`next build ${bundler}`, { env: OFFLINE });
-    await serving(t, deploy(t, app), ['server.js'], check(`a standalone build ${bundler}`));
+    const { stdout, stderr } = await app.run(`next build ${bundler}`, { env: OFFLINE });
+    t.notMatch(stdout + stderr, /Failed to copy|EISDIR/);
+    const deployed = deploy(t, app);
+    await serving(t, deployed, ['server.js'], check(`a standalone build ${bundler}`));
+    const link = 'node_modules/.pnpm/pino@*/node_modules/pino-abstract-transport';
+    t.match(
+      await deployed.attempt(`test -L ${link} -a -d ${link}`),
+      { code: 0 },
+      'links that only workers use',
+    );
   }
 });
