@@ -77,6 +77,19 @@ t.test('Jest, with JavaScript for babel-jest, and in jsdom', async (t) => {
   }
 });
 
+t.test('Jest, with a project in which babel-jest compiles a mix of languages and module forms', async (t) => {
+  const app = await application(t, ['commonjs', 'jest-mixed'], {
+    packages: [
+      'jest@30.5.2',
+      'typescript@5.9.3',
+      ...['env', 'react', 'typescript'].map((name) => `@babel/preset-${name}@7`),
+    ],
+  });
+  app.write('.babelrc', babelConfig('env', 'react', 'typescript'));
+  for (const node of NODES)
+    t.strictSame(await passed(app.on(node), 'jest --json mixed'), [8, 8, false], node);
+});
+
 for (const [version, options] of [
   ['3.2.7', {}],
   ['5.1.2', NEWER],

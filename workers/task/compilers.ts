@@ -35,27 +35,63 @@ async function registerTsx(manifest: string): Promise<void> {
 
 type Compile = (source: string, file: string) => string;
 
+const LANGUAGES = {
+  typeScript: {
+    endings: ['.ts', '.tsx', '.cts'],
+    find: (from: string) => typescriptOf(from) ?? swcOf(from) ?? babelOf(from),
+  },
+  // Only a config for Babel says how JavaScript is to be compiled. Without one, it is enough to convert `import`.
+  javaScript: {
+    endings: ['.js', '.jsx'],
+    find: (from: string) => babelOf(from) ?? forModules(swcOf(from) ?? typescriptOf(from)),
+  },
+};
+
+type Language = keyof typeof LANGUAGES;
+
+/** The languages that `require` compiles by now. */
+const hooked = singleton('compilers', () => new Set<Language>());
+
+/** Jest sets this, and workers inherit it. */
+export const UNDER_JEST = process.env.JEST_WORKER_ID !== undefined;
+
 /**
  * Has `require` compile the project's files in the language of `from` to CommonJS, with the compiler that ts-node or a
- * transformer for Jest has brought. A preload's hook for TypeScript is left as it is. False if there is no compiler.
+ * transformer for Jest has brought. Jest compiles both languages. False if there is no compiler for `from`.
  */
 export function useCompiler(from: string): boolean {
-  const { extensions } = createRequire(from);
   const isJavaScript = /\.jsx?$/.test(from);
-  if (!isJavaScript && extensions['.ts']) return true;
-  const compile = typescriptOf(from) ?? swcOf(from) ?? babelOf(from);
+  if (UNDER_JEST) hook(isJavaScript ? 'typeScript' : 'javaScript', from);
+  return hook(isJavaScript ? 'javaScript' : 'typeScript', from);
+}
+
+function hook(language: Language, from: string): boolean {
+  const { extensions } = createRequire(from);
+  // A preload's hook for TypeScript is left as it is.
+  if (hooked.has(language) || (language === 'typeScript' && extensions['.ts'])) return true;
+  const { endings, find } = LANGUAGES[language];
+  const compile = find(from);
   if (!compile) return false;
   const plain = extensions['.js'];
-  for (const extension of isJavaScript ? ['.js', '.jsx'] : ['.ts', '.tsx', '.cts']) {
-    extensions[extension] = (module, file): unknown => {
+  for (const ending of endings) {
+    extensions[ending] = (module, file): unknown => {
       // The hook for '.js' also gets the files whose extension has none.
-      if (isJavaScript && (!file.endsWith(extension) || file.includes('node_modules')))
+      if (language === 'javaScript' && (!file.endsWith(ending) || file.includes('node_modules')))
         return plain(module, file);
       const code = compile(readFileSync(file, 'utf8'), file);
       return (module as unknown as { _compile: Compile })._compile(code, file);
     };
   }
+  hooked.add(language);
   return true;
+}
+
+export function isWrittenAsModule(source: string): boolean {
+  return /^(import|export) /m.test(source);
+}
+
+function forModules(compile: Compile | undefined): Compile | undefined {
+  return compile && ((source, file) => (isWrittenAsModule(source) ? compile(source, file) : source));
 }
 
 function typescriptOf(from: string): Compile | undefined {

@@ -5,7 +5,7 @@ import { needDescriptors } from '../../supervisor/base/descriptors.js';
 import { IN_SANDBOX } from '../../supervisor/base/sandbox.js';
 import { BUNDLING_ADVICE } from '../util/own-files.js';
 import { transfer } from '../values/transfer.js';
-import { useCompiler, useTsx } from './compilers.js';
+import { isWrittenAsModule, UNDER_JEST, useCompiler, useTsx } from './compilers.js';
 import { findDefinition, type Address, type Body } from './definition.js';
 
 type Exports = Record<string, unknown>;
@@ -46,14 +46,27 @@ function importInSandbox(url: string, file: string): Promise<Exports> {
 
 /** Under babel-jest, JavaScript too may be written with `import` and compiled to CommonJS. */
 function importJavaScript(url: string, file: string): Exports | Promise<Exports> {
-  const source = /\.jsx?$/.test(file) ? readFileSync(file, 'utf8') : '';
-  const isMixed = /^(import|export) /m.test(source) && namesFilename(source);
-  return isMixed && useCompiler(file) ? loadCommonJs(file) : load(url);
+  if (!/\.jsx?$/.test(file)) return load(url);
+  const code = codeIn(file);
+  if (isWrittenAsModule(code) && namesFilename(code) && useCompiler(file)) return loadCommonJs(file);
+  return UNDER_JEST ? loadOrCompile(url, file, code) : load(url);
 }
 
-/** Whether it uses `__filename`, outside comments, and does not make its own from `import.meta`. */
-function namesFilename(source: string): boolean {
-  return !source.includes('import.meta') && source.replace(/\/\/.*|^\s*\/?\*.*/gm, '').includes('__filename');
+function loadOrCompile(url: string, file: string, code: string): Promise<Exports> {
+  return load(url).catch((error: unknown) => {
+    if (!code.includes('import.meta') && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
+    throw error;
+  });
+}
+
+/** The file's text, roughly without its comments. */
+function codeIn(file: string): string {
+  return readFileSync(file, 'utf8').replace(/(^|\s)\/\/.*|^[ \t]*\/\*[^]*?\*\//gm, '');
+}
+
+/** Whether it uses `__filename`, and does not make its own from `import.meta`. */
+function namesFilename(code: string): boolean {
+  return code.includes('__filename') && !code.includes('import.meta');
 }
 
 async function importTypeScript(url: string, file: string): Promise<Exports> {
@@ -63,15 +76,11 @@ async function importTypeScript(url: string, file: string): Promise<Exports> {
       `Workers load ${file} from its source. Wrap your Next.js config in withOvertree() from "overtree/next".`,
     );
   if (await useTsx(file)) return load(url);
-  const source = readFileSync(file, 'utf8');
-  const canBeCommonJs = !source.includes('import.meta');
+  const code = codeIn(file);
   try {
     // Node's own type stripping would take its `import` for the mark of an ES module, which has no `__filename`.
-    if (namesFilename(source) && useCompiler(file)) return loadCommonJs(file);
-    return await load(url).catch((error: unknown) => {
-      if (canBeCommonJs && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
-      throw error;
-    });
+    if (namesFilename(code) && useCompiler(file)) return loadCommonJs(file);
+    return await loadOrCompile(url, file, code);
   } catch (cause) {
     if (!needsCompiler(cause)) throw cause;
     const fix = 'Run "npm install tsx", which workers then use by themselves, or compile it to JavaScript.';

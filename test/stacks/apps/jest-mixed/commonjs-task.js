@@ -1,0 +1,4 @@
+const { defineTask } = require('overtree');
+const double = require('./double').default;
+
+exports.task = defineTask({ name: 'commonJs', module: __filename, run: double });

@@ -1,0 +1,4 @@
+import { factor } from './factor';
+import { valueOf } from './markup';
+
+export default (n) => valueOf(n) * factor;

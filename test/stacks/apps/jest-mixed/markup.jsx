@@ -1,0 +1,4 @@
+/** @jsx element */
+export const element = (tag, props) => props;
+
+export const valueOf = (n) => (<data value={n} />).value;
