@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { needDescriptors } from '../../supervisor/base/descriptors.js';
 import { IN_SANDBOX } from '../../supervisor/base/sandbox.js';
@@ -48,7 +49,9 @@ function importInSandbox(url: string, file: string): Promise<Exports> {
 function importJavaScript(url: string, file: string): Exports | Promise<Exports> {
   if (!/\.jsx?$/.test(file)) return load(url);
   const code = codeIn(file);
-  if (isWrittenAsModule(code) && namesFilename(code) && useCompiler(file)) return loadCommonJs(file);
+  const meansCommonJs =
+    namesFilename(code) || (UNDER_JEST && !code.includes('import.meta') && !isInModulePackage(file));
+  if (isWrittenAsModule(code) && meansCommonJs && useCompiler(file)) return loadCommonJs(file);
   return UNDER_JEST ? loadOrCompile(url, file, code) : load(url);
 }
 
@@ -57,6 +60,12 @@ function loadOrCompile(url: string, file: string, code: string): Promise<Exports
     if (!code.includes('import.meta') && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
     throw error;
   });
+}
+
+function isInModulePackage(path: string): boolean {
+  const manifest = join(dirname(path), 'package.json');
+  if (existsSync(manifest)) return (createRequire(path)(manifest) as { type?: string }).type === 'module';
+  return dirname(path) !== path && isInModulePackage(dirname(path));
 }
 
 /** The file's text, roughly without its comments. */
