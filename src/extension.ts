@@ -30,6 +30,7 @@ export { afterCrossing, beforeCrossing } from '../workers/context/log-crossing.j
 export { TASK_POLICY_RULES } from '../workers/task/policy.js';
 export { importModule } from '../workers/task/loader.js';
 export { Programs } from '../workers/programs/programs.js';
+export { manifestsAbove } from '../workers/util/manifests.js';
 export { ownFile } from '../workers/util/own-files.js';
 export { usableCpus } from '../workers/pool/cpus.js';
 export { isTooLate } from '../workers/pool/shedding.js';

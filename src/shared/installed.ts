@@ -1,7 +1,8 @@
 /** Finds an installed package without loading it. Only Node's resolver is asked, which pnpm and Yarn's PnP both serve. */
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { manifestsAbove } from '../extension.js';
 
 export interface Installed {
   readonly version: string;
@@ -36,11 +37,6 @@ export function findInstalled(name: string, from?: string): Installed | undefine
     if (found !== undefined && version !== undefined) return undefined;
   }
   return undefined;
-}
-
-function manifestsAbove(path: string): string[] {
-  const folder = dirname(path);
-  return folder === path ? [] : [join(folder, 'package.json'), ...manifestsAbove(folder)];
 }
 
 function read(manifest: string): { name?: unknown; version?: unknown } {

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { needDescriptors } from '../../supervisor/base/descriptors.js';
 import { IN_SANDBOX } from '../../supervisor/base/sandbox.js';
+import { manifestsAbove } from '../util/manifests.js';
 import { BUNDLING_ADVICE } from '../util/own-files.js';
 import { transfer } from '../values/transfer.js';
 import { isWrittenAsModule, UNDER_JEST, useCompiler, useTsx } from './compilers.js';
@@ -49,23 +49,23 @@ function importInSandbox(url: string, file: string): Promise<Exports> {
 function importJavaScript(url: string, file: string): Exports | Promise<Exports> {
   if (!/\.jsx?$/.test(file)) return load(url);
   const code = codeIn(file);
-  const meansCommonJs =
-    namesFilename(code) || (UNDER_JEST && !code.includes('import.meta') && !isInModulePackage(file));
-  if (isWrittenAsModule(code) && meansCommonJs && useCompiler(file)) return loadCommonJs(file);
+  const isMixed =
+    isWrittenAsModule(code) &&
+    (namesFilename(code) || (UNDER_JEST && canBeCommonJs(code) && !isInModulePackage(file)));
+  if (isMixed && useCompiler(file)) return loadCommonJs(file);
   return UNDER_JEST ? loadOrCompile(url, file, code) : load(url);
 }
 
 function loadOrCompile(url: string, file: string, code: string): Promise<Exports> {
   return load(url).catch((error: unknown) => {
-    if (!code.includes('import.meta') && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
+    if (canBeCommonJs(code) && needsCompiler(error) && useCompiler(file)) return loadCommonJs(file);
     throw error;
   });
 }
 
-function isInModulePackage(path: string): boolean {
-  const manifest = join(dirname(path), 'package.json');
-  if (existsSync(manifest)) return (createRequire(path)(manifest) as { type?: string }).type === 'module';
-  return dirname(path) !== path && isInModulePackage(dirname(path));
+function isInModulePackage(file: string): boolean {
+  const manifest = manifestsAbove(file).find(existsSync);
+  return manifest !== undefined && (createRequire(file)(manifest) as { type?: string }).type === 'module';
 }
 
 /** The file's text, roughly without its comments. */
@@ -73,9 +73,13 @@ function codeIn(file: string): string {
   return readFileSync(file, 'utf8').replace(/(^|\s)\/\/.*|^[ \t]*\/\*[^]*?\*\//gm, '');
 }
 
+function canBeCommonJs(code: string): boolean {
+  return !code.includes('import.meta');
+}
+
 /** Whether it uses `__filename`, and does not make its own from `import.meta`. */
 function namesFilename(code: string): boolean {
-  return code.includes('__filename') && !code.includes('import.meta');
+  return code.includes('__filename') && canBeCommonJs(code);
 }
 
 async function importTypeScript(url: string, file: string): Promise<Exports> {
