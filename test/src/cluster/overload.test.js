@@ -65,25 +65,23 @@ t.test(
   },
 );
 
-/** Short tasks, then as many long ones as a node has places by default, then ten that it will have claimed ahead. */
-function shortThenLong(t, sup) {
-  const [gate, { file, lines }] = [scratch(t), scratch(t)];
-  for (let n = 0; n < 300; n++) sup.spawn(echo, n);
-  const long = Array.from({ length: usableCpus() }, () => sup.spawn(waitFor, gate.file));
-  const behind = Array.from({ length: 10 }, (_, key) => sup.spawn(ledger, { file, key }));
-  return { open: () => writeFileSync(gate.file, ''), long, behind, lines };
-}
-
 t.test('jobs that were claimed ahead of long ones go to an idle node, and run once', { skip }, async (t) => {
-  const { at } = await redis(t);
+  const { at, call } = await redis(t);
   const [, sup] = await Promise.all([localNode(t, at, { lease: '5m' }), caller(t, at)]);
-  const { open, long, behind, lines } = shortThenLong(t, sup);
+  const [gate, { file, lines }] = [scratch(t), scratch(t)];
+  // Short jobs make the node claim ahead. A job that it gives back loses its place, so each batch waits for the one before.
+  await sup.collect(Array.from({ length: 300 }, (_, n) => sup.spawn(echo, n)));
+  const long = Array.from({ length: usableCpus() }, () => sup.spawn(waitFor, gate.file));
   for (const each of long) await seen(each, 'waiting');
+  const behind = Array.from({ length: 10 }, (_, key) => sup.spawn(ledger, { file, key }));
+  const inRedis = async () =>
+    (await call('zcard', 'overtree:jobs:prioritized')) + (await call('llen', 'overtree:jobs:active'));
+  await until(async () => (await inRedis()) === long.length + behind.length);
   behind[0].cancel();
   await localNode(t, at, { lease: '5m' });
   await sup.collect(behind);
   t.strictSame(lines().sort(), behind.map((_, key) => `${key}#1`).slice(1));
-  open();
+  writeFileSync(gate.file, '');
   t.ok((await sup.collect(long)).every(({ status }) => status === 'ok'));
 });
 
