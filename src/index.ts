@@ -1,3 +1,5 @@
+// The types name WeakRef and AggregateError, which a project with an older target would otherwise lack.
+/// <reference lib="es2022" preserve="true" />
 import { needDescriptors } from '../supervisor/base/descriptors.js';
 import { misuse } from '../supervisor/base/options.js';
 import { BUNDLING_ADVICE } from '../workers/util/own-files.js';

@@ -10,8 +10,8 @@ for (const version of ['5.4.5', '7.1.2']) {
       const app = await application(t, ['shared', 'typescript', 'subpath-types'], {
         packages: [`typescript@${version}`, '@types/node@20'],
       });
-      for (const module of ['commonjs', 'node16']) {
-        await app.run(`tsc --declaration --module ${module}`);
+      for (const [module, target] of Object.entries({ commonjs: 'es2020', node16: 'es2022' })) {
+        await app.run(`tsc --declaration --module ${module} --target ${target}`);
         t.equal((await app.run('node dist/main.js')).stdout, EXPECTED, module);
       }
     },
