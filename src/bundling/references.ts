@@ -6,11 +6,18 @@ export const SCRIPT = /\.[cm]?[jt]sx?$/;
 /** A file that has none of these words may say `module: __filename` to a logger. */
 export const MENTION = /overtree|define(Task|Actor|Agent)|importTask/;
 
-const OWN_FILE =
-  /(?<=\bmodule\s*[:=]\s*)(?:import\.meta\.(?:url|filename)|__filename)(?=\s*(?:[,;}]|\/[/*]|$))/;
-const OTHER_FILE =
-  /(?<=\bimportTask\s*(?:<[^()]*>)?\(\s*)new URL\(\s*['"]([^'"]+)['"]\s*,\s*import\.meta\.url,?\s*\)/;
-const REFERENCE = new RegExp(`${OWN_FILE.source}|${OTHER_FILE.source}`, 'gm');
+/** Space and comments. */
+const GAP = /(?:\s|\/\*+[^*]*\*\/|\/\/.*\r?\n)*/.source;
+const OPTION = /\bmodule(?:['"]?\s*:|(?:\s*:\s*string)?\s*=)/.source;
+const OWN_FILE = /(?:import\.meta\.(?:url|filename)|__filename)(?=!?\s*(?:[,;}]|as\s|\/[/*]|$))/.source;
+const IMPORT_TASK = /\bimportTask\s*(?:<[^()]*>)?\(/.source;
+const OTHER_FILE = /new URL\(\s*['"]([^'"]+)['"]\s*,\s*import\.meta\.url,?\s*\)/.source;
+
+// The first word is looked for first, or every position in a long comment would look back over it.
+const REFERENCE = new RegExp(
+  `(?=import|__filename)(?<=${OPTION}${GAP})${OWN_FILE}|(?=new )(?<=${IMPORT_TASK}${GAP})${OTHER_FILE}`,
+  'gm',
+);
 
 function targetOf(file: string, relative: string | undefined): string {
   return relative === undefined ? file : resolve(dirname(file), relative);

@@ -7,7 +7,8 @@ import { needDescriptors } from '../../supervisor/base/descriptors.js';
 /** What to do about a bundler. */
 export const BUNDLING_ADVICE =
   'Use the plugin in "overtree/esbuild", or withOvertree() from "overtree/next". ' +
-  'With another bundler, keep overtree and task modules out of the bundle: see docs/frameworks.md in the package.';
+  'With another bundler, keep overtree and task modules out of the bundle. ' +
+  'See docs/frameworks.md in the package, which also lists the ways of naming a module that the plugins find.';
 
 /** The path of a file that overtree ships, from its path under `dist`. Every build puts this code two folders below that. */
 export function ownFile(name: string): string {

@@ -39,6 +39,12 @@ t.test('the ways to name a task module are found, and no line moves', async (t) 
     '{module:__filename,',
     'const module = import.meta.filename;',
     'module: __filename // why\r\n',
+    'const module: string = import.meta.url\n',
+    '{ module: import.meta.url as string }',
+    '{ module: import.meta.filename!, name }',
+    `{ 'module': import.meta.url }`,
+    '{ module: /** here */ import.meta.url }',
+    '{ module: // here\r\n import.meta.url }',
   ])
     t.strictSame(found(own), ['/app/a.ts'], own);
   const other = `importTask<{ a: Array<1> }, 2>(\n  new URL(\n"../b.js",\n import.meta.url,\n),\n{})`;
@@ -51,6 +57,8 @@ t.test('the ways to name a task module are found, and no line moves', async (t) 
     "new URL('data.json', import.meta.url)",
     'module: __filename.slice(1)',
     'submodule: __filename',
+    'module: /* a */ other, file: /* b */ __filename,',
+    'module: __filename != other',
   ])
     t.strictSame(found(neither), [], neither);
   t.strictSame(findReferences('log.child({ module: __filename })', '/app/a.ts'), []);
