@@ -69,7 +69,10 @@ export default defineConfig(
   },
   // Applications for other tools, some in CommonJS.
   { files: ['test/stacks/apps/{commonjs,jest-commonjs}/**'], languageOptions: { sourceType: 'commonjs' } },
-  { files: ['test/stacks/apps/jest-{commonjs,mixed}/**'], languageOptions: { globals: globals.jest } },
+  {
+    files: ['test/stacks/apps/jest-{commonjs,mixed,monorepo}/**'],
+    languageOptions: { globals: globals.jest },
+  },
   { files: ['src/*/assets/**/*.js'], languageOptions: { globals: globals.browser } },
   { files: ['test/**'], rules: { 'no-restricted-syntax': ['error', ...ANY_ERROR] } },
 );

@@ -1,8 +1,8 @@
 // Test runners: real workers, mocks in serial mode, and fake timers. The tests are in apps/runners/suites.cjs.
-import { readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { application, NEWER, NODES } from './support.js';
+import { application, folder, NEWER, NODES, TARBALL } from './support.js';
 
 /** The counts from a runner's JSON report. It must also end by itself. */
 async function passed(app, command, env) {
@@ -90,6 +90,33 @@ t.test('Jest, with a project in which babel-jest compiles a mix of languages and
     t.strictSame(await passed(app.on(node), 'jest --json mixed'), [8, 8, false], node);
 });
 
+t.test(
+  'Jest, with the compiler and the settings that the tests use, and tasks in a package beside them',
+  async (t) => {
+    const root = folder(t, 'jest-monorepo');
+    const app = root.in('app');
+    await app.install('jest@30.5.2', 'typescript@5.9.3', TARBALL);
+    mkdirSync(join(root.dir, 'tasks/node_modules'));
+    symlinkSync(join(app.dir, 'node_modules/overtree'), join(root.dir, 'tasks/node_modules/overtree'));
+
+    // Each is installed beside those before it.
+    const setups = [
+      ['babel-jest', '@babel/preset-env@7', '@babel/preset-typescript@7'],
+      ['@swc/jest', '@swc/jest@0.2.39', '@swc/core@1'],
+      ['ts-jest', 'ts-jest@29.4.15'],
+    ];
+    for (const [transformer, ...packages] of setups) {
+      await app.install(...packages);
+      for (const node of NODES)
+        t.strictSame(
+          await passed(app.on(node), 'jest --json', { TRANSFORMER: transformer }),
+          [1, 1, false],
+          `${transformer} on ${node}`,
+        );
+    }
+  },
+);
+
 for (const [version, options] of [
   ['3.2.7', {}],
   ['5.1.2', NEWER],
@@ -103,7 +130,7 @@ for (const [version, options] of [
       'vitest.config.js',
       `export default { resolve: { alias: { '@': import.meta.dirname + '/src' } } };`,
     );
-    for (const pool of ['forks', 'threads'])
+    for (const pool of ['forks', 'threads', 'vmThreads'])
       t.strictSame(await passed(app, `vitest run --reporter json --pool ${pool}`), [4, 4, false], pool);
   });
 }

@@ -76,6 +76,8 @@ function commandsIn(dir, node) {
     run,
     /** The same folder, with another Node. */
     on: (other) => commandsIn(dir, other),
+    /** A folder inside this one. */
+    in: (name) => commandsIn(join(dir, name), node),
     install: (...packages) =>
       run(
         `npm install --include=dev --no-audit --no-fund --prefer-offline --ignore-scripts ${packages.join(' ')}`,

@@ -1,26 +1,21 @@
 /** Ways to load what needs compiling where the host's way does not reach: threads inherit no hooks, and test runners have none. */
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { dirname, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
 import type * as TypeScript from 'typescript';
+import { ignore } from '../../supervisor/base/deferred.js';
 import { singleton } from '../util/singleton.js';
+import { findTool, loadTool } from './tools.js';
 
 const tsx = singleton('typescript', (): { registered?: Promise<void> } => ({}));
-
-function findPackage(name: string, from: string): string | undefined {
-  try {
-    return createRequire(from).resolve(name);
-  } catch {
-    return undefined;
-  }
-}
 
 /** Has `import` and `require` go through the user's tsx, or else the host's (`npx tsx`). False if there is neither. */
 export async function useTsx(from: string): Promise<boolean> {
   const preloaded = process.execArgv.filter((flag) => /^file:.*\/tsx\/dist\//.test(flag));
-  const manifest = [from, ...preloaded].map((base) => findPackage('tsx/package.json', base)).find(Boolean);
+  const bases = [from, ...preloaded.map((url) => fileURLToPath(url))];
+  const manifest = bases.map((base) => findTool('tsx/package.json', base)).find(Boolean);
   if (!manifest) return false;
   const inUse = isMainThread && process.execArgv.some((flag) => /(^|[=/\\])tsx($|[/\\])/.test(flag));
   if (!inUse) await (tsx.registered ??= registerTsx(manifest));
@@ -38,7 +33,7 @@ type Compile = (source: string, file: string) => string;
 const LANGUAGES = {
   typeScript: {
     endings: ['.ts', '.tsx', '.cts'],
-    find: (from: string) => typescriptOf(from) ?? swcOf(from) ?? babelOf(from),
+    find: (from: string) => configuredForJest(from) ?? typescriptOf(from) ?? swcOf(from) ?? babelOf(from),
   },
   // Only a config for Babel says how JavaScript is to be compiled. Without one, it is enough to convert `import`.
   javaScript: {
@@ -94,17 +89,21 @@ function forModules(compile: Compile | undefined): Compile | undefined {
   return compile && ((source, file) => (isWrittenAsModule(source) ? compile(source, file) : source));
 }
 
+/** Most projects have `typescript`, whatever compiles their tests, and compilers differ on such things as class fields. */
+function configuredForJest(from: string): Compile | undefined {
+  if (!UNDER_JEST || findTool('ts-jest', from)) return undefined;
+  return (existsSync('.swcrc') ? swcOf(from) : undefined) ?? babelOf(from);
+}
+
 function typescriptOf(from: string): Compile | undefined {
-  if (!findPackage('typescript', from)) return undefined;
-  const ts = createRequire(from)('typescript') as typeof TypeScript;
+  const ts = loadTool<typeof TypeScript>('typescript', from);
   // TypeScript 7 is a native program.
-  if (!('transpileModule' in ts)) return undefined;
-  const config = ts.findConfigFile(dirname(from), (file) => ts.sys.fileExists(file));
-  const host = { ...ts.sys, readDirectory: () => [], onUnRecoverableConfigFileDiagnostic: () => undefined };
+  if (!ts || !('transpileModule' in ts)) return undefined;
   const compilerOptions = {
     esModuleInterop: true,
-    target: ts.ScriptTarget.ES2022,
-    ...(config && ts.getParsedCommandLineOfConfigFile(config, undefined, host)?.options),
+    // A later one would reset declared fields to undefined, which ts-jest's default does not.
+    target: ts.ScriptTarget.ES2021,
+    ...projectOf(ts, from)?.options,
     module: ts.ModuleKind.CommonJS,
     verbatimModuleSyntax: false,
     sourceMap: false,
@@ -113,23 +112,38 @@ function typescriptOf(from: string): Compile | undefined {
   return (source, fileName) => ts.transpileModule(source, { fileName, compilerOptions }).outputText;
 }
 
+/** The nearest tsconfig.json, or the first of its `references` that has `file`. */
+function projectOf(ts: typeof TypeScript, file: string): TypeScript.ParsedCommandLine | undefined {
+  const read = (config: string, more?: Partial<TypeScript.System>) =>
+    ts.getParsedCommandLineOfConfigFile(config, undefined, {
+      ...ts.sys,
+      ...more,
+      onUnRecoverableConfigFileDiagnostic: ignore,
+    });
+  const config = ts.findConfigFile(dirname(file), (path) => ts.sys.fileExists(path));
+  const nearest = config === undefined ? undefined : read(config, { readDirectory: () => [] });
+  for (const reference of nearest?.projectReferences ?? []) {
+    const project = read(ts.resolveProjectReferencePath(reference));
+    if (project?.fileNames.some((name) => resolve(name) === file)) return project;
+  }
+  return nearest;
+}
+
+/** Jest's own transformer, which reads .swcrc and has defaults of its own. */
 function swcOf(from: string): Compile | undefined {
-  if (!findPackage('@swc/core', from)) return undefined;
-  const swc = createRequire(from)('@swc/core') as {
-    transformSync(source: string, options: object): { code: string };
-  };
-  const options = { module: { type: 'commonjs' }, jsc: { target: 'es2022' }, sourceMaps: 'inline' };
-  return (source, filename) => swc.transformSync(source, { ...options, filename }).code;
+  const swc = loadTool<{
+    createTransformer(): { process(source: string, file: string, options: object): { code: string } };
+  }>('@swc/jest', from)?.createTransformer();
+  return swc && ((source, file) => swc.process(source, file, {}).code);
 }
 
 /** Jest brings Babel to every project, so it counts only if the project has a config for it. */
 function babelOf(from: string): Compile | undefined {
-  if (!findPackage('@babel/core', from)) return undefined;
-  const babel = createRequire(from)('@babel/core') as {
+  const babel = loadTool<{
     loadPartialConfigSync(options: object): { hasFilesystemConfig(): boolean } | null;
     transformSync(source: string, options: object): { code: string } | null;
-  };
+  }>('@babel/core', from);
   const options = { caller: { name: 'overtree', supportsStaticESM: false }, sourceMaps: 'inline' };
-  if (!babel.loadPartialConfigSync({ ...options, filename: from })?.hasFilesystemConfig()) return undefined;
+  if (!babel?.loadPartialConfigSync({ ...options, filename: from })?.hasFilesystemConfig()) return undefined;
   return (source, filename) => babel.transformSync(source, { ...options, filename })?.code ?? source;
 }

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { needDescriptors } from '../../supervisor/base/descriptors.js';
 import { IN_SANDBOX } from '../../supervisor/base/sandbox.js';
 import { manifestsAbove } from '../util/manifests.js';
@@ -8,6 +8,7 @@ import { BUNDLING_ADVICE } from '../util/own-files.js';
 import { transfer } from '../values/transfer.js';
 import { isWrittenAsModule, UNDER_JEST, useCompiler, useTsx } from './compilers.js';
 import { findDefinition, type Address, type Body } from './definition.js';
+import { findTool } from './tools.js';
 
 type Exports = Record<string, unknown>;
 
@@ -16,6 +17,8 @@ export async function importModule(url: string): Promise<Exports> {
   needDescriptors();
   const file = fileURLToPath(url);
   try {
+    const vitest = vitestFor(file);
+    if (vitest) return await importInVitest(vitest, file);
     if (IN_SANDBOX) return await importInSandbox(url, file);
     if (!existsSync(file)) return await load(url);
     return await (/\.([cm]?ts|tsx)$/.test(file) ? importTypeScript : importJavaScript)(url, file);
@@ -43,6 +46,18 @@ function importInSandbox(url: string, file: string): Promise<Exports> {
     if (!codeOf(error).startsWith('ERR_VM_DYNAMIC_IMPORT')) throw error;
     return loadCommonJs(file);
   });
+}
+
+/** The path of vitest's manifest, if this thread runs its tests. It mocks nothing for a CommonJS file. */
+function vitestFor(file: string): string | undefined {
+  const applies = '__vitest_worker__' in globalThis && !file.endsWith('.cjs') && existsSync(file);
+  return applies ? findTool('vitest/package.json', file) : undefined;
+}
+
+/** vitest leaves installed packages to Node, so an `import` of ours would miss the test's mocks. */
+async function importInVitest(manifest: string, file: string): Promise<Exports> {
+  const { vi } = await load(new URL('dist/index.js', pathToFileURL(manifest)).href);
+  return (vi as { importActual(path: string): Promise<Exports> }).importActual(file);
 }
 
 /** Under babel-jest, JavaScript too may be written with `import` and compiled to CommonJS. */

@@ -12,7 +12,7 @@ exports.mocks = ({ test, expect, createSupervisor, importTask, tasks, file }) =>
   test('mocks reach tasks in serial mode', async () => {
     const sup = await createSupervisor({ serial: true });
     expect((await sup.run(tasks.price, 10)).total).toBe(70);
-    if (file) expect(await sup.run(importTask(file, { export: 'plain' }), 10)).toBe(70);
+    expect(await sup.run(importTask(file, { export: 'plain' }), 10)).toBe(70);
     await sup.stop();
   });
 };

@@ -5,4 +5,4 @@ import * as tasks from './tasks';
 
 vi.mock('./rates', () => ({ rate: () => 7 }));
 
-suites.mocks({ test, expect, ...overtree, tasks });
+suites.mocks({ test, expect, ...overtree, tasks, file: new URL('./plain.ts', import.meta.url) });

@@ -1,0 +1,3 @@
+import { rate } from '@/rates';
+
+export const plain = (amount: number) => amount * rate();
