@@ -5,7 +5,12 @@ import { messageOf, toError } from '../../supervisor/base/errors.js';
 import { ownFile } from '../extension.js';
 import type { HttpReply } from './reply.js';
 
-const SCRIPTS = ['main', 'connection', 'history', 'charts', 'panels', 'activity', 'dom', 'format'];
+const STYLES = ['theme', 'panels', 'charts', 'sheet'];
+const SCRIPTS = [
+  ...['main', 'connection', 'tabs', 'token', 'history', 'snapshot', 'dom', 'parts', 'format'],
+  ...['status', 'failures', 'activity', 'charts', 'tasks', 'tree', 'workers', 'running'],
+  ...['sheet', 'failure-sheet', 'worker-sheet', 'diagnostics'],
+];
 
 /** The dashboard's files by path. They are read on request, so a bundle that left them behind still has the other routes. */
 export function dashboardRoutes(): [string, () => Promise<HttpReply>][] {
@@ -19,8 +24,7 @@ export function dashboardRoutes(): [string, () => Promise<HttpReply>][] {
   ];
   return [
     ['/', page],
-    file('theme.css', 'text/css'),
-    file('panels.css', 'text/css'),
+    ...STYLES.map((name) => file(`${name}.css`, 'text/css')),
     ...SCRIPTS.map((name) => file(`${name}.js`, 'text/javascript')),
   ];
 }

@@ -1,7 +1,14 @@
-import { h, panel, render } from './dom.js';
-import { clock, count, duration, ownerOf } from './format.js';
+// The card of what has happened to children and workers while the page was open.
+import { h } from './dom.js';
+import { ACTIVITIES, clock, count, duration, plural } from './format.js';
+import { causes, label, panel, pill } from './parts.js';
+import { isChildPool } from './snapshot.js';
 
-const MOST_ENTRIES = 50;
+/** Each sort of entry has room of its own, so that routine ones cannot push out a crash, nor crashes a gap. */
+const ROOM = { trouble: 100, routine: 10, gap: 20 };
+/** Children that do the same routine thing within this time share an entry. */
+const TOGETHER_MS = 2000;
+const FIRST_NAMES = 3;
 
 const ENDINGS = {
   exit: 'exited',
@@ -13,50 +20,127 @@ const ENDINGS = {
   abandoned: 'was abandoned',
 };
 
-/** For each type, `[tone, subject, what happened]`, or `false` if it is routine. None is sent once per task. */
+const messagesOf = (error) => (error ? [error.message, ...messagesOf(error.cause)] : []);
+
+/**
+ * For each type, its entry, or `false` if it is not worth one. Trouble with the same `kind` is counted in one entry,
+ * which shows the latest. No type here is sent for every task.
+ */
 const DESCRIBE = {
-  'child.start': ({ path, restarts }) => ['good', path, restarts > 0 ? 'restarted' : 'started'],
-  'child.exit': ({ path, reason, error }) => [error ? 'bad' : 'muted', path, ENDINGS[reason] ?? reason],
-  'supervisor.giveUp': ({ path }) => ['bad', path || 'The root', 'gave up'],
-  'worker.exit': ({ pool, worker, reason }) =>
-    reason !== 'retired' && ownerOf(pool) === undefined && ['warn', worker.id, ENDINGS[reason]],
-  'task.stray': ({ execution }) => ['warn', execution?.name ?? 'A task', 'left code behind that threw'],
-  'task.blocking': ({ execution, blockedMs, moved }) => [
-    'warn',
-    execution.name,
-    `blocked the event loop for ${duration(blockedMs)}${moved ? ', and moved to a thread' : ''}`,
-  ],
+  'child.start': ({ path, restarts }) => routine('good', path, restarts > 0 ? 'restarted' : 'started'),
+  'child.exit': ({ path, reason, error }) => {
+    const what = ENDINGS[reason] ?? reason;
+    if (reason === 'stopped' || reason === 'exited') return routine('muted', path, what);
+    return trouble('bad', path, what, messagesOf(error), [path, reason]);
+  },
+  'supervisor.giveUp': ({ path, child, error }) =>
+    trouble('bad', path || 'The root', `gave up on ${child}`, messagesOf(error), [path, child]),
+  'worker.exit': ({ pool, worker, reason, execution, detail, error }) => {
+    // The death of a child's worker is told as that child's crash, unless there is a reason to add.
+    if (reason === 'retired' || (isChildPool(pool) && !detail)) return false;
+    const what = `${ENDINGS[reason] ?? reason}${execution ? ` while running ${execution.name}` : ''}`;
+    return trouble('warn', worker.id, what, detail ? [detail] : messagesOf(error), [pool, what]);
+  },
+  'task.slow': ({ execution: { name }, runningMs, worker, activity }) => {
+    const what = `was still running after ${duration(runningMs)}${worker ? ` on ${worker}` : ''}`;
+    return trouble('warn', name, what, activity ? [`It was ${ACTIVITIES[activity]}.`] : [], [name]);
+  },
+  'task.stray': ({ execution, error }) =>
+    trouble('warn', execution?.name ?? 'A task', 'left code behind that threw', messagesOf(error), [
+      execution?.name,
+    ]),
+  'task.blocking': ({ execution: { name }, blockedMs, moved }) => {
+    const what = `blocked the event loop for ${duration(blockedMs)}${moved ? ', and moved to a thread' : ''}`;
+    return trouble('warn', name, what, [], [name, moved]);
+  },
+  dropped: (event) => gap('This page', `fell behind and missed ${plural(event.count, 'event')}`),
 };
 
-export const ACTIVITY_TYPES = Object.keys(DESCRIBE);
+const routine = (tone, name, what) => ({ sort: 'routine', tone, names: [name], what });
+const trouble = (tone, name, what, messages, kind) => ({
+  sort: 'trouble',
+  tone,
+  names: [name],
+  what,
+  messages,
+  kind,
+});
+const gap = (name, what, messages) => ({ sort: 'gap', tone: 'muted', names: [name], what, messages });
 
-/** What has happened to children and workers since the page was opened. */
+export const ACTIVITY_TYPES = Object.keys(DESCRIBE).filter((type) => type !== 'dropped');
+
 export class Activity {
-  #entries = [];
+  /** Newest first. Neither the list nor an entry is ever changed, so a paused page can keep the one that it shows. */
+  entries = [];
+  #serial = 0;
+  /** The entry of the gap that has not ended yet. */
+  #gap;
 
   add(event) {
-    const said =
-      event.type === 'dropped'
-        ? ['muted', 'This page', `fell behind and missed ${count(event.count)} events`]
-        : DESCRIBE[event.type](event);
-    if (said) this.#entries = [[event, ...said], ...this.#entries].slice(0, MOST_ENTRIES);
+    const said = DESCRIBE[event.type](event);
+    if (!said) return;
+    const { at, type } = event;
+    if (said.sort === 'trouble') {
+      const kind = JSON.stringify([type, said.kind]);
+      const same = this.entries.find((entry) => entry.kind === kind);
+      return void this.#put({ ...said, at, kind, times: (same?.times ?? 0) + 1 }, same);
+    }
+    const same = this.entries.find(
+      (entry) => entry.sort === 'routine' && entry.what === said.what && at - entry.at < TOGETHER_MS,
+    );
+    this.#put(same ? { ...same, names: same.names.concat(said.names) } : { ...said, at }, same);
   }
 
-  render() {
-    const items = this.#entries.map(([{ at, error }, tone, subject, what]) =>
-      h(
-        'li',
-        h('time', clock(at)),
-        h(
-          'div',
-          h(`i.dot.${tone}`),
-          h('span.name', subject),
-          ` ${what}`,
-          error && h('p.muted', error.message),
-        ),
-      ),
-    );
-    const body = items.length > 0 && h('ul.feed', items);
-    render('activity', panel('Activity', 'since this page opened', body, 'No restarts or crashes.'));
+  /** Nothing has been heard since `at`. */
+  interrupt(at) {
+    this.#gap ??= this.#put({ ...gap('This page', 'is not connected', ['Events are being missed.']), at });
   }
+
+  /** Ends the gap, if there is one. `restarted` says that another run of the service is now answering. */
+  resume(at, restarted) {
+    if (!this.#gap) return;
+    const what = `was not connected until ${clock(at)}`;
+    const messages = [
+      `${restarted ? 'The service restarted meanwhile. ' : ''}Events of that time are not listed.`,
+    ];
+    const closed = { ...this.#gap, what, messages };
+    this.entries = this.entries.map((entry) => (entry === this.#gap ? closed : entry));
+    this.#gap = undefined;
+  }
+
+  #put(fields, replaced) {
+    const entry = { ...fields, key: replaced?.key ?? this.#serial++ };
+    const room = { ...ROOM };
+    this.entries = [entry, ...this.entries.filter((other) => other !== replaced)].filter(
+      ({ sort }) => room[sort]-- > 0,
+    );
+    return entry;
+  }
+}
+
+export function activityPanel({ activity }, { openedAt }) {
+  return panel({
+    title: 'Activity',
+    note: `since ${clock(openedAt)}`,
+    body: activity.length > 0 && h('ul.feed', activity.map(entryItem)),
+    empty: 'No restarts or crashes since this page opened.',
+  });
+}
+
+function entryItem({ key, at, sort, tone, names, what, messages = [], times }) {
+  const distinct = [...new Set(names)];
+  const rest = distinct.length - FIRST_NAMES;
+  return h(
+    `li.happening.${sort}`,
+    { 'data-key': key },
+    h('time.small.muted', clock(at)),
+    h(
+      'div',
+      h(`i.dot.${tone}`),
+      label(distinct.slice(0, FIRST_NAMES).join(', ')),
+      `${rest > 0 ? ` and ${count(rest)} more` : ''} ${what} `,
+      times > 1 && pill(`latest of ${count(times)}`, 'muted'),
+      causes(messages),
+    ),
+  );
 }

@@ -1,69 +1,84 @@
 import { h, render } from './dom.js';
 import { clock, compact, duration } from './format.js';
 import { WINDOW_MS } from './history.js';
+import { breakable, does, label } from './parts.js';
+import { busiest } from './snapshot.js';
 
 const [WIDTH, HEIGHT] = [600, 100];
 const SHORTEST_SPAN_MS = 60_000;
 const COLOURS = ['info', 'pink', 'teal'];
 
 /** Draws the three charts, of all tasks or the `selected` one. `pointer` is how far across a chart the mouse is. */
-export function renderCharts(samples, { selected, pointer }) {
+export function renderCharts({ health, samples }, { selected, pointer, paused, connection }) {
   const end = samples.at(-1).at;
   const span = Math.min(WINDOW_MS, Math.max(SHORTEST_SPAN_MS, end - samples[0].at));
   const across = ({ at }) => 1 - (end - at) / span;
   const distance = (sample) => Math.abs(across(sample) - (pointer ?? 1));
   const focus = samples.reduce((best, sample) => (distance(sample) < distance(best) ? sample : best));
-  const frame = { samples, span, across, focus, pointing: pointer !== undefined };
+  const current = connection === 'live' && !paused;
+  const frame = { samples, span, across, focus, current, pointing: pointer !== undefined };
+  render(
+    'charted',
+    selected !== undefined && [
+      h('span', 'The charts show only ', label(selected)),
+      h('button', does('chart', selected), 'Chart all tasks'),
+    ],
+  );
 
   const figure = (key) => (sample) =>
     (selected === undefined ? sample.all : sample.byName.get(selected))?.[key];
-  const latency = (name, percentile) => (sample) => sample.byName.get(name)?.runMs?.[percentile];
+  const latency = (name, percentile) => (sample) => sample.byName.get(name)?.[percentile];
   const latencies =
     selected === undefined
-      ? [...samples.at(-1).byName]
-          .filter(([, { runMs }]) => runMs)
-          .map(([name]) => ({ label: name, read: latency(name, 'p95') }))
-      : ['p50', 'p95', 'p99'].map((label) => ({ label, read: latency(selected, label) }));
+      ? busiest(health.tasks)
+          .filter(([, { runMs }]) => runMs.p99 > 0)
+          .slice(0, COLOURS.length)
+          .map(([name]) => name)
+          // By name, so that two tasks that are about as busy do not keep swapping colours.
+          .sort()
+          .map((name) => ({ name, read: latency(name, 'p95') }))
+      : ['p50', 'p95', 'p99'].map((name) => ({ name, read: latency(selected, name) }));
 
   chart('throughput', frame, {
     title: 'Throughput',
-    note: selected ?? 'calls per second',
+    note: 'calls per second',
     format: compact,
     series: [
-      { label: 'ok/s', colour: 'good', read: figure('ok'), filled: true },
-      { label: 'failed/s', colour: 'bad', read: figure('failed'), filled: true },
+      { name: 'ok/s', colour: 'good', read: figure('ok'), filled: true },
+      { name: 'failed/s', colour: 'bad', read: figure('failed'), filled: true },
     ],
   });
   chart('latency', frame, {
     title: 'Latency',
-    note: selected ?? 'p95 run time, busiest tasks',
+    note: selected === undefined ? 'p95 run time, busiest tasks' : 'run time',
     format: duration,
+    stacked: selected === undefined,
     scale: selected === undefined ? logarithmic : linear,
-    series: latencies.slice(0, COLOURS.length).map((line, index) => ({ ...line, colour: COLOURS[index] })),
+    series: latencies.map((line, index) => ({ ...line, colour: COLOURS[index] })),
   });
   chart('queue', frame, {
     title: 'Queue depth',
-    note: selected ?? 'calls',
+    note: 'calls',
     format: compact,
     series: [
-      { label: 'queued', colour: 'warn', read: figure('queued'), filled: true },
-      { label: 'running', colour: 'info', read: figure('running') },
+      { name: 'queued', colour: 'warn', read: figure('queued'), filled: true },
+      { name: 'running', colour: 'info', read: figure('running') },
     ],
   });
 }
 
-function chart(id, frame, { title, note, format, series, scale = linear }) {
-  const { samples, span, across, focus, pointing } = frame;
+function chart(id, frame, { title, note, format, series, stacked, scale = linear }) {
+  const { samples, span, across, focus, current, pointing } = frame;
   const values = series.flatMap(({ read }) => samples.map(read)).filter((value) => value !== undefined);
   const { ticks, share } = scale(values);
   const x = (sample) => (WIDTH * across(sample)).toFixed(1);
   const y = (value) => (HEIGHT * (1 - share(value))).toFixed(1);
 
-  const legend = series.map(({ label, colour, read }) =>
+  const legend = series.map(({ name, colour, read }) =>
     h(
       'div',
       h('strong', read(focus) === undefined ? '–' : format(read(focus))),
-      h('span.muted', { title: label }, h(`i.dot.${colour}`), label),
+      h('span.muted', h(`i.dot.${colour}`), breakable(name)),
     ),
   );
   const lines = series.flatMap(({ colour, read, filled }) =>
@@ -74,17 +89,23 @@ function chart(id, frame, { title, note, format, series, scale = linear }) {
       return [area, h(`path.line.${colour}`, { d })];
     }),
   );
+  const gaps = samples.flatMap((sample, index) => {
+    if (sample.joined || index === 0) return [];
+    const from = x(samples[index - 1]);
+    return h('rect.gap', { x: from, width: (x(sample) - from).toFixed(1), height: HEIGHT });
+  });
   const picture = h(
     'svg',
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': title },
+    gaps,
     ticks.map((tick) => h('line.grid', { x2: WIDTH, y1: y(tick), y2: y(tick) })),
     lines,
     pointing && h('line.pointer', { x1: x(focus), x2: x(focus), y2: HEIGHT }),
   );
   render(
     id,
-    h('div.heading', h('h2', title), h('span.muted', note)),
-    h('div.legend', legend),
+    h('div.heading', h('h2', title), h('span.note', note)),
+    h(stacked ? 'div.legend.stacked' : 'div.legend', legend),
     h(
       'div.plot',
       h(
@@ -94,8 +115,9 @@ function chart(id, frame, { title, note, format, series, scale = linear }) {
       picture,
       h(
         'div.times',
-        h('span', `${duration(span).replace(' 0s', '')} ago`),
-        h('span', pointing ? clock(focus.at) : 'now'),
+        h('span', `${duration(span).replace(' 0s', '')} ${current ? 'ago' : 'earlier'}`),
+        gaps.length > 0 && h('span.gap-key', 'not connected'),
+        h('span', pointing || !current ? clock(focus.at) : 'now'),
       ),
     ),
   );

@@ -4,29 +4,34 @@
 const SILENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 5000;
 
-/** Delivers events, reconnecting for ever. It resolves only if the token is refused. */
-export async function follow({ types, token, onEvent, onTrouble }) {
+export const headersFor = (token) => (token ? { authorization: `Bearer ${token}` } : {});
+
+/** Delivers events, and reconnects whenever the stream ends. It resolves once the token is refused, or `signal` aborts. */
+export async function follow({ types, token, signal, onEvent, onTrouble }) {
   const url = new URL(`events?types=${types}`, import.meta.url);
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
-  for (let pause = 500; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
-    const silence = new AbortController();
+  for (let pause = 500; !signal.aborted; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+    const stream = new AbortController();
+    const end = () => stream.abort();
     let timer;
     const heard = () => {
       clearTimeout(timer);
-      timer = setTimeout(() => silence.abort(), SILENCE_MS);
+      timer = setTimeout(end, SILENCE_MS);
     };
 
     heard();
-    const response = await fetch(url, { headers, signal: silence.signal }).catch(() => undefined);
+    signal.addEventListener('abort', end);
+    const request = { headers: headersFor(token), signal: stream.signal, cache: 'no-store' };
+    const response = await fetch(url, request).catch(() => undefined);
     if (response?.ok) {
       for await (const event of eventsOf(response.body, heard)) {
         pause = 250;
         // A fault in drawing one event must not end the stream.
-        queueMicrotask(() => onEvent(event));
+        if (!signal.aborted) queueMicrotask(() => onEvent(event));
       }
     }
     clearTimeout(timer);
-    if (response?.status === 401) return;
+    signal.removeEventListener('abort', end);
+    if (response?.status === 401 || signal.aborted) return;
     onTrouble(response && !response.ok ? response.status : undefined);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }

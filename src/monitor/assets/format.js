@@ -1,10 +1,20 @@
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
+const day = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
+const time = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
 
 export const count = (value) => whole.format(value);
 export const compact = (value) => short.format(value < 10 ? Math.round(10 * value) / 10 : Math.round(value));
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
-export const clock = (at) => new Date(at).toLocaleTimeString('en-GB');
+
+/** The facts that there are, on one line. */
+export const joined = (...facts) => facts.filter(Boolean).join(' · ');
+
+/** The time of day, after the date unless that is today. */
+export function clock(at) {
+  const today = new Date(at).toDateString() === new Date().toDateString();
+  return today ? time.format(at) : `${day.format(at)} ${time.format(at)}`;
+}
 
 export function duration(ms) {
   const seconds = Math.floor(ms / 1000);
@@ -15,14 +25,5 @@ export function duration(ms) {
   return `${ms < 10 ? Number(ms.toPrecision(2)) : Math.round(ms)} ms`;
 }
 
-/** The path of the child of the tree that a pool belongs to. Undefined for a pool that tasks share. */
-export const ownerOf = (poolName) => /^child:(.*)/s.exec(poolName)?.[1];
-
-/** Cancels are not failures. */
-export const failed = ({ error, timeout, crashed, rejected }) => error + timeout + crashed + rejected;
-
-/** The `[name, figures]` of each task, the most called first. */
-export function busiest({ byName }) {
-  const calls = (task) => task.ok + failed(task) + task.cancelled + task.running + task.queued;
-  return Object.entries(byName).sort(([, a], [, b]) => calls(b) - calls(a));
-}
+/** What a worker was found doing, to follow "is" or "was". */
+export const ACTIVITIES = { computing: 'computing', waiting: 'waiting', native: 'in a native call' };

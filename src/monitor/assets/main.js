@@ -1,121 +1,141 @@
-import { Activity, ACTIVITY_TYPES } from './activity.js';
+import { Activity, ACTIVITY_TYPES, activityPanel } from './activity.js';
 import { renderCharts } from './charts.js';
-import { follow } from './connection.js';
-import { toneOf } from './dom.js';
-import { clock } from './format.js';
+import { element, render } from './dom.js';
+import { failureSheet } from './failure-sheet.js';
+import { failuresPanel } from './failures.js';
 import { History } from './history.js';
-import { renderPanels } from './panels.js';
+import { runningPanel } from './running.js';
+import { closeSheet, drawSheet, openSheet, sheetAction } from './sheet.js';
+import { isSameRun, withDefaults } from './snapshot.js';
+import { announce, identity, notices } from './status.js';
+import { followWithOtherTabs } from './tabs.js';
+import { tasksPanel } from './tasks.js';
+import { tokens } from './token.js';
+import { treePanel } from './tree.js';
+import { workerSheet } from './worker-sheet.js';
+import { workersPanel } from './workers.js';
 
-const TOKEN_KEY = `overtree token ${new URL('.', import.meta.url).pathname}`;
-const ICON_COLOURS = { good: '#22a565', warn: '#e09b13', bad: '#e5484d', muted: '#8b93a1' };
+const PANELS = {
+  failures: failuresPanel,
+  activity: activityPanel,
+  tasks: tasksPanel,
+  tree: treePanel,
+  workers: workersPanel,
+  running: runningPanel,
+};
 
-const element = (id) => document.getElementById(id);
 const main = document.querySelector('main');
 const past = new History();
 const activity = new Activity();
-/** What is on the page, which falls behind `latest` while it is paused. */
-const view = { shown: undefined, latest: undefined, paused: false, selected: undefined, pointer: undefined };
+const view = {
+  /** `'live'`, `'offline'` or `'locked'`, and the status of an answer that was not a stream. */
+  connection: undefined,
+  httpStatus: undefined,
+  token: undefined,
+  openedAt: undefined,
+  /** The newest snapshot, as `{ at, health, diagnostics }`. */
+  latest: undefined,
+  /** The snapshot on the page, with the `samples` and `activity` of its time. It falls behind while the page is paused. */
+  shown: undefined,
+  paused: false,
+  /** The task that is charted alone, and how far across a chart the mouse is. */
+  selected: undefined,
+  pointer: undefined,
+  filters: { tasks: '', failures: '' },
+  allNotices: false,
+};
 
 function draw() {
-  const { health, samples } = view.shown;
-  renderPanels(health, { sample: samples.at(-1), selected: view.selected });
-  renderCharts(samples, view);
+  const { shown } = view;
+  // After a restart, the service may not have the task that was picked.
+  if (!Object.hasOwn(shown.health.tasks.byName, view.selected)) view.selected = undefined;
+  render('identity', identity(shown.health));
+  render('notices', notices(shown.health, view));
+  for (const [id, panel] of Object.entries(PANELS)) render(id, panel(shown, view));
+  renderCharts(shown, view);
+  drawSheet();
 }
 
 function catchUp() {
-  if (view.paused || document.hidden || !view.latest) return;
-  view.shown = view.latest;
-  draw();
-  activity.render();
-}
-
-/** Says how things stand, on the page and in its tab. */
-function announce(connection, text, status = connection) {
-  document.body.dataset.connection = connection;
-  if (element('connection').textContent !== text) element('connection').textContent = text;
-  document.title = `${view.latest?.health.name ?? 'overtree'} · ${status}`;
-  const dot = `<circle cx="8" cy="8" r="6" fill="${ICON_COLOURS[toneOf(status)]}"/>`;
-  const icon = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">${dot}</svg>`;
-  element('icon').href = `data:image/svg+xml,${encodeURIComponent(icon)}`;
+  if (view.latest && !view.paused && !document.hidden) {
+    view.shown = { ...view.latest, samples: past.samples, activity: activity.entries };
+    draw();
+  }
+  if (view.connection) announce(view);
 }
 
 function onEvent(event) {
   if (event.type !== 'health') return activity.add(event);
-  const { at, health } = event;
-  past.add(at, health);
-  view.latest = { at, health, samples: past.samples };
+  activity.resume(event.at, view.latest && !isSameRun(view.latest, event));
+  past.add(event.at, event.health);
+  view.latest = { ...event, health: withDefaults(event.health) };
+  view.openedAt ??= event.at;
+  view.connection = 'live';
   main.hidden = element('pause').hidden = false;
-  announce('live', 'Live', health.status);
   catchUp();
 }
 
-function onTrouble(status) {
+function interrupt() {
   past.interrupt();
-  const lastSeen = view.latest ? ` · last seen ${clock(view.latest.at)}` : '';
-  announce('offline', `Reconnecting${status ? ` (HTTP ${status})` : ''}${lastSeen}`);
+  if (view.latest) activity.interrupt(view.latest.at);
 }
 
-/** A browser may be set to refuse storage. The token is then asked for at each load. */
-function remembered(token) {
-  try {
-    if (token !== undefined) sessionStorage.setItem(TOKEN_KEY, token);
-    return sessionStorage.getItem(TOKEN_KEY);
-  } catch {
-    return token;
-  }
+function onTrouble(httpStatus) {
+  interrupt();
+  Object.assign(view, { connection: 'offline', httpStatus });
+  catchUp();
 }
 
-/** A link may carry the token after "#", which browsers do not send. It is taken out of the address at once. */
-function tokenInLink() {
-  const [, token] = /^#token=(.+)/.exec(location.hash) ?? [];
-  if (token === undefined) return undefined;
-  history.replaceState(null, '', location.origin + location.pathname + location.search);
-  return token.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
-}
-
-function askForToken(refused) {
-  announce('locked', 'Locked');
+function onLocked() {
+  closeSheet();
   main.hidden = element('pause').hidden = true;
-  element('refused').hidden = !refused;
-  element('login').hidden = false;
-  element('token').focus();
-  return new Promise((resolve) => {
-    const accept = (token) => {
-      element('login').hidden = true;
-      element('token').value = '';
-      resolve(token);
-    };
-    element('login').onsubmit = (event) => {
-      event.preventDefault();
-      accept(element('token').value.trim());
-    };
-    window.onhashchange = () => {
-      const token = tokenInLink();
-      if (token !== undefined) accept(token);
-    };
-  });
+  view.connection = 'locked';
+  announce(view);
 }
 
 async function connect() {
-  for (let token = remembered(tokenInLink()); ; token = remembered(await askForToken(Boolean(token)))) {
-    // One that a header cannot carry is wrong without asking.
-    if (/[^\x21-\x7e]/.test(token ?? '')) continue;
-    await follow({ types: ['health', ...ACTIVITY_TYPES], token, onEvent, onTrouble });
-    past.interrupt();
-    remembered('');
+  const types = ['health', ...ACTIVITY_TYPES];
+  for await (const token of tokens(onLocked)) {
+    view.token = token;
+    await followWithOtherTabs({ types, token, onEvent, onTrouble, onHandover: interrupt });
+    interrupt();
   }
 }
 
-element('pause').addEventListener('click', ({ target }) => {
-  view.paused = !view.paused;
-  target.setAttribute('aria-pressed', view.paused);
-  target.textContent = view.paused ? 'Resume' : 'Pause';
-  catchUp();
+/** What the buttons do, by their `data-action`. */
+const ACTIONS = {
+  pause() {
+    view.paused = !view.paused;
+    render('pause', view.paused ? 'Resume' : 'Pause');
+    catchUp();
+  },
+  notices: () => (view.allNotices = !view.allNotices),
+  chart: (task) => (view.selected = task === view.selected ? undefined : task),
+  failuresOf(name) {
+    view.filters.failures = name;
+    draw();
+    element('failures').querySelector('input').value = name;
+    element('failures').scrollIntoView({ block: 'nearest' });
+    element('failures').querySelector('.body').focus();
+  },
+  failure: (key) => openSheet((sheet) => failureSheet(key, view, sheet)),
+  worker: (id) => openSheet((sheet) => workerSheet(id, view, sheet)),
+  close: closeSheet,
+};
+
+document.addEventListener('click', ({ target }) => {
+  // Anywhere in a row stands for its first button.
+  const button =
+    target.closest('[data-action]') ?? target.closest('.pickable')?.querySelector('[data-action]');
+  if (!button) return;
+  const { action, value } = button.dataset;
+  // A dialog gives the focus back to what had it, and not every click moves it.
+  button.focus({ preventScroll: true });
+  (ACTIONS[action] ?? sheetAction(action))?.(value);
+  draw();
 });
-element('tasks').addEventListener('click', ({ target }) => {
-  const task = target.closest('tr')?.querySelector('[data-task]')?.dataset.task;
-  if (task === undefined) return;
-  view.selected = task === view.selected ? undefined : task;
+main.addEventListener('input', ({ target }) => {
+  view.filters[target.name] = target.value;
   draw();
 });
 for (const chart of document.querySelectorAll('.chart')) {
@@ -123,7 +143,7 @@ for (const chart of document.querySelectorAll('.chart')) {
     if (!view.shown) return;
     const { left, width } = chart.querySelector('svg').getBoundingClientRect();
     view.pointer = type === 'pointermove' ? (clientX - left) / width : undefined;
-    renderCharts(view.shown.samples, view);
+    renderCharts(view.shown, view);
   };
   chart.addEventListener('pointermove', point);
   chart.addEventListener('pointerleave', point);

@@ -1,0 +1,67 @@
+// The details of one group of failures.
+import { ask, howToTurnOn, stackBlock } from './diagnostics.js';
+import { h } from './dom.js';
+import { outcomePill } from './failures.js';
+import { ACTIVITIES, clock, count, joined, plural } from './format.js';
+import { causes, does } from './parts.js';
+import { facts, section, sheetHeading } from './sheet.js';
+import { findWorker } from './snapshot.js';
+
+/** It holds still until it is refreshed, so that the message, the worker and the stack are of one and the same failure. */
+export function failureSheet(key, view, { signal, changed }) {
+  const find = ({ failureGroups }) => failureGroups.find((candidate) => candidate.key === key);
+  let group = find(view.shown.health);
+  /** What to say in place of a stack. */
+  let notice = 'Loading…';
+
+  async function refresh() {
+    if (!view.shown.diagnostics) return void (group = find(view.shown.health) ?? group);
+    try {
+      const fresh = find(await (await ask('failures', { token: view.token, signal })).json());
+      group = fresh ?? group;
+      notice = fresh ? 'This failure has no stack.' : 'The supervisor no longer keeps this failure.';
+    } catch (error) {
+      notice = error.message;
+    }
+    changed();
+  }
+  void refresh();
+
+  function render() {
+    const { name, code, messages, retried, varied, firstAt, lastAt, id, pool, activity, about, stack } =
+      group;
+    const since = (find(view.shown.health)?.count ?? 0) - group.count;
+    return [
+      sheetHeading(name, outcomePill(group), code && h('code.muted', code)),
+      h('div.messages', causes(messages)),
+      varied && h('p.muted', 'These failures have many different messages. This is the latest.'),
+      facts(
+        ['Count', joined(count(group.count), retried > 0 && `${count(retried)} retried`)],
+        ['First', group.count > 1 && clock(firstAt)],
+        ['Latest', clock(lastAt)],
+        ['Worker', workerOf(group, view.shown.health)],
+        ['Pool', pool],
+        ['It was', ACTIVITIES[activity]],
+        ['Call', id],
+      ),
+      about !== undefined && section('About the call', h('pre', about)),
+      section(
+        'Stack',
+        !view.shown.diagnostics ? howToTurnOn('stacks') : stack ? stackBlock(stack) : h('p.muted', notice),
+      ),
+      h(
+        'div.controls',
+        h('button', does('refresh'), 'Refresh'),
+        since > 0 && h('span.muted', `It has happened ${plural(since, 'more time')} since.`),
+      ),
+    ];
+  }
+
+  return { render, actions: { refresh } };
+}
+
+function workerOf({ worker }, health) {
+  if (worker === undefined) return undefined;
+  if (findWorker(health, worker)) return h('button.link.underlined.info', does('worker', worker), worker);
+  return [worker, h('span.muted', ' (gone)')];
+}
