@@ -40,7 +40,13 @@ type Redacted<Type extends EventType> = Pick<
 /** The `data` of a server-sent event from `/events`. */
 export type MonitorEvent =
   | { [Type in EventType]: Redacted<Type> }[EventType]
-  | { readonly type: 'health'; readonly at: number; readonly health: Health }
+  | {
+      readonly type: 'health';
+      readonly at: number;
+      readonly health: Health;
+      /** Present if the monitor serves stacks and profiles. */
+      readonly diagnostics?: true;
+    }
   | { readonly type: 'dropped'; readonly at: number; readonly count: number };
 
 export const EVENT_TYPES = Object.keys(FIELDS) as EventType[];

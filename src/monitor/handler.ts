@@ -1,20 +1,24 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
-import { parseOptions, rule } from '../../supervisor/base/options.js';
+import { boolean, misuse, parseOptions, rule } from '../../supervisor/base/options.js';
 import { log, stateOf, storage } from '../extension.js';
 import { HttpBuffers } from '../shared/http-buffers.js';
 import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
 import { coalesce } from './coalesce.js';
 import { dashboardRoutes } from './dashboard.js';
+import { diagnosticRoutes } from './diagnostics.js';
 import { renderMetrics } from './metrics.js';
-import { plain, send, type HttpReply } from './reply.js';
+import { pathWithin } from './paths.js';
+import { json, plain, send, type HttpReply, type HttpRoute } from './reply.js';
 import { ChildRestarts } from './restarts.js';
 import { Streams } from './streams.js';
 
 export interface MonitorOptions {
-  /** The bearer token that `/health`, `/metrics` and `/events` ask for. Without one, guarding them is up to your server. */
+  /** The bearer token that every route with data asks for. Without one, guarding them is up to your server. */
   token?: string;
+  /** Also serve workers' stacks and profiles, and failures with their stacks and `describe` data. It needs `token`. Default `false`. */
+  diagnostics?: boolean;
   /**
    * The path that it is mounted under, such as `'/ops'`. Express supplies it. Elsewhere the default is to go by
    * the last segment of the path, which serves everything but the dashboard without its trailing slash.
@@ -30,14 +34,11 @@ interface Settings extends MonitorOptions {
   localOnly?: boolean;
 }
 
-/** Gives nothing if it has taken over the response. */
-type HttpRoute = (
-  request: IncomingMessage,
-  response: ServerResponse,
-) => HttpReply | Promise<HttpReply> | undefined;
-
 /** Of answers that their clients have not read yet, in all. */
 const MOST_UNREAD_MIB = 64;
+
+const ROUTES = '/, /health, /metrics, /events, /livez and /readyz';
+const DIAGNOSTIC_ROUTES = '/failures, /workers/ID/stack and /workers/ID/profile';
 
 const pathPrefix = rule<string>(
   "a path that starts with a slash, such as '/ops'",
@@ -46,26 +47,27 @@ const pathPrefix = rule<string>(
 
 /** The monitor, for a server that you already have. */
 export function monitorHandler(sup: Supervisor, options?: MonitorOptions): MonitorHandler {
-  const { token, prefix } = parseOptions({ token: bearerToken, prefix: pathPrefix }, options);
-  return createHandler(sup, { token, prefix: prefix?.replace(/\/$/, '') });
+  const parsed = parseOptions({ token: bearerToken, prefix: pathPrefix, diagnostics: boolean }, options);
+  return createHandler(sup, { ...parsed, prefix: parsed.prefix?.replace(/\/$/, '') });
 }
 
 export function createHandler(sup: Supervisor, settings: Settings): MonitorHandler {
-  const routes = routesOf(sup, settings);
+  if (settings.diagnostics) checkDiagnostics(sup, settings);
+  const findRoute = routesOf(sup, settings);
   const buffers = new HttpBuffers(MOST_UNREAD_MIB * 2 ** 20, () => {
     const message = `The monitor dropped its slowest client, as over ${MOST_UNREAD_MIB} MiB of answers were unread.`;
     log(sup, { level: 'warn', fields: {}, message });
   });
   const answer = async (route: HttpRoute | undefined, request: IncomingMessage, response: ServerResponse) => {
-    if (!route)
-      return plain(404, 'Not found. The monitor has /, /health, /metrics, /events, /livez and /readyz.');
+    if (!route) return notFound(settings);
     if (request.method !== 'GET' && request.method !== 'HEAD')
       return plain(405, 'The monitor is read-only.', { allow: 'GET, HEAD' });
     return route(request, response);
   };
 
   return (request, response, next) => {
-    const route = routes.get(pathWithin(request, settings.prefix));
+    const path = pathWithin(request, settings);
+    const route = path === undefined ? undefined : findRoute(path);
     if (!route && next) return next();
     void answer(route, request, response)
       .catch(failure)
@@ -78,9 +80,21 @@ export function createHandler(sup: Supervisor, settings: Settings): MonitorHandl
   };
 }
 
-function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, HttpRoute> {
+function checkDiagnostics(sup: Supervisor, { token }: Settings): void {
+  if (token === undefined) {
+    throw misuse(
+      'Option "diagnostics" needs "token", as stacks and profiles show your code and its data. Set "token".',
+    );
+  }
+  // This also refuses what is no supervisor at all.
+  stateOf(sup);
+  if (typeof (sup as Partial<Supervisor>).inspect !== 'function')
+    throw misuse(`Option "diagnostics" needs a newer release of overtree than the supervisor's.`);
+}
+
+function routesOf(sup: Supervisor, settings: Settings): (path: string) => HttpRoute | undefined {
   const restarts = storage(sup, ChildRestarts, () => new ChildRestarts(sup));
-  const streams = new Streams(sup);
+  const streams = new Streams(sup, settings.diagnostics);
   const guarded =
     (route: HttpRoute): HttpRoute =>
     (request, response) =>
@@ -92,7 +106,7 @@ function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, 
       return plain(passing.includes(state) ? 200 : 503, state);
     };
 
-  return new Map<string | undefined, HttpRoute>([
+  const fixed = new Map<string, HttpRoute>([
     // A browser cannot send a token for a page, and these files hold no data.
     ...dashboardRoutes(),
     ['/livez', probe('running', 'stopping')],
@@ -101,17 +115,18 @@ function routesOf(sup: Supervisor, settings: Settings): Map<string | undefined, 
     ['/metrics', guarded(coalesce(() => renderMetrics({ health: sup.health(), restarts, streams })))],
     ['/events', guarded((request, response) => streams.open(request, response))],
   ]);
+  const findDiagnostic = settings.diagnostics ? diagnosticRoutes(sup) : undefined;
+  return (path) => {
+    const diagnostic = findDiagnostic?.(path);
+    return diagnostic ? guarded(diagnostic) : fixed.get(path);
+  };
 }
 
-/** The request's path below the mount point, or nothing if it is outside. */
-function pathWithin(request: IncomingMessage, prefix: string | undefined): string | undefined {
-  // Express moves the mount point from `url` to `baseUrl`.
-  const { baseUrl, url = '/' } = request as IncomingMessage & { baseUrl?: string };
-  const path = (baseUrl ?? '') + url.split('?', 1)[0];
-  const mount =
-    prefix ?? baseUrl ?? /^(.*?)(\/(livez|readyz|health|metrics|events)\/|\/[^/]*)?$/.exec(path)?.[1];
-  if (mount === undefined || !path.startsWith(mount)) return undefined;
-  return path.slice(mount.length).replace(/(?<=\w)\/$/, '') || '/';
+function notFound({ diagnostics }: Settings): HttpReply {
+  const others = diagnostics
+    ? `It also has ${DIAGNOSTIC_ROUTES}.`
+    : `For ${DIAGNOSTIC_ROUTES}, give it the options "diagnostics: true" and "token".`;
+  return plain(404, `Not found. The monitor has ${ROUTES}. ${others}`);
 }
 
 function refusal(request: IncomingMessage, { token, localOnly }: Settings): HttpReply | undefined {
@@ -130,11 +145,7 @@ function refusal(request: IncomingMessage, { token, localOnly }: Settings): Http
 
 function healthReply(sup: Supervisor): HttpReply {
   const health = sup.health();
-  return {
-    status: health.status === 'down' ? 503 : 200,
-    body: Buffer.from(JSON.stringify(health)),
-    headers: { 'content-type': 'application/json; charset=utf-8' },
-  };
+  return json(health.status === 'down' ? 503 : 200, health);
 }
 
 function failure(thrown: unknown): HttpReply {

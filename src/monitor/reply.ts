@@ -1,4 +1,4 @@
-import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 
 /** On every answer. `no-transform` also keeps compression middleware from holding events back. */
 export const COMMON_HEADERS = {
@@ -15,8 +15,19 @@ export interface HttpReply {
   readonly headers?: OutgoingHttpHeaders;
 }
 
+/** Gives nothing if it has taken over the response. */
+export type HttpRoute = (
+  request: IncomingMessage,
+  response: ServerResponse,
+) => HttpReply | Promise<HttpReply> | undefined;
+
 export function plain(status: number, line: string, headers?: OutgoingHttpHeaders): HttpReply {
   return { status, body: `${line}\n`, headers };
+}
+
+export function json(status: number, value: unknown, headers?: OutgoingHttpHeaders): HttpReply {
+  const body = Buffer.from(JSON.stringify(value));
+  return { status, body, headers: { 'content-type': 'application/json; charset=utf-8', ...headers } };
 }
 
 export function send(response: ServerResponse, { status, body, headers }: HttpReply): void {

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { parseOptions, text } from '../../supervisor/base/options.js';
+import { boolean, parseOptions, text } from '../../supervisor/base/options.js';
 import { bearerToken, listen, portNumber } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
 import { createHandler } from './handler.js';
@@ -9,8 +9,10 @@ export interface ServeMonitorOptions {
   port: number;
   /** Default `'127.0.0.1'`. An address that is not loopback needs `token`. */
   host?: string;
-  /** The bearer token that `/health`, `/metrics` and `/events` ask for. */
+  /** The bearer token that every route with data asks for. */
   token?: string;
+  /** Also serve workers' stacks and profiles, and failures with their stacks and `describe` data. It needs `token`. Default `false`. */
+  diagnostics?: boolean;
 }
 
 export interface Monitor extends AsyncDisposable {
@@ -22,9 +24,11 @@ export interface Monitor extends AsyncDisposable {
 
 /** Serves the monitor on a port of its own. It answers through `sup.stop()` and after it, until `close()`. */
 export async function serveMonitor(sup: Supervisor, options: ServeMonitorOptions): Promise<Monitor> {
-  const { port, host, token } = parseOptions({ port: portNumber, host: text, token: bearerToken }, options);
+  const rules = { port: portNumber, host: text, token: bearerToken, diagnostics: boolean };
+  const { port, host, token, diagnostics } = parseOptions(rules, options);
   const address = { port: portNumber(port, 'port'), host, token };
-  const server = createServer(createHandler(sup, { token, prefix: '', localOnly: token === undefined }));
+  const settings = { token, diagnostics, prefix: '', localOnly: token === undefined };
+  const server = createServer(createHandler(sup, settings));
   const url = await listen('serveMonitor()', server, address);
 
   let closing: Promise<void> | undefined;

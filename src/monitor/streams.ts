@@ -5,6 +5,7 @@ import type { Supervisor } from '../index.js';
 import { whenClosed } from '../shared/http-closed.js';
 import { coalesce } from './coalesce.js';
 import { EVENT_TYPES, toMonitorEvent, type EventType } from './events.js';
+import { queryOf } from './paths.js';
 import { COMMON_HEADERS, plain, type HttpReply } from './reply.js';
 import { frameOf, StreamClient } from './stream-client.js';
 
@@ -24,11 +25,12 @@ export class Streams {
   /** What each client does at a tick. */
   readonly #ticks = new Set<() => void>();
   #timer: NodeJS.Timeout | undefined;
-  readonly #health = coalesce(() =>
-    once(() => Buffer.from(frameOf({ type: 'health', at: Date.now(), health: this.sup.health() }))),
-  );
+  readonly #health = coalesce(() => once(() => this.#healthFrame()));
 
-  constructor(private readonly sup: Supervisor) {}
+  constructor(
+    private readonly sup: Supervisor,
+    private readonly diagnostics = false,
+  ) {}
 
   get clients(): number {
     return this.#ticks.size;
@@ -36,7 +38,7 @@ export class Streams {
 
   /** Takes over the response, or gives the reason why not. */
   open(request: IncomingMessage, response: ServerResponse): HttpReply | undefined {
-    const query = new URLSearchParams(/\?(.*)/.exec(request.url ?? '')?.[1]);
+    const query = queryOf(request);
     const types = query.has('types') ? query.getAll('types').join().split(',') : EVENT_TYPES;
     const known = [...EVENT_TYPES, 'health'];
     const unknown = types.find((type) => !known.includes(type));
@@ -83,6 +85,11 @@ export class Streams {
     });
     response.write('retry: 1000\n\n');
     offerHealth();
+  }
+
+  #healthFrame(): Buffer {
+    const diagnostics = this.diagnostics || undefined;
+    return Buffer.from(frameOf({ type: 'health', at: Date.now(), health: this.sup.health(), diagnostics }));
   }
 
   #subscribe(type: EventType, client: StreamClient): () => void {
