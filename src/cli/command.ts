@@ -18,12 +18,13 @@ export const USAGE_EXIT_CODE = 64;
 type Flags = NonNullable<ParseArgsConfig['options']>;
 type Parsed<F extends Flags> = ReturnType<typeof parseArgs<{ options: F; allowPositionals: true }>>['values'];
 
-/** Parses flags, and exactly as many operands as there are `names`. */
+/** Parses flags, an operand for each of `names`, and then at most one for each of `optional`. */
 export function parseCommandLine<const F extends Flags, const Names extends readonly string[]>(
   args: string[],
   flags: F,
   names: Names,
-): { flags: Parsed<F>; operands: { [K in keyof Names]: string } } {
+  optional: readonly string[] = [],
+): { flags: Parsed<F>; operands: readonly [...{ [K in keyof Names]: string }, ...(string | undefined)[]] } {
   const { tokens } = parseArgs({ args, options: flags, strict: false, tokens: true });
   for (const token of tokens) {
     if (token.kind !== 'option' || Object.hasOwn(flags, token.name)) continue;
@@ -39,8 +40,8 @@ export function parseCommandLine<const F extends Flags, const Names extends read
   }
   const { values, positionals } = parsed;
   if (positionals.length < names.length) throw new UsageError(`Missing ${names[positionals.length]}.`);
-  if (positionals.length > names.length)
-    throw new UsageError(`Unexpected argument "${positionals[names.length]}".`);
+  const extra = positionals[names.length + optional.length];
+  if (extra !== undefined) throw new UsageError(`Unexpected argument "${extra}".`);
   return { flags: values, operands: positionals as never };
 }
 

@@ -13,6 +13,8 @@ const COMMANDS: Record<string, { summary: string; load(): Promise<Command> }> = 
     summary: "Print a supervisor's health; the exit code follows its status",
     load: () => import('./commands/health.js'),
   },
+  stack: { summary: 'Print where in the code workers are', load: () => import('./commands/stack.js') },
+  profile: { summary: "Record a worker's CPU profile", load: () => import('./commands/profile.js') },
   run: { summary: 'Run a workflow file', load: () => import('./commands/run.js') },
   check: { summary: 'Check a workflow file without running it', load: () => import('./commands/check.js') },
   worker: { summary: 'Serve tasks from a Redis queue', load: () => import('./commands/worker.js') },

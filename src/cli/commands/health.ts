@@ -1,9 +1,11 @@
 import { parseCommandLine, printable } from '../command.js';
 import * as view from '../health/view.js';
 import { CLIENT_FLAGS, CLIENT_USAGE, giveUp, MonitorClient } from '../health/monitor-client.js';
-import { paint, stack } from '../health/table.js';
+import { cut, paint, stack } from '../health/table.js';
 
 const EXIT_CODES = { ok: 0, degraded: 1, down: 2 };
+/** Ten groups, their heading, and a line that counts the rest. */
+const MOST_FAILURE_LINES = 12;
 
 export const usage = `Usage: overtree health URL [--json] [--token TOKEN] [--timeout TIME]
 
@@ -12,7 +14,8 @@ Prints the health of the supervisor whose monitor is at URL.
   --json            Print the whole snapshot as JSON
 ${CLIENT_USAGE}
 
-Exits with 0 if it is ok, 1 if degraded, 2 if down, and 3 if the monitor is unreachable or refuses.`;
+Exits with 0 if it is ok, 1 if degraded, 2 if down, and 3 if the monitor is unreachable or refuses.
+Warnings do not change the exit code.`;
 
 export async function run(args: string[]): Promise<number> {
   const { flags, operands } = parseCommandLine(args, { ...CLIENT_FLAGS, json: { type: 'boolean' } }, ['URL']);
@@ -21,7 +24,8 @@ export async function run(args: string[]): Promise<number> {
       // What JSON leaves unescaped and a terminal would obey becomes a \u escape, which is still the same JSON.
       console.log(printable(JSON.stringify(health, undefined, 2), { multiline: true }));
     } else {
-      const lines = stack([view.summary(health), view.pools(health), view.tree(health)]);
+      const failures = cut(view.failures(health), MOST_FAILURE_LINES);
+      const lines = stack([view.summary(health), view.pools(health), view.tree(health), failures]);
       console.log(lines.map((line) => paint(line)).join('\n'));
     }
     return EXIT_CODES[health.status];

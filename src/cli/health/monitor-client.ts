@@ -1,4 +1,4 @@
-/** How `top` and `health` reach a monitor. */
+/** How the commands reach a monitor. */
 import { Agent, request } from 'undici';
 import { formatDuration, positiveDuration } from '../../../supervisor/base/duration.js';
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
@@ -6,6 +6,7 @@ import { isRecord } from '../../../supervisor/base/options.js';
 import { bearerToken } from '../../shared/http-guard.js';
 import { parseHttpUrl } from '../../shared/http-url.js';
 import type { Health } from '../../index.js';
+import { ERROR_HEADER, type WorkerStack } from '../../monitor/contract.js';
 import { printable, UsageError } from '../command.js';
 
 const LARGEST_ANSWER = 64 << 20;
@@ -18,8 +19,26 @@ export const CLIENT_FLAGS = {
 export const CLIENT_USAGE = `  --token TOKEN     The monitor's token. Default: $OVERTREE_TOKEN, which other users cannot see in "ps"
   --timeout TIME    How long to wait for an answer. Default: 5s`;
 
-/** There is no snapshot to show. The message says why. */
+/** There is nothing to show. The message says why. */
 export class NoAnswer extends Error {}
+
+/** The monitor answered that it cannot do this for that worker. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+interface Answer {
+  readonly href: string;
+  readonly status: number;
+  readonly text: string;
+  /** The code of a `Refusal`. */
+  readonly code: unknown;
+}
 
 /** Reports a `NoAnswer`, and gives its exit code. */
 export function giveUp(error: unknown): number {
@@ -39,14 +58,15 @@ export function durationFlag(name: string, text: string): number {
   }
 }
 
+/** Its methods reject with `NoAnswer` or `Refusal`. Redirects are not followed, so the token goes nowhere else. */
 export class MonitorClient {
-  readonly #url: URL;
+  readonly #base: string;
   readonly #token: string | undefined;
   readonly #timeout: number;
   readonly #agent = new Agent({ maxResponseSize: LARGEST_ANSWER });
 
   constructor(address: string, flags: { token?: string; timeout: string }) {
-    this.#url = healthUrl(address);
+    this.#base = baseUrl(address);
     this.#timeout = durationFlag('--timeout', flags.timeout);
     const token = flags.token ?? (process.env.OVERTREE_TOKEN?.trim() || undefined);
     try {
@@ -56,39 +76,82 @@ export class MonitorClient {
     }
   }
 
-  /** Rejects with `NoAnswer`. Redirects are not followed, so the token goes nowhere else. */
   async health(): Promise<Health> {
-    const { href } = this.#url;
-    const { status, text } = await this.#get();
-    if (status === 401) {
-      const what = this.#token === undefined ? 'needs a token' : 'refused the token';
-      throw new NoAnswer(`${href} ${what}. Give it with --token or OVERTREE_TOKEN.`);
-    }
-    if (status === 403) throw new NoAnswer(`${href} refused the request: ${text.trim().slice(0, 200)}`);
-    const health = status === 200 || status === 503 ? parseHealth(text) : undefined;
-    if (health) return health;
+    const { href, status, text } = await this.#get('/health');
+    const health = status === 200 || status === 503 ? parseJson(text) : undefined;
+    if (isHealth(health)) return health;
     throw new NoAnswer(
       `${href} answered ${status}, and not with a supervisor's health. Check the URL and its path.`,
     );
   }
 
-  async #get(): Promise<{ status: number; text: string }> {
-    const signal = AbortSignal.timeout(this.#timeout);
+  async stack(worker: string): Promise<WorkerStack> {
+    const answer = await this.#get(workerPath(worker, 'stack'));
+    const stack = answer.status === 200 ? parseJson(answer.text) : undefined;
+    return isStack(stack) ? stack : this.#explain(answer, 'stack');
+  }
+
+  /** Gives the text of a .cpuprofile file. */
+  async profile(worker: string, seconds: string): Promise<string> {
+    const path = `${workerPath(worker, 'profile')}?seconds=${seconds}`;
+    const answer = await this.#get(path, Math.ceil(Number(seconds) * 1000));
+    const profile = answer.status === 200 ? parseJson(answer.text) : undefined;
+    return isRecord(profile) && Array.isArray(profile.nodes) ? answer.text : this.#explain(answer, 'profile');
+  }
+
+  async #explain({ href, status, text, code }: Answer, what: string): Promise<never> {
+    if (typeof code === 'string') throw new Refusal(code, excerpt(text));
+    // A proxy may have given up on a long answer, say.
+    if (status >= 500) throw new NoAnswer(`${href} answered ${status}: ${excerpt(text)}`);
+    // If this is no monitor at all, that is the thing to say.
+    await this.health();
+    throw new NoAnswer(
+      `The monitor at ${this.#base} gave no ${what}: it answered ${status}. It needs the options ` +
+        '"diagnostics: true" and "token", in a release of overtree that has them.',
+    );
+  }
+
+  /** `workMs` is how long the answer is meant to take. */
+  async #get(path: string, workMs = 0): Promise<Answer> {
+    const answer = await this.#exchange(this.#base + path, this.#timeout + workMs);
+    const { href, status, text } = answer;
+    if (status === 401) {
+      const what = this.#token === undefined ? 'needs a token' : 'refused the token';
+      throw new NoAnswer(`${href} ${what}. Give it with --token or OVERTREE_TOKEN.`);
+    }
+    if (status === 403) throw new NoAnswer(`${href} refused the request: ${excerpt(text)}`);
+    return answer;
+  }
+
+  async #exchange(href: string, timeout: number): Promise<Answer> {
+    const signal = AbortSignal.timeout(timeout);
     const headers = this.#token === undefined ? {} : { authorization: `Bearer ${this.#token}` };
     try {
-      const { statusCode, body } = await request(this.#url, { dispatcher: this.#agent, headers, signal });
-      return { status: statusCode, text: await body.text() };
+      const response = await request(href, { dispatcher: this.#agent, headers, signal });
+      const text = await response.body.text();
+      return { href, status: response.statusCode, text, code: response.headers[ERROR_HEADER] };
     } catch (thrown) {
       // A name with several addresses fails with one error for each, and no message of its own.
       const error = toError(thrown instanceof AggregateError ? thrown.errors[0] : thrown);
-      const why = signal.aborted ? `no answer within ${formatDuration(this.#timeout)}` : messageOf(error);
-      throw new NoAnswer(`Cannot reach ${this.#url.href}: ${why}.`);
+      const why = signal.aborted ? `no answer within ${formatDuration(timeout)}` : messageOf(error);
+      throw new NoAnswer(`Cannot reach ${href}: ${why}.`);
     }
   }
 }
 
-/** Takes the monitor's URL or that of its `/health`, with or without `http://`. */
-function healthUrl(address: string): URL {
+function excerpt(text: string): string {
+  return text.trim().slice(0, 500);
+}
+
+function workerPath(worker: string, what: string): string {
+  // A URL would take dots for a step in its path.
+  if (/^\.{0,2}$/.test(worker))
+    throw new UsageError(`WORKER must be a worker's id, such as thread-1; got "${worker}".`);
+  return `/workers/${encodeURIComponent(worker)}/${what}`;
+}
+
+/** Takes the monitor's URL or that of its `/health`, with or without `http://`. Gives it with no trailing slash. */
+function baseUrl(address: string): string {
   const full = address.includes('://') ? address : `http://${address}`;
   const url = parseHttpUrl(full);
   // The address is not repeated, as it may hold a secret.
@@ -96,20 +159,31 @@ function healthUrl(address: string): URL {
     throw new UsageError("URL must be a monitor's http or https address, such as http://127.0.0.1:9464.");
   if (url.username || url.password)
     throw new UsageError('URL must not hold a user or password. Use --token or OVERTREE_TOKEN.');
-  return new URL(url.origin + url.pathname.replace(/\/(health)?$|(?<!\/)$/, '/health'));
+  return url.origin + url.pathname.replace(/\/(health)?$/, '');
 }
 
-function parseHealth(text: string): Health | undefined {
-  let value: unknown;
+function parseJson(text: string): unknown {
   try {
-    value = JSON.parse(text);
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
-  if (!isRecord(value) || !isRecord(value.tasks) || !isRecord(value.tasks.byName)) return undefined;
-  const { status, reasons, pools, tree, failures } = value;
-  const fits =
+}
+
+function isHealth(value: unknown): value is Health {
+  if (!isRecord(value) || !isRecord(value.tasks) || !isRecord(value.tasks.byName)) return false;
+  // A monitor of an earlier release has no warnings or groups of failures.
+  const { status, reasons, pools, tree, failures, warnings = [], failureGroups = [] } = value;
+  return (
     ['ok', 'degraded', 'down'].includes(status as string) &&
-    [reasons, pools, tree, failures].every(Array.isArray);
-  return fits ? (value as unknown as Health) : undefined;
+    [reasons, pools, tree, failures, warnings, failureGroups].every(Array.isArray)
+  );
+}
+
+function isStack(value: unknown): value is WorkerStack {
+  if (!isRecord(value)) return false;
+  const { activity, stack = '', tasks } = value;
+  return (
+    typeof activity === 'string' && typeof stack === 'string' && Array.isArray(tasks) && tasks.every(isRecord)
+  );
 }

@@ -17,6 +17,14 @@ function clip(text: string, width: number): string {
   return width > 0 ? `${characters.slice(0, width - 1).join('')}…` : '';
 }
 
+/** Cuts out the middle, as long names mostly differ at their ends. */
+function shorten(text: string, width: number): string {
+  const characters = [...text];
+  if (characters.length <= width) return text;
+  const head = Math.floor(width / 3);
+  return `${characters.slice(0, head).join('')}…${characters.slice(head + 1 - width).join('')}`;
+}
+
 /** A heading and its rows, in columns. A heading that starts with `>` is of figures, which go to the right. */
 export function table(headings: readonly string[], rows: readonly Line[]): Line[] {
   if (rows.length === 0) return [];
@@ -29,7 +37,7 @@ export function table(headings: readonly string[], rows: readonly Line[]): Line[
       const figure = headings[column]!.startsWith('>');
       if (column === row.length - 1 && !figure) return cell;
       const width = widths[column]!;
-      const text = clip(textOf(cell), width);
+      const text = shorten(textOf(cell), width);
       return [`${figure ? text.padStart(width) : text.padEnd(width)}  `, toneOf(cell)];
     }),
   );
@@ -48,6 +56,12 @@ export function paint(line: Line, width = Infinity): string {
   return painted.trimEnd();
 }
 
+/** At most `most` lines, the last of which then says how much is left out. */
+export function cut(section: readonly Line[], most: number): readonly Line[] {
+  if (section.length <= most) return section;
+  return [...section.slice(0, most - 1), [[`… ${section.length - most + 1} more`, 'dim']]];
+}
+
 /** Sections with a blank line between them. To fit `height`, the longest are cut, and say how much is left out. */
 export function stack(sections: readonly (readonly Line[])[], height = Infinity): Line[] {
   const shown = sections.filter((section) => section.length > 0);
@@ -55,10 +69,5 @@ export function stack(sections: readonly (readonly Line[])[], height = Infinity)
     shown.reduce((sum, { length }) => sum + Math.min(length, most) + 1, -1);
   let most = height;
   while (most > 3 && total(most) > height) most--;
-  return shown
-    .flatMap((section): Line[] => {
-      if (section.length <= most) return [[], ...section];
-      return [[], ...section.slice(0, most - 1), [[`… ${section.length - most + 1} more`, 'dim']]];
-    })
-    .slice(1, height + 1);
+  return shown.flatMap((section): Line[] => [[], ...cut(section, most)]).slice(1, height + 1);
 }

@@ -24,9 +24,11 @@ const count = (value: number): string => value.toLocaleString('en-US', { maximum
 const alarming = (value: number, tone: Tone): Cell => [count(value), value > 0 ? tone : 'dim'];
 const failed = ({ error, timeout, crashed, rejected }: Counts): number =>
   error + timeout + crashed + rejected;
+const clock = (at: number): string => new Date(at).toLocaleTimeString('en-GB');
+const causes = (messages: readonly string[]): string => messages.join(' ← ');
 const settled = (counts: Counts): number => counts.ok + counts.cancelled + failed(counts);
 
-function time(ms: number): string {
+export function time(ms: number): string {
   if (ms < 999.5) return `${Number(ms.toPrecision(ms < 100 ? 2 : 3))}ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)}s`;
   const minutes = Math.floor(ms / 60_000);
@@ -47,7 +49,9 @@ function rate(health: Health, before: Health | undefined, name?: string): string
 }
 
 export function summary(health: Health, before?: Health): Line[] {
-  const { name, status, uptimeMs, tasks, reasons } = health;
+  const { name, status, uptimeMs, tasks, reasons, warnings = [] } = health;
+  const warned =
+    warnings.length === 0 ? '' : `, with ${warnings.length} warning${warnings.length > 1 ? 's' : ''}`;
   const perSecond = rate(health, before);
   const figures = [
     ...(perSecond === undefined ? [] : [`${perSecond}/s`]),
@@ -59,9 +63,10 @@ export function summary(health: Health, before?: Health): Line[] {
     `${count(tasks.retried)} retried`,
   ];
   return [
-    [[name, 'bold'], ' is ', toned(status), [`, up ${time(uptimeMs)}`, 'dim']],
+    [[name, 'bold'], ' is ', toned(status), [warned, 'yellow'], [`, up ${time(uptimeMs)}`, 'dim']],
     [`Tasks: ${figures.join(', ')}`],
     ...reasons.map((reason): Line => [[`! ${reason}`, TONES[status]]]),
+    ...warnings.map((warning): Line => [[`Warning: ${warning}`, 'yellow']]),
   ];
 }
 
@@ -81,11 +86,11 @@ export function workers({ pools }: Health): Line[] {
       spare ? 'spare' : '',
       'dim',
     ];
-  const rows = pools.flatMap(({ name, workers }) =>
+  const rows = pools.flatMap(({ workers }) =>
     workers.map((worker): Line => {
       const { id, state, utilization, memoryMb, completed } = worker;
       const figures = [`${Math.round(100 * utilization)}%`, count(Math.round(memoryMb)), count(completed)];
-      return [isChildPool(name) ? name : id, toned(state), ...figures, doing(worker)];
+      return [id, toned(state), ...figures, doing(worker)];
     }),
   );
   return table(['WORKER', 'STATE', '>LOAD', '>MB', '>DONE', 'RUNNING'], rows);
@@ -105,20 +110,32 @@ export function tasks(health: Health, before?: Health): Line[] {
 }
 
 export function tree({ tree }: Health): Line[] {
+  const trouble = ({ error, lastCrash }: ChildHealth): Cell => {
+    if (error !== undefined || !lastCrash) return [error ?? '', 'red'];
+    return [`crashed at ${clock(lastCrash.at)}: ${causes(lastCrash.messages)}`, 'dim'];
+  };
   const rows = (children: readonly ChildHealth[], indent: string): Line[] =>
-    children.flatMap(({ id, kind, state, restarts, error = '', children = [] }) => [
-      [indent + id, kind, toned(state), alarming(restarts, 'yellow'), [error, 'red']] satisfies Line,
-      ...rows(children, `${indent}  `),
-    ]);
+    children.flatMap((child) => {
+      const { id, kind, state, restarts, children = [] } = child;
+      const row: Line = [indent + id, kind, toned(state), alarming(restarts, 'yellow'), trouble(child)];
+      return [row, ...rows(children, `${indent}  `)];
+    });
   return table(['CHILD', 'KIND', 'STATE', '>RESTARTS', ''], rows(tree, ''));
 }
 
-export function failures({ failures }: Health): Line[] {
-  const rows = failures.map(({ at, name, status, messages }): Line => [
-    new Date(at).toLocaleTimeString('en-GB'),
-    name,
-    [status, 'red'],
-    messages.join(' ← '),
+export function failures({ failureGroups, failures }: Health): Line[] {
+  // A monitor of an earlier release lists only single failures.
+  const groups =
+    (failureGroups as Health['failureGroups'] | undefined) ??
+    failures.map((failure) => ({ ...failure, kind: 'task', lastAt: failure.at, count: 1, retried: 0 }));
+  const rows = groups.map((group): Line => [
+    clock(group.lastAt),
+    count(group.count),
+    [count(group.retried), group.retried > 0 ? undefined : 'dim'],
+    group.kind === 'child' ? `child ${group.name}` : group.name,
+    [group.activity ? `${group.status} (${group.activity})` : group.status, 'red'],
+    group.worker ?? ['-', 'dim'],
+    causes(group.messages),
   ]);
-  return table(['FAILED', 'TASK', 'OUTCOME', 'CAUSE'], rows);
+  return table(['FAILED', '>TIMES', '>RETRIED', 'WHAT', 'OUTCOME', 'WORKER', 'CAUSE'], rows);
 }
