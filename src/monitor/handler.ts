@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf, SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { boolean, misuse, parseOptions, rule } from '../../supervisor/base/options.js';
-import { log, stateOf, storage } from '../extension.js';
+import { histogramsOf, log, stateOf, storage } from '../extension.js';
 import { HttpBuffers } from '../shared/http-buffers.js';
 import { bearerToken, hasToken, isLocalRequest } from '../shared/http-guard.js';
 import type { Supervisor } from '../index.js';
@@ -95,6 +95,8 @@ function checkDiagnostics(sup: Supervisor, { token }: Settings): void {
 function routesOf(sup: Supervisor, settings: Settings): (path: string) => HttpRoute | undefined {
   const restarts = storage(sup, ChildRestarts, () => new ChildRestarts(sup));
   const streams = new Streams(sup, settings.diagnostics);
+  const metrics = () =>
+    renderMetrics({ health: sup.health(), histograms: histogramsOf(sup), restarts, streams });
   const guarded =
     (route: HttpRoute): HttpRoute =>
     (request, response) =>
@@ -112,7 +114,7 @@ function routesOf(sup: Supervisor, settings: Settings): (path: string) => HttpRo
     ['/livez', probe('running', 'stopping')],
     ['/readyz', probe('running')],
     ['/health', guarded(coalesce(() => healthReply(sup)))],
-    ['/metrics', guarded(coalesce(() => renderMetrics({ health: sup.health(), restarts, streams })))],
+    ['/metrics', guarded(coalesce(metrics))],
     ['/events', guarded((request, response) => streams.open(request, response))],
   ]);
   const findDiagnostic = settings.diagnostics ? diagnosticRoutes(sup) : undefined;

@@ -1,8 +1,9 @@
-/** Prometheus metrics. They are worked out from one snapshot at each scrape, so they cost a task nothing. */
+/** Prometheus metrics. They are worked out at each scrape from what the supervisor counts anyway. */
 import type { Health, PoolHealth } from '../index.js';
 import { isChildPool } from '../shared/child-pool.js';
 import { pace } from '../shared/pace.js';
 import { lazyPeer } from '../shared/peer.js';
+import { histogramTexts, type Histograms } from './histograms.js';
 import type { HttpReply } from './reply.js';
 import { flatten, OTHERS, type ChildRestarts } from './restarts.js';
 import type { Streams } from './streams.js';
@@ -20,6 +21,8 @@ const importClient = lazyPeer('/metrics', ['prom-client'], () => import('prom-cl
 
 interface Sources {
   readonly health: Health;
+  /** A supervisor of an earlier release has none. */
+  readonly histograms: Histograms | undefined;
   readonly restarts: ChildRestarts;
   readonly streams: Streams;
 }
@@ -50,6 +53,7 @@ export async function renderMetrics(sources: Sources): Promise<HttpReply> {
     await pace();
     texts.push(await registry.getSingleMetricAsString(name));
   }
+  if (sources.histograms) texts.push(...(await histogramTexts(sources.histograms, sources.health.name)));
   const body = Buffer.from(`${texts.join('\n\n')}\n`);
   return { status: 200, body, headers: { 'content-type': registry.contentType } };
 }
@@ -57,6 +61,9 @@ export async function renderMetrics(sources: Sources): Promise<HttpReply> {
 function measureSupervisor(declare: Declare, { health, restarts, streams }: Sources): void {
   const status = declare('status', '1 for the status that the supervisor has, 0 for the others.', 'status');
   for (const name of STATUSES) status(Number(name === health.status), name);
+  // A supervisor of an earlier release gives no warnings.
+  const { warnings = [] } = health;
+  declare('warnings', 'Warnings in health, which leave the status as it is.')(warnings.length);
   declare('uptime_seconds', 'Time since the supervisor started.')(health.uptimeMs / 1000);
   declare('abandoned', 'Attempts and children that were told to stop and have not.')(health.abandoned.length);
 
