@@ -2,7 +2,7 @@
 // From git, npm builds it by the "dependencies" script. A "prepare" script would do, but npm warns of it in a tarball.
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -43,6 +43,11 @@ function tryOut(name, source) {
   assert.equal(installed.status, 0, installed.stderr);
   assert.doesNotMatch(installed.stderr, /install.scripts/);
   for (const main of ['main.js', 'main.cjs']) assert.equal(run(dir, process.execPath, main), '42\n42');
+  for (const file of ['alerts.yml', 'grafana-dashboard.json'])
+    assert.ok(
+      existsSync(join(dir, 'node_modules/overtree/examples/monitoring', file)),
+      `${file} is missing.`,
+    );
 
   const cli = join(dir, 'node_modules/.bin/overtree');
   assert.match(run(dir, cli, '--version'), /^\d+\.\d+\.\d+$/);
