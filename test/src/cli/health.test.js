@@ -7,10 +7,12 @@ import {
   inline,
   monitored,
   serve,
+  service,
   slowToReturn,
   TOKEN,
 } from '../../fixtures/monitor/support.js';
-import { start, startNode } from '../../support/index.js';
+import { order } from '../../fixtures/monitor/suspects.js';
+import { next, start, startNode, until } from '../../support/index.js';
 
 const health = (args, env) => cli(['health', '--timeout', '1m', ...args], env);
 
@@ -44,6 +46,46 @@ t.test(
     t.has(JSON.parse(json.stdout), { name, status: 'degraded', tree: [{ id: 'db', error: name }] });
   },
 );
+
+t.test(
+  'warnings are beside the status, and failures are grouped with their counts and workers',
+  async (t) => {
+    const { sup, url } = await monitored(t, {
+      name: 'shop',
+      pools: { thread: { size: 1 } },
+      children: [service('db')],
+    });
+    const restarted = next(sup, 'child.start');
+    sup.get('db').exit(new Error('lost'));
+    await restarted;
+    for (let i = 0; i < 30; i++) await sup.spawn(order, { kind: 'nails' }, { isolation: 'thread' }).outcome;
+    await until(() => sup.health().warnings.length > 0);
+
+    for (const command of ['health', 'top']) {
+      const { code, stdout } = await cli([command, url, '--timeout', '1m']);
+      t.equal(code, 0);
+      for (const line of [
+        /^shop is ok, with 1 warning, up /,
+        /^Warning: .*"order"/m,
+        /^db +service +running +1 +crashed at [\d:]{8}: lost$/m,
+        /^[\d:]{8} +30 +0 +order +error +thread-1 +out of stock ← no nails$/m,
+        /^[\d:]{8} +1 +0 +child db +crashed +- +lost$/m,
+      ])
+        t.match(stdout, line);
+    }
+  },
+);
+
+t.test('a monitor of an earlier release, with no warnings or groups, is still shown', async (t) => {
+  const sup = await start(t, { name: 'shop' });
+  await sup.spawn(order, { kind: 'nails' }, { isolation: 'inline' }).outcome;
+  const earlier = JSON.stringify({ ...sup.health(), warnings: undefined, failureGroups: undefined });
+  const { url } = await serve(t, (_, response) => response.end(earlier));
+  t.match(await health([url]), {
+    code: 0,
+    stdout: /^shop is ok, up .* 1 +0 +order +error +- +out of stock/s,
+  });
+});
 
 t.test('the token comes from --token, or else from OVERTREE_TOKEN', async (t) => {
   const { url } = await monitored(t, {}, { token: TOKEN });

@@ -62,13 +62,20 @@ t.test('piped, it prints one plain snapshot and exits', async (t) => {
     /^node-a +busy +50% +100 +7 +transcode 1\.5s$/m,
     /^gate +- +1 +0 +0 +0 /m,
     /^store +supervisor +running +0\n {2}db +service +running +0$/m,
-    /^[\d:]{8} +\\u001b\[2J +error +declined ← no funds$/m,
+    /^[\d:]{8} +1 +0 +\\u001b\[2J +error +- +declined ← no funds$/m,
   ])
     t.match(stdout, line);
   t.notOk(stdout.includes('\x1b'));
   handle.cancel();
   await close();
   t.match(await cli(['top', url]), { code: 3, stdout: /^$/, stderr: /Cannot reach/ });
+});
+
+t.test('long names that differ at their ends can be told apart', async (t) => {
+  const { sup, url } = await monitored(t);
+  for (const kind of ['Pdf', 'Csv'])
+    await sup.run(inline(`billing.invoices.generateMonthlyStatement${kind}`));
+  t.match((await cli(['top', url, '--timeout', '1m'])).stdout, /^billing\S+…\S+Pdf .*\nbilling\S+…\S+Csv /m);
 });
 
 t.test('on a terminal it is live, fits, outlasts the server and quits on q', { skip }, async (t) => {

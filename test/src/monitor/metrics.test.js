@@ -13,7 +13,7 @@ import {
   service,
   slowToReturn,
 } from '../../fixtures/monitor/support.js';
-import { next, program, seen } from '../../support/index.js';
+import { next, program, seen, until } from '../../support/index.js';
 
 const promtool = program('promtool');
 const AWKWARD = 'a "quoted"\\ name\n# TYPE forged counter é';
@@ -48,6 +48,7 @@ t.test('the figures are those of health()', async (t) => {
     'tasks_total{task="a \\"quoted\\"\\\\ name\\n# TYPE forged counter é",status="ok"': 3,
     'tasks_total{task="exit",status="crashed"': 1,
     'tasks_total{task="touchy",status="rejected"': 1,
+    'task_run_duration_seconds_count{task="a \\"quoted\\"\\\\ name\\n# TYPE forged counter é",supervisor="shop"}': 3,
     'task_retries_total{task="touchy"': byName.touchy.error,
     'tasks_running{task="gate"': 1,
     'tasks_queued{task="gate"': 2,
@@ -76,6 +77,15 @@ t.test('the figures are those of health()', async (t) => {
     t.strictSame({ status, stderr }, { status: 0, stderr: '' });
   });
   for (const handle of gates) handle.cancel();
+});
+
+t.test('warnings are counted, and leave the status alone', async (t) => {
+  const { sup, url } = await monitored(t);
+  t.equal(await metric(url, 'warnings'), 0);
+  const broken = inline('broken', () => Promise.reject(new Error('no')));
+  for (let i = 0; i < 30; i++) await sup.spawn(broken).outcome;
+  await until(() => sup.health().warnings.length > 0);
+  t.strictSame([await metric(url, 'warnings'), await metric(url, 'status{status="ok"')], [1, 1]);
 });
 
 t.test("a child's restarts keep rising when its supervisor is restarted", async (t) => {
