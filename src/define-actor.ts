@@ -32,6 +32,8 @@ export interface ActorOptions<Args = unknown, Instance = object> {
   isolation?: 'thread' | 'process';
   /** For each call. Past it the call rejects, and the actor is killed and restarted. Default: none. */
   timeout?: Duration;
+  /** A call that runs this long gives one `task.slow` event, and goes on. Default: none. */
+  slowAfter?: Duration;
   /** Needs `isolation: 'process'`. */
   memoryMb?: number;
   /** Calls that may wait. Default 10,000. */
@@ -47,6 +49,7 @@ const RULES = {
   module: anything,
   isolation: oneOf('thread', 'process'),
   timeout: positiveDuration,
+  slowAfter: positiveDuration,
   memoryMb: integer(1),
   maxQueue: limit(1),
   errors: errorClasses,
@@ -64,6 +67,7 @@ export function defineActor<Args = void, Instance extends object = object>(
     errors = NO_CLASSES,
     isolation = 'thread',
     timeout = Infinity,
+    slowAfter,
     memoryMb,
     maxQueue = 10_000,
   } = parseOptions(RULES, options);
@@ -75,6 +79,6 @@ export function defineActor<Args = void, Instance extends object = object>(
     );
   }
   const task = definitionOf(makeTask({ name, module, errors, run }, { hidden: true }));
-  const actor: ActorDefinition = { task, isolation, timeout, memoryMb, maxQueue };
+  const actor: ActorDefinition = { task, isolation, timeout, slowAfter, memoryMb, maxQueue };
   return Object.freeze({ name, [ACTOR]: actor, [DEFINITION]: task }) as never;
 }

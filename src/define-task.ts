@@ -104,7 +104,8 @@ export function makeTask(options: object, traits: Traits): never {
     text(name, 'name'),
     'module' in Object(options) ? moduleUrl(module, 'module') : undefined,
   );
-  const body: Body = { input, output, setup, teardown, errors: policy.errors, run: RULES.run(run, 'run') };
+  const { errors, describe } = policy;
+  const body: Body = { input, output, setup, teardown, errors, describe, run: RULES.run(run, 'run') };
   const definition = { address, policy, traits, body };
   checkPlacement(definition, {});
   if (address.module !== undefined) definedHere.set(address.key, new WeakRef(body));

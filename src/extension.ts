@@ -1,4 +1,5 @@
 /** What the subpaths may use beyond the public API. It is not exported from the package. */
+import { textOf } from '../supervisor/base/errors.js';
 import { misuse } from '../supervisor/base/options.js';
 import type { Brief, Job } from '../workers/attempt/job.js';
 import { methodProxy } from '../workers/context/caller.js';
@@ -14,6 +15,8 @@ import { checkPlacement } from '../workers/task/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task/definition.js';
 import { makeTask, type defineTask } from './define-task.js';
 import { POOL_FACTORY, RUNTIME } from './runtime/keys.js';
+import type { FailureDetails, FailureGroup } from './runtime/observe/failure-groups.js';
+import { BOUNDS, type Histogram } from './runtime/observe/times.js';
 import type { Health } from './runtime/observe/health.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { Runtime } from './runtime/runtime.js';
@@ -37,6 +40,9 @@ export { isTooLate } from '../workers/pool/shedding.js';
 export { RunTimes } from '../workers/pool/worker/measures/run-times.js';
 export { Ending } from '../workers/attempt/runner.js';
 export { isTracing, otel, ownTracer, spanContexts, type SpanRef } from '../workers/util/spans.js';
+export { aboutText } from '../workers/task/about.js';
+export { ENDED_FIRST, whereaboutsIn } from '../workers/task/whereabouts.js';
+export type { Seat } from '../workers/task/execution.js';
 export { queueTooLarge } from '../workers/task/errors.js';
 export { defaultQueueMb, QueuedBytes } from '../workers/attempt/queued-bytes.js';
 export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/error-layout.js';
@@ -71,6 +77,28 @@ export function log(sup: Supervisor, record: LogRecord): void {
 export function stateOf(sup: Supervisor): Health['state'] {
   // A supervisor of an earlier release has no cheaper way to tell.
   return (runtimeOf(sup) as Partial<Runtime>).lifecycle?.state ?? sup.health().state;
+}
+
+/** `sup.health().failureGroups`, with the stack and the `describe` data of each group's latest failure. */
+export function failureDetails(sup: Supervisor): (FailureGroup & FailureDetails)[] {
+  return isRecent(sup) ? runtimeOf(sup).calls.stats.failures.groups.listWithDetails() : [];
+}
+
+/** Each task's wait and run times since the start. `bounds` are in milliseconds. */
+export function histogramsOf(
+  sup: Supervisor,
+): { bounds: readonly number[]; byName: Map<string, { wait: Histogram; run: Histogram }> } | undefined {
+  if (!isRecent(sup)) return undefined;
+  const tallies = [...runtimeOf(sup).calls.stats.tallies];
+  const entries = tallies.map(
+    ([name, { waitMs, runMs }]) => [name, { wait: waitMs.histogram(), run: runMs.histogram() }] as const,
+  );
+  return { bounds: BOUNDS, byName: new Map(entries) };
+}
+
+/** A supervisor of an earlier release keeps neither of those, and asks no worker where it is. */
+function isRecent(sup: Supervisor): boolean {
+  return 'inspect' in sup;
 }
 
 /** Whether serial debug mode is on. */
@@ -126,7 +154,7 @@ export function definePool(create: PoolFactory[typeof POOL_FACTORY]): PoolFactor
 export interface Adoption {
   /** Whether any of its code, or its descendants', could not be stopped and is still running. */
   readonly abandoned: boolean;
-  /** Stops it. The body gets `reason` from `ctx.signal`, as it would have from its owner. */
+  /** Stops it. The body gets `reason` from `ctx.signal`, as it would have from its owner. A timeout comes to say where it was. */
   stop(reason: Error): void;
   /** Calls back, perhaps at once, when it has settled and all its code has stopped or been abandoned. */
   whenReleased(callback: () => void): void;
@@ -145,7 +173,7 @@ export function adopt(
   sup: Supervisor,
   task: Task,
   input: unknown,
-  { timeout, grace, priority }: Job['policy'],
+  { timeout, grace, priority }: Omit<Job['policy'], 'slowAfter'>,
   brief: Brief,
   observer: Observer,
 ): Adoption {
@@ -162,9 +190,14 @@ export function adopt(
     get abandoned() {
       return call.abandoned > 0;
     },
-    stop: (reason) => call.stop('cancelled', reason),
+    stop: (reason) =>
+      isRecent(sup) && isTimeout(reason) ? call.timeOut(reason) : call.stop('cancelled', reason),
     whenReleased: (callback) => call.whenReleased(callback),
   };
+}
+
+function isTimeout(error: Error): boolean {
+  return textOf(error, 'code') === 'ERR_TASK_TIMEOUT';
 }
 
 /** A service's caller has only `storage` and `logs`. */

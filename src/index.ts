@@ -6,7 +6,7 @@ import { BUNDLING_ADVICE } from '../workers/util/own-files.js';
 import { thisThread } from '../workers/util/this-thread.js';
 import type { Supervisor, SupervisorOptions } from './supervisor.js';
 
-export { SupervisorError, type ErrorCode } from '../supervisor/base/errors.js';
+export { SupervisorError, type Activity, type ErrorCode } from '../supervisor/base/errors.js';
 export { currentContext, type TaskContext } from '../workers/context/context.js';
 export { transfer } from '../workers/values/transfer.js';
 export { defineActor, type ActorContext, type ActorOptions } from './define-actor.js';
@@ -40,11 +40,14 @@ export type {
   RetryOptions,
 } from '../workers/task/policy.js';
 export type { PoolHealth, WorkerHealth } from '../workers/attempt/pool-health.js';
+export type { Inspection } from '../workers/pool/inspection.js';
 export type { PoolOptions } from '../workers/pool/options.js';
 export type { Task } from '../workers/task/definition.js';
 export type { ChildSpec } from './define-child.js';
 export type { ServiceContext } from './runtime/children/service.js';
 export type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';
+export type { CpuProfile } from './runtime/inspect.js';
+export type { FailureGroup } from './runtime/observe/failure-groups.js';
 export type { Health, RunningTask } from './runtime/observe/health.js';
 export type { Logger } from './runtime/observe/logs.js';
 export type { SupervisorEvent } from './runtime/observe/events.js';

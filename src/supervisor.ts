@@ -3,11 +3,13 @@ import type { Clock } from '../supervisor/base/clock.js';
 import type { Duration } from '../supervisor/base/duration.js';
 import type { CallArguments, Caller } from '../workers/context/caller.js';
 import type { PolicyOptions } from '../workers/task/policy.js';
+import type { Inspection } from '../workers/pool/inspection.js';
 import type { PoolOptions } from '../workers/pool/options.js';
 import type { Task } from '../workers/task/definition.js';
 import type { ErrorClass } from '../workers/values/error-classes.js';
 import type { ChildSpec, TreeOptions } from './define-child.js';
 import type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';
+import type { CpuProfile } from './runtime/inspect.js';
 import type { Health } from './runtime/observe/health.js';
 import type { Logger } from './runtime/observe/logs.js';
 import type { PoolFactory } from './runtime/pools.js';
@@ -51,6 +53,10 @@ export interface Supervisor extends Caller, AsyncDisposable {
   ) => () => void;
   /** A snapshot. It never waits for a worker. */
   readonly health: () => Health;
+  /** Where a live worker is, by its id in `health()`. It answers even while it spins, and goes on unharmed. */
+  readonly inspect: (workerId: string) => Promise<Inspection>;
+  /** Samples a live worker for `duration`: by default `'5s'`, and at most `'60s'`. */
+  readonly profile: (workerId: string, options?: { duration?: Duration }) => Promise<CpuProfile>;
   /**
    * Stops the `intake` children, refuses new calls, drains, then stops the other children and the pools.
    * At `timeout` (default `'25s'`) what is left is cancelled and killed.

@@ -2,6 +2,7 @@ import { backoffDelay, type Backoff } from './base/backoff.js';
 import type { Clock } from './base/clock.js';
 import { deferred, ignore } from './base/deferred.js';
 import { messageOf, SupervisorError, toError } from './base/errors.js';
+import { noteCrash } from './crashes.js';
 import type { ChildKind, ChildPlan, Incarnation, Launch } from './spec.js';
 import { shouldRestart, type Exit } from './strategy.js';
 import { settlesWithin } from './base/wait.js';
@@ -19,6 +20,10 @@ export interface ChildInfo {
 
 /** `'abandoned'`: an in-process child whose `stop` outlasted its `shutdown`. */
 export type ExitReason = 'exited' | 'crashed' | 'start_failed' | 'stopped' | 'killed' | 'abandoned';
+
+export function isCrash(reason: ExitReason): boolean {
+  return reason === 'crashed' || reason === 'start_failed';
+}
 
 export type TreeEvent =
   | { type: 'child.start'; at: number; path: string; restarts: number }
@@ -197,7 +202,9 @@ export class Child {
   }
 
   #exited(reason: ExitReason, error: Error | undefined): void {
+    const at = Date.now();
     this.error = error ?? this.error;
-    this.env.emit({ type: 'child.exit', at: Date.now(), path: this.path, reason, ...(error && { error }) });
+    if (error && isCrash(reason)) noteCrash(this.plan, error, at);
+    this.env.emit({ type: 'child.exit', at, path: this.path, reason, ...(error && { error }) });
   }
 }

@@ -1,7 +1,8 @@
 import type { Child, ChildInfo } from './child.js';
-import { messageOf } from './base/errors.js';
+import { startOf } from './base/error-record.js';
+import { summaryOf } from './base/errors.js';
 import { invalidOption, isRecord, misuse } from './base/options.js';
-import { ownCopy } from './base/own-copy.js';
+import { lastCrashOf, type Crash } from './crashes.js';
 import { notRunning, supervisorDown } from './errors.js';
 import { joinPath, planChild, type LeafKind } from './spec.js';
 import { Tree } from './tree.js';
@@ -10,6 +11,8 @@ import { Tree } from './tree.js';
 export interface ChildHealth extends ChildInfo {
   /** Why it last went down, while it is down. */
   readonly error?: string;
+  /** It stays after a restart, of the child or of its supervisor. */
+  readonly lastCrash?: Crash;
   readonly children?: ChildHealth[];
 }
 
@@ -76,9 +79,11 @@ export class Directory {
   snapshot(tree = this.root): ChildHealth[] {
     return [...tree.children.values()].map((child) => {
       const subtree = subtreeOf(child);
+      const lastCrash = lastCrashOf(child.plan);
       return {
         ...child.info,
-        ...(child.error && { error: ownCopy(messageOf(child.error).slice(0, 500)) }),
+        ...(child.error && { error: startOf(summaryOf(child.error)) }),
+        ...(lastCrash && { lastCrash }),
         ...(child.plan.kind === 'supervisor' && { children: subtree ? this.snapshot(subtree) : [] }),
       };
     });

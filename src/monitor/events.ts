@@ -16,6 +16,7 @@ interface ErrorSummary {
 const FIELDS = {
   'task.start': ['attempt', 'isolation'],
   'task.retry': ['attempt', 'delayMs'],
+  'task.slow': ['attempt', 'runningMs'],
   'task.end': [],
   'task.event': ['name'],
   'task.stray': [],

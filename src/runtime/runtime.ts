@@ -43,7 +43,10 @@ export class Runtime {
     this.name = name;
     const logs = (this.logs = new Logs(name, settings.logger));
     const events = (this.events = new Emitter<SupervisorEvent>(
-      (event) => logs.event(event),
+      (event) => {
+        if (event.type === 'child.exit') this.calls.stats.failures.childExited(event);
+        logs.event(event);
+      },
       (error, { type }) => logs.complain(`A listener of "${type}" threw.`, error),
     ));
     const emit = (event: SupervisorEvent): void => events.emit(event);

@@ -12,6 +12,7 @@ import type { Supervisor } from '../supervisor.js';
 import { TOP } from './call/origin.js';
 import { EVENT_TYPES, type SupervisorEvent } from './observe/events.js';
 import { snapshot, type Health } from './observe/health.js';
+import { inspect, profile } from './inspect.js';
 import { RUNTIME } from './keys.js';
 import { Runtime } from './runtime.js';
 import { parseSettings } from './settings.js';
@@ -85,6 +86,8 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
       return runtime.events.on(type, callback<(event: SupervisorEvent) => unknown>()(listener, 'listener'));
     },
     health: () => healthOf(runtime),
+    inspect: (workerId) => inspect(runtime.pools.all, workerId),
+    profile: (workerId, options) => profile(runtime.pools.all, workerId, options),
     stop: async (options) => stop(parseOptions({ timeout: duration }, options).timeout ?? STOP_TIMEOUT),
     [Symbol.asyncDispose]: () => stop(STOP_TIMEOUT),
 

@@ -20,13 +20,33 @@ export type ErrorCode =
   | 'ERR_CHILD_RUNNING'
   | 'ERR_CHILD_EXISTS'
   | 'ERR_NOT_RUNNING'
+  | 'ERR_WORKER_NOT_FOUND'
+  | 'ERR_NOT_INSPECTABLE'
   | (`ERR_${string}` & {});
+
+/** What a worker was doing: running JavaScript, idle in its event loop, or `'native'` if it could not be asked. */
+export type Activity = 'computing' | 'waiting' | 'native';
+
+/** What the runtime adds to an error of its own, so that the cause can be found. */
+export interface Evidence {
+  /** The ids that `health()` uses. */
+  readonly worker?: string;
+  readonly pool?: string;
+  /** Of a timeout or deadline in a worker, or a memory kill. */
+  readonly activity?: Activity;
+  /** Where the worker was, innermost first, one frame to a line. */
+  readonly taskStack?: string;
+  /** The name of another task, if it was that one's code that held the worker. */
+  readonly busyWith?: string;
+  /** What the task's `describe` says of the input. Errors that a task throws get it too. */
+  readonly about?: unknown;
+}
 
 // A bundler or test runner may load this module twice, so the class is known by a shared brand.
 const BRAND = Symbol.for('overtree.error');
 
 /** An error raised by the runtime, as opposed to one thrown by a task. Branch on `code`. */
-export class SupervisorError extends Error {
+export class SupervisorError extends Error implements Evidence {
   readonly code: ErrorCode;
   /** The name of the task concerned. */
   declare readonly task?: string;
@@ -38,6 +58,12 @@ export class SupervisorError extends Error {
   declare readonly shed?: boolean;
   /** The path of the child, or of the bad value. */
   declare readonly path?: string;
+  declare readonly worker?: string;
+  declare readonly pool?: string;
+  declare readonly activity?: Activity;
+  declare readonly taskStack?: string;
+  declare readonly busyWith?: string;
+  declare readonly about?: unknown;
 
   constructor(code: ErrorCode, message: string, details: Record<string, unknown> = {}) {
     super(message, 'cause' in details ? { cause: details.cause } : undefined);
@@ -93,6 +119,13 @@ export function fieldOf(error: object, key: string): unknown {
 export function messageOf(error: { message: unknown }): string {
   const message = fieldOf(error, 'message');
   return typeof message === 'string' ? message : show(message);
+}
+
+/** The message without any stack frames in it, for readers who may not see the code. */
+export function summaryOf(error: { message: unknown }): string {
+  const message = messageOf(error);
+  if (!message.includes('\n    at ')) return message;
+  return message.replaceAll(', in:\n    at ', '.\n    at ').replace(/\n {4}at .*/g, '');
 }
 
 /** Like `fieldOf`, for a field that is of use only if it is a string. */

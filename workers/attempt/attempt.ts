@@ -3,18 +3,23 @@ import type { Timer } from '../../supervisor/base/timers.js';
 import type { Control, Observer } from '../context/dispatch.js';
 import type { Definition } from '../task/definition.js';
 import { timedOut } from '../task/errors.js';
-import type { FailureStatus, Status } from '../task/execution.js';
+import type { FailureStatus, Seat, Status } from '../task/execution.js';
 import type { CallPolicy } from '../task/policy.js';
+import type { Whereabouts } from '../task/whereabouts.js';
 import type { Ranked } from '../util/priority-queue.js';
 import type { SpanRef } from '../util/spans.js';
+import { ANSWER_MS, Inquiry } from './inquiry.js';
 import type { Job } from './job.js';
 import type { QueuedBytes } from './queued-bytes.js';
 import { Ending } from './runner.js';
+import { SlowAlarm } from './slow-alarm.js';
 
 /** The call that an attempt is for. Only the attempt holds this side of it. */
 export interface AttemptListener {
   attemptStarted(attempt: Attempt): void;
-  /** Called once. `final` marks a failure that no retry could mend. */
+  /** It has run for its `slowAfter`. Called at most once, before `attemptEnded`. */
+  attemptSlow(attempt: Attempt, found: Whereabouts | undefined): void;
+  /** Called once. `final` marks a failure that no retry could mend. A timeout's `inquiry` may still be open. */
   attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void;
   /** Called once, after `attemptEnded`, unless the attempt is abandoned and never stops. */
   attemptGone(attempt: Attempt): void;
@@ -39,6 +44,10 @@ export interface WorkerChild extends Observer {
 
 /** Whatever holds an attempt now: a queue, a worker, this thread. */
 export interface Placement {
+  /** Set if it is a worker. */
+  readonly seat?: Seat | undefined;
+  /** Has the worker interrupted, to see where the attempt is. Undefined if there is nothing of it to see. */
+  look?(attempt: Attempt): Promise<Whereabouts> | undefined;
   /** Withdraws it, or signals it if it has started. Call `attempt.gone()` once it has stopped. */
   abort(attempt: Attempt, reason: Error): void;
   /** Its grace has passed. Call `attempt.gone()` once it is dead, or `attempt.abandon()`. */
@@ -53,6 +62,8 @@ export interface AttemptQueue extends Placement {
 }
 
 const LONGEST_CROSSING_MS = 30_000;
+/** With less grace than this, a worker would be dead before it had answered. It is asked this long before its kill. */
+const LEAD_MS = 30;
 
 const STATUS = {
   [Ending.Returned]: 'ok',
@@ -79,6 +90,12 @@ export class Attempt implements Ranked {
   /** Its number with the worker that holds it. */
   ticket = 0;
   heapIndex = -1;
+  /** The worker that holds it, or last did. */
+  seat: Seat | undefined = undefined;
+  /** Where it was when it ran out of time. */
+  inquiry: Inquiry | undefined = undefined;
+  /** Why it was stopped. */
+  reason: Error | undefined = undefined;
   readonly priority: number;
   readonly order: number;
   /** Of its input. */
@@ -89,6 +106,8 @@ export class Attempt implements Ranked {
   #strikes = 0;
   #countedIn: QueuedBytes | undefined;
   #timer: Timer | undefined;
+  #leadTimer: Timer | undefined;
+  #slowAlarm: SlowAlarm | undefined;
 
   constructor(
     readonly job: Job,
@@ -123,6 +142,7 @@ export class Attempt implements Ranked {
   place(placement: Placement, ticket = 0): void {
     this.#placement = placement;
     this.ticket = ticket;
+    this.seat = placement.seat;
   }
 
   /** Puts it in `queue`, which is also where `requeue` returns it. */
@@ -171,11 +191,21 @@ export class Attempt implements Ranked {
     return (this.startedAt = now());
   }
 
-  /** Sets the timer for the timeout. A short task has ended before anyone asks, and never needs one. */
+  /** Sets its timers. A short task has ended before anyone asks, and never needs any. */
   watch(): void {
-    const { timeout } = this.job.policy;
-    if (this.state === 'running' && !this.#timer && timeout !== Infinity)
-      this.#timeOutIn(this.startedAt + timeout - now());
+    if (this.state !== 'running') return;
+    const { timeout, grace, slowAfter } = this.job.policy;
+    if (!this.#timer && timeout !== Infinity) this.#timeOutIn(this.startedAt + timeout - now());
+    if (!this.#slowAlarm && slowAfter !== Infinity) this.#alarm().set(() => this.#look());
+    if (this.#leadTimer || grace >= LEAD_MS || !this.#placement?.look) return;
+    const allowed = Math.min(timeout, this.job.dueAt - this.startedAt);
+    const lookAt = this.startedAt + allowed - Math.min(LEAD_MS - grace, allowed / 2);
+    this.#leadTimer = startTimer(lookAt - now(), () => this.lookAhead());
+  }
+
+  /** It is about to run out of time, and its worker will be killed too soon after that to be asked then. */
+  lookAhead(): void {
+    if (this.live) this.inquiry ??= this.#look();
   }
 
   /** It has failed in another way, which its caller will be told in a moment, so it can no longer time out. */
@@ -190,13 +220,13 @@ export class Attempt implements Ranked {
 
   /** The body ended by itself after `runMs`. */
   finished(ending: Ending, value: unknown, runMs: number): void {
-    if (!this.live) return this.gone();
+    if (!this.live) return this.gone(true);
     const { timeout } = this.job.policy;
     this.runMs = runMs;
     // A body that blocked the timer, or outran it, is late all the same.
     if (runMs > timeout) this.#end('timeout', timedOut(this.name, 'timeout', timeout), false);
     else this.#end(STATUS[ending], value, ending > Ending.Threw);
-    this.gone();
+    this.gone(true);
   }
 
   /** It could not run, or its worker has died. */
@@ -211,6 +241,7 @@ export class Attempt implements Ranked {
    */
   stop(status: FailureStatus, error: Error, grace = this.job.policy.grace): void {
     if (!this.live) return;
+    this.reason = error;
     this.#end(status, error, false);
     this.#placement?.abort(this, error);
     this.hasten(grace);
@@ -227,20 +258,29 @@ export class Attempt implements Ranked {
     if (this.state !== 'stopping') return;
     this.state = 'abandoned';
     this.#timer?.close();
+    this.inquiry?.close();
     this.#listener.attemptAbandoned(this);
   }
 
-  /** None of its code is running any more. */
-  gone(): void {
+  /** None of its code is running any more. It has `returned` if its body came to an end. */
+  gone(returned = false): void {
     if (this.state === 'gone') return;
     this.state = 'gone';
     this.#placement = undefined;
     this.#timer?.close();
+    this.inquiry?.ended(returned);
     this.#listener.attemptGone(this);
   }
 
-  timeOut(): void {
-    if (this.live) this.stop('timeout', timedOut(this.name, 'timeout', this.job.policy.timeout));
+  /** Stops it for `error`, by default its timeout, and asks where it is. The abort and the kill wait for no answer. */
+  timeOut(error?: Error): void {
+    if (!this.live) return;
+    const { timeout, grace } = this.job.policy;
+    // In this order, so that the question reaches the worker before the abort does.
+    this.inquiry ??= this.#look() ?? (this.seat && this.state === 'running' ? new Inquiry() : undefined);
+    this.inquiry?.listen();
+    this.inquiry?.closeIn(this.#placement?.look ? Math.min(grace, ANSWER_MS) : ANSWER_MS);
+    this.stop('timeout', error ?? timedOut(this.name, 'timeout', timeout));
   }
 
   /** Stops it if it is past its timeout. For a body on this thread, which may be keeping the timer from its turn. */
@@ -253,6 +293,16 @@ export class Attempt implements Ranked {
     this.#timer = startTimer(ms, () => afterPendingIo(expire));
   }
 
+  #look(): Inquiry | undefined {
+    const look = this.#placement?.look?.(this);
+    return look && new Inquiry(look);
+  }
+
+  #alarm(): SlowAlarm {
+    const at = this.startedAt + this.job.policy.slowAfter;
+    return (this.#slowAlarm ??= new SlowAlarm(at, (found) => this.#listener.attemptSlow(this, found)));
+  }
+
   #uncount(): void {
     this.#countedIn?.remove(this.bytes);
     this.#countedIn = undefined;
@@ -261,6 +311,8 @@ export class Attempt implements Ranked {
   #end(status: Status, value: unknown, final: boolean): void {
     this.#uncount();
     this.state = 'stopping';
+    this.#leadTimer?.close();
+    if (this.job.policy.slowAfter !== Infinity) this.#alarm().end(this.startedAt + this.runMs || now());
     this.#listener.attemptEnded(this, status, value, final);
   }
 }

@@ -10,6 +10,8 @@ import type { QueuedBytes } from './queued-bytes.js';
 
 /** Somewhere that attempts can run. */
 export interface Executor {
+  /** Of a pool. */
+  readonly name?: string;
   readonly isolation: Place;
   /** How values get there; undefined if they are shared. */
   readonly crossing: Crossing | undefined;

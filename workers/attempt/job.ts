@@ -36,7 +36,7 @@ export interface Job {
   readonly number: number;
   /** How many of its ancestors hold a worker. */
   readonly level: number;
-  readonly policy: { readonly timeout: number; readonly grace: number; readonly priority: number };
+  readonly policy: Readonly<Record<'timeout' | 'slowAfter' | 'grace' | 'priority', number>>;
   /** Whether it or an ancestor has an attempt left after the present one. */
   readonly mayBeRetried: boolean;
   readonly submittedAt: number;
@@ -53,6 +53,8 @@ export interface Job {
   readonly resultFor: 'host' | 'worker' | 'both';
   readonly uplink: HostUplink;
 
+  /** What its task's `describe` says of the input. It runs the user's code, and never throws. */
+  describe(): unknown;
   /** Stops the job if its deadline has passed, or its cancel is on its way. Call it before handing an attempt to a worker. */
   stopIfDue(): void;
   /** Ends it unstarted, as it has less time left than the `usualMs` that its task takes. */

@@ -46,8 +46,11 @@ export function currentContext(): TaskContext | undefined {
 /** One per attempt. Most tasks touch none of it, so every member is made when it is first asked for. */
 export class Context implements TaskContext, Dispatcher {
   readonly attempt: number;
+  /** Whether the task has `throwIfCancelled` in hand. */
+  checks = false;
   readonly #uplink: Uplink;
   #ended = false;
+  #threw = false;
   #reason: Error | undefined;
   #controller: AbortController | undefined;
   #life: AbortController | undefined;
@@ -132,9 +135,13 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get throwIfCancelled(): () => void {
+    this.checks = true;
     return () => {
       if (!this.#reason && this.#uplink.abortPending()) this.abort(this.#refusal('was told to stop'));
-      if (this.#reason) throw this.#reason;
+      if (!this.#reason) return;
+      if (!this.#threw && !this.#ended) this.#uplink.stoppingAtCheck?.();
+      this.#threw = true;
+      throw this.#reason;
     };
   }
 

@@ -47,6 +47,8 @@ export interface Uplink extends Dispatcher, Identity {
   get(path: string): unknown;
   /** Whether an abort is due, behind an event loop that has not turned. It may also deliver that abort. */
   abortPending(): boolean;
+  /** `throwIfCancelled` is about to throw for the first time, so the stack shows where the task had got to. */
+  stoppingAtCheck?(): void;
 }
 
 /**

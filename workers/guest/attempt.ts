@@ -1,4 +1,5 @@
 import { now } from '../../supervisor/base/clock.js';
+import { textOf } from '../../supervisor/base/errors.js';
 import { misuse } from '../../supervisor/base/options.js';
 import { Ending, runTask, type Finisher } from '../attempt/runner.js';
 import { Context } from '../context/context.js';
@@ -10,6 +11,7 @@ import { checkPlacement, type CallPolicy } from '../task/policy.js';
 import type { Prepared } from '../task/resources.js';
 import { LinkedList } from '../util/linked-list.js';
 import type { SpanRef } from '../util/spans.js';
+import { captureStack, userFrames } from '../util/user-frames.js';
 import { disownNamesakes, NO_CLASSES, restoreClasses } from '../values/error-classes.js';
 import { cannotCross, pack, unpack, type Packed } from '../values/values.js';
 import type { ReceivedBrief } from '../wire/brief.js';
@@ -74,6 +76,12 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
     return this.local?.call.parent.culprit ?? (this.#methods ? 0 : this.ticket);
   }
 
+  /** Its own, and those of the attempts that its code also runs for: its ancestors here, or an actor's present call. */
+  get tickets(): number[] {
+    const { ticket } = this;
+    return [ticket, ...(this.local?.call.parent.tickets ?? (this.#methods ? [this.#methods.ticket] : []))];
+  }
+
   get execution(): Execution {
     const { idPrefix } = this.runner.connection.settings;
     return (this.#execution ??= this.brief.executionOf(this.name, idPrefix + this.number));
@@ -133,14 +141,24 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
   }
 
   abort(reason: Error): void {
+    const { context } = this;
+    // It takes a turn of the event loop to get here, so the task is waiting.
+    if (context.live && textOf(reason, 'code') === 'ERR_TASK_TIMEOUT')
+      this.runner.connection.toHost.stopping(this.ticket, undefined, context.checks);
     this.#methods?.close();
-    this.context.abort(reason);
+    context.abort(reason);
     // The host has cancelled those that it knows of. It ignores the ones that were still on their way.
     this.#orphanChildren(reason);
   }
 
   abortPending(): boolean {
     return this.runner.isAborted(this.ticket) || (this.local?.call.parent.abortPending() ?? false);
+  }
+
+  stoppingAtCheck(): void {
+    const stack = userFrames(captureStack());
+    if (!stack) return;
+    for (const ticket of this.tickets) this.runner.connection.toHost.stopping(ticket, stack, false);
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {

@@ -3,11 +3,12 @@ import { now } from '../../supervisor/base/clock.js';
 import { toError } from '../../supervisor/base/errors.js';
 import { Ending, findInvalidInput } from '../attempt/runner.js';
 import type { Control, Observer } from '../context/dispatch.js';
+import { describeInput, setAbout } from '../task/about.js';
 import { mayStay, staysWithParent } from '../task/classify.js';
 import type { Definition } from '../task/definition.js';
 import { cancelled, tooMany } from '../task/errors.js';
 import { childId, type FailureStatus, type Identity, type Outcome } from '../task/execution.js';
-import type { Place, TaskEvent } from '../task/execution.js';
+import type { Place, Seat, TaskEvent } from '../task/execution.js';
 import { hintsFor, NO_OPTIONS, type CallPolicy, type Hints, type Retry } from '../task/policy.js';
 import type { Linked } from '../util/linked-list.js';
 import { follow, unfollow } from '../util/signals.js';
@@ -24,6 +25,8 @@ export interface Parent extends Identity {
   readonly ticket: number;
   /** Whom the host should blame for what the child does to the worker. */
   readonly culprit: number;
+  /** Its own ticket, and those of the attempts that it is a part of. */
+  readonly tickets: readonly number[];
   /** The classes that its task lists. */
   readonly errors: readonly ErrorClass[];
   readonly mayBeRetried: boolean;
@@ -40,6 +43,8 @@ export class ChildCall implements Control, Linked<ChildCall> {
   next: ChildCall | undefined = undefined;
   width = 0;
   settled = false;
+  /** Where it ran, if the host has said. */
+  seat: Seat | undefined = undefined;
   readonly #caller = new AsyncResource('overtree.call');
   readonly #submittedAt = now();
   #attempts = 0;
@@ -147,6 +152,7 @@ export class ChildCall implements Control, Linked<ChildCall> {
       attempts,
       durationMs: now() - this.#submittedAt,
       isolation,
+      ...this.seat,
     });
   }
 
@@ -226,6 +232,16 @@ export class ChildCall implements Control, Linked<ChildCall> {
     return this.#kept?.ending === Ending.Threw ? ((this.#kept.value as Error | undefined) ?? copy) : copy;
   }
 
+  /** The host has no `describe` unless it has loaded the task's module, and no input if that stayed here. */
+  #describe(error: Error): void {
+    const { describe } = this.task.policy;
+    if (describe && !('about' in error))
+      setAbout(
+        error,
+        describeInput(describe, () => this.input),
+      );
+  }
+
   #fail(status: FailureStatus, error: Error, isolation?: Place): void {
     isolation ??= this.connection.values.threads ? 'thread' : 'process';
     const durationMs = now() - this.#submittedAt;
@@ -234,6 +250,7 @@ export class ChildCall implements Control, Linked<ChildCall> {
 
   #settle(outcome: Outcome): void {
     this.settled = true;
+    if (outcome.error && outcome.status !== 'cancelled') this.#describe(outcome.error);
     this.parent.childSettled(this);
     if (this.options.signal) unfollow(this.options.signal, this);
     if (this.#end) this.observer.event?.({ ...this.#end, outcome });

@@ -47,6 +47,11 @@ export class MethodCalls {
     private readonly runner: MethodRunner,
   ) {}
 
+  /** Of the call that is running, or 0. */
+  get ticket(): number {
+    return this.#ticket;
+  }
+
   /** Whether a call may start. */
   get free(): boolean {
     return this.#ticket === 0 && this.#deliver !== undefined && !this.#closed;

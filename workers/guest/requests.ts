@@ -1,6 +1,6 @@
 import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
 import { tooManyQuestions } from '../task/errors.js';
-import type { Outcome, Place, TaskEvent } from '../task/execution.js';
+import type { Outcome, Place, Seat, TaskEvent } from '../task/execution.js';
 import { NumberMap } from '../util/number-map.js';
 import { cannotCross, unpack, type Packed } from '../values/values.js';
 import type { ToHost } from '../wire/to-host.js';
@@ -87,6 +87,11 @@ export class OpenRequests implements AnswerHandler {
 
   childEventsDropped(request: number, count: number): void {
     this.child(request)?.dropped(count);
+  }
+
+  childSeat(request: number, seat: Seat): void {
+    const child = this.child(request);
+    if (child) child.seat = seat;
   }
 
   childReturned(request: number, attempts: number, isolation: Place, value: Packed): void {

@@ -23,6 +23,7 @@ import { Connection } from './connection.js';
 import { LoadedTasks } from './loaded-tasks.js';
 import type { MethodCalls } from './method-calls.js';
 import { takeOn } from './hooks/likeness.js';
+import { answerLooks } from './hooks/looks.js';
 import { captureOutput } from './hooks/output.js';
 import { followPrograms } from './hooks/programs.js';
 import { OpenRequests } from './requests.js';
@@ -83,6 +84,7 @@ export class Server implements OrderHandler, AttemptRunner {
     ));
     this.requests = new OpenRequests(toHost);
     this.#fromHost = new FromHost(this, this.requests);
+    answerLooks();
     captureOutput(toHost);
     catchStrays(toHost, {
       isRunning: () => this.#attempts.size > 0,

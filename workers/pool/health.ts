@@ -39,33 +39,31 @@ export function describePool(
 
 function describeWorker(worker: Worker, spare: boolean): WorkerHealth {
   const { id, link, tickets } = worker;
-  const at = now();
-  const tasks = workOf(tickets)
-    .slice(0, MOST_LISTED)
-    .map(({ job: { brief, task }, startedAt }) => ({
-      id: brief.execution.id,
-      name: task.address.name,
-      runningMs: Math.max(0, Math.round(at - startedAt) || 0),
-    }));
   return {
     id,
     pid: link.pid,
     threadId: link.threadId,
     state: stateOf(worker),
     spare,
-    tasks,
+    tasks: workOf(tickets).map(describeAttempt),
     completed: tickets.completed,
     memoryMb: Math.round(10 * (link.measure() ?? worker.memoryMb)) / 10,
     utilization: Math.round(1000 * tickets.utilization.value) / 1000,
   };
 }
 
+export function describeAttempt({ job: { brief, task }, startedAt }: Attempt): WorkerHealth['tasks'][number] {
+  const runningMs = Math.max(0, Math.round(now() - startedAt) || 0);
+  return { id: brief.execution.id, name: task.address.name, runningMs };
+}
+
 /** What has started. For an actor, its oldest call stands in its place, from the moment that it is sent. */
-function workOf(tickets: Tickets): Attempt[] {
+export function workOf(tickets: Tickets): Attempt[] {
   const started = tickets.all().filter(({ startedAt }) => !Number.isNaN(startedAt));
-  return tickets.resident
+  const work = tickets.resident
     ? [...tickets.queued().slice(0, 1), ...started.filter(({ local }) => local)]
     : started;
+  return work.slice(0, MOST_LISTED);
 }
 
 function stateOf({ state, tickets, loader }: Worker): WorkerHealth['state'] {

@@ -7,6 +7,7 @@ import { isMainThread } from 'node:worker_threads';
 import type * as TypeScript from 'typescript';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { singleton } from '../util/singleton.js';
+import { thisThread } from '../util/this-thread.js';
 import { findTool, loadTool } from './tools.js';
 
 const tsx = singleton('typescript', (): { registered?: Promise<void> } => ({}));
@@ -67,6 +68,8 @@ function hook(language: Language, from: string): boolean {
   const { endings, find } = LANGUAGES[language];
   const compile = find(from);
   if (!compile) return false;
+  // Stacks would otherwise have the lines of code that is in no file.
+  if (thisThread.isWorker) process.setSourceMapsEnabled(true);
   const plain = extensions['.js'];
   for (const ending of endings) {
     extensions[ending] = (module, file): unknown => {

@@ -49,6 +49,7 @@ export interface Body {
   readonly setup?: () => unknown;
   readonly teardown?: (resource: unknown) => unknown;
   readonly errors?: readonly ErrorClass[];
+  readonly describe?: (input: unknown) => unknown;
   /** `context` is a `TaskContext`. */
   readonly run: (input: unknown, context: object) => unknown;
 }

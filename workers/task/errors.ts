@@ -1,13 +1,36 @@
 /** The errors of running a task, worded in one place. */
 import { formatDuration } from '../../supervisor/base/duration.js';
-import { isError, messageOf, SupervisorError } from '../../supervisor/base/errors.js';
-import type { CrashReason, Execution } from './execution.js';
+import { isError, messageOf, summaryOf, SupervisorError } from '../../supervisor/base/errors.js';
+import type { CrashReason, Execution, Seat } from './execution.js';
+import { amendError, evidenceOf, inWords, type Whereabouts } from './whereabouts.js';
 import { megabytes } from '../values/errors.js';
 
 export function timedOut(task: string, option: 'timeout' | 'deadline', ms: number): SupervisorError {
   const what = option === 'timeout' ? 'ran longer than' : 'did not finish within';
-  const message = `Task "${task}" ${what} its ${option} of ${formatDuration(ms)}. Raise "${option}" if it needs more time.`;
+  const message = `Task "${task}" ${what} its ${option} of ${formatDuration(ms)}.`;
   return new SupervisorError('ERR_TASK_TIMEOUT', message, { task, [option]: ms });
+}
+
+/** What is known of a task that has run out of time. */
+export interface Overrun {
+  readonly started: boolean;
+  readonly seat: Seat | undefined;
+  readonly found: Whereabouts | undefined;
+  /** A child that had not ended. */
+  readonly child: { readonly name: string; readonly seat: Seat | undefined } | undefined;
+}
+
+/** Completes an error of `timedOut`. */
+export function explainTimeout(error: Error, { started, seat, found, child }: Overrun): void {
+  const on = (place: Seat | undefined): string => (place ? ` on ${place.worker}` : '');
+  const sentences = [
+    `${error.message.slice(0, -1)}${on(seat)}.`,
+    started ? '' : 'It had not started.',
+    found ? inWords(found) : '',
+    child && !found?.stack ? `Its child "${child.name}" had not ended${on(child.seat)}.` : '',
+  ];
+  const message = sentences.filter(Boolean).join(' ');
+  if (message !== error.message) amendError(error, message, { ...seat, ...(found && evidenceOf(found)) });
 }
 
 export function tooLateToStart(task: string, deadline: number, usualMs: number): SupervisorError {
@@ -18,7 +41,7 @@ export function tooLateToStart(task: string, deadline: number, usualMs: number):
 }
 
 export function cancelled(task: string, reason: unknown): SupervisorError {
-  const why = isError(reason) ? messageOf(reason) : typeof reason === 'string' ? reason : '';
+  const why = isError(reason) ? summaryOf(reason) : typeof reason === 'string' ? reason : '';
   // A long chain of cancelled parents keeps its causes, but not in the message.
   const message = `Task "${task}" was cancelled${why ? `: ${why.slice(0, 300)}` : '.'}`;
   return new SupervisorError(
@@ -106,10 +129,9 @@ export interface Death {
   readonly cause?: Error;
 }
 
-export interface Scene {
-  /** Such as `process 4312`. */
-  readonly worker: string;
-  readonly pool: string;
+export interface Scene extends Seat {
+  /** Of a process. */
+  readonly pid: number | undefined;
   /** The path of the child in the tree that has the worker to itself, if one has. */
   readonly owner: string | undefined;
   readonly memoryMb: number | undefined;
@@ -118,8 +140,9 @@ export interface Scene {
 /** What happened to a worker, as the end of a sentence. */
 export function describeDeath(
   { reason, exitCode, signal, cause }: Death,
-  { worker, pool, owner, memoryMb }: Scene,
+  { worker: id, pid, pool, owner, memoryMb }: Scene,
 ): string {
+  const worker = `worker ${id}${pid === undefined ? '' : ` (pid ${pid})`}`;
   const option = owner === undefined ? `pools.${pool}.memoryMb` : '"memoryMb"';
   switch (reason) {
     case 'exit':
@@ -137,10 +160,19 @@ export function describeDeath(
   }
 }
 
-export function crashed(task: string, death: Death, scene: Scene): SupervisorError {
+/** `lastSeen` is where the task was shortly before. */
+export function crashed(task: string, death: Death, scene: Scene, lastSeen?: Whereabouts): SupervisorError {
   const what = death.reason === 'memory' ? 'ran out of memory' : 'crashed';
-  return new SupervisorError('ERR_WORKER_CRASH', `Task "${task}" ${what}: ${describeDeath(death, scene)}`, {
-    task,
-    ...death,
-  });
+  const where = lastSeen ? ` ${inWords(lastSeen)}` : '';
+  return new SupervisorError(
+    'ERR_WORKER_CRASH',
+    `Task "${task}" ${what}: ${describeDeath(death, scene)}${where}`,
+    {
+      task,
+      ...death,
+      worker: scene.worker,
+      pool: scene.pool,
+      ...(lastSeen && evidenceOf(lastSeen)),
+    },
+  );
 }

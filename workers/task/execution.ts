@@ -1,9 +1,17 @@
 /** The vocabulary of a call: who it is, how it ended, and what it reported on the way. */
 
+import type { Evidence } from '../../supervisor/base/errors.js';
+
 export type Isolation = 'inline' | 'thread' | 'process';
 
 /** Where a task ran. `'remote'` is a pool on other machines. */
 export type Place = Isolation | 'remote';
+
+/** A worker and its pool, by the ids that `health()` uses. The worker of a remote pool is a node. */
+export interface Seat {
+  readonly worker: string;
+  readonly pool: string;
+}
 
 /** Plain data, such as a request id, that descendants inherit and logs carry. */
 export type Metadata = Readonly<Record<string, unknown>>;
@@ -50,23 +58,27 @@ export type Outcome<Value = unknown> = {
   /** From submission, so queueing and retries count. */
   readonly durationMs: number;
   readonly isolation: Place;
+  /** Where its last attempt ran, by the ids that `health()` uses. In-process it has neither, and if it never ran no worker. */
+  readonly worker?: string;
+  readonly pool?: string;
 } & (
   | { readonly status: 'ok'; readonly value: Value; readonly error?: undefined }
   | {
       readonly status: Exclude<FailureStatus, 'crashed'>;
       readonly value?: undefined;
-      readonly error: Error & { readonly code?: string };
+      readonly error: Error & Evidence & { readonly code?: string };
     }
   | {
       readonly status: 'crashed';
       readonly value?: undefined;
       /** `ERR_WORKER_CRASH`; or `ERR_WORKER_START`, which has a `cause` and none of these details. */
-      readonly error: Error & {
-        readonly code?: string;
-        readonly reason?: CrashReason;
-        readonly exitCode?: number;
-        readonly signal?: string;
-      };
+      readonly error: Error &
+        Evidence & {
+          readonly code?: string;
+          readonly reason?: CrashReason;
+          readonly exitCode?: number;
+          readonly signal?: string;
+        };
     }
 );
 
@@ -77,7 +89,14 @@ export type TaskEvent = {
   readonly metadata: Metadata;
 } & (
   | { readonly type: 'task.start'; readonly attempt: number; readonly isolation: Place }
-  | { readonly type: 'task.retry'; readonly attempt: number; readonly error: Error; readonly delayMs: number }
+  /** `worker` and `pool` are those of the attempt that failed. */
+  | ({
+      readonly type: 'task.retry';
+      readonly attempt: number;
+      readonly error: Error;
+      readonly delayMs: number;
+    } & Partial<Seat>)
+  | ({ readonly type: 'task.slow'; readonly attempt: number; readonly runningMs: number } & Evidence)
   | { readonly type: 'task.end'; readonly outcome: Outcome }
   | { readonly type: 'task.event'; readonly name: string; readonly data: unknown }
   | { readonly type: 'task.blocking'; readonly blockedMs: number; readonly moved: boolean }
@@ -111,5 +130,9 @@ export type WorkerEvent = {
       readonly exitCode?: number;
       readonly signal?: string;
       readonly error?: Error;
+      /** The task that it died in, or was killed for. */
+      readonly execution?: Execution;
+      /** Why it was killed, if that was for a task that would not stop. */
+      readonly detail?: string;
     }
 );

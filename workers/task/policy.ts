@@ -7,6 +7,7 @@ import {
 import { duration, positiveDuration, type Duration } from '../../supervisor/base/duration.js';
 import {
   boolean,
+  callback,
   integer,
   invalidOption,
   limit,
@@ -59,6 +60,8 @@ export interface PolicyOptions<Input = unknown> {
   timeout?: Duration;
   /** For the whole call, from submission. Default: none. */
   deadline?: Duration;
+  /** An attempt that runs this long gives one `task.slow` event, which says where it is, and goes on. Default: none. */
+  slowAfter?: Duration;
   /** Between aborting `ctx.signal` and killing the worker. Default `'200ms'`. */
   grace?: Duration;
   /** Default: none. */
@@ -73,6 +76,8 @@ export interface TaskPolicyOptions<Input = unknown> extends PolicyOptions<Input>
   breaker?: BreakerOptions;
   /** Classes whose errors keep their prototype for the caller, wherever the task ran. Default: none. */
   errors?: readonly ErrorClass[];
+  /** Says which input it was, as `error.about` and in the log. Called only on a failure, a `task.slow` or an inspection. */
+  describe?: (input: Input) => unknown;
 }
 
 export interface CallOptions<Input = unknown> extends PolicyOptions<Input> {
@@ -125,12 +130,18 @@ export const POLICY_RULES = {
   hints,
   timeout: positiveDuration,
   deadline: duration,
+  slowAfter: positiveDuration,
   grace: duration,
   retry,
   priority: rule<number>('a finite number', Number.isFinite),
 };
 
-export const TASK_POLICY_RULES = { ...POLICY_RULES, breaker, errors: errorClasses };
+export const TASK_POLICY_RULES = {
+  ...POLICY_RULES,
+  breaker,
+  errors: errorClasses,
+  describe: callback<(input: unknown) => unknown>(),
+};
 
 export const CALL_RULES = {
   ...POLICY_RULES,

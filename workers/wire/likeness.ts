@@ -4,6 +4,8 @@ export interface Likeness {
   readonly args: readonly string[];
   /** Of standard output and standard error. Undefined for one that is no terminal. */
   readonly terminals: readonly (Terminal | undefined)[];
+  /** A flag would be inherited, but not a call of `process.setSourceMapsEnabled`. */
+  readonly sourceMaps: boolean;
 }
 
 export interface Terminal {
@@ -15,5 +17,5 @@ export function likenessOfHost(): Likeness {
   const terminals = [process.stdout, process.stderr].map(({ isTTY, columns, rows }) =>
     isTTY ? { columns, rows } : undefined,
   );
-  return { args: process.argv.slice(2), terminals };
+  return { args: process.argv.slice(2), terminals, sourceMaps: process.sourceMapsEnabled };
 }

@@ -35,6 +35,39 @@ export interface Stray {
   readonly metadata?: Metadata;
 }
 
+/** The global under which a worker keeps the function that gives a `Sighting`. */
+export const LOOK_KEY = 'overtree.look';
+
+/** The inspector's request that calls it, in the middle of whatever JavaScript the worker is running. */
+export const LOOK = {
+  method: 'Runtime.evaluate',
+  params: { expression: `globalThis[Symbol.for('${LOOK_KEY}')]?.()`, returnByValue: true, silent: true },
+};
+
+/** What an interrupted worker was doing. */
+export interface Sighting {
+  /** False if it was idle. */
+  readonly computing: boolean;
+  readonly stack?: string;
+  /** The attempt whose code it was, and those that it is a part of. Empty if that is not known. */
+  readonly tickets: readonly number[];
+  /** The name of that attempt's task, and whether it had ended. */
+  readonly task?: string;
+  readonly leftover?: boolean;
+}
+
+export interface InspectorRequest {
+  readonly id: number;
+  readonly method: string;
+  readonly params?: object;
+}
+
+export interface InspectorReply {
+  readonly id: number;
+  readonly result?: unknown;
+  readonly error?: { readonly message: string };
+}
+
 /** What a thread gets from its one piscina task. */
 export interface Handover {
   readonly channel: ChannelEnd;
@@ -46,11 +79,14 @@ export const enum Pipe {
   Down = 3,
   /** Written with blocking calls, so that a frame is with the kernel before the next line of code runs. */
   Up,
-  /** Lines: `recall N`, `abort N` and `hold N`. */
+  /**
+   * Lines: `recall N`, `abort N`, `hold N`, `inspect REQUEST` and `disconnect`. The inspector's replies come back on it,
+   * as they may be long, and the watchdog must not wait for the host to read them.
+   */
   ToWatchdog,
   /**
-   * Lines: the first ticket recalled, or `memory` before a kill. It is a pipe of its own, because a write to a dead
-   * worker would close the other with that line unread.
+   * Lines: the first ticket recalled, `seen SIGHTING` as memory runs short, or `memory` before a kill. It is a pipe of its
+   * own, because a write to a dead worker would close the other with that line unread.
    */
   FromWatchdog,
 }

@@ -16,6 +16,8 @@ export interface ReportHandler {
   loaded(result: LoadResult, error: Error): void;
   /** Always reaches the host, as it is flushed before the body runs. */
   started(ticket: number, at: number): void;
+  /** It was told to stop: at a check of its own, with a `stack`, or while it waited. With `more`, a check may follow. */
+  stopping(ticket: number, stack: string | undefined, more: boolean): void;
   /** The body has ended, and its result is large enough to take a while. */
   finishing(ticket: number, runMs: number): void;
   finished(ticket: number, ending: Ending, runMs: number, value: Packed): void;

@@ -16,6 +16,7 @@ const enum Kind {
   Loading,
   Loaded,
   Started,
+  Stopping,
   Finishing,
   Finished,
   Serving,
@@ -92,6 +93,10 @@ export class ToHost {
 
   started(ticket: number, at: number): void {
     this.#send(Kind.Started, ticket, at);
+  }
+
+  stopping(ticket: number, stack: string | undefined, more: boolean): void {
+    this.#overtake(Kind.Stopping, ticket, Number(more), pack(stack));
   }
 
   finishing(ticket: number, runMs: number): void {
@@ -200,7 +205,7 @@ export class ToHost {
     number = this.#declarations++ % MOST_DECLARED;
     this.#numbers.set((this.#declared[number] = task), number);
     // Classes and functions cannot cross. Each call brings what its `hints` and `retry.on` functions stand for.
-    const { errors: _, hints, retry, ...policy } = task.policy;
+    const { errors: _, describe: __, hints, retry, ...policy } = task.policy;
     if (typeof hints === 'object') Object.assign(policy, { hints });
     if (typeof retry?.on === 'object') Object.assign(policy, { retry });
     this.#write(Kind.Declare, 0, number, 0, pack({ ...task, policy, body: undefined }, LENIENTLY));
@@ -235,7 +240,9 @@ export class ToHost {
 /** What the host must know of a frame before its turn: that it is `'urgent'` and needs none, or that a body has ended. */
 export function glanceAt({ kind, b }: Frame): 'urgent' | { readonly runMs: number } | undefined {
   if ((kind as Kind) === Kind.Finished) return { runMs: b };
-  return [Kind.Pong, Kind.Finishing, Kind.Loading, Kind.Program].includes(kind) ? 'urgent' : undefined;
+  return [Kind.Pong, Kind.Stopping, Kind.Finishing, Kind.Loading, Kind.Program].includes(kind)
+    ? 'urgent'
+    : undefined;
 }
 
 /** The host's end. */
@@ -262,6 +269,8 @@ export class FromWorker {
         return requests.spawn(ticket, a, this.#takeChild(b), body);
       case Kind.Finishing:
         return reports.finishing(ticket, b);
+      case Kind.Stopping:
+        return reports.stopping(ticket, unpack(body) as string | undefined, a === 1);
       case Kind.Ready:
         return reports.ready();
       case Kind.Loading:

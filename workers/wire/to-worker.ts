@@ -2,7 +2,7 @@
 import { nextTick } from '../../supervisor/base/timers.js';
 import type { Job } from '../attempt/job.js';
 import type { Address } from '../task/definition.js';
-import type { Outcome, Place, TaskEvent } from '../task/execution.js';
+import type { Outcome, Place, Seat, TaskEvent } from '../task/execution.js';
 import type { SpanRef } from '../util/spans.js';
 import { LENIENTLY, NOTHING, pack, unpack, type Packed } from '../values/values.js';
 import { packBrief, PLAIN_BRIEF, ReceivedBrief } from './brief.js';
@@ -26,6 +26,7 @@ const enum Kind {
   ChildStarted,
   ChildEvent,
   ChildEventsDropped,
+  ChildSeat,
   ChildReturned,
   ChildFailed,
   MayRetry,
@@ -80,6 +81,8 @@ export interface AnswerHandler {
   childStarted(request: number, width: number): void;
   childEvent(request: number, event: TaskEvent): void;
   childEventsDropped(request: number, count: number): void;
+  /** Comes before `childReturned`, if the outcome will be seen. */
+  childSeat(request: number, seat: Seat): void;
   childReturned(request: number, attempts: number, isolation: Place, value: Packed): void;
   childFailed(request: number, outcome: Outcome): void;
   /** Asks the `retry.on` function of a child. */
@@ -172,6 +175,10 @@ export class ToWorker {
 
   childEventsDropped(request: number, count: number): void {
     this.#soon(Kind.ChildEventsDropped, 0, request, count);
+  }
+
+  childSeat(request: number, { worker, pool }: Seat): void {
+    this.#soon(Kind.ChildSeat, 0, request, worker.length, pack(worker + pool));
   }
 
   /** Releases `value`. */
@@ -289,6 +296,10 @@ export class FromHost {
         return answers.childEvent(a, unpack(body) as TaskEvent);
       case Kind.ChildEventsDropped:
         return answers.childEventsDropped(a, b);
+      case Kind.ChildSeat: {
+        const names = unpack(body) as string;
+        return answers.childSeat(a, { worker: names.slice(0, b), pool: names.slice(b) });
+      }
       case Kind.ChildReturned:
         return answers.childReturned(a, b, PLACES[ticket]!, body);
       case Kind.ChildFailed:

@@ -1,5 +1,5 @@
 /** How the model is told what came of a tool call. */
-import { messageOf } from '../../../supervisor/base/errors.js';
+import { summaryOf } from '../../../supervisor/base/errors.js';
 import { asJson } from '../../shared/json.js';
 import { partialResult } from '../run/progress.js';
 import type { AgentResult } from '../types.js';
@@ -25,5 +25,5 @@ export function describeWork({ text, outputs }: AgentResult): string {
 export function describeFailure(error: Error): string {
   const partial = partialResult(error);
   const work = partial && describeWork(partial);
-  return `Error: ${messageOf(error)}${work ? `\nIts unfinished work: ${work}` : ''}`;
+  return `Error: ${summaryOf(error)}${work ? `\nIts unfinished work: ${work}` : ''}`;
 }

@@ -196,7 +196,7 @@ export class RedisPool implements ManagedPool {
     );
     // A node that has heard from us on this correspondence is one that we have since taken for dead.
     if (letter.received > 0 || this.#closed) return correspondence.close();
-    const node = new RemoteNode(correspondence, this.#backlog!, (loss) => {
+    const node = new RemoteNode(this.name, correspondence, this.#backlog!, (loss) => {
       this.#nodes.delete(name);
       if (!loss || this.#closed) return;
       this.#lost++;

@@ -2,13 +2,16 @@ import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import {
   afterCrossing,
+  ENDED_FIRST,
   Ending,
+  whereaboutsIn,
   type Attempt,
   type LogRecord,
   type Placement,
   type RunTimes,
+  type Seat,
 } from '../../extension.js';
-import type { Status, TaskEvent } from '../../index.js';
+import type { Status, SupervisorError, TaskEvent } from '../../index.js';
 import type { Envelope } from '../stored/envelope.js';
 import { unreadable } from '../errors.js';
 import type { ToCaller } from '../letters/protocol.js';
@@ -19,6 +22,8 @@ type Recall = (reason: Error) => void;
 
 /** One attempt in a Redis pool. It tells the attempt what its node reports. */
 export class RemoteAttempt implements Placement {
+  /** The node that has it, if one has. */
+  seat: Seat | undefined = undefined;
   #recall: Recall | undefined;
   #ended = false;
   #grantedAt = NaN;
@@ -31,8 +36,10 @@ export class RemoteAttempt implements Placement {
   ) {}
 
   /** Whoever takes it over says how to abort it there. */
-  heldBy(recall: Recall): void {
+  heldBy(recall: Recall, seat?: Seat): void {
     this.#recall = recall;
+    this.seat = seat;
+    this.attempt.place(this);
   }
 
   granted(): void {
@@ -95,17 +102,31 @@ export class RemoteAttempt implements Placement {
     job.uplink.notify({ type: 'log', value: { level: 'warn', fields, message } });
   }
 
+  /** If it has run out of time, its caller may still be waiting to hear where it was. */
+  #locate(status: Status, encoded: Encoded): void {
+    const { inquiry } = this.attempt;
+    if (status !== 'timeout') inquiry?.hear(ENDED_FIRST);
+    else
+      this.#pass(encoded, (error) =>
+        inquiry?.hear(whereaboutsIn(error as SupervisorError) ?? { activity: 'native' }),
+      );
+  }
+
   #end(status: Status, encoded: Encoded, final: boolean): void {
     const { attempt } = this;
     this.#ended = true;
-    if (!attempt.live) return;
+    // The node has judged the timeout by its own clock, which started first.
+    if (status === 'timeout') attempt.timeOut();
+    if (!attempt.live) return this.#locate(status, encoded);
     let value: unknown;
     try {
       value = decode(encoded);
     } catch (cause) {
       return attempt.fail('error', unreadable(attempt.name, 'result', toError(cause)), true);
     }
-    // The node has judged the timeout by its own clock. What is measured here includes the journey.
+    // Its worker is one that only the node knows of.
+    if (status === 'crashed') Object.assign(value as Error, this.seat);
+    // What is measured here includes the journey, and so cannot be held against the timeout.
     const runMs = Math.min(now() - attempt.startedAt, attempt.job.policy.timeout);
     if (status === 'ok') this.times.add(now() - this.#grantedAt);
     if (status === 'ok') attempt.finished(Ending.Returned, value, runMs);

@@ -16,6 +16,7 @@ export class RemoteNode {
 
   /** @param onClosed Told why, if it took attempts with it. */
   constructor(
+    private readonly pool: string,
     private readonly correspondence: Correspondence<ToCaller, ToNode>,
     private readonly backlog: Pick<Backlog, 'add' | 'take'>,
     private readonly onClosed: (loss: string | undefined) => void,
@@ -66,7 +67,10 @@ export class RemoteNode {
     // No answer can reach a node that has written its last letter, so the job stays in the backlog.
     const remote = this.correspondence.closed ? undefined : this.backlog.take(jobId);
     if (!remote) return this.correspondence.send(['skip', claim]);
-    remote.heldBy((reason) => this.correspondence.send(['abort', claim, encodeReason(reason)]));
+    remote.heldBy((reason) => this.correspondence.send(['abort', claim, encodeReason(reason)]), {
+      worker: this.id,
+      pool: this.pool,
+    });
     this.#attempts.set(claim, remote);
     const { uplink } = remote.attempt.job;
     // Unless someone would hear of them, the node keeps the starts and successes of descendants to itself.

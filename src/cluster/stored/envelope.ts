@@ -33,7 +33,7 @@ export interface Envelope {
 export interface Contents {
   readonly input: unknown;
   readonly brief: Brief;
-  readonly policy: Job['policy'];
+  readonly policy: Omit<Job['policy'], 'slowAfter'>;
 }
 
 /** Throws `ERR_LIMIT`. */

@@ -27,7 +27,7 @@ export class ActorClient {
       role: ROLES.method,
       verdict: { class: 'complex', isolation: actor.isolation, pool, reason: 'it is a method of an actor' },
       executor: mailbox,
-      terms: { ...DEFAULT_TERMS, timeout: actor.timeout, grace: 0 },
+      terms: { ...DEFAULT_TERMS, timeout: actor.timeout, slowAfter: actor.slowAfter ?? Infinity, grace: 0 },
       stages: [mailbox],
       depth: 0,
       level: 0,

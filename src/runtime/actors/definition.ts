@@ -7,6 +7,7 @@ export interface ActorDefinition {
   readonly task: Definition;
   readonly isolation: 'thread' | 'process';
   readonly timeout: number;
+  readonly slowAfter?: number;
   readonly memoryMb: number | undefined;
   readonly maxQueue: number;
 }

@@ -1,21 +1,25 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { Attempt, type AttemptListener, type WorkerChild } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
+import type { Inquiry } from '../../../workers/attempt/inquiry.js';
 import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { cancelled, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
-import type { Execution, FailureStatus, Status } from '../../../workers/task/execution.js';
+import { cancelled, timedOut, tooLateToStart, type Overrun } from '../../../workers/task/errors.js';
+import type { Execution, FailureStatus, Seat, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
+import { evidenceOf, type Whereabouts } from '../../../workers/task/whereabouts.js';
 import { cancelAll } from '../../../workers/util/cancel-all.js';
 import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
 import { isTracing } from '../../../workers/util/spans.js';
 import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../../workers/values/values.js';
 import type { Applicant } from '../admission/stage.js';
+import type { Mishap } from '../observe/failures.js';
 import type { Tally } from '../observe/stats.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
+import { addEvidence, describeLater, describerOf, explainOverrun } from './evidence.js';
 import type { CallHost } from './host.js';
 import { levelOfDescendant } from './levels.js';
 import { executorOf, mayWait, parentOf, type Origin } from './origin.js';
@@ -56,6 +60,12 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   #current: Attempt | undefined;
   /** Set while it is being stopped from outside, which no retry follows. It has a `reason` if its cancel is yet to come. */
   #doomed: boolean | { readonly reason: unknown } = false;
+  /** Where its latest attempt ran. */
+  #seat: Seat | undefined;
+  /** Set while an attempt has timed out, and its caller's answer waits to hear where it was. */
+  #inquiry: Inquiry | undefined;
+  /** Gives what `describe` says of the input, if the task has one and the call has the other. */
+  #describe: (() => unknown) | undefined;
   #siblings: LinkedList<Call> | undefined;
   #signal: AbortSignal | undefined;
   #deadline: Deadline | undefined;
@@ -80,7 +90,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#signal = options.signal;
     this.#root = parent ? parent.#root : this;
     this.#tally = reported ? host.stats.of(task.address.name) : host.stats.unseen;
-    this.#tally.submitted();
+    this.#tally.submitted(this.submittedAt);
     if (parent && reported) this.#root.#descendants++;
   }
 
@@ -140,9 +150,18 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   stop(status: FailureStatus, error: Error, grace?: number): void {
+    // The timeout came first.
+    this.#inquiry?.close();
     this.#doomed ||= true;
     if (this.#current?.live) this.#current.stop(status, error, grace);
     else this.settle(status, error);
+  }
+
+  /** Like `stop`, for a call that has run out of time. `error` comes to say where it was. */
+  timeOut(error: Error): void {
+    this.#doomed ||= true;
+    if (this.#current?.live) this.#current.timeOut(error);
+    else if (!this.#inquiry) this.settle('timeout', error);
   }
 
   /** Cuts short the grace of whatever is stopping, here and below. */
@@ -177,15 +196,18 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
 
+    const seat = status === 'ok' ? this.#seat : this.#place;
+    const failure = status === 'ok' ? undefined : this.#mishap(status, value as Error);
     const outcome = brief.outcome(
       status,
       value,
       this.#made,
       now() - this.submittedAt,
       this.executor.isolation,
+      seat,
     );
     for (let index = 0; index < this.#entered; index++) stages[index]!.settled?.(this, outcome);
-    if (status !== 'ok' && role.reported) host.stats.failed(brief.execution, outcome);
+    if (failure && status !== 'cancelled' && role.reported) host.stats.callFailed(failure);
     if (status !== 'ok' || brief.wants('task.end')) brief.announce({ type: 'task.end', outcome });
     this.observer.settled(outcome);
     this.#review();
@@ -225,6 +247,10 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return deadline === Infinity ? Infinity : this.submittedAt + deadline;
   }
 
+  describe(): unknown {
+    return this.#describe?.();
+  }
+
   stopIfDue(): void {
     if (typeof this.#doomed === 'object') this.cancel(this.#doomed.reason);
     else this.#deadline?.check();
@@ -241,27 +267,40 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   expire(): void {
-    const stop = (): void => this.stop('timeout', timedOut(this.name, 'deadline', this.policy.deadline));
+    const stop = (): void => this.timeOut(timedOut(this.name, 'deadline', this.policy.deadline));
     if (this.state !== 'settled') this.brief.asCaller(stop);
   }
 
   // What its attempts tell it.
 
-  attemptStarted({ startedAt }: Attempt): void {
+  attemptStarted({ startedAt, seat }: Attempt): void {
     const { brief } = this;
     const waitMs = startedAt - this.submittedAt;
     this.state = 'running';
+    this.#seat = seat;
     this.#tally.started(this.#made++ === 0 ? waitMs : undefined);
-    brief.trace?.started(waitMs);
+    brief.trace?.started(waitMs, seat);
     this.#siblings!.moveToFront(this);
     this.observer.started?.();
     if (brief.wants('task.start'))
       brief.announce({ type: 'task.start', attempt: brief.attempt, isolation: this.executor.isolation });
   }
 
-  attemptEnded({ startedAt, runMs }: Attempt, status: Status, value: unknown, final: boolean): void {
+  attemptSlow({ startedAt, seat }: Attempt, found: Whereabouts | undefined): void {
     const { brief } = this;
-    const { retry, deadline } = this.policy;
+    const about = this.describe();
+    const evidence = { ...seat, ...(found && evidenceOf(found)), ...(about !== undefined && { about }) };
+    brief.announce({
+      type: 'task.slow',
+      attempt: brief.attempt,
+      runningMs: Math.round(now() - startedAt),
+      ...evidence,
+    });
+  }
+
+  attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void {
+    const { startedAt, runMs, inquiry } = attempt;
+    const { deadline } = this.policy;
     if (startedAt + runMs >= this.submittedAt + deadline)
       [status, value, final] = ['timeout', timedOut(this.name, 'deadline', deadline), true];
     if (this.state === 'running') this.#tally.ran(Number.isNaN(runMs) ? now() - startedAt : runMs);
@@ -269,17 +308,20 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.state === 'running' ? status === 'rejected' : status === 'crashed')
       this.#made += status === 'crashed' ? 1 : -1;
     const error = status === 'ok' ? undefined : (value as Error);
-    if (error) brief.restoreClasses(error);
-    const last = !error || final || this.#doomed !== false || !retry || brief.attempt >= retry.attempts;
+    if (error) this.brief.restoreClasses(error);
+    if (status === 'crashed' || inquiry) this.#seat = attempt.seat;
+    const child = status === 'timeout' ? this.#unfinishedChild() : undefined;
     this.#uplink?.attemptEnded(error);
     if (this.children?.first) this.#cancelChildren(error);
-    brief.trace?.end(status, error);
-    if (last || this.state === 'settled') return this.settle(status, value);
+    if (status !== 'timeout') return this.#conclude(status, value, final);
 
-    this.#tally.move(this.state, 'queued');
-    this.state = 'queued';
-    const retrier = (this.#retrier = new Retrier(this, brief, retry, status as FailureStatus, error));
-    brief.asCaller(() => retrier.consider());
+    const conclude = (): void => {
+      this.#inquiry = undefined;
+      explainOverrun(error!, attempt, child);
+      this.#conclude(status, error, final);
+    };
+    if (inquiry) (this.#inquiry = inquiry).whenClosed(conclude);
+    else conclude();
   }
 
   attemptGone(attempt: Attempt): void {
@@ -297,7 +339,13 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return this.brief.asCaller(() => this.host.open(task, input, options, child, origin));
   }
 
+  willRetry(status: FailureStatus, error: Error): Partial<Seat> | undefined {
+    if (this.route.role.reported) this.host.stats.failures.attemptRetried(this.#mishap(status, error));
+    return this.#place;
+  }
+
   retry(): void {
+    this.#seat = undefined;
     this.#tally.retried();
     this.brief.nextAttempt();
     this.#uplink?.reset();
@@ -382,10 +430,15 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const { origin } = this;
     const { crossing } = this.executor;
     if (origin.kind === 'worker-child' && origin.child.unpackable) throw origin.child.unpackable;
-    if (!crossing) return void (this.input = unseal(input));
-    // A retry needs the input again.
-    const way = crossing.move && this.policy.retry ? BY_THREAD_COPY : crossing;
-    this.packed = packAs(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
+    const describe = origin.kind === 'worker-child' ? describerOf(this.task) : this.task.policy.describe;
+    if (!crossing) this.input = unseal(input);
+    else {
+      // A retry needs the input again.
+      const way = crossing.move && this.policy.retry ? BY_THREAD_COPY : crossing;
+      this.packed = packAs(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
+    }
+    if (describe)
+      this.#describe = describeLater(describe, crossing ? input : this.input, crossing && this.packed);
   }
 
   #try(): void {
@@ -396,6 +449,40 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const refusal = brief.attempt === 1 ? executor.refusal?.(attempt) : undefined;
     if (refusal) attempt.fail('rejected', refusal);
     else executor.submit(attempt);
+  }
+
+  /** Settles it, or has it tried again. */
+  #conclude(status: Status, value: unknown, final: boolean): void {
+    const { brief } = this;
+    const { retry } = this.policy;
+    const error = status === 'ok' ? undefined : (value as Error);
+    brief.trace?.end(status, error);
+    const last = !error || final || this.#doomed !== false || !retry || brief.attempt >= retry.attempts;
+    if (last || this.state === 'settled') return this.settle(status, value);
+
+    this.#tally.move(this.state, 'queued');
+    this.state = 'queued';
+    const retrier = (this.#retrier = new Retrier(this, brief, retry, status as FailureStatus, error));
+    brief.asCaller(() => retrier.consider());
+  }
+
+  /** Its worker, or for a call that has reached none, the pool that it was meant for. */
+  get #place(): Partial<Seat> | undefined {
+    const { isolation, name: pool = this.route.verdict.pool } = this.executor;
+    return this.#seat ?? (isolation === 'inline' ? undefined : { pool });
+  }
+
+  #mishap(status: FailureStatus, error: Error): Mishap {
+    const about = status === 'cancelled' ? undefined : this.describe();
+    addEvidence(error, this.name, this.#place, about);
+    return { execution: this.execution, status, error, about, ...this.#place };
+  }
+
+  #unfinishedChild(): Overrun['child'] {
+    const child = this.children?.first;
+    return child && child.state !== 'settled' && child.route.role.reported
+      ? { name: child.name, seat: child.#seat }
+      : undefined;
   }
 
   #cancelChildren(error: Error | undefined): void {
@@ -416,7 +503,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const siblings = this.#siblings;
     const onReleased = this.#onReleased;
     this.#onReleased = null;
-    this.#siblings = this.input = undefined;
+    this.#siblings = this.input = this.#describe = undefined;
     this.packed.release();
     this.packed = NOTHING;
     siblings?.remove(this);

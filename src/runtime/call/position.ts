@@ -11,6 +11,7 @@ import type {
   Metadata,
   Outcome,
   Place,
+  Seat,
   Status,
   TaskEvent,
 } from '../../../workers/task/execution.js';
@@ -174,11 +175,20 @@ export class Position implements Brief {
   }
 
   /** `value` is the error, unless the status is `'ok'`. That gets what the call has been annotated with. */
-  outcome(status: Status, value: unknown, attempts: number, durationMs: number, isolation: Place): Outcome {
+  outcome(
+    status: Status,
+    value: unknown,
+    attempts: number,
+    durationMs: number,
+    isolation: Place,
+    seat: Partial<Seat> | undefined,
+  ): Outcome {
     const { id } = this;
-    if (status === 'ok') return { id, status, value, attempts, durationMs, isolation };
+    if (status === 'ok' && !seat) return { id, status, value, attempts, durationMs, isolation };
+    if (status === 'ok')
+      return { id, status, value, attempts, durationMs, isolation, worker: seat!.worker, pool: seat!.pool };
     const error = value as Error;
     for (const [key, field] of Object.entries(this.#annotations ?? {})) Reflect.set(error, key, field);
-    return { id, status, error, attempts, durationMs, isolation };
+    return { id, status, error, attempts, durationMs, isolation, ...seat };
   }
 }

@@ -2,7 +2,7 @@ import { backoffDelay } from '../../../supervisor/base/backoff.js';
 import { startTimer } from '../../../supervisor/base/clock.js';
 import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
-import type { FailureStatus } from '../../../workers/task/execution.js';
+import type { FailureStatus, Seat } from '../../../workers/task/execution.js';
 import type { Retry, RetryOn } from '../../../workers/task/policy.js';
 import type { Position } from './position.js';
 
@@ -18,6 +18,8 @@ export interface RetriedCall {
   /** Its input waits here as it would in the executor's queue, and counts there. */
   readonly packed: { readonly size: number };
   readonly executor: Pick<Executor, 'queuedBytes'>;
+  /** It has been decided to try again. Gives the worker of the attempt that failed. */
+  willRetry(status: FailureStatus, error: Error): Partial<Seat> | undefined;
   retry(): void;
   settle(status: FailureStatus, error: Error): void;
 }
@@ -85,6 +87,7 @@ export class Retrier {
       this.#phase = 'due';
       this.proceed();
     });
-    position.announce({ type: 'task.retry', attempt: position.attempt + 1, error, delayMs });
+    const seat = this.call.willRetry(this.status, error);
+    position.announce({ type: 'task.retry', attempt: position.attempt + 1, error, delayMs, ...seat });
   }
 }

@@ -1,9 +1,14 @@
 import { now } from '../../../supervisor/base/clock.js';
+import { summaryOf } from '../../../supervisor/base/errors.js';
 import type { ChildHealth } from '../../../supervisor/directory.js';
 import type { Execution, Place } from '../../../workers/task/execution.js';
 import type { PoolHealth } from '../../../workers/attempt/pool-health.js';
 import { OUTLETS } from '../../../workers/util/outlet.js';
-import { noCounts, type Counts, type Failure, type Percentiles, type Stats } from './stats.js';
+import type { FailureGroup } from './failure-groups.js';
+import type { Failure } from './failures.js';
+import { noCounts, type Counts, type Stats } from './stats.js';
+import type { Percentiles } from './times.js';
+import { restartWarnings } from './warnings.js';
 
 const MOST_LISTED = 200;
 
@@ -19,13 +24,15 @@ export interface RunningTask {
   readonly children: readonly RunningTask[];
 }
 
-/** Plain data, with no inputs or results in it. */
+/** Plain data, with no inputs, results or stacks in it. */
 export interface Health {
   readonly name: string;
   /** `'down'` from when it begins to stop. */
   readonly status: 'ok' | 'degraded' | 'down';
   /** Why the status is not `'ok'`. */
   readonly reasons: readonly string[];
+  /** Trouble that does not change the status, such as a task whose recent calls mostly fail. At most 200. */
+  readonly warnings: readonly string[];
   readonly state: 'running' | 'stopping' | 'stopped';
   readonly uptimeMs: number;
   readonly tasks: Readonly<Counts> & {
@@ -40,6 +47,8 @@ export interface Health {
   readonly running: readonly RunningTask[];
   /** The latest 20, newest first. */
   readonly failures: readonly Failure[];
+  /** Every failed attempt and crashed child since the start, by task and cause. At most 500, newest first. */
+  readonly failureGroups: readonly FailureGroup[];
   /** Those that are not closed. */
   readonly breakers: readonly { readonly task: string; readonly state: 'open' | 'half-open' }[];
   /** Attempts and in-process children that were told to stop and have not. For a child, `id` is its path. */
@@ -104,7 +113,9 @@ export function snapshot(vitals: Vitals): Health {
     ...(state === 'running'
       ? []
       : [
-          vitals.failure?.message ?? `The supervisor ${state === 'stopped' ? 'has stopped' : 'is stopping'}.`,
+          vitals.failure
+            ? summaryOf(vitals.failure)
+            : `The supervisor ${state === 'stopped' ? 'has stopped' : 'is stopping'}.`,
         ]),
     ...(state === 'running' ? troubledChildren(tree) : []),
     ...pools.flatMap(({ problems }) => problems),
@@ -119,18 +130,24 @@ export function snapshot(vitals: Vitals): Health {
       ),
     ),
   ];
+  const warnings = [
+    ...restartWarnings(tree, Date.now()),
+    ...[...stats.tallies].flatMap(([task, { trend, counts }]) => trend.warnings(task, counts.queued, at)),
+  ];
   const room = { left: MOST_LISTED };
   return {
     name,
     status: state !== 'running' ? 'down' : reasons.length > 0 ? 'degraded' : 'ok',
     reasons,
+    warnings: warnings.slice(0, MOST_LISTED),
     state,
     uptimeMs: Math.round(at - vitals.startedAt),
     tasks: countTasks(stats),
     pools,
     tree,
     running: vitals.calls.flatMap((calls) => listCalls(calls, room, at)),
-    failures: [...stats.failures],
+    failures: [...stats.failures.latest],
+    failureGroups: stats.failures.groups.list(),
     breakers,
     abandoned: abandoned.slice(0, MOST_LISTED),
   };

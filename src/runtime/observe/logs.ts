@@ -1,6 +1,7 @@
-import { messageOf } from '../../../supervisor/base/errors.js';
+import { fieldOf, messageOf } from '../../../supervisor/base/errors.js';
 import { rule } from '../../../supervisor/base/options.js';
 import type { LogLevel, LogRecord } from '../../../workers/context/log.js';
+import { inWords, whereaboutsIn } from '../../../workers/task/whereabouts.js';
 import { DefaultLogger } from './default-logger.js';
 import type { SupervisorEvent } from './events.js';
 
@@ -63,10 +64,13 @@ export class Logs {
     const line = this.logger === false ? undefined : this.#describe(event);
     if (!line) return;
     const [level, message, err] = line;
-    const { execution, metadata, path, pool, worker } = event as Partial<
-      Record<'execution' | 'metadata' | 'path' | 'pool' | 'worker', object | string>
+    const { execution, metadata, path, activity, taskStack, about } = event as Partial<
+      Record<string, unknown>
     >;
-    const hasMetadata = metadata !== undefined && Object.keys(metadata).length > 0;
+    const { pool, worker } = (event.type === 'task.end' ? event.outcome : event) as Partial<
+      Record<string, unknown>
+    >;
+    const hasMetadata = metadata !== undefined && Object.keys(metadata as object).length > 0;
     const fields = Object.entries({
       event: event.type,
       execution,
@@ -74,6 +78,9 @@ export class Logs {
       path,
       pool,
       worker,
+      activity,
+      taskStack,
+      about: about ?? (err && fieldOf(err, 'about')),
       err,
     });
     this.write({
@@ -106,6 +113,11 @@ export class Logs {
           `Task "${event.execution.name}" will be tried again in ${Math.round(event.delayMs)} ms: ${messageOf(event.error)}`,
           event.error,
         ];
+      case 'task.slow': {
+        const found = whereaboutsIn(event);
+        const where = `${event.worker === undefined ? '' : ` on ${event.worker}`}.${found ? ` ${inWords(found)}` : ''}`;
+        return ['warn', `Task "${event.execution.name}" has run for ${event.runningMs} ms${where}`];
+      }
       case 'task.stray': {
         const owner = event.execution
           ? `Task "${event.execution.name}" left code running that`
@@ -117,7 +129,10 @@ export class Logs {
       case 'worker.exit':
         return event.error
           ? ['warn', `Worker ${event.worker.id} is gone: ${messageOf(event.error)}`]
-          : ['debug', `Worker ${event.worker.id} was ${event.reason}.`];
+          : [
+              'debug',
+              `Worker ${event.worker.id} was ${event.reason}.${event.detail ? ` ${event.detail}` : ''}`,
+            ];
       case 'child.start':
         return [
           event.restarts > 0 ? 'info' : 'debug',

@@ -1,27 +1,15 @@
-import { fieldOf, isError, messageOf, textOf } from '../../../supervisor/base/errors.js';
-import { ownCopy } from '../../../supervisor/base/own-copy.js';
-import type { Execution, FailureStatus, Outcome, Status } from '../../../workers/task/execution.js';
+import { now } from '../../../supervisor/base/clock.js';
+import { SupervisorError } from '../../../supervisor/base/errors.js';
+import type { Status } from '../../../workers/task/execution.js';
+import { Failures, type Mishap } from './failures.js';
+import { Times } from './times.js';
+import { Trend } from './warnings.js';
 
-/** Percentiles are of this many latest calls. */
-const SAMPLES = 512;
 /** Tasks with further names are counted together, as `OTHERS`. */
 const MOST_NAMES = 1000;
 const OTHERS = '(other)';
-const MOST_FAILURES = 20;
-const MOST_CHARACTERS = 500;
 
 export type Counts = Record<Status | 'queued' | 'running' | 'retried', number>;
-export type Percentiles = Record<'p50' | 'p95' | 'p99', number>;
-
-export interface Failure {
-  readonly at: number;
-  readonly id: string;
-  readonly name: string;
-  readonly status: FailureStatus;
-  readonly code: string | undefined;
-  /** The error's message, then those of its causes. */
-  readonly messages: readonly string[];
-}
 
 export function noCounts(): Counts {
   return {
@@ -37,34 +25,15 @@ export function noCounts(): Counts {
   };
 }
 
-function startOf(text: string): string {
-  return ownCopy(text.slice(0, MOST_CHARACTERS));
-}
-
-class Samples {
-  readonly #values = new Float32Array(SAMPLES);
-  #count = 0;
-
-  add(ms: number): void {
-    this.#values[this.#count++ % SAMPLES] = ms;
-  }
-
-  percentiles(): Percentiles {
-    const sorted = this.#values.slice(0, Math.min(this.#count, SAMPLES)).sort();
-    const at = (share: number): number =>
-      Math.max(0, Math.round(1000 * (sorted[Math.ceil(share * sorted.length) - 1] ?? 0)) / 1000);
-    return { p50: at(0.5), p95: at(0.95), p99: at(0.99) };
-  }
-}
-
 /** The figures of one task name. */
 export class Tally {
   readonly counts = noCounts();
-  readonly waitMs = new Samples();
-  readonly runMs = new Samples();
+  readonly waitMs = new Times();
+  readonly runMs = new Times();
+  readonly trend = new Trend();
 
-  submitted(): void {
-    this.counts.queued++;
+  submitted(at: number): void {
+    this.trend.submitted(this.counts.queued++, at);
   }
 
   /** `waitMs` is given for a first attempt. */
@@ -85,13 +54,13 @@ export class Tally {
   move(from: 'queued' | 'running', to: 'queued' | Status): void {
     this.counts[from]--;
     this.counts[to]++;
+    if (to === 'ok') this.trend.succeeded();
   }
 }
 
 export class Stats {
   readonly tallies = new Map<string, Tally>();
-  /** The latest, newest first. Cancels are not failures. */
-  readonly failures: Failure[] = [];
+  readonly failures = new Failures();
   /** For plumbing, which is not reported. */
   readonly unseen = new Tally();
 
@@ -103,26 +72,11 @@ export class Stats {
     return tally;
   }
 
-  failed({ id, name }: Execution, { status, error }: Outcome): void {
-    if (status === 'ok' || status === 'cancelled') return;
-    const messages: string[] = [];
-    for (
-      let cause: unknown = error, depth = 0;
-      isError(cause) && depth < 4;
-      cause = fieldOf(cause, 'cause'), depth++
-    ) {
-      const message = startOf(messageOf(cause));
-      if (!messages.some((outer) => outer.includes(message))) messages.push(message);
-    }
-    const code = textOf(error, 'code');
-    this.failures.unshift({
-      at: Date.now(),
-      id,
-      name,
-      status,
-      code: code && startOf(code),
-      messages,
-    });
-    this.failures.length = Math.min(this.failures.length, MOST_FAILURES);
+  callFailed(mishap: Mishap): void {
+    const { execution, status, error } = mishap;
+    const ours = status !== 'error' && error instanceof SupervisorError;
+    const shed = ours && (error.shed === true || error.code === 'ERR_QUEUE_FULL');
+    this.of(execution.name).trend.failed(shed, now());
+    this.failures.callFailed(mishap);
   }
 }

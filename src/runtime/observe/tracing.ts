@@ -1,7 +1,7 @@
 import type { Attributes, Context, Span } from '@opentelemetry/api';
-import { messageOf, textOf } from '../../../supervisor/base/errors.js';
+import { messageOf, SupervisorError, textOf } from '../../../supervisor/base/errors.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import type { Place, Status } from '../../../workers/task/execution.js';
+import type { Place, Seat, Status } from '../../../workers/task/execution.js';
 import { otel, ownTracer, spanContexts, spanRef, type SpanRef } from '../../../workers/util/spans.js';
 
 interface Whereabouts {
@@ -51,7 +51,8 @@ export class Trace {
     this.ref = spanRef(this.span);
   }
 
-  started(waitMs: number): void {
+  started(waitMs: number, seat: Seat | undefined): void {
+    if (seat) this.span?.setAttributes({ 'overtree.worker': seat.worker, 'overtree.pool': seat.pool });
     this.span?.setAttribute('overtree.task.wait_ms', Math.max(0, waitMs));
   }
 
@@ -63,6 +64,8 @@ export class Trace {
     if (error) {
       const type = textOf(error, 'code') ?? textOf(error, 'name') ?? 'Error';
       span.setAttribute('error.type', type);
+      if (error instanceof SupervisorError && error.activity)
+        span.setAttribute('overtree.task.activity', error.activity);
       span.recordException({ name: type, message: messageOf(error), stack: textOf(error, 'stack') });
       span.setStatus({ code: otel().SpanStatusCode.ERROR, message: messageOf(error) });
     }

@@ -8,6 +8,7 @@ import type { Role } from './role.js';
 export interface Terms {
   readonly timeout: number;
   readonly deadline: number;
+  readonly slowAfter: number;
   readonly grace: number;
   readonly priority: number;
   readonly retry: Retry | undefined;
@@ -16,6 +17,7 @@ export interface Terms {
 export const DEFAULT_TERMS: Terms = {
   timeout: Infinity,
   deadline: Infinity,
+  slowAfter: Infinity,
   grace: 200,
   priority: 0,
   retry: undefined,
@@ -41,11 +43,12 @@ export interface Route {
 
 /** `terms`, overridden by whatever `policy` sets. */
 export function amend(terms: Terms, policy: Policy): Terms {
-  const { timeout, deadline, grace, priority, retry } = policy;
-  if ((timeout ?? deadline ?? grace ?? priority ?? retry) === undefined) return terms;
+  const { timeout, deadline, slowAfter, grace, priority, retry } = policy;
+  if ((timeout ?? deadline ?? slowAfter ?? grace ?? priority ?? retry) === undefined) return terms;
   return {
     timeout: timeout ?? terms.timeout,
     deadline: deadline ?? terms.deadline,
+    slowAfter: slowAfter ?? terms.slowAfter,
     grace: grace ?? terms.grace,
     priority: priority ?? terms.priority,
     retry: retry ?? terms.retry,

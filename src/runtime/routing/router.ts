@@ -130,7 +130,7 @@ export class Router {
       ? { ...defaults, retry: role.retriesByDefault ? defaults.retry : undefined }
       : { grace: defaults.grace };
     const terms = amend(amend(DEFAULT_TERMS, general), policy);
-    return role.ownsRetries ? terms : { ...terms, deadline: Infinity, retry: undefined };
+    return role.ownsRetries ? terms : { ...terms, deadline: Infinity, slowAfter: Infinity, retry: undefined };
   }
 
   /** `home` is the pool of its parent. */

@@ -1,5 +1,5 @@
 /** States and inputs hold only what JSON can, so a value means the same in a file, a sandbox and a result. */
-import { isError, messageOf, show } from '../../../supervisor/base/errors.js';
+import { isError, summaryOf, show } from '../../../supervisor/base/errors.js';
 import { ownCopy } from '../../../supervisor/base/own-copy.js';
 import { Fault } from '../errors.js';
 import { LIMITS, MIB } from '../limits.js';
@@ -45,7 +45,7 @@ export function tooLarge(what: string): Fault {
 export function errorData(error: Error & { code?: unknown }): Fields {
   const { name, code } = error;
   const hasCode = typeof code === 'string' || typeof code === 'number';
-  return { name: String(name), message: ownCopy(messageOf(error)), ...(hasCode && { code }) };
+  return { name: String(name), message: ownCopy(summaryOf(error)), ...(hasCode && { code }) };
 }
 
 /**

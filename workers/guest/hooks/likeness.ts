@@ -3,8 +3,9 @@ import type { Likeness, Terminal } from '../../wire/likeness.js';
 const TERMINAL_METHODS =
   /^(getColorDepth|hasColors|getWindowSize|cursorTo|moveCursor|clearLine|clearScreenDown)$/;
 
-export function takeOn({ args, terminals: [out, error] }: Likeness): void {
+export function takeOn({ args, terminals: [out, error], sourceMaps }: Likeness): void {
   process.argv.splice(2, Infinity, ...args);
+  if (sourceMaps) process.setSourceMapsEnabled(true);
   if (out) actAsTerminal(process.stdout, out);
   if (error) actAsTerminal(process.stderr, error);
 }

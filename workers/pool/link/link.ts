@@ -2,6 +2,7 @@ import type { Death } from '../../task/errors.js';
 import type { FrameWriter } from '../../wire/frame-writer.js';
 import type { Frame } from '../../wire/frames.js';
 import type { Lookout } from '../../wire/lookout.js';
+import type { InspectorReply, InspectorRequest, Sighting } from '../../wire/protocol.js';
 
 /** How a thread or process is to be started. */
 export interface LinkSettings {
@@ -28,7 +29,14 @@ export interface Link {
   poll(): void;
   /** Its memory in megabytes, if that can be read without its help. */
   measure(): number | undefined;
+  /** Connects to its inspector, or throws if this Node has none to use. One session may be open at a time. */
+  inspect(receive: (reply: InspectorReply) => void): InspectorSession;
   kill(): void;
+}
+
+export interface InspectorSession {
+  send(request: InspectorRequest): void;
+  close(): void;
 }
 
 export interface LinkListener {
@@ -37,6 +45,8 @@ export interface LinkListener {
   drained(): void;
   /** `first` and the tickets after it will never start. */
   recalled(first: number): void;
+  /** Its memory is running short, and this is where it was. */
+  seen(sighting: Sighting): void;
   /** Called once, after the last frame. */
   exited(death: Death): void;
 }

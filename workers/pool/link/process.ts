@@ -12,9 +12,10 @@ import { FrameReader } from '../../wire/frame-reader.js';
 import { FrameWriter, type Sink } from '../../wire/frame-writer.js';
 import { Lookout } from '../../wire/lookout.js';
 import { readFrames } from '../../wire/pipe.js';
+import type { InspectorReply, Sighting } from '../../wire/protocol.js';
 import { collectAtExit } from './coverage.js';
 import { ownNode, processEnv, withoutHostFlags } from './flags.js';
-import type { Link, LinkListener, LinkSettings } from './link.js';
+import type { InspectorSession, Link, LinkListener, LinkSettings } from './link.js';
 
 /** A subprocess that has left the group can hold its standard streams open for ever. */
 const OUTPUT_WAIT_MS = 100;
@@ -32,6 +33,8 @@ export class ProcessLink implements Link {
   readonly threadId = undefined;
   readonly #child: ChildProcess;
   readonly #watchdog: Socket;
+  /** Whoever last connected to its inspector. */
+  #receive: ((reply: InspectorReply) => void) | undefined;
   #stderr = '';
   #overLimit = false;
   #reaped = false;
@@ -99,7 +102,11 @@ export class ProcessLink implements Link {
     );
     createInterface(fromWatchdog)
       .on('error', ignore)
-      .on('line', (line) => (line === 'memory' ? (this.#overLimit = true) : listener.recalled(Number(line))));
+      .on('line', (line) => {
+        if (line === 'memory') this.#overLimit = true;
+        else if (line.startsWith('seen ')) withJson<Sighting>(line.slice(5), (seen) => listener.seen(seen));
+        else listener.recalled(Number(line));
+      });
 
     const isAlive = (): boolean => this.measure() !== undefined;
     // Node hands this variable down whatever `env` says.
@@ -146,6 +153,21 @@ export class ProcessLink implements Link {
     }
   }
 
+  inspect(receive: (reply: InspectorReply) => void): InspectorSession {
+    const watchdog = this.#watchdog;
+    if (!this.#receive)
+      process
+        .getBuiltinModule('node:readline')
+        .createInterface(watchdog)
+        .on('error', ignore)
+        .on('line', (line) => withJson<InspectorReply>(line, (reply) => this.#receive!(reply)));
+    this.#receive = receive;
+    return {
+      send: (request) => void watchdog.write(`inspect ${JSON.stringify(request)}\n`),
+      close: () => void watchdog.write('disconnect\n'),
+    };
+  }
+
   kill(): void {
     // Once the group is empty, its number may become someone else's.
     if (!this.#reaped) killGroup(this.#child.pid!, this.#child.exitCode === null);
@@ -176,6 +198,17 @@ export class ProcessLink implements Link {
       ...(lastWords && { cause: new Error(lastWords) }),
     };
   }
+}
+
+/** A worker that is killed may leave half a line. */
+function withJson<Value>(line: string, use: (value: Value) => void): void {
+  let value: Value;
+  try {
+    value = JSON.parse(line) as Value;
+  } catch {
+    return;
+  }
+  use(value);
 }
 
 /** `spawn` makes its own sockets, with no way to give them `onread`. So the pipe is moved to one that has it. */

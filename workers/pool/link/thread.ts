@@ -11,9 +11,10 @@ import { Channel, createChannel } from '../../wire/channel.js';
 import { FrameWriter } from '../../wire/frame-writer.js';
 import { Gate } from '../../wire/gate.js';
 import { Lookout } from '../../wire/lookout.js';
-import type { Handover } from '../../wire/protocol.js';
+import type { Handover, InspectorReply } from '../../wire/protocol.js';
 import { threadFlags, withResolver } from './flags.js';
-import type { Link, LinkListener, LinkSettings } from './link.js';
+import type { InspectorSession, Link, LinkListener, LinkSettings } from './link.js';
+import { inspectThread } from './thread-inspector.js';
 
 const library = lazily<{ Piscina: typeof Piscina }>('piscina');
 
@@ -98,6 +99,10 @@ export class ThreadLink implements Link {
 
   measure(): undefined {
     return undefined;
+  }
+
+  inspect(receive: (reply: InspectorReply) => void): InspectorSession {
+    return inspectThread(this.threadId, receive);
   }
 
   kill(): void {

@@ -1,7 +1,10 @@
+import { summaryOf } from '../../../supervisor/base/errors.js';
 import { inStints } from '../../../supervisor/base/stint.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { crashed, describeDeath, noWorker, type Death, type Scene } from '../../task/errors.js';
 import type { WorkerEvent } from '../../task/execution.js';
+import type { Sighting } from '../../wire/protocol.js';
+import { whereaboutsOf } from './sightings.js';
 import type { Tickets } from './tickets.js';
 
 /** An attempt that has seen this many workers fail before they ran anything would only make more. */
@@ -20,6 +23,10 @@ export class Blame {
   #death: Death | undefined;
   /** Set if its end is the supervisor's own doing. */
   #dismissal: 'retired' | 'killed' | undefined;
+  /** The attempt that it died in, or was killed for. */
+  #culprit: Attempt | undefined;
+  /** Where it was when its memory was running short. */
+  #lastSeen: Sighting | undefined;
   /** What the calls of an actor that has ended are told, whatever then becomes of its worker. */
   #actorsEnd: Error | undefined;
   /** Those whose callers have yet to be answered, and how. A shared worker may hold thousands. */
@@ -36,14 +43,21 @@ export class Blame {
     this.fault ??= fault;
   }
 
-  dismissed(how: 'retired' | 'killed'): void {
+  /** `overdue` is an attempt that has outlived its grace. An actor's worker is killed without waiting for that. */
+  dismissed(how: 'retired' | 'killed', overdue?: Attempt): void {
     this.#dismissal = how;
+    if (how === 'killed') this.#culprit ??= overdue ?? this.#running().find(({ reason }) => reason);
+  }
+
+  seen(sighting: Sighting): void {
+    this.#lastSeen = sighting;
   }
 
   /** It has died by itself, or is about to. */
-  died(death: Death): void {
+  died(death: Death, culprit: number): void {
     const what = describeDeath(death, this.scene).replace(/^./, (first) => first.toUpperCase());
     this.#death = death;
+    this.#accuse(this.#lastSeenOf(death)?.tickets.findLast((ticket) => ticket > 0) ?? culprit);
     this.fault ??= new Error(what, death.cause && { cause: death.cause });
   }
 
@@ -51,6 +65,7 @@ export class Blame {
   uncaught(cause: Error, culprit: number, grace: number | undefined): void {
     const death: Death = { reason: 'uncaught', cause };
     this.#death ??= death;
+    this.#accuse(culprit);
     const blamed = this.#running().filter(({ ticket }) => culprit === 0 || ticket === culprit);
     void this.#answer(blamed, (attempt) =>
       attempt.stop('crashed', crashed(attempt.name, death, this.scene), grace),
@@ -62,7 +77,9 @@ export class Blame {
     const lost = this.#running(culprit).filter((attempt) => !this.intake.hasResultOf(attempt));
     return this.#answer(lost, (attempt) => {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
-      attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene), Infinity);
+      const seen = this.#lastSeenOf(fate);
+      const where = seen?.tickets.includes(attempt.ticket) ? whereaboutsOf(seen) : undefined;
+      attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene, where), Infinity);
     });
   }
 
@@ -99,14 +116,31 @@ export class Blame {
     const death = this.#death;
     const error = fault && { error: fault };
     if (!wasReady && fault) return { reason: 'start_failed', ...error };
-    if (!death || death.reason === 'bystander') return { reason: this.#dismissal ?? 'killed', ...error };
+    const culprit = this.#culprit;
+    const task = culprit && { execution: culprit.job.brief.execution };
+    if (!death || death.reason === 'bystander') {
+      const why = culprit?.reason && { detail: `${summaryOf(culprit.reason)} It had not stopped.` };
+      return { reason: this.#dismissal ?? 'killed', ...task, ...why, ...error };
+    }
     const { reason, exitCode, signal } = death;
     return {
       reason,
       ...(exitCode !== undefined && { exitCode }),
       ...(signal !== undefined && { signal }),
+      ...task,
       ...error,
     };
+  }
+
+  #lastSeenOf({ reason }: Death): Sighting | undefined {
+    return reason === 'memory' ? this.#lastSeen : undefined;
+  }
+
+  /** With no `ticket` to go by, only an attempt that ran alone can be named. */
+  #accuse(ticket: number): void {
+    const running = this.#running(ticket);
+    const [first] = running;
+    if (first?.ticket === ticket || running.length === 1 || this.tickets.resident) this.#culprit ??= first;
   }
 
   /** An attempt that is already waiting for an answer keeps that one. It resolves when none is waiting. */

@@ -51,6 +51,12 @@ export class KillPolicy {
     return this.#overdue.size > 0;
   }
 
+  /** The first that would not stop. */
+  get culprit(): Attempt | undefined {
+    const [first] = this.#overdue;
+    return first;
+  }
+
   kill(attempt: Attempt): void {
     const alone = !this.active;
     this.#overdue.add(attempt);

@@ -5,6 +5,7 @@ import type { GuestSettings } from '../../wire/protocol.js';
 import type { LinkSettings } from '../link/link.js';
 import { defaultResultMb } from './heap.js';
 import { sharingOf, type Sharing } from './sharing.js';
+import { LookBudget } from './sightings.js';
 
 /** A `maxQueueMb` that was set low for the sake of inputs should not cost a busy task its children's results. */
 const LEAST_UNREAD_MB = 256;
@@ -28,6 +29,7 @@ export interface WorkerSettings extends LinkSettings {
 export class WorkerPlan {
   readonly sharing: Sharing;
   readonly crossing: Crossing;
+  readonly looks = new LookBudget();
 
   constructor(
     readonly settings: WorkerSettings,

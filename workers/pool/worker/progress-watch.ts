@@ -71,7 +71,9 @@ export class ProgressWatch {
     const [oldest] = held;
     if (tickets.resident && oldest && !tickets.hasStarted(oldest)) {
       // An actor that is kept busy by a timer of its own is late for its call all the same.
-      if (stuckMs >= oldest.job.policy.timeout) oldest.timeOut();
+      const leftMs = oldest.job.policy.timeout - stuckMs;
+      if (leftMs <= 0) oldest.timeOut();
+      else if (leftMs <= TICK_MS) oldest.lookAhead();
     } else if (!tickets.resident && !(oldest && tickets.hasStarted(oldest))) {
       const crossingMs = held.reduce((sum, { bytes }) => sum + bytes, 0) / BYTES_PER_MS;
       if (stuckMs >= this.#patience + crossingMs) this.#challenge();

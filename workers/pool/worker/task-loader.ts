@@ -2,6 +2,7 @@ import { afterPendingIo, now, startRealTimer } from '../../../supervisor/base/cl
 import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { notReady, wouldNotLoad } from '../../task/errors.js';
+import type { Seat } from '../../task/execution.js';
 import { tracingVersion } from '../../util/spans.js';
 import { LoadResult } from '../../wire/protocol.js';
 import type { ToWorker } from '../../wire/to-worker.js';
@@ -42,6 +43,7 @@ export class TaskLoader implements Placement {
   #timer: Timer | undefined;
 
   constructor(
+    readonly seat: Seat,
     private readonly toWorker: ToWorker,
     private readonly pool: { readonly name: string; readonly startTimeout: number },
     private readonly listener: LoadListener,

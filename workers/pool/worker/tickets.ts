@@ -1,5 +1,7 @@
 import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { Ending } from '../../attempt/runner.js';
+import type { Seat } from '../../task/execution.js';
+import type { Whereabouts } from '../../task/whereabouts.js';
 import { NumberMap } from '../../util/number-map.js';
 import type { Packed } from '../../values/values.js';
 import { LAST_TICKET, nextLocalTicket } from '../../wire/gate.js';
@@ -22,6 +24,7 @@ export interface TicketsListener {
   changed(): void;
   /** An attempt has outlived its grace. */
   overdue(attempt: Attempt): void;
+  locate(attempt: Attempt): Promise<Whereabouts>;
 }
 
 /**
@@ -65,6 +68,7 @@ export class Tickets implements Placement {
   readonly #fresh: number[] = [];
 
   constructor(
+    readonly seat: Seat,
     private readonly link: Pick<Link, 'recall' | 'flagAborted'>,
     private readonly toWorker: ToWorker,
     private readonly sharing: Sharing,
@@ -245,6 +249,11 @@ export class Tickets implements Placement {
       this.release(attempt);
       this.listener.recalled(attempt);
     }
+  }
+
+  /** An actor's call that cannot start is held up by the actor's own code, which is worth seeing too. */
+  look(attempt: Attempt): Promise<Whereabouts> | undefined {
+    return this.hasStarted(attempt) || this.resident ? this.listener.locate(attempt) : undefined;
   }
 
   abort(attempt: Attempt, reason: Error): void {

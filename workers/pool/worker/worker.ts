@@ -12,10 +12,12 @@ import { ProcessLink } from '../link/process.js';
 import { ThreadLink } from '../link/thread.js';
 import { Blame, KILLED } from './blame.js';
 import { Inbound } from './inbound/inbound.js';
+import { Inspector } from './inspector.js';
 import { KillPolicy } from './kill-policy.js';
 import type { WorkerOwner } from './owner.js';
 import type { WorkerPlan } from './plan.js';
 import { ProgressWatch } from './progress-watch.js';
+import { locate } from './sightings.js';
 import { StateTimer } from './state-timer.js';
 import { TaskLoader } from './task-loader.js';
 import type { TaskStats } from './measures/task-stats.js';
@@ -38,6 +40,7 @@ export class Worker {
   readonly link: Link;
   readonly tickets: Tickets;
   readonly loader: TaskLoader;
+  readonly inspector: Inspector;
   readonly #toWorker: ToWorker;
   readonly #inbound: Inbound;
   readonly #killPolicy: KillPolicy;
@@ -61,9 +64,12 @@ export class Worker {
       frame: (frame) => intake.frame(frame),
       drained: () => intake.drained(),
       recalled: (first) => tickets.recalled(first),
+      seen: (sighting) => this.#blame.seen(sighting),
       exited: (death) => (this.#timer.stop(), intake.whenCaughtUp(() => void this.#exited(death))),
     }));
     if (isolation === 'process') this.#programs.add(link.pid!);
+    const seat = { worker: id, pool: name };
+    const inspector = (this.inspector = new Inspector(id, link));
     const toWorker = (this.#toWorker = new ToWorker(link.writer));
     const controls = {
       isAlive: () => this.alive,
@@ -78,16 +84,18 @@ export class Worker {
       changed: () => this.#changed(),
     };
 
-    const tickets: Tickets = (this.tickets = new Tickets(link, toWorker, sharing, memoryMb, {
+    const tickets: Tickets = (this.tickets = new Tickets(seat, link, toWorker, sharing, memoryMb, {
       sent: controls.watch,
       recalled: (attempt) => (this.#taken--, this.#blame.release(attempt, true)),
       overdue: (attempt) => this.#killPolicy.kill(attempt),
+      locate: (attempt) =>
+        locate(attempt, inspector, plan.looks, sharing.places > 1 || attempt.local || !!tickets.resident),
       changed: controls.changed,
     }));
     this.#killPolicy = new KillPolicy(tickets, controls);
-    const worker = `${isolation} ${link.threadId ?? link.pid}`;
-    this.#blame = new Blame(tickets, controls, { worker, pool: name, owner: settings.owner, memoryMb });
-    this.loader = new TaskLoader(toWorker, settings, {
+    const pid = isolation === 'process' ? link.pid : undefined;
+    this.#blame = new Blame(tickets, controls, { ...seat, pid, owner: settings.owner, memoryMb });
+    this.loader = new TaskLoader(seat, toWorker, settings, {
       proceed: (attempt, stats) => this.#proceed(attempt, stats),
       giveBack: (attempt) => this.#blame.release(attempt, false),
       loaded: () => owner.loaded(),
@@ -190,7 +198,7 @@ export class Worker {
   destroy(fault?: Error): void {
     if (!this.alive) return;
     this.#blame.suspect(fault);
-    this.#blame.dismissed(this.state === 'starting' ? 'retired' : 'killed');
+    this.#blame.dismissed(this.state === 'starting' ? 'retired' : 'killed', this.#killPolicy.culprit);
     this.#die(KILLED);
     this.link.kill();
   }
@@ -230,6 +238,7 @@ export class Worker {
     const { tickets } = this;
     this.#dieOnce(death, 0);
     this.state = 'dead';
+    this.inspector.end();
     this.#toWorker.hangUp();
     // A process's last frames may have told of one more start.
     const answered = this.#blame.answerCallers(KILLED);
@@ -256,7 +265,7 @@ export class Worker {
   #die(death: Death, culprit = 0): void {
     const blame = this.#blame;
     const booting = this.state === 'starting';
-    if (death !== KILLED) blame.died(death);
+    if (death !== KILLED) blame.died(death, culprit);
     this.state = 'dying';
     this.#toWorker.hangUp();
     this.owner.dismissed(this);
@@ -273,6 +282,7 @@ export class Worker {
 
   async #stick(): Promise<void> {
     this.state = 'stuck';
+    this.inspector.end();
     await this.#blame.answerCallers(KILLED);
     await inStints(this.tickets.all(), (attempt) => attempt.abandon());
     this.#ended.resolve();

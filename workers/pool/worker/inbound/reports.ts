@@ -5,6 +5,7 @@ import { Ending } from '../../../attempt/runner.js';
 import { afterCrossing } from '../../../context/log-crossing.js';
 import type { LogRecord } from '../../../context/log.js';
 import { NO_METADATA } from '../../../task/execution.js';
+import { WAITING } from '../../../task/whereabouts.js';
 import type { SpanChange } from '../../../util/spans.js';
 import { transfer } from '../../../values/transfer.js';
 import { cannotCross, Sealed, unpack, type Packed } from '../../../values/values.js';
@@ -35,6 +36,8 @@ export function routeReports(
   return {
     ...life,
     started: (ticket, at) => tickets.started(ticket, at),
+    stopping: (ticket, stack, more) =>
+      tickets.get(ticket)?.inquiry?.hear(stack ? { activity: 'computing', stack } : WAITING, more),
     finishing: (ticket, runMs) => tickets.get(ticket)?.finishing(runMs),
 
     finished(ticket: number, ending: Ending, runMs: number, packed: Packed) {

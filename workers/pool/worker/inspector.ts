@@ -1,0 +1,139 @@
+import type { Profiler } from 'node:inspector';
+import { afterPendingIo } from '../../../supervisor/base/clock.js';
+import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
+import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
+import { realTimer } from '../../../supervisor/base/timers.js';
+import { NO_ANSWER } from '../../task/whereabouts.js';
+import { LOOK, type InspectorReply, type Sighting } from '../../wire/protocol.js';
+import type { InspectorSession, Link } from '../link/link.js';
+
+const LOOK_PATIENCE_MS = 1000;
+/** A task that does little between its `await`s is often caught in Node's code, with none of its own on the stack. */
+const MOST_TRIES = 8;
+/** To start a profile, V8 goes through all the code that the worker has compiled. */
+const PROFILE_PATIENCE_MS = 5000;
+
+const ENDED = 'the worker ended first';
+
+/** Its message ends a sentence that says that the worker could not be asked. */
+class Unanswered extends Error {}
+
+/**
+ * Questions for one worker that it answers even while it spins. A session is open only while there are any, and none
+ * of them keeps the worker from being killed.
+ */
+export class Inspector {
+  /** By the id of the request. A pause has one too, so that the worker's end cuts it short. */
+  readonly #pending = new Map<number, Deferred<unknown>>();
+  #session: InspectorSession | undefined;
+  #users = 0;
+  #requests = 0;
+  #look: Promise<Sighting | string> | undefined;
+  #profiling = false;
+  #ended = false;
+
+  constructor(
+    private readonly worker: string,
+    private readonly link: Pick<Link, 'inspect'>,
+  ) {}
+
+  /** Whether a look is under way, which another would share. */
+  get looking(): boolean {
+    return this.#look !== undefined;
+  }
+
+  /** What the worker is doing, or else why it could not be asked. It never rejects. */
+  look(): Promise<Sighting | string> {
+    return (this.#look ??= this.#connected(() => this.#sight(MOST_TRIES))
+      .catch(reasonOf)
+      .finally(() => (this.#look = undefined)));
+  }
+
+  async profile(ms: number): Promise<Profiler.Profile> {
+    const { worker } = this;
+    if (this.#profiling)
+      throw new SupervisorError(
+        'ERR_LIMIT',
+        `Worker ${worker} is already being profiled. Wait for that to end.`,
+        { worker },
+      );
+    const post = (method: string): Promise<unknown> =>
+      this.#post(`Profiler.${method}`, undefined, PROFILE_PATIENCE_MS);
+    this.#profiling = true;
+    try {
+      return await this.#connected(async () => {
+        await post('enable');
+        await post('start');
+        await this.#expect(++this.#requests, ms, (pause) => pause.resolve(undefined));
+        const { profile } = (await post('stop')) as Profiler.StopReturnType;
+        return profile;
+      });
+    } catch (error) {
+      throw new SupervisorError(
+        'ERR_NOT_INSPECTABLE',
+        `Worker ${worker} could not be profiled: ${reasonOf(error)}.`,
+        { worker },
+      );
+    } finally {
+      this.#profiling = false;
+    }
+  }
+
+  /** The worker has exited, or is stuck. */
+  end(): void {
+    this.#ended = true;
+    for (const { reject } of this.#pending.values()) reject(new Unanswered(ENDED));
+  }
+
+  async #sight(tries: number): Promise<Sighting> {
+    const reply = await this.#post(LOOK.method, LOOK.params, LOOK_PATIENCE_MS);
+    const seen = (reply as { result: { value?: Sighting } }).result.value;
+    if (!seen) throw new Unanswered('it is still starting');
+    return seen.computing && !seen.stack && tries > 1 ? this.#sight(tries - 1) : seen;
+  }
+
+  async #connected<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#session ??= this.link.inspect((reply) => this.#receive(reply));
+    this.#users++;
+    try {
+      return await work();
+    } finally {
+      if (--this.#users === 0) {
+        this.#session.close();
+        this.#session = undefined;
+      }
+    }
+  }
+
+  #post(method: string, params: object | undefined, patience: number): Promise<unknown> {
+    const id = ++this.#requests;
+    const reply = this.#expect(id, patience, ({ reject }) => reject(new Unanswered(NO_ANSWER.reason)));
+    // Only now, as the reply may interrupt the next line.
+    this.#session!.send({ id, method, params });
+    return reply;
+  }
+
+  async #expect(id: number, ms: number, expire: (answer: Deferred<unknown>) => void): Promise<unknown> {
+    if (this.#ended) throw new Unanswered(ENDED);
+    const answer = deferred<unknown>();
+    const timer = realTimer(ms, () => afterPendingIo(() => expire(answer)));
+    this.#pending.set(id, answer);
+    try {
+      return await answer.promise;
+    } finally {
+      timer.close();
+      this.#pending.delete(id);
+    }
+  }
+
+  #receive({ id, result, error }: InspectorReply): void {
+    const answer = this.#pending.get(id);
+    if (error) answer?.reject(new Error(error.message));
+    else answer?.resolve(result);
+  }
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof Unanswered) return error.message;
+  return `Node's inspector cannot be used (${messageOf(toError(error))})`;
+}

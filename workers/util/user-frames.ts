@@ -1,0 +1,52 @@
+/** Stack traces, cut down to the frames that tell a user something. */
+import { fileURLToPath } from 'node:url';
+import { ownRoot } from './own-files.js';
+
+const MOST_FRAMES = 30;
+const LONGEST_FRAME = 300;
+/** Ours and Node's are counted before they are left out. */
+const MOST_CAPTURED = 100;
+
+/** Another copy of the package, and the libraries that call a task for us. */
+const PLUMBING = /[\\/](node_modules[\\/](overtree|piscina|comlink))[\\/]/;
+/** Node's own modules, and what is built into the language. */
+const PLATFORM =
+  /^ {4}at (async )?(node:|<anonymous>|.* \((node:[^)]*|<anonymous>[:\d]*|native|index \d+)\)$)/;
+
+let ownPlaces: readonly string[] | undefined;
+
+/**
+ * The frames in `stack` that are the user's, with those of the platform that the user's code has called, such as
+ * `RegExp.test`. Undefined if there are none.
+ */
+export function userFrames(stack: string): string | undefined {
+  ownPlaces ??= placesOf(ownRoot());
+  const kept: string[] = [];
+  let inUsersCode = false;
+  for (const frame of stack.split('\n').reverse()) {
+    if (!frame.startsWith('    at ')) continue;
+    if (PLUMBING.test(frame) || ownPlaces.some((place) => frame.includes(place))) inUsersCode = false;
+    else inUsersCode ||= !PLATFORM.test(frame);
+    if (inUsersCode) kept.push(frame.slice(0, LONGEST_FRAME));
+  }
+  return kept.length > 0 ? kept.reverse().slice(0, MOST_FRAMES).join('\n') : undefined;
+}
+
+/** A frame has a URL or a path. */
+function placesOf(root: URL | undefined): string[] {
+  return root ? [root.href, fileURLToPath(root)] : [];
+}
+
+/** The frames that have led here. They are written as any error's are, so source maps apply. */
+export function captureStack(): string {
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, 'stackTraceLimit', MOST_CAPTURED);
+  try {
+    return String(new Error().stack);
+  } catch {
+    // The user's own `prepareStackTrace` has thrown, or the stack has no room left.
+    return '';
+  } finally {
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  }
+}
