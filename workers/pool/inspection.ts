@@ -1,7 +1,6 @@
 import type { Activity } from '../../supervisor/base/errors.js';
 import type { WorkerHealth } from '../attempt/pool-health.js';
 import { describeAttempt, workOf } from './health.js';
-import { whereaboutsOf } from './worker/sightings.js';
 import type { Worker } from './worker/worker.js';
 
 /** What a live worker is doing. */
@@ -20,9 +19,9 @@ export async function inspectWorker({
   tickets,
 }: Pick<Worker, 'inspector' | 'tickets'>): Promise<Inspection> {
   const seen = await inspector.look();
-  const { activity, stack, reason } = whereaboutsOf(seen);
+  const { activity, stack, reason } = seen;
   const work = workOf(tickets);
-  const running = typeof seen === 'object' && stack ? tickets.get(seen.tickets[0] ?? 0) : undefined;
+  const running = stack ? tickets.get(seen.tickets[0] ?? 0) : undefined;
   const ordered = running && running !== tickets.resident ? new Set([running, ...work]) : work;
   const tasks = [...ordered].map((attempt) => {
     const about = attempt.job.describe();

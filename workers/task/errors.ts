@@ -160,9 +160,10 @@ export function describeDeath(
   }
 }
 
-/** `lastSeen` is where the task was shortly before. */
-export function crashed(task: string, death: Death, scene: Scene, lastSeen?: Whereabouts): SupervisorError {
+/** `stack` is where the task was shortly before. */
+export function crashed(task: string, death: Death, scene: Scene, stack?: string): SupervisorError {
   const what = death.reason === 'memory' ? 'ran out of memory' : 'crashed';
+  const lastSeen: Whereabouts | undefined = stack ? { activity: 'computing', stack } : undefined;
   const where = lastSeen ? ` ${inWords(lastSeen)}` : '';
   return new SupervisorError(
     'ERR_WORKER_CRASH',

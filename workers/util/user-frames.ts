@@ -7,6 +7,9 @@ const LONGEST_FRAME = 300;
 /** Ours and Node's are counted before they are left out. */
 const MOST_CAPTURED = 100;
 
+/** What code of ours that is in no file calls itself. */
+export const OWN_SOURCE = 'overtree:inspector';
+
 /** Another copy of the package, and the libraries that call a task for us. */
 const PLUMBING = /[\\/](node_modules[\\/](overtree|piscina|comlink))[\\/]/;
 /** Node's own modules, and what is built into the language. */
@@ -34,7 +37,7 @@ export function userFrames(stack: string): string | undefined {
 
 /** A frame has a URL or a path. */
 function placesOf(root: URL | undefined): string[] {
-  return root ? [root.href, fileURLToPath(root)] : [];
+  return root ? [OWN_SOURCE, root.href, fileURLToPath(root)] : [OWN_SOURCE];
 }
 
 /** The frames that have led here. They are written as any error's are, so source maps apply. */

@@ -1,6 +1,7 @@
 /** What both ends of a worker's link agree on. The frames are in `to-worker.ts` and `to-host.ts`. */
 import type { ChildRules } from '../task/classify.js';
 import type { Execution, Metadata } from '../task/execution.js';
+import { OWN_SOURCE } from '../util/user-frames.js';
 import type { ChannelEnd } from './channel.js';
 import type { Likeness } from './likeness.js';
 
@@ -41,13 +42,16 @@ export const LOOK_KEY = 'overtree.look';
 /** The inspector's request that calls it, in the middle of whatever JavaScript the worker is running. */
 export const LOOK = {
   method: 'Runtime.evaluate',
-  params: { expression: `globalThis[Symbol.for('${LOOK_KEY}')]?.()`, returnByValue: true, silent: true },
+  params: {
+    expression: `globalThis[Symbol.for('${LOOK_KEY}')]?.()\n//# sourceURL=${OWN_SOURCE}`,
+    returnByValue: true,
+    silent: true,
+  },
 };
 
 /** What an interrupted worker was doing. */
 export interface Sighting {
-  /** False if it was idle. */
-  readonly computing: boolean;
+  /** The user's frames, if there were any. */
   readonly stack?: string;
   /** The attempt whose code it was, and those that it is a part of. Empty if that is not known. */
   readonly tickets: readonly number[];

@@ -4,7 +4,6 @@ import type { Attempt } from '../../attempt/attempt.js';
 import { crashed, describeDeath, noWorker, type Death, type Scene } from '../../task/errors.js';
 import type { WorkerEvent } from '../../task/execution.js';
 import type { Sighting } from '../../wire/protocol.js';
-import { whereaboutsOf } from './sightings.js';
 import type { Tickets } from './tickets.js';
 
 /** An attempt that has seen this many workers fail before they ran anything would only make more. */
@@ -78,8 +77,8 @@ export class Blame {
     return this.#answer(lost, (attempt) => {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
       const seen = this.#lastSeenOf(fate);
-      const where = seen?.tickets.includes(attempt.ticket) ? whereaboutsOf(seen) : undefined;
-      attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene, where), Infinity);
+      const stack = seen?.tickets.includes(attempt.ticket) ? seen.stack : undefined;
+      attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene, stack), Infinity);
     });
   }
 
@@ -119,7 +118,7 @@ export class Blame {
     const culprit = this.#culprit;
     const task = culprit && { execution: culprit.job.brief.execution };
     if (!death || death.reason === 'bystander') {
-      const why = culprit?.reason && { detail: `${summaryOf(culprit.reason)} It had not stopped.` };
+      const why = culprit?.reason && { detail: `${summaryOf(culprit.reason)} It did not stop when told to.` };
       return { reason: this.#dismissal ?? 'killed', ...task, ...why, ...error };
     }
     const { reason, exitCode, signal } = death;

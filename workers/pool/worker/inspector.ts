@@ -3,17 +3,18 @@ import { afterPendingIo } from '../../../supervisor/base/clock.js';
 import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
 import { realTimer } from '../../../supervisor/base/timers.js';
-import { NO_ANSWER } from '../../task/whereabouts.js';
+import { NO_ANSWER, unasked, type Whereabouts } from '../../task/whereabouts.js';
 import { LOOK, type InspectorReply, type Sighting } from '../../wire/protocol.js';
 import type { InspectorSession, Link } from '../link/link.js';
 
 const LOOK_PATIENCE_MS = 1000;
-/** A task that does little between its `await`s is often caught in Node's code, with none of its own on the stack. */
 const MOST_TRIES = 8;
 /** To start a profile, V8 goes through all the code that the worker has compiled. */
 const PROFILE_PATIENCE_MS = 5000;
 
 const ENDED = 'the worker ended first';
+
+export type Look = Whereabouts & Sighting;
 
 /** Its message ends a sentence that says that the worker could not be asked. */
 class Unanswered extends Error {}
@@ -28,13 +29,15 @@ export class Inspector {
   #session: InspectorSession | undefined;
   #users = 0;
   #requests = 0;
-  #look: Promise<Sighting | string> | undefined;
+  #look: Promise<Look> | undefined;
   #profiling = false;
   #ended = false;
 
   constructor(
     private readonly worker: string,
     private readonly link: Pick<Link, 'inspect'>,
+    /** Calls back once the worker's event loop has turned. */
+    private readonly ping: (answered: () => void) => void,
   ) {}
 
   /** Whether a look is under way, which another would share. */
@@ -42,10 +45,10 @@ export class Inspector {
     return this.#look !== undefined;
   }
 
-  /** What the worker is doing, or else why it could not be asked. It never rejects. */
-  look(): Promise<Sighting | string> {
-    return (this.#look ??= this.#connected(() => this.#sight(MOST_TRIES))
-      .catch(reasonOf)
+  /** What the worker is doing. It never rejects. */
+  look(): Promise<Look> {
+    return (this.#look ??= this.#connected(() => this.#sight())
+      .catch((error: unknown) => ({ ...unasked(reasonOf(error)), tickets: [] }))
       .finally(() => (this.#look = undefined)));
   }
 
@@ -64,7 +67,7 @@ export class Inspector {
       return await this.#connected(async () => {
         await post('enable');
         await post('start');
-        await this.#expect(++this.#requests, ms, (pause) => pause.resolve(undefined));
+        await this.#pause(ms);
         const { profile } = (await post('stop')) as Profiler.StopReturnType;
         return profile;
       });
@@ -85,11 +88,25 @@ export class Inspector {
     for (const { reject } of this.#pending.values()) reject(new Unanswered(ENDED));
   }
 
-  async #sight(tries: number): Promise<Sighting> {
-    const reply = await this.#post(LOOK.method, LOOK.params, LOOK_PATIENCE_MS);
-    const seen = (reply as { result: { value?: Sighting } }).result.value;
-    if (!seen) throw new Unanswered('it is still starting');
-    return seen.computing && !seen.stack && tries > 1 ? this.#sight(tries - 1) : seen;
+  /**
+   * With none of the user's frames on its stack, a worker is idle only if its event loop turns. Otherwise it was caught
+   * between two promise callbacks, or in code of Node's, and is asked again.
+   */
+  async #sight(): Promise<Look> {
+    const loop = { turns: false };
+    this.ping(() => (loop.turns = true));
+    for (let tries = 1; ; tries++) {
+      const reply = await this.#post(LOOK.method, LOOK.params, LOOK_PATIENCE_MS);
+      const seen = (reply as { result: { value?: Sighting } }).result.value;
+      if (!seen) throw new Unanswered('it is still starting');
+      if (!seen.stack && !loop.turns) await this.#pause(1);
+      if (!seen.stack && loop.turns) return { ...seen, activity: 'waiting' };
+      if (seen.stack || tries === MOST_TRIES) return { ...seen, activity: 'computing' };
+    }
+  }
+
+  #pause(ms: number): Promise<unknown> {
+    return this.#expect(++this.#requests, ms, ({ resolve }) => resolve(undefined));
   }
 
   async #connected<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -51,10 +51,10 @@ export class KillPolicy {
     return this.#overdue.size > 0;
   }
 
-  /** The first that would not stop. */
+  /** The first that would not stop. A child in its parent's worker falls due with that parent, which comes first. */
   get culprit(): Attempt | undefined {
-    const [first] = this.#overdue;
-    return first;
+    const overdue = [...this.#overdue];
+    return overdue.find(({ local }) => !local) ?? overdue[0];
   }
 
   kill(attempt: Attempt): void {

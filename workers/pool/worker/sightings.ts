@@ -1,8 +1,7 @@
 /** What a look at a worker means for one of its attempts, and how many looks a pool can afford. */
 import { now } from '../../../supervisor/base/clock.js';
 import type { Attempt } from '../../attempt/attempt.js';
-import { ENDED_FIRST, unasked, WAITING, type Whereabouts } from '../../task/whereabouts.js';
-import type { Sighting } from '../../wire/protocol.js';
+import { ENDED_FIRST, unasked, type Whereabouts } from '../../task/whereabouts.js';
 import type { Inspector } from './inspector.js';
 
 const MOST_LOOKS = 20;
@@ -36,18 +35,8 @@ export async function locate(
   if (!inspector.looking && !budget.spend(attempt.name)) return TOO_MANY;
   const { ticket } = attempt;
   const seen = await inspector.look();
-  if (typeof seen === 'string' || !seen.computing || isOf(seen, ticket)) return whereaboutsOf(seen);
+  // Code that has lost its asynchronous context may be anyone's.
+  if (!seen.stack || seen.tickets.length === 0 || seen.tickets.includes(ticket)) return seen;
   // On a worker of its own, another task that is running is its successor.
-  return company || seen.leftover ? { ...whereaboutsOf(seen), busyWith: seen.task } : ENDED_FIRST;
-}
-
-/** Code that has lost its asynchronous context may be anyone's. */
-function isOf({ tickets }: Sighting, ticket: number): boolean {
-  return tickets.length === 0 || tickets.includes(ticket);
-}
-
-/** `seen` is what `Inspector.look` gives. */
-export function whereaboutsOf(seen: Sighting | string): Whereabouts {
-  if (typeof seen === 'string') return unasked(seen);
-  return seen.computing ? { activity: 'computing', stack: seen.stack } : WAITING;
+  return company || seen.leftover ? { ...seen, busyWith: seen.task } : ENDED_FIRST;
 }

@@ -69,7 +69,6 @@ export class Worker {
     }));
     if (isolation === 'process') this.#programs.add(link.pid!);
     const seat = { worker: id, pool: name };
-    const inspector = (this.inspector = new Inspector(id, link));
     const toWorker = (this.#toWorker = new ToWorker(link.writer));
     const controls = {
       isAlive: () => this.alive,
@@ -84,6 +83,7 @@ export class Worker {
       changed: () => this.#changed(),
     };
 
+    const inspector = (this.inspector = new Inspector(id, link, controls.ping));
     const tickets: Tickets = (this.tickets = new Tickets(seat, link, toWorker, sharing, memoryMb, {
       sent: controls.watch,
       recalled: (attempt) => (this.#taken--, this.#blame.release(attempt, true)),
