@@ -10,8 +10,9 @@ const MOST_CAPTURED = 100;
 /** What code of ours that is in no file calls itself. */
 export const OWN_SOURCE = 'overtree:inspector';
 
-/** Another copy of the package, and the libraries that call a task for us. */
-const PLUMBING = /[\\/](node_modules[\\/](overtree|piscina|comlink))[\\/]/;
+/** Another copy of the package, the libraries that call a task for us, and the hooks that follow its promises. */
+const PLUMBING =
+  /[\\/]node_modules[\\/](overtree|piscina|comlink)[\\/]|node:(internal\/)?(async|promise)_hooks/;
 /** Node's own modules, and what is built into the language. */
 const PLATFORM =
   /^ {4}at (async )?(node:|<anonymous>|.* \((node:[^)]*|<anonymous>[:\d]*|native|index \d+)\)$)/;
@@ -19,18 +20,19 @@ const PLATFORM =
 let ownPlaces: readonly string[] | undefined;
 
 /**
- * The frames in `stack` that are the user's, with those of the platform that the user's code has called, such as
+ * The frames in `stack` that are the user's, with those of the platform that the user's code has called directly, such as
  * `RegExp.test`. Undefined if there are none.
  */
 export function userFrames(stack: string): string | undefined {
   ownPlaces ??= placesOf(ownRoot());
   const kept: string[] = [];
-  let inUsersCode = false;
+  let calledByUser = false;
   for (const frame of stack.split('\n').reverse()) {
     if (!frame.startsWith('    at ')) continue;
-    if (PLUMBING.test(frame) || ownPlaces.some((place) => frame.includes(place))) inUsersCode = false;
-    else inUsersCode ||= !PLATFORM.test(frame);
-    if (inUsersCode) kept.push(frame.slice(0, LONGEST_FRAME));
+    const isPlumbing = PLUMBING.test(frame) || ownPlaces.some((place) => frame.includes(place));
+    const isUsers = !isPlumbing && !PLATFORM.test(frame);
+    if (isUsers || (calledByUser && !isPlumbing)) kept.push(frame.slice(0, LONGEST_FRAME));
+    calledByUser = isUsers;
   }
   return kept.length > 0 ? kept.reverse().slice(0, MOST_FRAMES).join('\n') : undefined;
 }

@@ -1,14 +1,13 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { Attempt, type AttemptListener, type WorkerChild } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
-import type { Inquiry } from '../../../workers/attempt/inquiry.js';
 import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { cancelled, timedOut, tooLateToStart, type Overrun } from '../../../workers/task/errors.js';
+import { cancelled, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
 import type { Execution, FailureStatus, Seat, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
-import { evidenceOf, type Whereabouts } from '../../../workers/task/whereabouts.js';
+import type { Whereabouts } from '../../../workers/task/whereabouts.js';
 import { cancelAll } from '../../../workers/util/cancel-all.js';
 import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
@@ -19,10 +18,10 @@ import type { Mishap } from '../observe/failures.js';
 import type { Tally } from '../observe/stats.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
-import { addEvidence, describeLater, describerOf, explainOverrun } from './evidence.js';
+import { CallEvidence } from './evidence.js';
 import type { CallHost } from './host.js';
 import { levelOfDescendant } from './levels.js';
-import { executorOf, mayWait, parentOf, type Origin } from './origin.js';
+import { describerOf, executorOf, mayWait, parentOf, type Origin } from './origin.js';
 import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
 import { CallUplink, type UplinkedCall } from './uplink.js';
@@ -43,6 +42,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   children: LinkedList<Call> | undefined = undefined;
   /** How much of its code, and of its descendants', could not be stopped and is still running. */
   abandoned = 0;
+  /** Where its latest attempt ran. */
+  seat: Seat | undefined = undefined;
   readonly submittedAt = now();
   readonly brief: Position;
   readonly policy: Terms;
@@ -60,17 +61,12 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   #current: Attempt | undefined;
   /** Set while it is being stopped from outside, which no retry follows. It has a `reason` if its cancel is yet to come. */
   #doomed: boolean | { readonly reason: unknown } = false;
-  /** Where its latest attempt ran. */
-  #seat: Seat | undefined;
-  /** Set while an attempt has timed out, and its caller's answer waits to hear where it was. */
-  #inquiry: Inquiry | undefined;
-  /** Gives what `describe` says of the input, if the task has one and the call has the other. */
-  #describe: (() => unknown) | undefined;
   #siblings: LinkedList<Call> | undefined;
   #signal: AbortSignal | undefined;
   #deadline: Deadline | undefined;
   #retrier: Retrier | undefined;
   #uplink: CallUplink | undefined;
+  #keptEvidence: CallEvidence | undefined;
   /** Null once it has been released. */
   #onReleased: (() => void) | undefined | null;
 
@@ -151,7 +147,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
   stop(status: FailureStatus, error: Error, grace?: number): void {
     // The timeout came first.
-    this.#inquiry?.close();
+    this.#keptEvidence?.cutShort();
     this.#doomed ||= true;
     if (this.#current?.live) this.#current.stop(status, error, grace);
     else this.settle(status, error);
@@ -161,7 +157,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   timeOut(error: Error): void {
     this.#doomed ||= true;
     if (this.#current?.live) this.#current.timeOut(error);
-    else if (!this.#inquiry) this.settle('timeout', error);
+    else if (!this.#keptEvidence?.awaited) this.settle('timeout', error);
   }
 
   /** Cuts short the grace of whatever is stopping, here and below. */
@@ -196,18 +192,12 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
 
-    const seat = status === 'ok' ? this.#seat : this.#place;
-    const failure = status === 'ok' ? undefined : this.#mishap(status, value as Error);
-    const outcome = brief.outcome(
-      status,
-      value,
-      this.#made,
-      now() - this.submittedAt,
-      this.executor.isolation,
-      seat,
-    );
+    const mishap = status === 'ok' ? undefined : this.#evidence.record(status, value as Error);
+    const place = mishap ? mishap.place : this.seat;
+    const durationMs = now() - this.submittedAt;
+    const outcome = brief.outcome(status, value, this.#made, durationMs, this.executor.isolation, place);
     for (let index = 0; index < this.#entered; index++) stages[index]!.settled?.(this, outcome);
-    if (failure && status !== 'cancelled' && role.reported) host.stats.callFailed(failure);
+    if (mishap && status !== 'cancelled' && role.reported) host.stats.callFailed(mishap);
     if (status !== 'ok' || brief.wants('task.end')) brief.announce({ type: 'task.end', outcome });
     this.observer.settled(outcome);
     this.#review();
@@ -248,7 +238,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   describe(): unknown {
-    return this.#describe?.();
+    return this.#keptEvidence?.about;
   }
 
   stopIfDue(): void {
@@ -277,7 +267,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const { brief } = this;
     const waitMs = startedAt - this.submittedAt;
     this.state = 'running';
-    this.#seat = seat;
+    this.seat = seat;
     this.#tally.started(this.#made++ === 0 ? waitMs : undefined);
     brief.trace?.started(waitMs, seat);
     this.#siblings!.moveToFront(this);
@@ -286,16 +276,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
       brief.announce({ type: 'task.start', attempt: brief.attempt, isolation: this.executor.isolation });
   }
 
-  attemptSlow({ startedAt, seat }: Attempt, found: Whereabouts | undefined): void {
-    const { brief } = this;
-    const about = this.describe();
-    const evidence = { ...seat, ...(found && evidenceOf(found)), ...(about !== undefined && { about }) };
-    brief.announce({
-      type: 'task.slow',
-      attempt: brief.attempt,
-      runningMs: Math.round(now() - startedAt),
-      ...evidence,
-    });
+  attemptSlow(attempt: Attempt, found: Whereabouts | undefined): void {
+    this.#evidence.announceSlow(attempt, found);
   }
 
   attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void {
@@ -309,19 +291,12 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
       this.#made += status === 'crashed' ? 1 : -1;
     const error = status === 'ok' ? undefined : (value as Error);
     if (error) this.brief.restoreClasses(error);
-    if (status === 'crashed' || inquiry) this.#seat = attempt.seat;
-    const child = status === 'timeout' ? this.#unfinishedChild() : undefined;
+    if (status === 'crashed' || inquiry) this.seat = attempt.seat;
+    const child = status === 'timeout' ? this.#evidence.unfinishedChild : undefined;
     this.#uplink?.attemptEnded(error);
     if (this.children?.first) this.#cancelChildren(error);
-    if (status !== 'timeout') return this.#conclude(status, value, final);
-
-    const conclude = (): void => {
-      this.#inquiry = undefined;
-      explainOverrun(error!, attempt, child);
-      this.#conclude(status, error, final);
-    };
-    if (inquiry) (this.#inquiry = inquiry).whenClosed(conclude);
-    else conclude();
+    if (status !== 'timeout') this.#conclude(status, value, final);
+    else this.#evidence.explain(error!, attempt, child, () => this.#conclude(status, error, final));
   }
 
   attemptGone(attempt: Attempt): void {
@@ -339,13 +314,12 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return this.brief.asCaller(() => this.host.open(task, input, options, child, origin));
   }
 
-  willRetry(status: FailureStatus, error: Error): Partial<Seat> | undefined {
-    if (this.route.role.reported) this.host.stats.failures.attemptRetried(this.#mishap(status, error));
-    return this.#place;
+  willRetry(mishap: Mishap): void {
+    if (this.route.role.reported) this.host.stats.failures.attemptRetried(mishap);
   }
 
   retry(): void {
-    this.#seat = undefined;
+    this.seat = undefined;
     this.#tally.retried();
     this.brief.nextAttempt();
     this.#uplink?.reset();
@@ -430,15 +404,12 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const { origin } = this;
     const { crossing } = this.executor;
     if (origin.kind === 'worker-child' && origin.child.unpackable) throw origin.child.unpackable;
-    const describe = origin.kind === 'worker-child' ? describerOf(this.task) : this.task.policy.describe;
-    if (!crossing) this.input = unseal(input);
-    else {
-      // A retry needs the input again.
-      const way = crossing.move && this.policy.retry ? BY_THREAD_COPY : crossing;
-      this.packed = packAs(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
-    }
-    if (describe)
-      this.#describe = describeLater(describe, crossing ? input : this.input, crossing && this.packed);
+    // A retry needs the input again.
+    const way = crossing?.move && this.policy.retry ? BY_THREAD_COPY : crossing;
+    if (way) this.packed = packAs(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
+    else input = this.input = unseal(input);
+    const describe = describerOf(this.task, origin);
+    if (describe) this.#evidence.keepInput(describe, input, way && this.packed);
   }
 
   #try(): void {
@@ -462,27 +433,13 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
     this.#tally.move(this.state, 'queued');
     this.state = 'queued';
-    const retrier = (this.#retrier = new Retrier(this, brief, retry, status as FailureStatus, error));
+    const mishap = this.#evidence.record(status as FailureStatus, error);
+    const retrier = (this.#retrier = new Retrier(this, brief, retry, mishap));
     brief.asCaller(() => retrier.consider());
   }
 
-  /** Its worker, or for a call that has reached none, the pool that it was meant for. */
-  get #place(): Partial<Seat> | undefined {
-    const { isolation, name: pool = this.route.verdict.pool } = this.executor;
-    return this.#seat ?? (isolation === 'inline' ? undefined : { pool });
-  }
-
-  #mishap(status: FailureStatus, error: Error): Mishap {
-    const about = status === 'cancelled' ? undefined : this.describe();
-    addEvidence(error, this.name, this.#place, about);
-    return { execution: this.execution, status, error, about, ...this.#place };
-  }
-
-  #unfinishedChild(): Overrun['child'] {
-    const child = this.children?.first;
-    return child && child.state !== 'settled' && child.route.role.reported
-      ? { name: child.name, seat: child.#seat }
-      : undefined;
+  get #evidence(): CallEvidence {
+    return (this.#keptEvidence ??= new CallEvidence(this));
   }
 
   #cancelChildren(error: Error | undefined): void {
@@ -503,7 +460,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const siblings = this.#siblings;
     const onReleased = this.#onReleased;
     this.#onReleased = null;
-    this.#siblings = this.input = this.#describe = undefined;
+    this.#siblings = this.input = this.#keptEvidence = undefined;
     this.packed.release();
     this.packed = NOTHING;
     siblings?.remove(this);

@@ -1,59 +1,120 @@
-/** What a failure is told with: which input it was, on which worker, and where in the code. */
+import { now } from '../../../supervisor/base/clock.js';
 import { SupervisorError } from '../../../supervisor/base/errors.js';
 import type { Attempt } from '../../../workers/attempt/attempt.js';
+import type { Executor } from '../../../workers/attempt/executor.js';
+import type { Inquiry } from '../../../workers/attempt/inquiry.js';
 import { describeInput, setAbout } from '../../../workers/task/about.js';
-import { definedHere, type Definition } from '../../../workers/task/definition.js';
 import { explainTimeout, type Overrun } from '../../../workers/task/errors.js';
-import type { Seat } from '../../../workers/task/execution.js';
-import { ENDED_FIRST } from '../../../workers/task/whereabouts.js';
+import type { FailureStatus, Seat } from '../../../workers/task/execution.js';
+import { ENDED_FIRST, evidenceOf, type Whereabouts } from '../../../workers/task/whereabouts.js';
 import { Sealed, unpackCopy, type Packed } from '../../../workers/values/values.js';
+import type { Mishap } from '../observe/failures.js';
+import type { Route } from '../routing/route.js';
+import type { Position } from './position.js';
 
-/** A task that a worker has called comes without its functions, but this thread may have defined it too. */
-export function describerOf({ policy, address, body }: Definition): Definition['policy']['describe'] {
-  return policy.describe ?? (body ? undefined : definedHere.get(address.key)?.deref()?.describe);
+/** What is read of the call. */
+export interface Subject {
+  readonly name: string;
+  readonly state: string;
+  /** Where its latest attempt ran. */
+  readonly seat: Seat | undefined;
+  readonly brief: Pick<Position, 'execution' | 'attempt' | 'announce'>;
+  readonly route: Route;
+  readonly executor: Pick<Executor, 'name' | 'isolation'>;
+  readonly children: { readonly first: Subject | undefined } | undefined;
 }
 
-/**
- * Gives a function that calls `describe` the first time that it is called. That sees the `snapshot`, if there is one,
- * as the caller may have changed its own object since. A snapshot that was moved has gone to the worker.
- */
-export function describeLater(
-  describe: (input: unknown) => unknown,
-  input: unknown,
-  snapshot: Packed | undefined,
-): (() => unknown) | undefined {
-  if (snapshot?.moved && input instanceof Sealed) return undefined;
-  const read = snapshot && !snapshot.moved ? unpackCopy.bind(undefined, snapshot) : constant(input);
-  return once(describeInput.bind(undefined, describe, read));
-}
+/** Says of a call in trouble which input it had, on which worker, and where in the code. Most calls never need one. */
+export class CallEvidence {
+  #describe: ((input: unknown) => unknown) | undefined;
+  #snapshot: Packed | undefined;
+  #input: unknown;
+  #about: unknown;
+  #inquiry: Inquiry | undefined;
 
-// Apart, so that no closure holds the caller's object when there is a snapshot.
-function constant(value: unknown): () => unknown {
-  return () => value;
-}
+  constructor(private readonly call: Subject) {}
 
-function once(make: () => unknown): () => unknown {
-  let made: [unknown] | undefined;
-  return () => (made ??= [make()])[0];
-}
+  /** `describe` will see the `snapshot` if it can, as the caller may change its own object. One that is moved is lost. */
+  keepInput(describe: (input: unknown) => unknown, input: unknown, snapshot: Packed | undefined): void {
+    if (snapshot && !snapshot.moved) this.#snapshot = snapshot;
+    else if (input instanceof Sealed) return;
+    else this.#input = input;
+    this.#describe = describe;
+  }
 
-/** Completes the error of an attempt that has run out of time, once its inquiry has closed. */
-export function explainOverrun(error: Error, attempt: Attempt, child: Overrun['child']): void {
-  // A shed call has said why, and an actor ends with the error of its call.
-  if (!(error instanceof SupervisorError) || error.shed || error.worker !== undefined) return;
-  const started = !Number.isNaN(attempt.startedAt);
-  const found = attempt.inquiry?.answer ?? (started && attempt.seat ? ENDED_FIRST : undefined);
-  explainTimeout(error, { started, seat: found && attempt.seat, found, child });
-}
+  /** What `describe` says. It is asked once. */
+  get about(): unknown {
+    const describe = this.#describe;
+    if (!describe) return this.#about;
+    this.#describe = undefined;
+    return (this.#about = describeInput(describe, () =>
+      this.#snapshot ? unpackCopy(this.#snapshot) : this.#input,
+    ));
+  }
 
-/** Only an error that the runtime has raised for the task `name` is told of its worker. */
-export function addEvidence(
-  error: Error,
-  name: string,
-  seat: Partial<Seat> | undefined,
-  about: unknown,
-): void {
-  if (seat && error instanceof SupervisorError && error.task === name && error.pool === undefined)
-    for (const [key, id] of Object.entries(seat)) Reflect.set(error, key, id);
-  setAbout(error, about);
+  /** Its worker, or for a call that has reached none, the pool that it was meant for. */
+  get place(): Partial<Seat> | undefined {
+    const { seat, executor, route } = this.call;
+    return (
+      seat ?? (executor.isolation === 'inline' ? undefined : { pool: executor.name ?? route.verdict.pool })
+    );
+  }
+
+  /** Whether an attempt has timed out, and its caller's answer waits to hear where it was. */
+  get awaited(): boolean {
+    return this.#inquiry !== undefined;
+  }
+
+  /** Has that answer go out now, with what is known. */
+  cutShort(): void {
+    this.#inquiry?.close();
+  }
+
+  announceSlow({ startedAt, seat }: Attempt, found: Whereabouts | undefined): void {
+    const {
+      about,
+      call: { brief },
+    } = this;
+    brief.announce({
+      type: 'task.slow',
+      attempt: brief.attempt,
+      runningMs: Math.round(now() - startedAt),
+      ...seat,
+      ...(found && evidenceOf(found)),
+      ...(about !== undefined && { about }),
+    });
+  }
+
+  /** The child that a parent is most likely waiting for. Ask before the children are cancelled. */
+  get unfinishedChild(): Overrun['child'] {
+    const child = this.call.children?.first;
+    if (!child || child.state === 'settled' || !child.route.role.reported) return undefined;
+    return { name: child.name, seat: child.seat };
+  }
+
+  /** Completes the error of an attempt that has run out of time, and calls back: at once, or within `ANSWER_MS`. */
+  explain(error: Error, attempt: Attempt, child: Overrun['child'], callback: () => void): void {
+    // A shed call has said why, and an actor ends with the error of its call.
+    if (!(error instanceof SupervisorError) || error.shed || error.worker !== undefined) return callback();
+    const { inquiry, seat } = attempt;
+    const started = !Number.isNaN(attempt.startedAt);
+    const finish = (): void => {
+      const found = inquiry?.answer ?? (started && seat ? ENDED_FIRST : undefined);
+      this.#inquiry = undefined;
+      explainTimeout(error, { started, seat: found && seat, found, child });
+      callback();
+    };
+    if (inquiry) (this.#inquiry = inquiry).whenClosed(finish);
+    else finish();
+  }
+
+  /** Any error gets `about`. Only one that the runtime has raised for this task is told of its worker. */
+  record(status: FailureStatus, error: Error): Mishap {
+    const { place, call } = this;
+    const about = status === 'cancelled' ? undefined : this.about;
+    if (place && error instanceof SupervisorError && error.task === call.name && error.pool === undefined)
+      for (const [key, id] of Object.entries(place)) Reflect.set(error, key, id);
+    setAbout(error, about);
+    return { execution: call.brief.execution, status, error, about, place };
+  }
 }

@@ -1,8 +1,9 @@
 import type { WorkerChild } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Brief } from '../../../workers/attempt/job.js';
-import type { Definition } from '../../../workers/task/definition.js';
+import { definedHere, type Definition } from '../../../workers/task/definition.js';
 import type { Metadata } from '../../../workers/task/execution.js';
+import type { TaskPolicy } from '../../../workers/task/policy.js';
 import type { SpanRef } from '../../../workers/util/spans.js';
 import { asPlumbing, ROLES, type Role } from '../routing/role.js';
 import type { Route } from '../routing/route.js';
@@ -80,6 +81,16 @@ export function executorOf(origin: Origin<unknown>, { executor, verdict }: Route
     width: () => 32,
     submit: (attempt) => child.runLocally(attempt),
   };
+}
+
+/** A task that a worker has called comes without its functions, but this thread may have defined it too. */
+export function describerOf(
+  { policy, address }: Definition,
+  origin: Origin<unknown>,
+): TaskPolicy['describe'] {
+  if (origin.kind !== 'worker-child') return policy.describe;
+  // The input of one that stays has not come.
+  return origin.child.stays ? undefined : definedHere.get(address.key)?.deref()?.describe;
 }
 
 /** The span that it was called under, or undefined for whichever is active on this thread. */

@@ -2,8 +2,9 @@ import { backoffDelay } from '../../../supervisor/base/backoff.js';
 import { startTimer } from '../../../supervisor/base/clock.js';
 import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
-import type { FailureStatus, Seat } from '../../../workers/task/execution.js';
+import type { FailureStatus } from '../../../workers/task/execution.js';
 import type { Retry, RetryOn } from '../../../workers/task/policy.js';
+import type { Mishap } from '../observe/failures.js';
 import type { Position } from './position.js';
 
 const ABANDONED_WAIT_MS = 1000;
@@ -18,8 +19,8 @@ export interface RetriedCall {
   /** Its input waits here as it would in the executor's queue, and counts there. */
   readonly packed: { readonly size: number };
   readonly executor: Pick<Executor, 'queuedBytes'>;
-  /** It has been decided to try again. Gives the worker of the attempt that failed. */
-  willRetry(status: FailureStatus, error: Error): Partial<Seat> | undefined;
+  /** It has been decided that the attempt which failed is not the last. */
+  willRetry(mishap: Mishap): void;
   retry(): void;
   settle(status: FailureStatus, error: Error): void;
 }
@@ -33,16 +34,15 @@ export class Retrier {
     private readonly call: RetriedCall,
     private readonly position: Position,
     private readonly retry: Retry,
-    private readonly status: FailureStatus,
-    private readonly error: Error,
+    private readonly mishap: Mishap,
   ) {
     call.executor.queuedBytes?.add(call.packed.size + OWN_BYTES);
   }
 
   consider(): void {
     const { on } = this.retry;
-    if (typeof on !== 'function') return this.#decide(on.includes(this.status as RetryOn));
-    new Promise<boolean>((resolve) => resolve(on(this.error))).then(
+    if (typeof on !== 'function') return this.#decide(on.includes(this.mishap.status as RetryOn));
+    new Promise<boolean>((resolve) => resolve(on(this.mishap.error))).then(
       (again) => this.#decide(again),
       (err: unknown) => {
         const { execution } = this.position;
@@ -68,7 +68,7 @@ export class Retrier {
   }
 
   giveUp(): void {
-    if (this.#phase !== 'over') this.call.settle(this.status, this.error);
+    if (this.#phase !== 'over') this.call.settle(this.mishap.status, this.mishap.error);
   }
 
   cancel(): void {
@@ -78,7 +78,7 @@ export class Retrier {
   }
 
   #decide(again: boolean): void {
-    const { position, error } = this;
+    const { position, mishap } = this;
     if (this.#phase !== 'deciding') return;
     if (!again) return this.giveUp();
     const delayMs = backoffDelay(this.retry.backoff, position.attempt);
@@ -87,7 +87,8 @@ export class Retrier {
       this.#phase = 'due';
       this.proceed();
     });
-    const seat = this.call.willRetry(this.status, error);
-    position.announce({ type: 'task.retry', attempt: position.attempt + 1, error, delayMs, ...seat });
+    const { error, place } = mishap;
+    this.call.willRetry(mishap);
+    position.announce({ type: 'task.retry', attempt: position.attempt + 1, error, delayMs, ...place });
   }
 }

@@ -13,12 +13,13 @@ export interface Failure extends Occurrence {
 }
 
 /** A call or an attempt that has failed, as the runtime has it. */
-export interface Mishap extends Partial<Seat> {
+export interface Mishap {
   readonly execution: Execution;
   readonly status: FailureStatus;
   readonly error: Error;
   /** What its own task's `describe` says. */
   readonly about: unknown;
+  readonly place: Partial<Seat> | undefined;
 }
 
 /** What a supervisor remembers of its failures. Cancels are none. */
@@ -52,9 +53,17 @@ export class Failures {
     this.groups.add('child', crash, error, fieldOf(error, 'about'), false);
   }
 
-  #group({ execution: { id, name }, status, error, about, worker, pool }: Mishap, retried: boolean) {
+  #group({ execution: { id, name }, status, error, about, place }: Mishap, retried: boolean) {
     const activity = error instanceof SupervisorError ? error.activity : undefined;
-    const failure = { id, name, status, ...recordOf(error), worker, pool, activity };
+    const failure = {
+      id,
+      name,
+      status,
+      ...recordOf(error),
+      worker: place?.worker,
+      pool: place?.pool,
+      activity,
+    };
     this.groups.add('task', failure, error, about ?? fieldOf(error, 'about'), retried);
     return failure;
   }

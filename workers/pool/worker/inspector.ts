@@ -8,7 +8,7 @@ import { LOOK, type InspectorReply, type Sighting } from '../../wire/protocol.js
 import type { InspectorSession, Link } from '../link/link.js';
 
 const LOOK_PATIENCE_MS = 1000;
-const MOST_TRIES = 8;
+const MOST_TRIES = 5;
 /** To start a profile, V8 goes through all the code that the worker has compiled. */
 const PROFILE_PATIENCE_MS = 5000;
 
