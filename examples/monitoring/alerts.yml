@@ -64,9 +64,10 @@ groups:
           summary: Calls of task {{ $labels.task }} in {{ $labels.supervisor }} keep being rejected.
           description: Its queue is full or its breaker is open, for instance. "overtree health" gives the cause.
 
+      # The threshold is exact if it is the limit of a bucket, as 1, 2.5, 10 and 60 are.
       - alert: OvertreeTaskWaitingLong
         expr: |
-          histogram_quantile(0.95, sum by (job, supervisor, task, le) (rate(overtree_task_wait_duration_seconds_bucket[5m]))) > 5
+          histogram_quantile(0.95, sum by (job, supervisor, task, le) (rate(overtree_task_wait_duration_seconds_bucket[5m]))) > 2.5
         for: 10m
         labels:
           severity: warning

@@ -1,11 +1,14 @@
 /** What of an event may leave the process. Fields are picked one by one, so that a new one is private until it is added here. */
-import { isError, messageOf } from '../../supervisor/base/errors.js';
+import { isError, summaryOf, SupervisorError, type Evidence } from '../../supervisor/base/errors.js';
 import type { Execution, Health, Outcome, SupervisorEvent } from '../index.js';
 
 const MOST_CAUSES = 3;
 const LONGEST_TEXT = 500;
 
-interface ErrorSummary {
+/** Where a task was, without its stack or its `describe` data. */
+const WHEREABOUTS = ['worker', 'pool', 'activity', 'busyWith'] as const;
+
+interface ErrorSummary extends Pick<Evidence, (typeof WHEREABOUTS)[number]> {
   readonly name: string;
   readonly message: string;
   readonly code?: string;
@@ -15,14 +18,14 @@ interface ErrorSummary {
 /** The fields of each event that go out as they are. */
 const FIELDS = {
   'task.start': ['attempt', 'isolation'],
-  'task.retry': ['attempt', 'delayMs'],
-  'task.slow': ['attempt', 'runningMs'],
+  'task.retry': ['attempt', 'delayMs', 'worker', 'pool'],
+  'task.slow': ['attempt', 'runningMs', ...WHEREABOUTS],
   'task.end': [],
   'task.event': ['name'],
   'task.stray': [],
   'task.blocking': ['blockedMs', 'moved'],
   'worker.start': ['pool', 'worker'],
-  'worker.exit': ['pool', 'worker', 'reason', 'exitCode', 'signal'],
+  'worker.exit': ['pool', 'worker', 'reason', 'exitCode', 'signal', 'detail'],
   'child.start': ['path', 'restarts'],
   'child.exit': ['path', 'reason'],
   'supervisor.giveUp': ['path', 'child'],
@@ -52,7 +55,7 @@ export type MonitorEvent =
 
 export const EVENT_TYPES = Object.keys(FIELDS) as EventType[];
 
-/** An event without results, event data, metadata, stacks or the fields that an error was given. */
+/** An event without results, event data, metadata, stacks, `describe` data or the fields that an error was given. */
 export function toMonitorEvent(event: SupervisorEvent): MonitorEvent {
   const { execution, error, outcome } = event as { execution?: Execution; error?: Error; outcome?: Outcome };
   return {
@@ -62,7 +65,7 @@ export function toMonitorEvent(event: SupervisorEvent): MonitorEvent {
     ...pick(event, FIELDS[event.type]),
     error: summarize(error),
     outcome: outcome && {
-      ...pick(outcome, ['id', 'status', 'attempts', 'durationMs', 'isolation']),
+      ...pick(outcome, ['id', 'status', 'attempts', 'durationMs', 'isolation', 'worker', 'pool']),
       error: summarize(outcome.error),
     },
   } as unknown as MonitorEvent;
@@ -78,8 +81,10 @@ function summarize(error: unknown, depth = 0): ErrorSummary | undefined {
   const text = (value: unknown) => (typeof value === 'string' ? value.slice(0, LONGEST_TEXT) : undefined);
   return {
     name: text(error.name) ?? 'Error',
-    message: messageOf(error).slice(0, LONGEST_TEXT),
+    message: summaryOf(error).slice(0, LONGEST_TEXT),
     code: text((error as { code?: unknown }).code),
+    // On a task's own error, fields of these names may hold anything.
+    ...(error instanceof SupervisorError && pick(error, WHEREABOUTS)),
     cause: summarize(error.cause, depth + 1),
   };
 }

@@ -7,7 +7,7 @@ import { OTHERS } from './restarts.js';
 const MOST_TASKS = 200;
 
 const METRICS = [
-  ['wait', 'overtree_task_wait_duration_seconds', 'Time that attempts waited to start.'],
+  ['wait', 'overtree_task_wait_duration_seconds', 'Time that calls waited for their first attempt.'],
   ['run', 'overtree_task_run_duration_seconds', 'Time that attempts ran.'],
 ] as const;
 

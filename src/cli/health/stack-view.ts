@@ -8,7 +8,7 @@ export type StackReport = { readonly worker: string } & (WorkerStack | { readonl
 const ACTIVITIES: Record<WorkerStack['activity'], [text: string, tone: Tone]> = {
   computing: ['computing', 'cyan'],
   waiting: ['waiting, with its event loop idle', 'green'],
-  native: ['not answering, as in a native call', 'yellow'],
+  native: ['not answering', 'yellow'],
 };
 
 export function stackLines(report: StackReport): Line[] {
@@ -17,12 +17,11 @@ export function stackLines(report: StackReport): Line[] {
   // A later release may know of another activity.
   const doing = Object.hasOwn(ACTIVITIES, activity) ? ACTIVITIES[activity] : activity;
   return [
-    [[worker, 'bold'], ' is ', doing],
-    ...(reason ? [[[`  ${reason}`, 'yellow']] satisfies Line] : []),
+    [[worker, 'bold'], ' is ', doing, reason ? `: ${reason}` : ''],
     ...tasks.map(({ id, name, runningMs, about }): Line => [
       `  Task "${name}" has run for ${time(runningMs)}`,
       [` (${id})`, 'dim'],
-      about === undefined ? '' : `: ${about}`,
+      about === undefined ? '' : `: ${String(about).replace(/\n */g, ' ')}`,
     ]),
     ...(stack ? stack.split('\n').map((frame): Line => [`    ${frame.trim()}`]) : []),
   ];

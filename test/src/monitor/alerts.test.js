@@ -26,7 +26,7 @@ const waits = (instance, perMinute) =>
   Object.entries(perMinute).map(([le, step]) =>
     series('task_wait_duration_seconds_bucket', { ...TASK, instance, le }, `0+${step}x30`),
   );
-const LONG_WAITS = { 1: 0, 5: 0, 10: 10, '+Inf': 10 };
+const LONG_WAITS = { 1: 0, 2.5: 0, 10: 10, '+Inf': 10 };
 const breaker = (state, values) => series('breakers', { task: 'render', state }, values);
 
 /** For each alert: its labels, the series that have it firing at minute 30, and those that do not. */
@@ -80,7 +80,7 @@ const CASES = {
     quiet: {
       'a small share over all instances': [
         ...waits('a', LONG_WAITS),
-        ...waits('b', { 1: 990, 5: 990, 10: 990, '+Inf': 990 }),
+        ...waits('b', { 1: 990, 2.5: 990, 10: 990, '+Inf': 990 }),
       ],
       'no calls': waits('a', { 1: 0, '+Inf': 0 }),
     },

@@ -62,6 +62,7 @@ t.test('no route shows an input, a result, event data, metadata or the fields of
     const fields = {
       code: 'E_OUTER',
       body: 'SECRET field',
+      pool: 'SECRET pool',
       stack: 'SECRET stack',
       toJSON: () => 'SECRET json',
     };
