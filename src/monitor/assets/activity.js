@@ -20,6 +20,9 @@ const ENDINGS = {
   abandoned: 'was abandoned',
 };
 
+/** Generated ids, such as `rooms/#7`, and times and sizes differ each time that the same thing happens. */
+const withoutNumbers = (text) => text.replace(/(?<=[# -])\d[\d.]*/g, '');
+
 const messagesOf = (error) => (error ? [error.message, ...messagesOf(error.cause)] : []);
 
 /**
@@ -31,15 +34,22 @@ const DESCRIBE = {
   'child.exit': ({ path, reason, error }) => {
     const what = ENDINGS[reason] ?? reason;
     if (reason === 'stopped' || reason === 'exited') return routine('muted', path, what);
-    return trouble('bad', path, what, messagesOf(error), [path, reason]);
+    return trouble('bad', path, what, messagesOf(error), [withoutNumbers(path), reason]);
   },
   'supervisor.giveUp': ({ path, child, error }) =>
-    trouble('bad', path || 'The root', `gave up on ${child}`, messagesOf(error), [path, child]),
+    trouble('bad', path || 'The root', `gave up on ${child}`, messagesOf(error), [
+      path,
+      withoutNumbers(child),
+    ]),
   'worker.exit': ({ pool, worker, reason, execution, detail, error }) => {
     // The death of a child's worker is told as that child's crash, unless there is a reason to add.
     if (reason === 'retired' || (isChildPool(pool) && !detail)) return false;
     const what = `${ENDINGS[reason] ?? reason}${execution ? ` while running ${execution.name}` : ''}`;
-    return trouble('warn', worker.id, what, detail ? [detail] : messagesOf(error), [pool, what]);
+    return trouble('warn', worker.id, what, detail ? [detail] : messagesOf(error), [
+      pool,
+      what,
+      withoutNumbers(detail ?? ''),
+    ]);
   },
   'task.slow': ({ execution: { name }, runningMs, worker, activity }) => {
     const what = `was still running after ${duration(runningMs)}${worker ? ` on ${worker}` : ''}`;
@@ -89,6 +99,10 @@ export class Activity {
       (entry) => entry.sort === 'routine' && entry.what === said.what && at - entry.at < TOGETHER_MS,
     );
     this.#put(same ? { ...same, names: same.names.concat(said.names) } : { ...said, at }, same);
+  }
+
+  get interrupted() {
+    return this.#gap !== undefined;
   }
 
   /** Nothing has been heard since `at`. */

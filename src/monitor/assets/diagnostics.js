@@ -2,8 +2,8 @@
 import { headersFor } from './connection.js';
 import { h } from './dom.js';
 
-/** A frame of Node itself or of a package, which is seldom the line to look at. */
-const LIBRARY_FRAME = /^\s+at (.*[( ])?(node:|<anonymous>)|^\s+at .*[/\\]node_modules[/\\]/;
+/** A frame of Node itself, of a package or of no file, which is seldom the line to look at. */
+const LIBRARY_FRAME = /[( ]node:|[/\\]node_modules[/\\]|<anonymous>[:\d]*\)?$/;
 
 /** Gives the response of a route, or rejects with what the monitor said. */
 export async function ask(path, { token, signal }) {
@@ -20,7 +20,7 @@ export async function ask(path, { token, signal }) {
 /** A stack, in which the first frame of the application's own code stands out. */
 export function stackBlock(stack) {
   const lines = stack.split('\n');
-  const own = lines.findIndex((line) => /^\s+at /.test(line) && !LIBRARY_FRAME.test(line));
+  const own = lines.findIndex((line) => /^\s*at /.test(line) && !LIBRARY_FRAME.test(line));
   const tagOf = (line, index) => (index === own ? 'mark' : LIBRARY_FRAME.test(line) ? 'span.muted' : 'span');
   return h(
     'pre.stack',

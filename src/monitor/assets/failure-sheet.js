@@ -9,9 +9,13 @@ import { findWorker } from './snapshot.js';
 
 /** It holds still until it is refreshed, so that the message, the worker and the stack are of one and the same failure. */
 export function failureSheet(key, view, { signal, changed }) {
-  const find = ({ failureGroups }) => failureGroups.find((candidate) => candidate.key === key);
-  let group = find(view.shown.health);
-  /** What to say in place of a stack. */
+  const { run, health } = view.shown;
+  const isWanted = (candidate) => candidate.key === key;
+  // Another run of the service gives the same keys and ids to other things.
+  const current = () => view.latest.run === run;
+  const find = ({ failureGroups }) => (current() ? failureGroups.find(isWanted) : undefined);
+  let group = health.failureGroups.find(isWanted);
+  /** How the last request for it went, unless it went well. */
   let notice = 'Loading…';
 
   async function refresh() {
@@ -19,7 +23,7 @@ export function failureSheet(key, view, { signal, changed }) {
     try {
       const fresh = find(await (await ask('failures', { token: view.token, signal })).json());
       group = fresh ?? group;
-      notice = fresh ? 'This failure has no stack.' : 'The supervisor no longer keeps this failure.';
+      notice = fresh ? undefined : 'The supervisor no longer keeps this failure.';
     } catch (error) {
       notice = error.message;
     }
@@ -39,7 +43,7 @@ export function failureSheet(key, view, { signal, changed }) {
         ['Count', joined(count(group.count), retried > 0 && `${count(retried)} retried`)],
         ['First', group.count > 1 && clock(firstAt)],
         ['Latest', clock(lastAt)],
-        ['Worker', workerOf(group, view.shown.health)],
+        ['Worker', workerOf(group.worker, current() && findWorker(view.shown.health, group.worker))],
         ['Pool', pool],
         ['It was', ACTIVITIES[activity]],
         ['Call', id],
@@ -47,7 +51,9 @@ export function failureSheet(key, view, { signal, changed }) {
       about !== undefined && section('About the call', h('pre', about)),
       section(
         'Stack',
-        !view.shown.diagnostics ? howToTurnOn('stacks') : stack ? stackBlock(stack) : h('p.muted', notice),
+        stack ? stackBlock(stack) : !view.shown.diagnostics && howToTurnOn('stacks'),
+        view.shown.diagnostics &&
+          h('p.muted', { role: 'status' }, notice ?? (!stack && 'This failure has no stack.')),
       ),
       h(
         'div.controls',
@@ -60,8 +66,7 @@ export function failureSheet(key, view, { signal, changed }) {
   return { render, actions: { refresh } };
 }
 
-function workerOf({ worker }, health) {
-  if (worker === undefined) return undefined;
-  if (findWorker(health, worker)) return h('button.link.underlined.info', does('worker', worker), worker);
-  return [worker, h('span.muted', ' (gone)')];
+function workerOf(id, alive) {
+  if (id === undefined) return h('span.muted', 'none');
+  return alive ? h('button.link.underlined.info', does('worker', id), id) : [id, h('span.muted', ' (gone)')];
 }

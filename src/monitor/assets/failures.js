@@ -1,6 +1,6 @@
 // The card of failures. The supervisor groups and counts them, so they are there for a page that is opened later.
 import { h } from './dom.js';
-import { ACTIVITIES, clock, count, joined, plural } from './format.js';
+import { clock, count, joined, plural } from './format.js';
 import { capped, causes, does, filterBox, label, matches, panel, pill, toneOf } from './parts.js';
 import { isRecent } from './snapshot.js';
 
@@ -50,25 +50,19 @@ function moreButton(name, more) {
 }
 
 function entry(group) {
-  const { key, name, code, messages, worker, activity, retried, varied, lastAt } = group;
+  const { key, name, code, messages, worker, retried, varied, lastAt } = group;
+  const facts = joined(
+    varied && 'the message varies',
+    retried > 0 && `${count(retried)} retried`,
+    worker && `on ${worker}`,
+    clock(lastAt),
+  );
   return h(
-    'button.entry',
+    'button.entry.failure',
     does('failure', key),
-    h(
-      'span.row',
-      h('span.words', label(name), outcomePill(group), code && h('code.muted', code)),
-      h('span.tally', `×${count(group.count)}`),
-    ),
-    causes(messages),
-    h(
-      'span.small.muted',
-      joined(
-        clock(lastAt),
-        worker && `on ${worker}`,
-        activity && `was ${ACTIVITIES[activity]}`,
-        retried > 0 && `${count(retried)} retried`,
-        varied && 'the message varies',
-      ),
-    ),
+    h('span.words', label(name), outcomePill(group), code && h('code.muted', code)),
+    h('span.tally', `×${count(group.count)}`),
+    h('span.causes', causes(messages)),
+    h('span.facts.small.muted', facts),
   );
 }

@@ -33,7 +33,7 @@ const view = {
   httpStatus: undefined,
   token: undefined,
   openedAt: undefined,
-  /** The newest snapshot, as `{ at, health, diagnostics }`. */
+  /** The newest snapshot, as `{ at, health, diagnostics, run }`. `run` counts the service's restarts. */
   latest: undefined,
   /** The snapshot on the page, with the `samples` and `activity` of its time. It falls behind while the page is paused. */
   shown: undefined,
@@ -66,9 +66,11 @@ function catchUp() {
 
 function onEvent(event) {
   if (event.type !== 'health') return activity.add(event);
-  activity.resume(event.at, view.latest && !isSameRun(view.latest, event));
+  const restarted = activity.interrupted && !isSameRun(view.latest, event);
+  const run = (view.latest?.run ?? 0) + Number(restarted);
+  activity.resume(event.at, restarted);
   past.add(event.at, event.health);
-  view.latest = { ...event, health: withDefaults(event.health) };
+  view.latest = { ...event, health: withDefaults(event.health), run };
   view.openedAt ??= event.at;
   view.connection = 'live';
   main.hidden = element('pause').hidden = false;

@@ -10,6 +10,7 @@ import { longestFirst, stateOf } from './workers.js';
 const PROFILE_SECONDS = [1, 5, 30];
 
 export function workerSheet(id, view, { signal, changed }) {
+  const { run } = view.shown;
   const get = (what) => ask(`workers/${encodeURIComponent(id)}/${what}`, { token: view.token, signal });
   /** Each is `{ busy?, text?, tone?, result? }`. */
   const requests = { stack: {}, profile: {} };
@@ -38,7 +39,8 @@ export function workerSheet(id, view, { signal, changed }) {
   };
 
   function render() {
-    const { pool, worker } = findWorker(view.shown.health, id) ?? {};
+    // Another run of the service gives the same id to another worker.
+    const { pool, worker } = (view.latest.run === run && findWorker(view.shown.health, id)) || {};
     return [
       sheetHeading(id, pill(worker ? stateOf(worker) : 'gone')),
       worker ? workerFacts(pool, worker) : h('p.muted', 'This worker has exited.'),
