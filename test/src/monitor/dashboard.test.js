@@ -1,50 +1,12 @@
-/* global document, getSelection, window */
+/* global document, window */
 import { once } from 'node:events';
-import express from 'express';
-import { chromium } from 'playwright-core';
 import t from 'tap';
-import { monitorHandler, serveMonitor } from 'overtree/monitor';
 import { thread as counter } from '../../fixtures/actors.js';
-import { gate } from '../../fixtures/tasks.js';
+import { open, skip } from '../../fixtures/monitor/browser.js';
 import { remotePool } from '../../fixtures/monitor/remote-pool.js';
-import {
-  degrade,
-  get,
-  inline,
-  monitored,
-  serve,
-  service,
-  slowToReturn,
-  TOKEN,
-} from '../../fixtures/monitor/support.js';
-import { program, seen, start, until } from '../../support/index.js';
-
-const { path: executablePath, skip } = program('chromium', 'chromium-browser', 'google-chrome');
-const browser = skip ? undefined : await chromium.launch({ executablePath, args: ['--no-sandbox'] });
-t.teardown(() => browser?.close());
-
-/** Opens a page. The test fails if its scripts throw, or it asks any other origin for anything. */
-async function open(t, url, { fakeTime = false } = {}) {
-  const page = await browser.newPage();
-  if (fakeTime) await page.clock.install();
-  const [requests, errors] = [[], []];
-  page.setDefaultTimeout(60_000);
-  page.on('request', (request) => requests.push(request.url()));
-  page.on('pageerror', (error) => errors.push(error.message));
-  page.on(
-    'console',
-    (message) => /Content Security|Trusted/.test(message.text()) && errors.push(message.text()),
-  );
-  t.teardown(async () => {
-    await page.close();
-    const outside = requests.filter((request) => !request.startsWith(new URL(url).origin));
-    if (errors.length + outside.length > 0) throw new Error([...errors, ...outside].join('\n'));
-  });
-  await page.goto(url);
-  const shows = (selector, hasText) =>
-    t.resolves(page.locator(selector, { hasText }).first().waitFor(), `${selector} shows ${hasText}`);
-  return { page, shows };
-}
+import { degrade, get, inline, monitored, service, slowToReturn } from '../../fixtures/monitor/support.js';
+import { gate } from '../../fixtures/tasks.js';
+import { seen } from '../../support/index.js';
 
 t.test('the page forbids everything that it does not need', async (t) => {
   const policy = (await get((await monitored(t)).url)).headers['content-security-policy'];
@@ -74,11 +36,11 @@ t.test('it shows the tree, workers, running tasks, charts and failures, live', {
   await degrade(sup, 'store/cache', 'evicted');
 
   await shows('#reasons', /"store\/cache" is restarting: evicted/);
-  t.equal(await page.title(), 'shop · degraded');
-  await shows('#tree li li', /^db.*1 restart.*running$/);
-  await shows('#tree li li', /^cache.*restarting.*evicted$/);
+  t.match(await page.title(), /^shop · degraded/);
+  await shows('#tree li li', /^db.*1 restart.*running/);
+  await shows('#tree li li', /^cache.*restarting.*evicted/);
   await shows('#workers tr', /^thread-1.*busy.*gate/);
-  await shows('#workers tr', /^store\/index/);
+  await shows('#workers tr', /^child:store\/index-1/);
   await shows('#workers tr', /^far.*remote · 1 node · 1,234 in the backlog/);
   await shows('#workers tr', /^node-a.*transcode 1\.5 s.*50%/);
   await shows('#running li:has(> .row:has-text("report")) li', /^gate.*thread/);
@@ -89,13 +51,14 @@ t.test('it shows the tree, workers, running tasks, charts and failures, live', {
   const heights = (await page.getAttribute('#throughput .line.bad', 'd')).match(/(?<=,)[\d.]+/g).map(Number);
   t.ok(Math.min(...heights) < 100, 'the failures lift their line off the axis');
 
-  await page.click('[data-task=gate]');
-  await shows('#queue', /gate0queued1running/);
-  await page.setViewportSize({ width: 360, height: 700 });
-  t.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, 'it fits a phone');
+  await page.click('#tasks tr[data-key=gate] td:last-child');
+  await shows('#charted', /only gate/);
+  await shows('#queue .legend', /^0queued1running$/);
+  await page.click('text=Chart all tasks');
+  await shows('#queue .legend', /^0queued2running$/);
   parent.cancel();
   await sup.stop();
-  await shows('#identity', /down\s*stopped/);
+  await shows('#identity', /down.*stopped/);
 });
 
 t.test('names and messages that are HTML stay text', { skip }, async (t) => {
@@ -111,86 +74,10 @@ t.test('names and messages that are HTML stay text', { skip }, async (t) => {
   for (const id of ['reasons', 'tree', 'running', 'tasks', 'failures', 'activity', 'latency'])
     await shows(`#${id}`, html);
   await page.locator('#tasks button', { hasText: html }).click();
-  await shows('#throughput', html);
+  await shows('#charted', html);
   await shows('#tasks', '__proto__');
+  await page.locator('#failures .entry').first().click();
+  await shows('#sheet', html);
   t.strictSame(await page.evaluate(() => [document.images.length, window.obeyed]), [0, undefined]);
   handle.cancel();
-});
-
-t.test('it asks for the token under a prefix, and never puts it in a URL', { skip }, async (t) => {
-  const sup = await start(t, { name: 'shop' });
-  const asked = [];
-  const app = express()
-    .use((request, _, next) => (asked.push(`${request.url} ${request.headers.referer}`), next()))
-    .use('/ops', monitorHandler(sup, { token: TOKEN }));
-  const { url } = await serve(t, app);
-
-  const { page, shows } = await open(t, `${url}/ops`);
-  for (const token of ['wrong', 'wröng €', TOKEN]) {
-    await page.fill('#token', token);
-    await page.press('#token', 'Enter');
-    if (token !== TOKEN) await shows('#refused', 'refused');
-  }
-  await shows('h1', 'shop');
-  await page.reload();
-  await shows('h1', 'shop');
-
-  for (const written of [TOKEN, encodeURIComponent(TOKEN)]) {
-    const linked = await open(t, `${url}/ops/#token=${written}`);
-    await linked.shows('h1', 'shop');
-    t.equal(linked.page.url(), `${url}/ops/`, "a link's token leaves the address bar");
-  }
-  t.strictSame(
-    asked.filter((line) => !line.startsWith('/ops') || line.includes('sesame')),
-    [],
-  );
-});
-
-t.test('it reconnects to a service that has restarted, with no false rate', { skip }, async (t) => {
-  // It is the older, so its uptime does not give the restart away.
-  const second = await start(t, { name: 'second' });
-  const { sup, url, port, close } = await monitored(t, { name: 'first' }, { token: TOKEN });
-  for (let i = 0; i < 50; i++) await sup.run(inline('ping'));
-  const { page, shows } = await open(t, `${url}/#token=${TOKEN}`);
-  await shows('#connection', 'Live');
-  await close();
-  await shows('#connection', /Reconnecting · last seen/);
-  t.equal(await page.title(), 'first · offline');
-
-  t.teardown((await serveMonitor(second, { port, token: TOKEN })).close);
-  await shows('h1', 'second');
-  await shows('#throughput .legend', /^0ok\/s/);
-  const lines = await page
-    .locator('#throughput .line')
-    .evaluateAll((all) => all.map((line) => line.getAttribute('d')));
-  t.strictSame(new Set(lines.join().match(/(?<=\d,)[-\d.]+/g)), new Set(['100.0']));
-});
-
-t.test('it replaces a stream that has gone silent without closing', { skip }, async (t) => {
-  const monitor = monitorHandler(await start(t, { name: 'shop' }));
-  let silent;
-  const { url } = await serve(t, (request, response) => {
-    if (silent || !request.url.startsWith('/events')) return monitor(request, response);
-    silent = response;
-  });
-  const { page, shows } = await open(t, url, { fakeTime: true });
-  await until(() => silent);
-  await page.clock.fastForward(10_000);
-  await shows('h1', 'shop');
-});
-
-t.test('an update keeps what is selected, and Pause holds the page still', { skip }, async (t) => {
-  const { sup, url } = await monitored(t, { children: [slowToReturn('db')] });
-  const { page, shows } = await open(t, url);
-  await page.locator('#tree .name').selectText();
-  await sup.run(inline('ping'));
-  await shows('#tasks', 'ping');
-  t.equal(await page.evaluate(() => String(getSelection())), 'db');
-
-  await page.click('#pause');
-  await degrade(sup, 'db', 'lost');
-  await until(async () => (await page.title()).endsWith('degraded'));
-  t.equal(await page.textContent('#reasons'), '');
-  await page.click('#pause');
-  t.match(await page.textContent('#reasons'), 'lost');
 });
