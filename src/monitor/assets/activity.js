@@ -6,7 +6,7 @@ import { isChildPool } from './snapshot.js';
 
 /** Each sort of entry has room of its own, so that routine ones cannot push out a crash, nor crashes a gap. */
 const ROOM = { trouble: 100, routine: 10, gap: 20 };
-/** Children that do the same routine thing within this time share an entry. */
+/** Children that do the same thing, for the same reason, within this time share an entry. */
 const TOGETHER_MS = 2000;
 const FIRST_NAMES = 3;
 
@@ -90,15 +90,19 @@ export class Activity {
     const said = DESCRIBE[event.type](event);
     if (!said) return;
     const { at, type } = event;
-    if (said.sort === 'trouble') {
-      const kind = JSON.stringify([type, said.kind]);
-      const same = this.entries.find((entry) => entry.kind === kind);
-      return void this.#put({ ...said, at, kind, times: (same?.times ?? 0) + 1 }, same);
+    const kind = said.kind && JSON.stringify([type, said.kind]);
+    const story = type.startsWith('child.') && JSON.stringify([said.what, said.messages]);
+
+    const shared =
+      story && this.entries.find((entry) => entry.story === story && at - entry.at < TOGETHER_MS);
+    if (shared) {
+      const names = shared.names.concat(said.names);
+      // An entry that is about several children is no longer one child's to replace.
+      const own = shared.kind === kind ? kind : undefined;
+      return void this.#put({ ...shared, names, kind: own, times: shared.times + 1 }, shared);
     }
-    const same = this.entries.find(
-      (entry) => entry.sort === 'routine' && entry.what === said.what && at - entry.at < TOGETHER_MS,
-    );
-    this.#put(same ? { ...same, names: same.names.concat(said.names) } : { ...said, at }, same);
+    const same = kind && this.entries.find((entry) => entry.kind === kind);
+    this.#put({ ...said, at, kind, story, times: (same?.times ?? 0) + 1 }, same);
   }
 
   get interrupted() {
@@ -153,7 +157,7 @@ function entryItem({ key, at, sort, tone, names, what, messages = [], times }) {
       h(`i.dot.${tone}`),
       label(distinct.slice(0, FIRST_NAMES).join(', ')),
       `${rest > 0 ? ` and ${count(rest)} more` : ''} ${what} `,
-      times > 1 && pill(`latest of ${count(times)}`, 'muted'),
+      times > distinct.length && pill(`${distinct.length > 1 ? '×' : 'latest of '}${count(times)}`, 'muted'),
       causes(messages),
     ),
   );

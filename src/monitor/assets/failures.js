@@ -4,7 +4,7 @@ import { clock, count, joined, plural } from './format.js';
 import { capped, causes, does, filterBox, label, matches, panel, pill, toneOf } from './parts.js';
 import { isRecent } from './snapshot.js';
 
-/** One task that fails in many ways must not push the others out of sight. Its most frequent causes are listed. */
+/** One task that fails in many ways must not push the others out of sight. Its recent and frequent causes are listed. */
 const FIRST_OF_A_NAME = 3;
 
 export const outcomePill = ({ kind, status }) =>
@@ -15,14 +15,14 @@ export function failuresPanel({ at, health: { failureGroups } }, { filters }) {
   const found = failureGroups.filter(({ name, status, code, worker, messages }) =>
     matches(filters.failures, name, status, code, worker, ...messages),
   );
+  const recent = ({ lastAt }) => isRecent(lastAt, at);
   const most = filtered ? Infinity : FIRST_OF_A_NAME;
   const ofName = new Map();
   const kept = found
-    .toSorted((a, b) => b.count - a.count || b.firstAt - a.firstAt)
+    .toSorted((a, b) => recent(b) - recent(a) || b.count - a.count || b.firstAt - a.firstAt)
     .filter(({ name }) => ofName.set(name, (ofName.get(name) ?? 0) + 1).get(name) <= most);
 
   // Those that keep happening would swap places every second if they went by their latest time.
-  const recent = ({ lastAt }) => isRecent(lastAt, at);
   const timeOf = (group) => (recent(group) ? group.firstAt : group.lastAt);
   const listed = kept.toSorted((a, b) => recent(b) - recent(a) || timeOf(b) - timeOf(a));
   const lastOfName = new Map(listed.map((group) => [group.name, group]));

@@ -138,7 +138,7 @@ document.addEventListener('click', ({ target }) => {
 });
 main.addEventListener('input', ({ target }) => {
   view.filters[target.name] = target.value;
-  draw();
+  render(target.name, PANELS[target.name](view.shown, view));
 });
 for (const chart of document.querySelectorAll('.chart')) {
   const point = ({ type, clientX }) => {

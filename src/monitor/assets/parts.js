@@ -47,7 +47,7 @@ export function panel({ title, note, filter, body, empty }) {
   ];
 }
 
-/** A box whose text the page keeps as `view.filters[name]`. */
+/** The filter of the card with this name. The page keeps its text as `view.filters[name]`. */
 export function filterBox(name) {
   const text = `Filter ${name}`;
   const plain = { autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false' };

@@ -128,7 +128,7 @@ t.test('seven tabs share one stream, and go on when the tab that reads it is clo
   sup.get('db').exit(new Error('lost'));
   for (const { shows, texts } of tabs) {
     await shows('#activity', 'db restarted');
-    t.match(await texts('#activity :is(.trouble, .gap)'), [/db crashed lost$/], 'it is told once');
+    t.strictSame(await texts('#activity .trouble > div'), ['db crashed lost'], 'it is told once');
   }
   t.notMatch(await stranger.page.textContent('body'), /shop|lost/, 'a tab without the token gets nothing');
 

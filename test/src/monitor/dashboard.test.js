@@ -1,12 +1,21 @@
 /* global document, window */
 import { once } from 'node:events';
 import t from 'tap';
+import { monitorHandler } from 'overtree/monitor';
 import { thread as counter } from '../../fixtures/actors.js';
 import { open, skip } from '../../fixtures/monitor/browser.js';
 import { remotePool } from '../../fixtures/monitor/remote-pool.js';
-import { degrade, get, inline, monitored, service, slowToReturn } from '../../fixtures/monitor/support.js';
+import {
+  degrade,
+  get,
+  inline,
+  monitored,
+  serve,
+  service,
+  slowToReturn,
+} from '../../fixtures/monitor/support.js';
 import { gate } from '../../fixtures/tasks.js';
-import { seen } from '../../support/index.js';
+import { seen, start } from '../../support/index.js';
 
 t.test('the page forbids everything that it does not need', async (t) => {
   const policy = (await get((await monitored(t)).url)).headers['content-security-policy'];
@@ -81,3 +90,16 @@ t.test('names and messages that are HTML stay text', { skip }, async (t) => {
   t.strictSame(await page.evaluate(() => [document.images.length, window.obeyed]), [0, undefined]);
   handle.cancel();
 });
+
+t.test(
+  "it shows the failures of a snapshot that has only an earlier release's fields",
+  { skip },
+  async (t) => {
+    const sup = await start(t);
+    await sup.spawn(inline('charge', () => Promise.reject(new Error('declined')))).outcome;
+    const health = () => ({ ...sup.health(), warnings: undefined, failureGroups: undefined });
+    const { url } = await serve(t, monitorHandler(Object.create(sup, { health: { value: health } })));
+    const { shows } = await open(t, url);
+    await shows('#failures li', /^charge.*×1declined/);
+  },
+);
