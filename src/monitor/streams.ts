@@ -1,7 +1,9 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { now } from '../../supervisor/base/clock.js';
+import { ignore } from '../../supervisor/base/deferred.js';
+import { SupervisorError } from '../../supervisor/base/errors.js';
 import { suggest } from '../../supervisor/base/options.js';
-import type { Supervisor } from '../index.js';
+import type { Supervisor, SupervisorEvent } from '../index.js';
 import { whenClosed } from '../shared/http-closed.js';
 import { coalesce } from './coalesce.js';
 import { EVENT_TYPES, toMonitorEvent, type EventType } from './events.js';
@@ -95,7 +97,7 @@ export class Streams {
   #subscribe(type: EventType, client: StreamClient): () => void {
     const audience = this.#audiences.get(type) ?? {
       clients: new Set<StreamClient>(),
-      unsubscribe: this.sup.on(type, (event) => {
+      unsubscribe: listen(this.sup, type, (event) => {
         const frame = once(() => frameOf(toMonitorEvent(event)));
         for (const each of audience.clients) each.offer(frame);
       }),
@@ -118,6 +120,16 @@ export class Streams {
       this.#ticks.delete(tick);
       if (this.#ticks.size === 0) clearInterval(this.#timer);
     };
+  }
+}
+
+/** A supervisor of an earlier release refuses a type that it does not know, and never has such an event. */
+function listen(sup: Supervisor, type: EventType, listener: (event: SupervisorEvent) => void): () => void {
+  try {
+    return sup.on(type, listener);
+  } catch (error) {
+    if (error instanceof SupervisorError && error.code === 'ERR_INVALID_OPTION') return ignore;
+    throw error;
   }
 }
 

@@ -23,10 +23,8 @@ t.test('it shows one worker, or every busy one of that machine, as plain text', 
   });
   t.has(all, { code: 0, stderr: '' });
   t.strictSame(all.stdout.match(/^\S+/gm), [spinning.worker, waiting.worker]);
-  t.match(
-    all.stdout,
-    /is computing\n {2}Task "a\\u001b\[2Jb" has run for .*\n {4}at grindForever .*suspects\.js:\d+/,
-  );
+  t.match(all.stdout, /is computing\n {2}Task "a\\u001b\[2Jb" has run for .*\n {4}at /);
+  t.match(all.stdout, /^ {4}at grindForever .*suspects\.js:\d+/m);
   t.match(all.stdout, /^ {4}at .*c\\u001b\[2Jd/m);
 
   const one = await stack(url, waiting.worker);

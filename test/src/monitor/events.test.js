@@ -133,6 +133,15 @@ t.test('a client is subscribed only to its types, and only while it is connected
   t.match(await get(`${url}/events?types=task.ended`), { status: 400, body: /Did you mean "task.end"/ });
 });
 
+t.test('a stream works on a supervisor that does not know one of its types', async (t) => {
+  const { sup, url } = await monitored(t);
+  const { on } = sup;
+  sup.on = (type, listener) => on(type === 'task.slow' ? 'task.unheard-of' : type, listener);
+  const { arrival } = (await openStream(t, `${url}/events`)).read();
+  await sup.run(inline('ping'));
+  t.has(await arrival('task.end'), { execution: { name: 'ping' } });
+});
+
 t.test('a slow client loses events and is told how many; a quick one loses none', async (t) => {
   const { sup, url } = await monitored(t);
   const slow = await openStream(t, `${url}/events?types=task.event`);
