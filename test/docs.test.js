@@ -10,6 +10,7 @@ import {
 import { basename, dirname, join } from 'node:path';
 import t from 'tap';
 import { node, ROOT } from './support/index.js';
+import { heard, wasAsked } from './support/stacks.js';
 import { typeErrors } from './support/typescript.js';
 
 const pages = [
@@ -47,16 +48,15 @@ t.test('a sample that is followed by its output prints that', async (t) => {
   const samples = pages.flatMap(({ page, text }) =>
     [...text.matchAll(SAMPLE)].map((match) => [page, ...match.slice(1)]),
   );
-  for (const guide of ['getting-started', 'errors', 'frameworks', 'overload', 'deploying'])
+  for (const guide of ['getting-started', 'errors', 'slow-tasks', 'frameworks', 'overload', 'deploying'])
     t.ok(
       samples.some(([page]) => page === `docs/${guide}.md`),
       guide,
     );
   for (const [page, file, printed] of samples) {
-    const { code, stdout, stderr } = await node(['--import', 'tsx', file], {
-      cwd: join(scratch, basename(page)),
-    });
-    t.strictSame([code, stdout], [0, printed], `${page}: ${file}`, { stderr });
+    const cwd = join(scratch, basename(page));
+    const { code, stdout, stderr } = await heard(() => node(['--import', 'tsx', file], { cwd }), wasAsked);
+    t.strictSame([code, stdout.replaceAll(cwd, '/app')], [0, printed], `${page}: ${file}`, { stderr });
   }
 });
 

@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { node, program, ROOT, startNode, tempDir } from './support/index.js';
+import { heard, wasAsked } from './support/stacks.js';
 
 function folder(t) {
   const dir = tempDir(t);
@@ -12,13 +13,14 @@ function folder(t) {
 }
 
 t.test('the tour places files by their size, and contains four faults', async (t) => {
-  const { code, stdout } = await node(['examples/tour/main.js', folder(t)]);
+  const { code, stdout } = await heard(() => node(['examples/tour/main.js', folder(t)]), wasAsked);
   t.equal(code, 0);
   t.match(stdout, /2 files, 1.0 MB → .*: 1 in-process, 1 on threads/);
   t.match(
     stdout,
-    /endless loop +thread +timeout.*\n.*exit +thread +crashed.*\n.*hog +process +crashed.*\n.*flaky +inline +ok/,
+    /loop \(thread\): timeout[^]*exit \(thread\): crashed[^]*hog \(process\): crashed[^]*flaky \(inline\): ok/,
   );
+  t.match(stdout, /It was computing, in:\n +at findEnd \(.*tasks\.js:\d+/);
   t.match(stdout, /Health: ok/);
   t.match(await node(['examples/tour/main.js', 'no-such-folder']), {
     code: 1,
@@ -28,8 +30,9 @@ t.test('the tour places files by their size, and contains four faults', async (t
 
 t.test('with --monitor the tour keeps running under the dashboard until it is interrupted', async (t) => {
   const { child, printed, closed } = startNode(t, ['examples/tour/main.js', folder(t), '--monitor']);
-  const [, url] = await printed(/Dashboard: (\S+) /);
-  t.match(await (await fetch(new URL('health', url))).json(), { name: 'tour' });
+  const [, url, token] = await printed(/Dashboard: (\S+)#token=(\S+) /);
+  const failures = await fetch(new URL('failures', url), { headers: { authorization: `Bearer ${token}` } });
+  t.match(await failures.text(), 'endless loop');
   child.kill('SIGINT');
   t.match(await closed, { code: 0 });
 });
@@ -45,7 +48,7 @@ t.test(
 );
 
 for (const name of readdirSync(join(ROOT, 'examples')).filter(
-  (name) => !['tour', 'service'].includes(name),
+  (name) => !['tour', 'service', 'monitoring'].includes(name),
 )) {
   t.test(
     `the ${name} example runs to its end`,

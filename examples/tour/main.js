@@ -1,5 +1,6 @@
 // npm start [folder] [-- --monitor [--port N]]
 // Sends a folder's files to be hashed and compressed, then shows four faults being contained.
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -74,7 +75,8 @@ async function misbehave(sup, { signal, print }) {
   print('\nFour tasks that misbehave');
   for (const task of [endlessLoop, quitter, memoryHog, flaky]) {
     const { status, isolation, value, error } = await sup.spawn(task, undefined, { signal }).outcome;
-    print(`  ${task.name.padEnd(13)} ${isolation.padEnd(8)} ${status.padEnd(8)} ${value ?? error.message}`);
+    print(`\n  ${task.name} (${isolation}): ${status}`);
+    print((value ?? error.message).replace(/^/gm, '    '));
   }
 }
 
@@ -98,8 +100,9 @@ async function showHealth(sup) {
 
 async function keepRunning(sup) {
   const { serveMonitor } = await import('overtree/monitor');
-  const monitor = await serveMonitor(sup, { port: Number(flags.port) });
-  console.log(`\nDashboard: ${monitor.url}  (Ctrl-C to stop)`);
+  const token = randomUUID();
+  const monitor = await serveMonitor(sup, { port: Number(flags.port), token, diagnostics: true });
+  console.log(`\nDashboard: ${monitor.url}/#token=${token}  (Ctrl-C to stop)`);
   const quit = new AbortController();
   void Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]).then(() => quit.abort());
   const quietly = { signal: quit.signal, print() {} };

@@ -17,12 +17,19 @@ export const digest = defineTask({
   }),
 });
 
+function findEnd(list) {
+  while (list.next) list = list.next;
+  return list;
+}
+
 export const endlessLoop = defineTask({
   name: 'endless loop',
   module: import.meta.url,
   timeout: '300ms',
   run() {
-    for (;;);
+    const ring = {};
+    ring.next = ring;
+    return findEnd(ring);
   },
 });
 

@@ -41,7 +41,6 @@ export class Trend {
 
   /** It was `shed` if it was turned away for lack of room or time. */
   failed(shed: boolean, at: number): void {
-    if (at - this.#failedAt > FAILING_FOR_MS) this.#outcomes = 0;
     this.#note(1);
     this.#failedAt = at;
     if (!shed) return;

@@ -151,7 +151,7 @@ t.test(
     t.strictSame(lines(), ['patient#1']);
     await until(() => sup.health().status === 'ok');
     t.strictSame(
-      logger.lines.filter(({ pool }) => pool === 'far').map(({ level }) => level),
+      logger.lines.filter(({ pool, execution }) => pool === 'far' && !execution).map(({ level }) => level),
       ['warn', 'info'],
     );
   },

@@ -1,0 +1,173 @@
+import { defineTask } from 'overtree';
+import t from 'tap';
+import { failureDetails } from '#dist/src/extension.js';
+import * as stuck from '../../../fixtures/stuck.js';
+import { exit } from '../../../fixtures/tasks.js';
+import { failure, next, on, start } from '../../../support/index.js';
+import { heard, lineOf } from '../../../support/stacks.js';
+
+const fail = (sup, message, options) => sup.spawn(stuck.fails, { message, doc: message }, options).outcome;
+const counts = (sup) => sup.health().failureGroups.map(({ messages, count }) => [messages[0], count]);
+/** A word with no digit in it. */
+const word = (n) => [...String(n)].map((digit) => 'abcdefghij'[digit]).join('');
+
+t.test('a noisy cause does not push out a rare one, and each has a true count', async (t) => {
+  const sup = await start(t);
+  const began = Date.now();
+  await fail(sup, 'The disk is full.');
+  await fail(sup, 'HTTP 404');
+  await fail(sup, 'HTTP 503');
+  for (let row = 1; row <= 60; row++) await fail(sup, `Row ${row} of ${crypto.randomUUID()} is bad.`);
+  const [noisy, ...rare] = sup.health().failureGroups;
+  t.match(noisy, {
+    kind: 'task',
+    name: 'fails',
+    status: 'error',
+    count: 60,
+    messages: [/^Row 60 /],
+    varied: false,
+  });
+  t.ok(began <= noisy.firstAt && noisy.firstAt <= noisy.lastAt && noisy.lastAt <= Date.now());
+  t.strictSame(counts(sup).slice(1), [
+    ['HTTP 503', 1],
+    ['HTTP 404', 1],
+    ['The disk is full.', 1],
+  ]);
+
+  await fail(sup, 'The disk is full.');
+  t.match(sup.health().failureGroups[0], { key: rare[2].key, count: 2, firstAt: rare[2].firstAt });
+});
+
+t.test('the endless messages of one line come to share a group', async (t) => {
+  const sup = await start(t);
+  for (let n = 0; n < 100; n++) await fail(sup, `User ${word(n)} is unknown.`);
+  const groups = sup.health().failureGroups;
+  t.strictSame(
+    groups.map(({ count, varied }) => [count, varied]),
+    [[90, true], ...Array(10).fill([1, false])],
+  );
+});
+
+t.test('past 500 groups, the task that has the most loses its stalest', async (t) => {
+  const sup = await start(t);
+  await fail(sup, 'rare');
+  const coded = defineTask({
+    name: 'coded',
+    run: (code) => Promise.reject(Object.assign(new Error('no'), { code })),
+  });
+  await sup
+    .map(
+      coded,
+      Array.from({ length: 600 }, (_, n) => `E${n}`),
+    )
+    .toArray();
+  const groups = sup.health().failureGroups;
+  t.strictSame(
+    [groups.length, groups[0].code, groups.at(-2).code, groups.at(-1).name],
+    [500, 'E599', 'E101', 'fails'],
+  );
+});
+
+t.test('an attempt that was retried keeps its cause, though its call succeeded', async (t) => {
+  const sup = await start(t, on('thread'));
+  const retry = { attempts: 3, backoff: { initial: 1 } };
+  const once = defineTask({
+    name: 'once',
+    isolation: 'inline',
+    retry,
+    run: (_, { attempt }) =>
+      attempt === 3 || Promise.reject(new Error('reset', { cause: new Error('by peer') })),
+  });
+  await sup.run(once);
+  t.match(sup.health().failureGroups, [
+    { name: 'once', count: 2, retried: 2, messages: ['reset', 'by peer'] },
+  ]);
+  t.strictSame(sup.health().failures, []);
+
+  await fail(sup, 'always', { retry });
+  t.match(sup.health().failureGroups[0], { count: 3, retried: 2, worker: 'thread-1', pool: 'thread' });
+});
+
+t.test('a worker has one name, in errors, outcomes, events and health', async (t) => {
+  const sup = await start(t, { pools: { other: { isolation: 'thread' } } });
+  await sup.run(stuck.quick, undefined, { isolation: 'thread' });
+  const exited = next(sup, 'worker.exit');
+  const outcome = await sup.spawn(exit, 3, { pool: 'other' }).outcome;
+  const seat = { worker: 'other-1', pool: 'other' };
+  t.match(outcome, { ...seat, error: { ...seat, message: /crashed: worker other-1 exited with code 3/ } });
+  t.match(await exited, {
+    worker: { id: 'other-1' },
+    execution: { id: outcome.id },
+    error: { message: /^Worker other-1 exited/ },
+  });
+  t.match(sup.health(), { failures: [seat], failureGroups: [seat] });
+});
+
+t.test('health has no stacks and no describe data, not even inside another message', async (t) => {
+  const sup = await start(t, { intensity: Infinity, children: [{ id: 'a', actor: stuck.threadActor }] });
+  const error = await heard(() =>
+    failure(sup.run(stuck.spins, { doc: 'secret' }, { timeout: 50, grace: 50 })),
+  );
+  await sup.spawn(stuck.fails, { message: `Rendering failed: ${error.message}` }).outcome;
+  await heard(() => failure(sup.actor('a').spin()));
+  await fail(sup, 'thrown', { isolation: 'thread' });
+  t.notMatch(JSON.stringify(sup.health()), /stuck\.js|secret|, in:/);
+
+  const details = failureDetails(sup);
+  t.match(
+    details.find(({ name, activity }) => name === 'spins' && activity === 'computing'),
+    { stack: lineOf('spins'), about: 'secret' },
+  );
+  t.match(
+    details.find(({ kind }) => kind === 'child'),
+    { name: 'a', worker: 'child:a-1', stack: lineOf('spins') },
+  );
+  t.match(details[0].stack.split('\n'), [lineOf('fails')]);
+});
+
+t.test('a child remembers its last crash, through its own restart and that of its supervisor', async (t) => {
+  let crash;
+  const db = { id: 'db', start: (ctx) => void (crash = ctx.exit) };
+  const others = Array.from({ length: 30 }, (_, n) => ({ id: `user-${n}`, start() {} }));
+  const sup = await start(t, {
+    children: [{ id: 'store', strategy: 'rest_for_one', intensity: 2, children: [db, ...others] }],
+  });
+  const dbHealth = () => sup.health().tree[0].children[0];
+  t.notOk('lastCrash' in dbHealth());
+
+  for (const count of [1, 2, 3]) {
+    t.strictSame(sup.health().warnings, []);
+    const back = next(sup, 'child.start', ({ path }) => path === (count < 3 ? 'store/user-29' : 'store'));
+    crash(new Error('Connection lost.', { cause: new Error('reset by peer') }));
+    await back;
+    t.match(dbHealth(), {
+      state: 'running',
+      lastCrash: { count, at: Number, messages: ['Connection lost.', 'reset by peer'] },
+    });
+  }
+  const { status, warnings, failureGroups, tree } = sup.health();
+  t.strictSame(
+    [status, warnings],
+    ['ok', ['Child "store/db" keeps restarting: it has crashed 3 times in a row.']],
+  );
+  t.strictSame(
+    failureGroups.map(({ kind, name, count }) => [kind, name, count]),
+    [
+      ['child', 'store', 1],
+      ['child', 'store/db', 3],
+    ],
+  );
+  t.equal(
+    tree[0].children.filter(({ lastCrash }) => lastCrash).length,
+    1,
+    'those that were only stopped have none',
+  );
+});
+
+t.test("an error of an actor's method is grouped like a task's", async (t) => {
+  const sup = await start(t, { children: [{ id: 'a', actor: stuck.slowActor }] });
+  await failure(sup.actor('a').fail());
+  t.match(sup.health().failureGroups, [
+    { name: 'slowActor.fail', worker: 'child:a-1', messages: ['no such account'] },
+  ]);
+});
