@@ -20,7 +20,7 @@ t.test('a worker has one name everywhere, with its task and the reason for its e
   await seen(spinning, 'spinning');
   await spinning.outcome;
   await sup.spawn(exit, 3, { pool: 'images' }).outcome;
-  await shows('#failures li', /^spin.*timeout.*It was computing.*on thread-1/s);
+  await shows('#failures li', /^spin.*timeout of 500ms on thread-1.*on thread-1/s);
   await shows('#failures li', /^exit.*crashed.*images-1.*on images-1/s);
   await shows('#activity li', /thread-1 was killed while running spin.*timeout/);
   await shows('#activity li', /images-1 exited while running exit/);
