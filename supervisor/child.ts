@@ -21,8 +21,9 @@ export interface ChildInfo {
 /** `'abandoned'`: an in-process child whose `stop` outlasted its `shutdown`. */
 export type ExitReason = 'exited' | 'crashed' | 'start_failed' | 'stopped' | 'killed' | 'abandoned';
 
+/** Whether an exit that has an error is a crash. A supervisor that gives up has `'exited'`, as in OTP. */
 export function isCrash(reason: ExitReason): boolean {
-  return reason === 'crashed' || reason === 'start_failed';
+  return reason === 'crashed' || reason === 'start_failed' || reason === 'exited';
 }
 
 export type TreeEvent =

@@ -3,6 +3,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import threads from 'node:worker_threads';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { killGroup } from '../programs/process-group.js';
+import { mayInspect } from '../util/inspector-session.js';
 import { ownFile } from '../util/own-files.js';
 import { FrameReader } from '../wire/frame-reader.js';
 import type { Sink } from '../wire/frame-writer.js';
@@ -33,7 +34,7 @@ process.on('SIGINT', ignore).on('SIGTERM', ignore);
 // its own file out of an archive, so it gets the text.
 const watchdog = new threads.Worker(readFileSync(ownFile('lib/cjs/watchdog.cjs'), 'utf8'), {
   eval: true,
-  workerData: { gate: gate.memory, memoryLimitMb },
+  workerData: { gate: gate.memory, memoryLimitMb, mayInspect: mayInspect() },
   execArgv: [],
   env: {},
 });

@@ -23,9 +23,9 @@ import { Connection } from './connection.js';
 import { LoadedTasks } from './loaded-tasks.js';
 import type { MethodCalls } from './method-calls.js';
 import { takeOn } from './hooks/likeness.js';
-import { answerLooks } from './hooks/looks.js';
 import { captureOutput } from './hooks/output.js';
 import { followPrograms } from './hooks/programs.js';
+import { installWitness, readySourceMaps } from './hooks/witness.js';
 import { OpenRequests } from './requests.js';
 import { catchStrays, currentAttempt, watchLeftovers } from './hooks/strays.js';
 
@@ -84,7 +84,7 @@ export class Server implements OrderHandler, AttemptRunner {
     ));
     this.requests = new OpenRequests(toHost);
     this.#fromHost = new FromHost(this, this.requests);
-    answerLooks();
+    installWitness();
     captureOutput(toHost);
     catchStrays(toHost, {
       isRunning: () => this.#attempts.size > 0,
@@ -157,6 +157,7 @@ export class Server implements OrderHandler, AttemptRunner {
       .load(task, address, tracing ? this.#forwardSpans(tracing) : undefined)
       .then(([result, error]) => {
         unwatch?.();
+        readySourceMaps();
         if (!error) this.#reportMemory(now(), false);
         this.#toHost.loaded(error && this.#tainted ? LoadResult.Spoiled : result, error);
         this.work();

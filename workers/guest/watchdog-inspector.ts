@@ -1,20 +1,22 @@
-/** The watchdog's way into the main thread of its process. No port is opened, and nothing is loaded until it is used. */
 import type { Session } from 'node:inspector';
-import { LOOK, type InspectorReply, type InspectorRequest, type Sighting } from '../wire/protocol.js';
+import { connectToMainThread } from '../util/inspector-session.js';
+import { sight, type InspectorReply, type InspectorRequest, type Sighting } from '../wire/sighting.js';
 
-function connect(): Session {
-  const session = new (process.getBuiltinModule('node:inspector').Session)();
-  session.connectToMainThread();
-  return session;
-}
-
-/** Passes on the host's requests, over one session that lasts until `disconnect`. */
-export class InspectorRelay {
+/** The watchdog's way into the main thread of its process. Nothing is loaded until it is used. */
+export class WatchdogInspector {
+  /** The host's, which lasts until `disconnect`. */
   #session: Session | undefined;
 
-  async post({ id, method, params }: InspectorRequest): Promise<InspectorReply> {
+  /** @param allowed What `mayInspect` says on the main thread. This one was started without the flags that decide it. */
+  constructor(private readonly allowed: boolean) {}
+
+  /** Passes on a request of the host's. */
+  async relay({ id, method, params }: InspectorRequest): Promise<InspectorReply> {
     try {
-      return { id, result: await post((this.#session ??= connect()), method, params) };
+      return {
+        id,
+        result: await post((this.#session ??= connectToMainThread(this.allowed)), method, params),
+      };
     } catch (error) {
       return { id, error: { message: (error as Error).message } };
     }
@@ -24,15 +26,15 @@ export class InspectorRelay {
     this.#session?.disconnect();
     this.#session = undefined;
   }
-}
 
-/** Where the main thread is. It stays pending for as long as that is in a native call. */
-export async function look(): Promise<Sighting | undefined> {
-  const session = connect();
-  try {
-    return ((await post(session, LOOK.method, LOOK.params)) as { result: { value?: Sighting } }).result.value;
-  } finally {
-    session.disconnect();
+  /** Where the main thread is. It stays pending for as long as that is in a native call. */
+  async look(): Promise<Sighting | undefined> {
+    const session = connectToMainThread(this.allowed);
+    try {
+      return await sight((method, params) => post(session, method, params));
+    } finally {
+      session.disconnect();
+    }
   }
 }
 

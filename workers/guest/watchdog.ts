@@ -10,16 +10,21 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { killGroup } from '../programs/process-group.js';
 import { Gate } from '../wire/gate.js';
-import { Pipe, type InspectorRequest } from '../wire/protocol.js';
-import { InspectorRelay, look } from './watchdog-inspector.js';
+import { Pipe } from '../wire/protocol.js';
+import type { InspectorRequest } from '../wire/sighting.js';
+import { WatchdogInspector } from './watchdog-inspector.js';
 
 const POLL_MS = 10;
 /** It takes at least this much growth to make another look worthwhile. */
 const LEAST_GROWTH_MB = 2;
 
-const { gate: memory, memoryLimitMb } = workerData as { gate: SharedArrayBuffer; memoryLimitMb: number };
+const {
+  gate: memory,
+  memoryLimitMb,
+  mayInspect,
+} = workerData as { gate: SharedArrayBuffer; memoryLimitMb: number; mayInspect: boolean };
 const gate = new Gate(memory);
-const inspector = new InspectorRelay();
+const inspector = new WatchdogInspector(mayInspect);
 const die = (): void => killGroup(process.pid);
 const host = new Socket({ fd: Pipe.ToWatchdog }).on('error', die).on('end', die);
 
@@ -37,7 +42,7 @@ function say(line: string): void {
 }
 
 async function relay(request: string): Promise<void> {
-  const reply = await inspector.post(JSON.parse(request) as InspectorRequest);
+  const reply = await inspector.relay(JSON.parse(request) as InspectorRequest);
   host.write(`${JSON.stringify(reply)}\n`);
 }
 
@@ -67,10 +72,11 @@ async function keepToLimit(): Promise<void> {
     lowMb = mb;
     looking = true;
     // After a failure it is not tried again.
-    look()
+    inspector
+      .look()
       .then((sighting) => {
         looking = false;
-        if (sighting?.stack) say(`seen ${JSON.stringify(sighting)}`);
+        if (sighting) say(`seen ${JSON.stringify(sighting)}`);
       })
       .catch(ignore);
   }

@@ -63,13 +63,13 @@ export function useCompiler(from: string): boolean {
 
 function hook(language: Language, from: string): boolean {
   const { extensions } = createRequire(from);
+  // Stacks would otherwise have the lines of code that is in no file.
+  if (thisThread.isWorker) process.setSourceMapsEnabled(true);
   // A preload's hook for TypeScript is left as it is.
   if (hooked.has(language) || (language === 'typeScript' && extensions['.ts'])) return true;
   const { endings, find } = LANGUAGES[language];
   const compile = find(from);
   if (!compile) return false;
-  // Stacks would otherwise have the lines of code that is in no file.
-  if (thisThread.isWorker) process.setSourceMapsEnabled(true);
   const plain = extensions['.js'];
   for (const ending of endings) {
     extensions[ending] = (module, file): unknown => {

@@ -5,10 +5,7 @@ import { ownRoot } from './own-files.js';
 const MOST_FRAMES = 30;
 const LONGEST_FRAME = 300;
 /** Ours and Node's are counted before they are left out. */
-const MOST_CAPTURED = 100;
-
-/** What code of ours that is in no file calls itself. */
-export const OWN_SOURCE = 'overtree:inspector';
+export const MOST_CAPTURED = 100;
 
 /** Another copy of the package, the libraries that call a task for us, and the hooks that follow its promises. */
 const PLUMBING =
@@ -39,7 +36,7 @@ export function userFrames(stack: string): string | undefined {
 
 /** A frame has a URL or a path. */
 function placesOf(root: URL | undefined): string[] {
-  return root ? [OWN_SOURCE, root.href, fileURLToPath(root)] : [OWN_SOURCE];
+  return root ? [root.href, fileURLToPath(root)] : [];
 }
 
 /** The frames that have led here. They are written as any error's are, so source maps apply. */

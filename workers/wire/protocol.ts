@@ -1,7 +1,6 @@
 /** What both ends of a worker's link agree on. The frames are in `to-worker.ts` and `to-host.ts`. */
 import type { ChildRules } from '../task/classify.js';
 import type { Execution, Metadata } from '../task/execution.js';
-import { OWN_SOURCE } from '../util/user-frames.js';
 import type { ChannelEnd } from './channel.js';
 import type { Likeness } from './likeness.js';
 
@@ -34,42 +33,6 @@ export interface Stray {
   readonly error: Error;
   readonly execution?: Execution;
   readonly metadata?: Metadata;
-}
-
-/** The global under which a worker keeps the function that gives a `Sighting`. */
-export const LOOK_KEY = 'overtree.look';
-
-/** The inspector's request that calls it, in the middle of whatever JavaScript the worker is running. */
-export const LOOK = {
-  method: 'Runtime.evaluate',
-  params: {
-    expression: `globalThis[Symbol.for('${LOOK_KEY}')]?.()\n//# sourceURL=${OWN_SOURCE}`,
-    returnByValue: true,
-    silent: true,
-  },
-};
-
-/** What an interrupted worker was doing. */
-export interface Sighting {
-  /** The user's frames, if there were any. */
-  readonly stack?: string;
-  /** The attempt whose code it was, and those that it is a part of. Empty if that is not known. */
-  readonly tickets: readonly number[];
-  /** The name of that attempt's task, and whether it had ended. */
-  readonly task?: string;
-  readonly leftover?: boolean;
-}
-
-export interface InspectorRequest {
-  readonly id: number;
-  readonly method: string;
-  readonly params?: object;
-}
-
-export interface InspectorReply {
-  readonly id: number;
-  readonly result?: unknown;
-  readonly error?: { readonly message: string };
 }
 
 /** What a thread gets from its one piscina task. */

@@ -55,7 +55,7 @@ interface Entry {
 export class FailureGroups {
   /** By cause, the one that failed longest ago first. */
   readonly #entries = new Map<string, Entry>();
-  readonly #perOwner = new Counter();
+  readonly #perOwner = { task: new Counter(), child: new Counter() };
   readonly #perSource = new Counter();
   #made = 0;
 
@@ -84,7 +84,7 @@ export class FailureGroups {
     this.#entries.delete(cause);
     this.#entries.set(cause, { group, details, owner, source });
     if (before) return;
-    this.#perOwner.add(owner, 1);
+    this.#perOwner[kind].add(owner, 1);
     this.#perSource.add(source, 1);
     if (this.#entries.size > MOST_GROUPS) this.#dropOne();
   }
@@ -98,12 +98,15 @@ export class FailureGroups {
     return [...this.#entries.values()].reverse().map(({ group, details }) => ({ ...group, ...details }));
   }
 
+  /** From whichever kind has more, so that a thousand children that crash together leave the tasks half of the room. */
   #dropOne(): void {
-    const { most } = this.#perOwner;
+    const { task, child } = this.#perOwner;
+    const owners = task.total > child.total ? task : child;
+    const { most } = owners;
     for (const [cause, { owner, source }] of this.#entries) {
-      if (this.#perOwner.of(owner) < most) continue;
+      if (owners.of(owner) < most) continue;
       this.#entries.delete(cause);
-      this.#perOwner.add(owner, -1);
+      owners.add(owner, -1);
       this.#perSource.add(source, -1);
       return;
     }
@@ -111,6 +114,7 @@ export class FailureGroups {
 }
 
 class Counter {
+  total = 0;
   readonly #counts = new Map<string, number>();
 
   get most(): number {
@@ -123,6 +127,7 @@ class Counter {
 
   add(key: string, change: number): void {
     const count = this.of(key) + change;
+    this.total += change;
     if (count === 0) this.#counts.delete(key);
     else this.#counts.set(key, count);
   }

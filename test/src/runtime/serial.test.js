@@ -47,7 +47,7 @@ async function observe(sup) {
     outcomes: outcomes.map(({ status, value, error }) => ({
       status,
       value,
-      error: error && [error.name, { ...error }],
+      error: error && [error.name, { ...error, worker: undefined, pool: undefined, activity: undefined }],
     })),
   };
 }

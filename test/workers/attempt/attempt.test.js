@@ -43,7 +43,7 @@ for (const place of WORKERS) {
     t.match(outcome.error, {
       code: 'ERR_TASK_TIMEOUT',
       task: 'spin',
-      message: /timeout of 200ms. Raise "timeout"/,
+      message: `timeout of 200ms on ${place}-1. `,
     });
     const { reason, worker } = await exited;
     const count = counter?.[0];

@@ -2,7 +2,7 @@ import type { Death } from '../../task/errors.js';
 import type { FrameWriter } from '../../wire/frame-writer.js';
 import type { Frame } from '../../wire/frames.js';
 import type { Lookout } from '../../wire/lookout.js';
-import type { InspectorReply, InspectorRequest, Sighting } from '../../wire/protocol.js';
+import type { InspectorReply, InspectorRequest, Sighting } from '../../wire/sighting.js';
 
 /** How a thread or process is to be started. */
 export interface LinkSettings {

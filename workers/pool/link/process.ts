@@ -12,7 +12,7 @@ import { FrameReader } from '../../wire/frame-reader.js';
 import { FrameWriter, type Sink } from '../../wire/frame-writer.js';
 import { Lookout } from '../../wire/lookout.js';
 import { readFrames } from '../../wire/pipe.js';
-import type { InspectorReply, Sighting } from '../../wire/protocol.js';
+import type { InspectorReply, Sighting } from '../../wire/sighting.js';
 import { collectAtExit } from './coverage.js';
 import { ownNode, processEnv, withoutHostFlags } from './flags.js';
 import type { InspectorSession, Link, LinkListener, LinkSettings } from './link.js';

@@ -1,6 +1,21 @@
-import { isMainThread } from 'node:worker_threads';
-import type { InspectorReply } from '../../wire/protocol.js';
+import { connectToMainThread } from '../../util/inspector-session.js';
+import type { InspectorReply } from '../../wire/sighting.js';
 import type { InspectorSession } from './link.js';
+
+const LONGEST_EXIT_WAIT_MS = 2000;
+
+/** For each open session, the ids of its requests that have had no reply. */
+const unanswered = new Set<Set<number>>();
+
+/**
+ * Node ends each thread once as it exits, and then waits for it. If that landed in the inspector's call, a thread that
+ * spins would be waited for for ever. Replies come by interrupt, so they arrive during this wait.
+ */
+function awaitReplies(): void {
+  const cell = new Int32Array(new SharedArrayBuffer(4));
+  for (let ms = 0; ms < LONGEST_EXIT_WAIT_MS && [...unanswered].some(({ size }) => size > 0); ms++)
+    Atomics.wait(cell, 0, 0, 1);
+}
 
 /**
  * Reaches the inspector of one thread through the main thread's, with no port. Node attaches to all threads or to none,
@@ -10,9 +25,9 @@ import type { InspectorSession } from './link.js';
  * than settle a promise.
  */
 export function inspectThread(threadId: number, receive: (reply: InspectorReply) => void): InspectorSession {
-  const session = new (process.getBuiltinModule('node:inspector').Session)();
+  const session = connectToMainThread();
   let sessionId: string | undefined;
-  let open = true;
+  const ids = new Set<number>();
   const attached = new Promise<void>((resolve) =>
     session.on('NodeWorker.attachedToWorker', ({ params }) => {
       if (!params.workerInfo.title.startsWith(`[worker ${threadId}]`)) return;
@@ -21,24 +36,27 @@ export function inspectThread(threadId: number, receive: (reply: InspectorReply)
     }),
   );
   session.on('NodeWorker.receivedMessageFromWorker', ({ params }) => {
-    if (params.sessionId === sessionId) receive(JSON.parse(params.message) as InspectorReply);
+    if (params.sessionId !== sessionId) return;
+    const reply = JSON.parse(params.message) as InspectorReply;
+    ids.delete(reply.id);
+    receive(reply);
   });
-  if (isMainThread) session.connect();
-  else session.connectToMainThread();
   session.post('NodeWorker.enable', { waitForDebuggerOnStart: false });
+  if (unanswered.add(ids).size === 1) process.on('exit', awaitReplies);
 
   return {
     send(request) {
       const post = (): void => {
-        if (open)
-          session.post('NodeWorker.sendMessageToWorker', { sessionId, message: JSON.stringify(request) });
+        if (!unanswered.has(ids)) return;
+        ids.add(request.id);
+        session.post('NodeWorker.sendMessageToWorker', { sessionId, message: JSON.stringify(request) });
       };
       // From the main thread it is attached at once, and the request can overtake an abort.
       if (sessionId === undefined) void attached.then(post);
       else post();
     },
     close() {
-      open = false;
+      if (unanswered.delete(ids) && unanswered.size === 0) process.off('exit', awaitReplies);
       session.disconnect();
     },
   };

@@ -4,6 +4,7 @@ import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { needDescriptors } from '../../../supervisor/base/descriptors.js';
 import { toError } from '../../../supervisor/base/errors.js';
+import { realTimer } from '../../../supervisor/base/timers.js';
 import type { Death } from '../../task/errors.js';
 import { lazily, ownFile } from '../../util/own-files.js';
 import { TimeSlice } from '../../util/time-slice.js';
@@ -11,10 +12,14 @@ import { Channel, createChannel } from '../../wire/channel.js';
 import { FrameWriter } from '../../wire/frame-writer.js';
 import { Gate } from '../../wire/gate.js';
 import { Lookout } from '../../wire/lookout.js';
-import type { Handover, InspectorReply } from '../../wire/protocol.js';
+import type { Handover } from '../../wire/protocol.js';
+import type { InspectorReply } from '../../wire/sighting.js';
 import { threadFlags, withResolver } from './flags.js';
 import type { InspectorSession, Link, LinkListener, LinkSettings } from './link.js';
 import { inspectThread } from './thread-inspector.js';
+
+/** A termination that lands in the inspector's call ends only that call, and the task goes on. So it is repeated. */
+const TERMINATE_AGAIN_MS = [2, 10, 50, 250];
 
 const library = lazily<{ Piscina: typeof Piscina }>('piscina');
 
@@ -28,9 +33,11 @@ export class ThreadLink implements Link {
   readonly pid = process.pid;
   readonly threadId: number;
   readonly #piscina: Piscina;
+  readonly #thread: Worker;
   readonly #channel: Channel;
   readonly #gate = new Gate();
   readonly #slice = new TimeSlice(() => this.poll());
+  #inspected = false;
 
   constructor(
     { env, execArgv = threadFlags(env), workerData }: LinkSettings,
@@ -71,6 +78,7 @@ export class ThreadLink implements Link {
       throw new Error(
         'Node refused to make a thread. It does so if "execArgv" has a flag of V8 or of the process.',
       );
+    this.#thread = thread;
     this.threadId = thread.threadId;
     near.bell.on('message', () => this.#slice.allows(now()) && this.poll()).unref();
     thread.prependListener('error', (error) => (failure = toError(error)));
@@ -102,11 +110,15 @@ export class ThreadLink implements Link {
   }
 
   inspect(receive: (reply: InspectorReply) => void): InspectorSession {
+    this.#inspected = true;
     return inspectThread(this.threadId, receive);
   }
 
   kill(): void {
     this.#piscina.destroy().catch(ignore);
+    if (!this.#inspected) return;
+    this.#inspected = false;
+    for (const ms of TERMINATE_AGAIN_MS) realTimer(ms, () => void this.#thread.terminate()).unref();
   }
 }
 

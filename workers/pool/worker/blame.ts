@@ -3,7 +3,8 @@ import { inStints } from '../../../supervisor/base/stint.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { crashed, describeDeath, noWorker, type Death, type Scene } from '../../task/errors.js';
 import type { WorkerEvent } from '../../task/execution.js';
-import type { Sighting } from '../../wire/protocol.js';
+import { userFrames } from '../../util/user-frames.js';
+import type { Sighting } from '../../wire/sighting.js';
 import type { Tickets } from './tickets.js';
 
 /** An attempt that has seen this many workers fail before they ran anything would only make more. */
@@ -49,7 +50,7 @@ export class Blame {
   }
 
   seen(sighting: Sighting): void {
-    this.#lastSeen = sighting;
+    if (userFrames(sighting.frames)) this.#lastSeen = sighting;
   }
 
   /** It has died by itself, or is about to. */
@@ -77,7 +78,7 @@ export class Blame {
     return this.#answer(lost, (attempt) => {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
       const seen = this.#lastSeenOf(fate);
-      const stack = seen?.tickets.includes(attempt.ticket) ? seen.stack : undefined;
+      const stack = seen?.tickets.includes(attempt.ticket) ? userFrames(seen.frames) : undefined;
       attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene, stack), Infinity);
     });
   }

@@ -4,7 +4,8 @@ import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import { messageOf, SupervisorError, toError } from '../../../supervisor/base/errors.js';
 import { realTimer } from '../../../supervisor/base/timers.js';
 import { NO_ANSWER, unasked, type Whereabouts } from '../../task/whereabouts.js';
-import { LOOK, type InspectorReply, type Sighting } from '../../wire/protocol.js';
+import { userFrames } from '../../util/user-frames.js';
+import { sight, type InspectorReply, type Ownership } from '../../wire/sighting.js';
 import type { InspectorSession, Link } from '../link/link.js';
 
 const LOOK_PATIENCE_MS = 1000;
@@ -14,7 +15,7 @@ const PROFILE_PATIENCE_MS = 5000;
 
 const ENDED = 'the worker ended first';
 
-export type Look = Whereabouts & Sighting;
+export type Look = Whereabouts & Ownership;
 
 /** Its message ends a sentence that says that the worker could not be asked. */
 class Unanswered extends Error {}
@@ -67,6 +68,9 @@ export class Inspector {
       return await this.#connected(async () => {
         await post('enable');
         await post('start');
+        // The profiler cannot name a loop that V8 optimised while it ran, and would give its time to the caller.
+        // Turning coverage on drops all optimised code, so the loop is optimised again, under the profiler's eyes.
+        await Promise.all([post('startPreciseCoverage'), post('stopPreciseCoverage')]);
         await this.#pause(ms);
         const { profile } = (await post('stop')) as Profiler.StopReturnType;
         return profile;
@@ -96,12 +100,12 @@ export class Inspector {
     const loop = { turns: false };
     this.ping(() => (loop.turns = true));
     for (let tries = 1; ; tries++) {
-      const reply = await this.#post(LOOK.method, LOOK.params, LOOK_PATIENCE_MS);
-      const seen = (reply as { result: { value?: Sighting } }).result.value;
-      if (!seen) throw new Unanswered('it is still starting');
-      if (!seen.stack && !loop.turns) await this.#pause(1);
-      if (!seen.stack && loop.turns) return { ...seen, activity: 'waiting' };
-      if (seen.stack || tries === MOST_TRIES) return { ...seen, activity: 'computing' };
+      const seen = await sight((method, params) => this.#post(method, params, LOOK_PATIENCE_MS));
+      if (!seen) throw new Unanswered('it is still starting, or its stack is full');
+      const stack = userFrames(seen.frames);
+      if (!stack && !loop.turns) await this.#pause(1);
+      if (!stack && loop.turns) return { ...seen, activity: 'waiting' };
+      if (stack || tries === MOST_TRIES) return { ...seen, activity: 'computing', stack };
     }
   }
 

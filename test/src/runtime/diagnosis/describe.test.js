@@ -3,11 +3,11 @@ import t from 'tap';
 import * as stuck from '../../../fixtures/stuck.js';
 import { failure, memoryLogger, on, PLACES, seen, start, WORKERS } from '../../../support/index.js';
 
-/** `stuck.fails`, as the host sees it, with another `describe`. */
+/** A task that throws, with a `describe` that only the host knows. */
 const failsWith = (describe, options) =>
   defineTask({
     name: 'fails',
-    module: new URL('../../../fixtures/stuck.js', import.meta.url),
+    module: new URL('../../../fixtures/described.js', import.meta.url),
     run: ({ message }) => Promise.reject(new Error(message)),
     describe,
     ...options,

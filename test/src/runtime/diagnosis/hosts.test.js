@@ -69,7 +69,7 @@ for (const isolation of WORKERS) {
 }
 
 t.test('a debugger that is attached to the host and its threads is no obstacle', async (t) => {
-  const { closed, printed, output } = startNode(t, ['--inspect-brk=127.0.0.1:0', HOST, 'thread']);
+  const { closed, printed, output } = startNode(t, [HOST, 'thread', 'debugged']);
   const [url] = await until(() => /ws:\S+/.exec(output.stderr));
   const socket = new WebSocket(url);
   let id = 0;
@@ -81,7 +81,6 @@ t.test('a debugger that is attached to the host and its threads is no obstacle',
   };
   socket.onmessage = ({ data }) => {
     const { method, params } = JSON.parse(data);
-    if (method === 'Debugger.paused') post('Debugger.resume');
     if (method !== 'NodeWorker.attachedToWorker') return;
     const message = JSON.stringify({ id: 1, method: 'Debugger.enable' });
     post('NodeWorker.sendMessageToWorker', { sessionId: params.sessionId, message });
@@ -91,3 +90,27 @@ t.test('a debugger that is attached to the host and its threads is no obstacle',
   t.match(JSON.parse(line), ANSWERED);
   t.match(await closed, { code: 0 });
 });
+
+t.test(
+  'looks do no harm to a task that is inside a regular expression, with source maps on or off',
+  async (t) => {
+    for (const flags of [[], ['--enable-source-maps']])
+      t.match(await node([...flags, 'test/fixtures/hosts/interrupted.js', 'regex']), {
+        code: 0,
+        stdout: 'done\n',
+      });
+  },
+);
+
+for (const how of ['kill', 'exit']) {
+  t.test(
+    `a spinning thread ends at a${how === 'exit' ? 'n' : ''} ${how} that comes in the middle of a look`,
+    async (t) => {
+      const result = await node(['test/fixtures/hosts/interrupted.js', how], {
+        timeout: 30_000,
+        killSignal: 'SIGKILL',
+      });
+      t.match(result, { code: 0, stdout: 'done\n' });
+    },
+  );
+}

@@ -38,6 +38,8 @@ for (const isolation of WORKERS) {
       const { handle, release } = await spinning(t, sup);
       const id = workerOf(sup, isolation);
 
+      // By then V8 has optimised the loop.
+      await until(() => sup.health().pools.some(({ workers }) => workers[0]?.tasks[0]?.runningMs > 200));
       const profiling = sup.profile(id, { duration: 200 });
       await t.rejects(sup.profile(id), { code: 'ERR_LIMIT', message: /already being profiled/ });
       for (const found of await Promise.all([sup.inspect(id), sup.inspect(id)])) {
@@ -45,7 +47,10 @@ for (const isolation of WORKERS) {
         t.match(found.tasks, [{ id: handle.id, name: 'spinsUntil', about: { doc: 7 } }]);
       }
       const profile = JSON.parse(JSON.stringify(await profiling));
-      t.ok(profile.nodes.some(({ callFrame }) => callFrame.functionName === 'spinUntil'));
+      const [hottest] = profile.nodes
+        .filter(({ callFrame }) => callFrame.url !== '')
+        .sort((a, b) => b.hitCount - a.hitCount);
+      t.equal(hottest.callFrame.functionName, 'spinUntil');
       t.equal(profile.samples.length, profile.timeDeltas.length);
       t.ok(profile.endTime - profile.startTime >= 190_000);
 

@@ -3,7 +3,7 @@ import t from 'tap';
 import { failureDetails } from '#dist/src/extension.js';
 import * as stuck from '../../../fixtures/stuck.js';
 import { exit } from '../../../fixtures/tasks.js';
-import { failure, next, on, start } from '../../../support/index.js';
+import { failure, next, on, start, until } from '../../../support/index.js';
 import { heard, lineOf } from '../../../support/stacks.js';
 
 const fail = (sup, message, options) => sup.spawn(stuck.fails, { message, doc: message }, options).outcome;
@@ -66,6 +66,21 @@ t.test('past 500 groups, the task that has the most loses its stalest', async (t
     [groups.length, groups[0].code, groups.at(-2).code, groups.at(-1).name],
     [500, 'E599', 'E101', 'fails'],
   );
+});
+
+t.test('nor do 600 children that crash together push out a task', async (t) => {
+  const children = Array.from({ length: 600 }, (_, n) => ({
+    id: `user-${n}`,
+    restart: 'temporary',
+    start: ({ exit }) => void exits.push(exit),
+  }));
+  const exits = [];
+  const sup = await start(t, { children });
+  await fail(sup, 'rare');
+  for (const exit of exits) exit(new Error('gone'));
+  await until(() => sup.health().tree.length === 0);
+  const groups = sup.health().failureGroups;
+  t.strictSame([groups.length, groups.at(-1).name], [500, 'fails']);
 });
 
 t.test('an attempt that was retried keeps its cause, though its call succeeded', async (t) => {

@@ -159,7 +159,8 @@ for (const kind of ['map', 'buffers']) {
   t.test(`a hog of ${kind} passes memoryMb and crashes, and a task alongside is unharmed`, async (t) => {
     const sup = await start(t, on('process', { size: 2, memoryMb: 200 }));
     const alongside = sup.spawn(gate);
-    const message = /^Task "hog" ran out of memory: process \d+ passed 200 MB. Raise pools.process.memoryMb/;
+    const message =
+      /^Task "hog" ran out of memory: worker process-\d+ \(pid \d+\) passed 200 MB. Raise pools.process.memoryMb/;
     t.match(await sup.spawn(hog, kind).outcome, { status: 'crashed', error: { reason: 'memory', message } });
     alongside.send('fine');
     t.equal(await alongside.result, 'fine');
