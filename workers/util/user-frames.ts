@@ -14,29 +14,30 @@ const PLUMBING =
 const PLATFORM =
   /^ {4}at (async )?(node:|<anonymous>|.* \((node:[^)]*|<anonymous>[:\d]*|native|index \d+)\)$)/;
 
-let ownPlaces: readonly string[] | undefined;
+let places: readonly string[] | undefined;
+
+/** The folder of our own files, as a URL and as a path: a frame may have either. */
+export function ownPlaces(): readonly string[] {
+  if (places) return places;
+  const root = ownRoot();
+  return (places = root ? [root.href, fileURLToPath(root)] : []);
+}
 
 /**
  * The frames in `stack` that are the user's, with those of the platform that the user's code has called directly, such as
  * `RegExp.test`. Undefined if there are none.
  */
 export function userFrames(stack: string): string | undefined {
-  ownPlaces ??= placesOf(ownRoot());
   const kept: string[] = [];
   let calledByUser = false;
   for (const frame of stack.split('\n').reverse()) {
     if (!frame.startsWith('    at ')) continue;
-    const isPlumbing = PLUMBING.test(frame) || ownPlaces.some((place) => frame.includes(place));
+    const isPlumbing = PLUMBING.test(frame) || ownPlaces().some((place) => frame.includes(place));
     const isUsers = !isPlumbing && !PLATFORM.test(frame);
     if (isUsers || (calledByUser && !isPlumbing)) kept.push(frame.slice(0, LONGEST_FRAME));
     calledByUser = isUsers;
   }
   return kept.length > 0 ? kept.reverse().slice(0, MOST_FRAMES).join('\n') : undefined;
-}
-
-/** A frame has a URL or a path. */
-function placesOf(root: URL | undefined): string[] {
-  return root ? [root.href, fileURLToPath(root)] : [];
 }
 
 /** The frames that have led here. They are written as any error's are, so source maps apply. */

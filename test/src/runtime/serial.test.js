@@ -47,7 +47,10 @@ async function observe(sup) {
     outcomes: outcomes.map(({ status, value, error }) => ({
       status,
       value,
-      error: error && [error.name, { ...error, worker: undefined, pool: undefined, activity: undefined }],
+      error: error && [
+        error.name,
+        { ...error, worker: undefined, pool: undefined, activity: undefined, taskStack: undefined },
+      ],
     })),
   };
 }

@@ -7,7 +7,7 @@
  *   Node's source maps and any `prepareStackTrace` use them. `findSourceMap` has one, which is made ready beforehand.
  */
 import { findSourceMap } from 'node:module';
-import { MOST_CAPTURED } from '../../util/user-frames.js';
+import { MOST_CAPTURED, ownPlaces } from '../../util/user-frames.js';
 import { WITNESS_KEY, type Position, type Witness } from '../../wire/sighting.js';
 import { currentAttempt } from './strays.js';
 
@@ -16,7 +16,8 @@ const WARM_UP_CALLS = 3;
 /** A script's name may be a whole `data:` URL. */
 const LONGEST_FRAME = 1000;
 
-let mapsAreReady = false;
+/** Set once source maps may be used. To read a map takes time, so our own files are left out. */
+let unmapped: readonly string[] | undefined;
 
 const witness: Witness = {
   look() {
@@ -26,7 +27,7 @@ const witness: Witness = {
       .slice(2)
       .map((site) => ({
         text: String(site).slice(0, LONGEST_FRAME),
-        at: mapsAreReady ? positionOf(site) : undefined,
+        at: positionOf(site),
       }));
     if (!attempt) return { frames, tickets: [] };
     return { frames, tickets: attempt.tickets, task: attempt.name, leftover: attempt.context.ended };
@@ -48,7 +49,7 @@ export function installWitness(): void {
 export function readySourceMaps(): void {
   if (!process.sourceMapsEnabled) return;
   for (let call = 0; call < WARM_UP_CALLS; call++) findSourceMap('file:///none.js');
-  mapsAreReady = true;
+  unmapped = ownPlaces();
 }
 
 /** Those of its caller and below. With frozen intrinsics, or while another stack is being written, there are none. */
@@ -71,5 +72,6 @@ function callSites(): NodeJS.CallSite[] {
 
 function positionOf(site: NodeJS.CallSite): Position | undefined {
   const [file, line, column] = [site.getFileName(), site.getLineNumber(), site.getColumnNumber()];
-  return file && line && column && file.length < LONGEST_FRAME ? [file, line, column] : undefined;
+  if (!unmapped || !file || !line || !column || file.length > LONGEST_FRAME) return undefined;
+  return unmapped.some((place) => file.startsWith(place)) ? undefined : [file, line, column];
 }
