@@ -279,8 +279,9 @@ export class Attempt implements Ranked {
     // In this order, so that the question reaches the worker before the abort does.
     this.inquiry ??= this.#look() ?? (this.seat && this.state === 'running' ? new Inquiry() : undefined);
     this.inquiry?.listen();
-    this.inquiry?.closeIn(this.#placement?.look ? Math.min(grace, ANSWER_MS) : ANSWER_MS);
     this.stop('timeout', error ?? timedOut(this.name, 'timeout', timeout));
+    // Only now, as listeners may have held this thread up. A node counts the grace by itself.
+    this.inquiry?.closeIn(this.#placement?.look ? Math.min(grace, ANSWER_MS) : ANSWER_MS);
   }
 
   /** Stops it if it is past its timeout. For a body on this thread, which may be keeping the timer from its turn. */
