@@ -7,7 +7,7 @@ import { describeInput, setAbout } from '../task/about.js';
 import { mayStay, staysWithParent } from '../task/classify.js';
 import type { Definition } from '../task/definition.js';
 import { cancelled, tooMany } from '../task/errors.js';
-import { childId, type FailureStatus, type Identity, type Outcome } from '../task/execution.js';
+import { childId, success, type FailureStatus, type Identity, type Outcome } from '../task/execution.js';
 import type { Place, Seat, TaskEvent } from '../task/execution.js';
 import { hintsFor, NO_OPTIONS, type CallPolicy, type Hints, type Retry } from '../task/policy.js';
 import type { Linked } from '../util/linked-list.js';
@@ -43,8 +43,6 @@ export class ChildCall implements Control, Linked<ChildCall> {
   next: ChildCall | undefined = undefined;
   width = 0;
   settled = false;
-  /** Where it ran, if the host has said. */
-  seat: Seat | undefined = undefined;
   readonly #caller = new AsyncResource('overtree.call');
   readonly #submittedAt = now();
   #attempts = 0;
@@ -137,7 +135,7 @@ export class ChildCall implements Control, Linked<ChildCall> {
     this.observer.dropped?.(count);
   }
 
-  returned(attempts: number, isolation: Place, packed: Packed): void {
+  returned(attempts: number, isolation: Place, seat: Seat | undefined, packed: Packed): void {
     this.#attempts = attempts;
     let value: unknown;
     try {
@@ -145,15 +143,7 @@ export class ChildCall implements Control, Linked<ChildCall> {
     } catch (thrown) {
       return this.#fail('error', cannotCross(this.task.address.name, 'result', thrown), isolation);
     }
-    this.#settle({
-      id: this.id,
-      status: 'ok',
-      value,
-      attempts,
-      durationMs: now() - this.#submittedAt,
-      isolation,
-      ...this.seat,
-    });
+    this.#settle(success(this.id, value, attempts, now() - this.#submittedAt, isolation, seat));
   }
 
   failed(outcome: Outcome): void {

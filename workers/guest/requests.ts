@@ -89,13 +89,14 @@ export class OpenRequests implements AnswerHandler {
     this.child(request)?.dropped(count);
   }
 
-  childSeat(request: number, seat: Seat): void {
-    const child = this.child(request);
-    if (child) child.seat = seat;
-  }
-
-  childReturned(request: number, attempts: number, isolation: Place, value: Packed): void {
-    this.child(request)?.returned(attempts, isolation, value);
+  childReturned(
+    request: number,
+    attempts: number,
+    isolation: Place,
+    seat: Seat | undefined,
+    value: Packed,
+  ): void {
+    this.child(request)?.returned(attempts, isolation, seat, value);
   }
 
   childFailed(request: number, outcome: Outcome): void {

@@ -82,6 +82,19 @@ export type Outcome<Value = unknown> = {
     }
 );
 
+/** The outcome of a call that has returned. Its fields are spelt out, which is quicker than a spread. */
+export function success(
+  id: string,
+  value: unknown,
+  attempts: number,
+  durationMs: number,
+  isolation: Place,
+  seat: Partial<Seat> | undefined,
+): Outcome {
+  if (!seat) return { id, status: 'ok', value, attempts, durationMs, isolation };
+  return { id, status: 'ok', value, attempts, durationMs, isolation, worker: seat.worker, pool: seat.pool };
+}
+
 /** `execution` is the task that the event is about, which on a handle may be a descendant. */
 export type TaskEvent = {
   readonly at: number;

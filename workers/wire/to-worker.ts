@@ -26,7 +26,8 @@ const enum Kind {
   ChildStarted,
   ChildEvent,
   ChildEventsDropped,
-  ChildSeat,
+  /** Where the children of the `ChildReturned`s that follow have run. */
+  Seat,
   ChildReturned,
   ChildFailed,
   MayRetry,
@@ -81,9 +82,13 @@ export interface AnswerHandler {
   childStarted(request: number, width: number): void;
   childEvent(request: number, event: TaskEvent): void;
   childEventsDropped(request: number, count: number): void;
-  /** Comes before `childReturned`, if the outcome will be seen. */
-  childSeat(request: number, seat: Seat): void;
-  childReturned(request: number, attempts: number, isolation: Place, value: Packed): void;
+  childReturned(
+    request: number,
+    attempts: number,
+    isolation: Place,
+    seat: Seat | undefined,
+    value: Packed,
+  ): void;
   childFailed(request: number, outcome: Outcome): void;
   /** Asks the `retry.on` function of a child. */
   mayRetry(request: number, error: Error): void;
@@ -94,6 +99,7 @@ export class ToWorker {
   /** False once the worker is dying. */
   open = true;
   #flushing = false;
+  #seat: Partial<Seat> = {};
 
   constructor(private readonly writer: FrameWriter) {}
 
@@ -177,12 +183,10 @@ export class ToWorker {
     this.#soon(Kind.ChildEventsDropped, 0, request, count);
   }
 
-  childSeat(request: number, { worker, pool }: Seat): void {
-    this.#soon(Kind.ChildSeat, 0, request, worker.length, pack(worker + pool));
-  }
-
   /** Releases `value`. */
-  childReturned(request: number, attempts: number, isolation: Place, value: Packed): void {
+  childReturned(request: number, { attempts, isolation, worker, pool }: Outcome, value: Packed): void {
+    if (worker !== this.#seat.worker || pool !== this.#seat.pool)
+      this.#write(Kind.Seat, 0, 0, 0, pack((this.#seat = { worker, pool })));
     this.#soon(Kind.ChildReturned, PLACES.indexOf(isolation), request, attempts, value);
   }
 
@@ -240,6 +244,7 @@ export class FromHost {
   #span: SpanRef | null = null;
   #brief: ReceivedBrief | undefined;
   #method: Order['method'];
+  #seat: Seat | undefined;
 
   constructor(
     private readonly orders: OrderHandler,
@@ -296,12 +301,12 @@ export class FromHost {
         return answers.childEvent(a, unpack(body) as TaskEvent);
       case Kind.ChildEventsDropped:
         return answers.childEventsDropped(a, b);
-      case Kind.ChildSeat: {
-        const names = unpack(body) as string;
-        return answers.childSeat(a, { worker: names.slice(0, b), pool: names.slice(b) });
+      case Kind.Seat: {
+        const seat = unpack(body) as Partial<Seat>;
+        return void (this.#seat = seat.worker === undefined ? undefined : (seat as Seat));
       }
       case Kind.ChildReturned:
-        return answers.childReturned(a, b, PLACES[ticket]!, body);
+        return answers.childReturned(a, b, PLACES[ticket]!, this.#seat, body);
       case Kind.ChildFailed:
         return answers.childFailed(a, unpack(body) as Outcome);
       case Kind.MayRetry:

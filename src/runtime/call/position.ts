@@ -5,7 +5,7 @@ import { contexts } from '../../../workers/context/context.js';
 import type { Observer } from '../../../workers/context/dispatch.js';
 import type { LogRecord } from '../../../workers/context/log.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { childId, NO_METADATA, topLevelExecution } from '../../../workers/task/execution.js';
+import { childId, NO_METADATA, success, topLevelExecution } from '../../../workers/task/execution.js';
 import type {
   Execution,
   Metadata,
@@ -184,9 +184,7 @@ export class Position implements Brief {
     seat: Partial<Seat> | undefined,
   ): Outcome {
     const { id } = this;
-    if (status === 'ok' && !seat) return { id, status, value, attempts, durationMs, isolation };
-    if (status === 'ok')
-      return { id, status, value, attempts, durationMs, isolation, worker: seat!.worker, pool: seat!.pool };
+    if (status === 'ok') return success(id, value, attempts, durationMs, isolation, seat);
     const error = value as Error;
     for (const [key, field] of Object.entries(this.#annotations ?? {})) Reflect.set(error, key, field);
     return { id, status, error, attempts, durationMs, isolation, ...seat };

@@ -1,13 +1,12 @@
-import { chainOf, startOf, type ErrorRecord } from '../../../supervisor/base/error-record.js';
-import { SupervisorError, textOf, type Activity } from '../../../supervisor/base/errors.js';
+import type { ErrorRecord } from '../../../supervisor/base/error-record.js';
+import type { Activity } from '../../../supervisor/base/errors.js';
 import { aboutText } from '../../../workers/task/about.js';
 import type { FailureStatus } from '../../../workers/task/execution.js';
-import { userFrames } from '../../../workers/util/user-frames.js';
+import { FailureStacks } from './failure-stacks.js';
 
 const MOST_GROUPS = 500;
 /** One line of code may throw any number of different messages. Past this many, they share a group. */
 const MOST_PER_SOURCE = 10;
-const MOST_STACK_CHARACTERS = 4000;
 
 /** One failure of a task's attempt, or one crash of a child. */
 export interface Occurrence extends ErrorRecord {
@@ -57,15 +56,19 @@ export class FailureGroups {
   readonly #entries = new Map<string, Entry>();
   readonly #perOwner = { task: new Counter(), child: new Counter() };
   readonly #perSource = new Counter();
+  readonly #stacks = new FailureStacks();
   #made = 0;
 
   add(kind: FailureGroup['kind'], latest: Occurrence, error: Error, about: unknown, retried: boolean): void {
     const at = Date.now();
-    const stack = stackOf(error);
     // Generated ids never repeat.
     const owner = `${kind} ${kind === 'child' ? latest.name.replace(/(?<=^|\/)#\d+/g, '#') : latest.name}`;
-    const source = [owner, latest.status, latest.code, placeIn(stack, latest.activity)].join('\n');
-    let cause = `${source}\n${withoutNumbers(latest.messages.join('\n'))}`;
+    const sort = `${owner}\n${latest.status} ${latest.code}`;
+    const wording = withoutNumbers(latest.messages.join('\n'));
+    const stack = this.#stacks.of(error, sort + wording);
+    // A task that spins is found at any line of its loop, so only a throw has a place.
+    const source = `${sort}\n${latest.activity ?? stack?.split('\n', 1)[0]}`;
+    let cause = `${source}\n${wording}`;
     const varied = !this.#entries.has(cause) && this.#perSource.of(source) >= MOST_PER_SOURCE;
     if (varied) cause = source;
 
@@ -133,26 +136,7 @@ class Counter {
   }
 }
 
-/** Where the task was, or else where its error was made. The frames of an error of ours only say who called. */
-function stackOf(error: Error): string | undefined {
-  for (const cause of chainOf(error)) {
-    const ours = cause instanceof SupervisorError;
-    const stack = ours
-      ? textOf(cause, 'taskStack')
-      : userFrames(textOf(cause, 'stack')?.slice(-20_000) ?? '');
-    if (stack) return startOf(stack, MOST_STACK_CHARACTERS);
-  }
-  return undefined;
-}
-
-/** A task that spins is found at any line of its loop, and in any function that the loop calls, so only a throw has a place. */
-function placeIn(stack: string | undefined, activity: Activity | undefined): string | undefined {
-  return activity ? undefined : stack?.split('\n', 1)[0];
-}
-
 /** Ids, sizes and times differ from call to call. A status or an exit code tells causes apart. */
 function withoutNumbers(text: string): string {
-  return text.replace(/((?:HTTP|status|code)\W{1,2}\d{1,3}\b)|[\w-]+/gi, (word, kept?: string) =>
-    kept === undefined && /\d/.test(word) ? '#' : word,
-  );
+  return text.replace(/(?<![\w-]|(?:HTTP|status|code)\W{1,2}(?=\d{1,3}\b))[a-z_-]*\d[\w-]*/gi, '#');
 }

@@ -38,6 +38,27 @@ t.test('a noisy cause does not push out a rare one, and each has a true count', 
   t.match(sup.health().failureGroups[0], { key: rare[2].key, count: 2, firstAt: rare[2].firstAt });
 });
 
+t.test('the same message from two lines is two causes, and a storm is counted whole', async (t) => {
+  const sup = await start(t);
+  const twice = defineTask({
+    name: 'twice',
+    run(first) {
+      if (first) throw new Error('no');
+      throw new Error('no');
+    },
+  });
+  await sup.map(twice, [true, false, true]).toArray();
+  t.strictSame(counts(sup), [
+    ['no', 2],
+    ['no', 1],
+  ]);
+  await sup.map(twice, Array(2000).fill(true)).toArray();
+  t.strictSame(counts(sup), [
+    ['no', 2002],
+    ['no', 1],
+  ]);
+});
+
 t.test('the endless messages of one line come to share a group', async (t) => {
   const sup = await start(t);
   for (let n = 0; n < 100; n++) await fail(sup, `User ${word(n)} is unknown.`);

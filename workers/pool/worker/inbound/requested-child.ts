@@ -1,6 +1,6 @@
 import type { Attempt, WorkerChild } from '../../../attempt/attempt.js';
 import type { Control } from '../../../context/dispatch.js';
-import type { Outcome, Seat, TaskEvent } from '../../../task/execution.js';
+import type { Outcome, TaskEvent } from '../../../task/execution.js';
 import { NO_OPTIONS, type CallPolicy } from '../../../task/policy.js';
 import type { SpanRef } from '../../../util/spans.js';
 import { NOTHING, pack, Sealed, type Packed } from '../../../values/values.js';
@@ -77,12 +77,7 @@ export class RequestedChild implements WorkerChild {
     this.#reportDropped();
     const ok = outcome.status === 'ok';
     const send = (packed: Packed): void =>
-      ok
-        ? toWorker.childReturned(request, outcome.attempts, outcome.isolation, packed)
-        : toWorker.childFailed(request, packed);
-    // `ctx.run` gives only the value.
-    if (ok && outcome.worker !== undefined && this.asked.wantsStart)
-      toWorker.childSeat(request, outcome as Seat);
+      ok ? toWorker.childReturned(request, outcome, packed) : toWorker.childFailed(request, packed);
     if (ok && this.#ranLocally) return send(NOTHING);
     try {
       worker.deliver(this.asked.task.address.name, 'result', ok ? outcome.value : outcome, send);
