@@ -24,7 +24,7 @@ export class Excuses {
 
   wasKilled({ code, reason, signal, message, at }, began) {
     if (code !== 'ERR_WORKER_CRASH' || reason !== 'signal' || signal !== 'SIGKILL') return false;
-    const pid = Number(/process (\d+)/.exec(message)?.[1]);
+    const pid = Number(/\(pid (\d+)\)/.exec(message)?.[1]);
     return useUp(this.kills, (kill) => kill.pid === pid && kill.at >= began - SIGNAL_MS && kill.at <= at);
   }
 

@@ -24,6 +24,7 @@ const INJECTIONS = [
   'blocked outputs',
   'closed outputs',
   'hung set-ups',
+  'inspections',
   'wide cancels',
 ];
 

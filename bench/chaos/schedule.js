@@ -1,4 +1,5 @@
 import { hangSetups } from './faults/hung-setup.js';
+import { inspectWorkers } from './faults/inspections.js';
 import { blockOutput, closeOutput, FLOOD_CALLS } from './faults/output.js';
 import { shortage } from './faults/shortage.js';
 import { freezeBriefly, freezeForGood, kill } from './faults/signals.js';
@@ -32,6 +33,7 @@ export class Schedule {
     add('shortage', shortage, rounds);
     add('setup', hangSetups, rounds);
     add('cancel', cancelWide, rounds);
+    add('inspection', inspectWorkers, 20 * rounds);
     add('output', blockOutput, rounds, 0, CLOSE_AT);
     add('output', closeOutput, 1, CLOSE_AT, CLOSE_AT);
     this.#due.sort((a, b) => b.at - a.at);

@@ -96,3 +96,17 @@ await createSupervisor({
 defineChild({ id: 'index', actor: index, args: { shard: 'one' } });
 // @ts-expect-error the input is missing
 defineChild({ id: 'count', task: length });
+
+const described = defineTask({
+  name: 'described',
+  slowAfter: '1s',
+  describe: (input) => is<{ id: number }>()(input),
+  run: (input: { id: number }) => input.id,
+});
+const { error: overrun, worker } = await sup.spawn(described, { id: 1 }).outcome;
+is<string | undefined>()(worker);
+is<'computing' | 'waiting' | 'native' | undefined>()(overrun?.activity);
+is<string | undefined>()((await sup.inspect('thread-1')).stack);
+sup.on('task.slow', ({ taskStack }) => is<string | undefined>()(taskStack));
+// @ts-expect-error only a task has it
+await sup.run(described, { id: 1 }, { describe: () => 1 });

@@ -51,7 +51,9 @@ for (const isolation of PLACES) {
         replies([call('spin')], 'Gave up.'),
         async (t, spawn, server) => {
           t.equal((await spawn(worker, {}, { on: apart }).result).text, 'Gave up.');
-          t.match(server.requests[1].results, [/^Error: Task "spin" ran longer than its timeout of 100ms/]);
+          t.match(server.requests[1].results, [
+            /^Error: Task "spin" ran longer than its timeout of 100ms[^\n]*$/,
+          ]);
         },
       );
 

@@ -26,7 +26,7 @@ const witness: Witness = {
     const frames = callSites()
       .slice(2)
       .map((site) => ({
-        text: String(site).slice(0, LONGEST_FRAME),
+        text: (site as { toString(): string }).toString().slice(0, LONGEST_FRAME),
         at: positionOf(site),
       }));
     if (!attempt) return { frames, tickets: [] };

@@ -202,7 +202,7 @@ t.test('a child remembers its last crash, through its own restart and that of it
 
 t.test("an error of an actor's method is grouped like a task's", async (t) => {
   const sup = await start(t, { children: [{ id: 'a', actor: stuck.slowActor }] });
-  await failure(sup.actor('a').fail());
+  await t.rejects(sup.actor('a').fail(), { message: 'no such account' });
   t.match(sup.health().failureGroups, [
     { name: 'slowActor.fail', worker: 'child:a-1', messages: ['no such account'] },
   ]);

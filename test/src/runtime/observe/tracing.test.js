@@ -3,9 +3,11 @@ import { InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-tr
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import t from 'tap';
 import * as ledgers from '../../../fixtures/ledger-actor.js';
+import { spins } from '../../../fixtures/stuck.js';
 import { code, flaky, script } from '../../../fixtures/tasks.js';
 import { traced } from '../../../fixtures/traced.js';
 import { next, seen, start, WORKERS } from '../../../support/index.js';
+import { heard, lineOf } from '../../../support/stacks.js';
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
@@ -71,6 +73,19 @@ for (const isolation of WORKERS) {
     },
   );
 }
+
+t.test("a timeout's span names the worker, and has the stack", async (t) => {
+  const sup = await start(t);
+  const { worker } = await heard(() => sup.spawn(spins, undefined, { timeout: 50, grace: 50 }).outcome);
+  t.match(exporter.getFinishedSpans().at(-1), {
+    attributes: {
+      'overtree.worker': worker,
+      'overtree.pool': 'thread',
+      'overtree.task.activity': 'computing',
+    },
+    events: [{ attributes: { 'exception.stacktrace': lineOf('spins') } }],
+  });
+});
 
 t.test("each attempt is a span of its own under the caller's", async (t) => {
   const sup = await start(t);
