@@ -6,7 +6,7 @@ import { BUNDLING_ADVICE } from '../workers/util/own-files.js';
 import { thisThread } from '../workers/util/this-thread.js';
 import type { Supervisor, SupervisorOptions } from './supervisor.js';
 
-export { SupervisorError, type Activity, type ErrorCode } from '../supervisor/base/errors.js';
+export { SupervisorError, type Activity, type ErrorCode, type Evidence } from '../supervisor/base/errors.js';
 export { currentContext, type TaskContext } from '../workers/context/context.js';
 export { transfer } from '../workers/values/transfer.js';
 export { defineActor, type ActorContext, type ActorOptions } from './define-actor.js';
@@ -16,6 +16,7 @@ export { defineTask, importTask, type ImportOptions, type TaskOptions } from './
 export type { BackoffOptions } from '../supervisor/base/backoff.js';
 export type { ChildInfo } from '../supervisor/child.js';
 export type { Clock } from '../supervisor/base/clock.js';
+export type { Crash } from '../supervisor/crashes.js';
 export type { ChildHealth } from '../supervisor/directory.js';
 export type { Duration } from '../supervisor/base/duration.js';
 export type { Restart, Strategy } from '../supervisor/strategy.js';

@@ -1,6 +1,13 @@
-import { formatDuration, positiveDuration } from '../../supervisor/base/duration.js';
+import { duration } from '../../supervisor/base/duration.js';
 import { SupervisorError } from '../../supervisor/base/errors.js';
-import { invalidOption, misuse, parseOptions, suggest, text } from '../../supervisor/base/options.js';
+import {
+  invalidOption,
+  misuse,
+  parseOptions,
+  suggest,
+  text,
+  type Rule,
+} from '../../supervisor/base/options.js';
 import type { ManagedPool } from '../../workers/attempt/executor.js';
 import { inspectWorker, type Inspection } from '../../workers/pool/inspection.js';
 import { Pool } from '../../workers/pool/pool.js';
@@ -9,6 +16,12 @@ import type { Worker } from '../../workers/pool/worker/worker.js';
 const PROFILE_MS = 5000;
 /** A profile is held in memory, at both ends, and grows by a thousand samples a second. */
 const LONGEST_PROFILE_MS = 60_000;
+
+const profileLength: Rule<number> = (value, name) => {
+  const ms = duration(value, name);
+  if (ms > 0 && ms <= LONGEST_PROFILE_MS) return ms;
+  throw invalidOption(name, `more than 0 and at most ${LONGEST_PROFILE_MS / 1000}s`, value);
+};
 
 /** As JSON, it is a `.cpuprofile` file. */
 export interface CpuProfile {
@@ -40,14 +53,8 @@ export async function profile(
   workerId: unknown,
   options: unknown,
 ): Promise<CpuProfile> {
-  const { duration = PROFILE_MS } = parseOptions({ duration: positiveDuration }, options);
-  if (duration > LONGEST_PROFILE_MS)
-    throw invalidOption(
-      'duration',
-      `at most ${formatDuration(LONGEST_PROFILE_MS)}`,
-      (options as { duration: unknown }).duration,
-    );
-  return findWorker(pools, workerId).inspector.profile(duration);
+  const { duration: ms = PROFILE_MS } = parseOptions({ duration: profileLength }, options);
+  return findWorker(pools, workerId).inspector.profile(ms);
 }
 
 function findWorker(pools: readonly ManagedPool[], workerId: unknown): Worker {

@@ -94,12 +94,15 @@ export function isError(value: unknown): value is Error {
 /** What was thrown, as an Error. Anything else becomes the `cause` of one, which takes its fields. */
 export function toError(thrown: unknown): Error {
   if (isError(thrown)) return thrown;
-  const message =
-    typeof thrown === 'string' ? thrown : `A value that is not an Error was thrown: ${show(thrown)}`;
-  const error = new Error(message, { cause: thrown });
-  if (typeof thrown !== 'object' || thrown === null || types.isProxy(thrown) || Array.isArray(thrown))
-    return error;
-  for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
+  if (typeof thrown === 'string') return new Error(thrown, { cause: thrown });
+  const isObject = typeof thrown === 'object' && thrown !== null && !types.isProxy(thrown);
+  const fields = isObject ? Object.entries(Object.getOwnPropertyDescriptors(thrown)) : [];
+  // An error inside it would be written out with its stack and its fields, which a message must not hold.
+  const depth = fields.some(([, { value }]) => isError(value)) ? 0 : 1;
+  const error = new Error(`A value that is not an Error was thrown: ${show(thrown, depth)}`, {
+    cause: thrown,
+  });
+  for (const [key, field] of Array.isArray(isObject && thrown) ? [] : fields) {
     if (field.enumerable && 'value' in field)
       Object.defineProperty(error, key, { ...field, configurable: true });
   }
@@ -121,11 +124,14 @@ export function messageOf(error: { message: unknown }): string {
   return typeof message === 'string' ? message : show(message);
 }
 
+/** A frame on a line of its own. It ends with its position, if it has one, as the text around it may go on from there. */
+const FRAME = /\n {4,}at (?:[^\n(]*\((?:.*?:\d+:\d+|<anonymous>)\)|[^\n(]*?:\d+:\d+|.*)/g;
+
 /** The message without any stack frames in it, for readers who may not see the code. */
 export function summaryOf(error: { message: unknown }): string {
   const message = messageOf(error);
-  if (!message.includes('\n    at ')) return message;
-  return message.replaceAll(', in:\n    at ', '.\n    at ').replace(/\n {4}at .*/g, '');
+  if (!message.includes('    at ')) return message;
+  return message.replace(/, in:(?=\n {4,}at )/g, '.').replace(FRAME, '');
 }
 
 /** Like `fieldOf`, for a field that is of use only if it is a string. */
@@ -135,9 +141,9 @@ export function textOf(error: object, key: string): string | undefined {
 }
 
 /** A value as a short line of text, for messages. */
-export function show(value: unknown): string {
+export function show(value: unknown, depth = 1): string {
   try {
-    return inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 });
+    return inspect(value, { depth, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 });
   } catch {
     return 'a value that cannot be inspected';
   }

@@ -225,11 +225,8 @@ export class ChildCall implements Control, Linked<ChildCall> {
   /** The host has no `describe` unless it has loaded the task's module, and no input if that stayed here. */
   #describe(error: Error): void {
     const { describe } = this.task.policy;
-    if (describe && !('about' in error))
-      setAbout(
-        error,
-        describeInput(describe, () => this.input),
-      );
+    const isWanted = describe && !('about' in error);
+    setAbout(error, isWanted ? describeInput(describe, () => this.input) : undefined, this.id);
   }
 
   #fail(status: FailureStatus, error: Error, isolation?: Place): void {

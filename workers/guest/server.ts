@@ -25,7 +25,7 @@ import type { MethodCalls } from './method-calls.js';
 import { takeOn } from './hooks/likeness.js';
 import { captureOutput } from './hooks/output.js';
 import { followPrograms } from './hooks/programs.js';
-import { installWitness, readySourceMaps } from './hooks/witness.js';
+import { installWitness } from './hooks/witness.js';
 import { OpenRequests } from './requests.js';
 import { catchStrays, currentAttempt, watchLeftovers } from './hooks/strays.js';
 
@@ -157,7 +157,6 @@ export class Server implements OrderHandler, AttemptRunner {
       .load(task, address, tracing ? this.#forwardSpans(tracing) : undefined)
       .then(([result, error]) => {
         unwatch?.();
-        readySourceMaps();
         if (!error) this.#reportMemory(now(), false);
         this.#toHost.loaded(error && this.#tainted ? LoadResult.Spoiled : result, error);
         this.work();

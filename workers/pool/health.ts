@@ -1,5 +1,5 @@
 import { now } from '../../supervisor/base/clock.js';
-import { messageOf } from '../../supervisor/base/errors.js';
+import { summaryOf } from '../../supervisor/base/errors.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { PoolHealth, WorkerHealth } from '../attempt/pool-health.js';
 import type { Staffing } from './staffing.js';
@@ -29,10 +29,11 @@ export function describePool(
         `Task "${loader.loading!.address.name}" is still loading on worker ${id}, and its callers have left.`,
       );
   }
-  if (staffing.bootError) problems.push(`Pool "${name}" cannot start workers. ${staffing.bootError.message}`);
+  if (staffing.bootError)
+    problems.push(`Pool "${name}" cannot start workers. ${summaryOf(staffing.bootError)}`);
   for (const { address, error, resting } of tasks) {
     if (error && resting)
-      problems.push(`Task "${address.name}" does not load in pool "${name}": ${messageOf(error)}`);
+      problems.push(`Task "${address.name}" does not load in pool "${name}": ${summaryOf(error)}`);
   }
   return { name, isolation, queued, queuedMb, workers, restarts, problems };
 }

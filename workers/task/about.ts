@@ -17,15 +17,23 @@ export function describeInput(describe: (input: unknown) => unknown, input: () =
   }
 }
 
-/** Gives `error` its `about`, unless there is none or the error is frozen. */
-export function setAbout(error: Error, about: unknown): void {
-  if (about === undefined) return;
-  Reflect.defineProperty(error, 'about', {
-    value: about,
-    enumerable: true,
-    writable: true,
-    configurable: true,
-  });
+/** The id of the call that an error's `about` is of, or null once other calls have failed with it too. */
+const owners = new WeakMap<Error, string | null>();
+
+/**
+ * Gives `error` the `about` of call `id`, unless it has one already, as a child's may. An error that unrelated calls share,
+ * as from a cached promise, cannot be about each, and is left with none.
+ */
+export function setAbout(error: Error, about: unknown, id: string): void {
+  const owner = owners.get(error);
+  if (owner === undefined) {
+    if (about === undefined || 'about' in error) return;
+    const field = { value: about, enumerable: true, writable: true, configurable: true };
+    if (Reflect.defineProperty(error, 'about', field)) owners.set(error, id);
+  } else if (owner !== null && owner !== id && !owner.startsWith(`${id}.`)) {
+    Reflect.deleteProperty(error, 'about');
+    owners.set(error, null);
+  }
 }
 
 /** As text of a bounded length, for keeping and for serving. */

@@ -103,12 +103,14 @@ export type TaskEvent = {
 } & (
   | { readonly type: 'task.start'; readonly attempt: number; readonly isolation: Place }
   /** `worker` and `pool` are those of the attempt that failed. */
-  | ({
+  | {
       readonly type: 'task.retry';
       readonly attempt: number;
       readonly error: Error;
       readonly delayMs: number;
-    } & Partial<Seat>)
+      readonly worker?: string;
+      readonly pool?: string;
+    }
   | ({ readonly type: 'task.slow'; readonly attempt: number; readonly runningMs: number } & Evidence)
   | { readonly type: 'task.end'; readonly outcome: Outcome }
   | { readonly type: 'task.event'; readonly name: string; readonly data: unknown }

@@ -1,9 +1,14 @@
 /** How a worker that may never yield is asked where it is: an inspector interrupts it, and calls its `Witness`. */
+import type { Runtime } from 'node:inspector';
 import { isAbsolute } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 /** The global under which a worker keeps its `Witness`. */
 export const WITNESS_KEY = 'overtree.witness';
+
+const WITNESS = `globalThis[Symbol.for('${WITNESS_KEY}')]`;
+
+const BY_VALUE = { returnByValue: true, silent: true };
 
 export interface InspectorRequest {
   readonly id: number;
@@ -20,6 +25,8 @@ export interface InspectorReply {
 /** Counted from 1. */
 export type Position = readonly [file: string, line: number, column: number];
 
+type Positions = readonly (Position | null)[];
+
 /** Whose code a worker was running. */
 export interface Ownership {
   /** The attempt, and those that it is a part of. Empty if that is not known. */
@@ -32,8 +39,10 @@ export interface Ownership {
 export interface Witness {
   /** `at` is given for a frame that may have a source map. */
   look(): Ownership & { readonly frames: readonly { readonly text: string; readonly at?: Position }[] };
+  /** Node's function, which is never called. Only an inspector can reach its `scope`, where the maps are. */
+  readonly findSourceMap: unknown;
   /** Takes file URLs. */
-  findOriginals(positions: readonly (Position | null)[]): (Position | null)[];
+  findOriginals(scope: object, positions: Positions): Positions;
 }
 
 export interface Sighting extends Ownership {
@@ -46,10 +55,12 @@ export type Post = (method: string, params: object) => Promise<unknown>;
 
 /** Undefined if the worker is still starting. */
 export async function sight(post: Post): Promise<Sighting | undefined> {
-  const seen = await ask(post, 'look');
+  const seen = valueOf<ReturnType<Witness['look']>>(
+    await post('Runtime.evaluate', { expression: `${WITNESS}?.look()`, ...BY_VALUE }),
+  );
   if (!seen) return undefined;
   const positions = seen.frames.map(({ at }) => (at ? withUrl(at) : null));
-  const originals = positions.some(Boolean) ? await ask(post, 'findOriginals', positions) : undefined;
+  const originals = positions.some(Boolean) ? await findOriginals(post, positions) : undefined;
   const lines = seen.frames.map(({ text, at }, index) => {
     const original = originals?.[index];
     return `    at ${original ? text.replace(at!.join(':'), () => withPath(original).join(':')) : text}`;
@@ -57,15 +68,31 @@ export async function sight(post: Post): Promise<Sighting | undefined> {
   return { ...seen, frames: lines.join('\n') };
 }
 
-async function ask<Method extends keyof Witness>(
-  post: Post,
-  method: Method,
-  ...values: Parameters<Witness[Method]>
-): Promise<ReturnType<Witness[Method]> | undefined> {
-  const expression = `globalThis[Symbol.for('${WITNESS_KEY}')]?.${method}(...${JSON.stringify(values)})`;
-  const reply = await post('Runtime.evaluate', { expression, returnByValue: true, silent: true });
-  const { result, exceptionDetails } = reply as { result: { value?: never }; exceptionDetails?: object };
-  return exceptionDetails ? undefined : result.value;
+async function findOriginals(post: Post, positions: Positions): Promise<Positions | undefined> {
+  const { result } = (await post('Runtime.evaluate', {
+    expression: `${WITNESS}.findSourceMap`,
+  })) as Runtime.EvaluateReturnType;
+  const { internalProperties } = (await post('Runtime.getProperties', {
+    objectId: result.objectId,
+    ownProperties: true,
+  })) as Runtime.GetPropertiesReturnType;
+  const objectId = internalProperties?.find(({ name }) => name === '[[Scopes]]')?.value?.objectId;
+  if (objectId === undefined) return undefined;
+  const functionDeclaration = `function (positions) { return ${WITNESS}.findOriginals(this[0].object, positions); }`;
+  return valueOf(
+    await post('Runtime.callFunctionOn', {
+      objectId,
+      functionDeclaration,
+      arguments: [{ value: positions }],
+      ...BY_VALUE,
+    }),
+  );
+}
+
+/** Undefined if the code threw. */
+function valueOf<Value>(reply: unknown): Value | undefined {
+  const { result, exceptionDetails } = reply as Runtime.EvaluateReturnType;
+  return exceptionDetails ? undefined : (result.value as Value | undefined);
 }
 
 function withUrl([file, line, column]: Position): Position | null {

@@ -195,6 +195,8 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const mishap = status === 'ok' ? undefined : this.#evidence.record(status, value as Error);
     const place = mishap ? mishap.place : this.seat;
     const durationMs = now() - this.submittedAt;
+    // Otherwise the longest waits of all would be missing.
+    if (status === 'timeout' && this.#made === 0) this.#tally.waitMs.add(durationMs);
     const outcome = brief.outcome(status, value, this.#made, durationMs, this.executor.isolation, place);
     for (let index = 0; index < this.#entered; index++) stages[index]!.settled?.(this, outcome);
     if (mishap && status !== 'cancelled' && role.reported) host.stats.callFailed(mishap);

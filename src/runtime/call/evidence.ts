@@ -114,7 +114,7 @@ export class CallEvidence {
     const about = status === 'cancelled' ? undefined : this.about;
     if (place && error instanceof SupervisorError && error.task === call.name && error.pool === undefined)
       for (const [key, id] of Object.entries(place)) Reflect.set(error, key, id);
-    setAbout(error, about);
+    setAbout(error, about, call.brief.execution.id);
     return { execution: call.brief.execution, status, error, about, place };
   }
 }

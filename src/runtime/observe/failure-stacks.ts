@@ -1,10 +1,9 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { chainOf, startOf } from '../../../supervisor/base/error-record.js';
-import { SupervisorError, textOf } from '../../../supervisor/base/errors.js';
+import { messageOf, SupervisorError, textOf } from '../../../supervisor/base/errors.js';
 import { userFrames } from '../../../workers/util/user-frames.js';
 
 const MOST_CHARACTERS = 4000;
-/** A stack begins with the message, which may be of any length. */
 const LONGEST_TRACE = 20_000;
 /** More failures than this in one period are a storm. */
 const STORM = 100;
@@ -36,11 +35,13 @@ export class FailureStacks {
 /** Where the task was, or else where its error was made. The frames of an error of ours only say who called. */
 function stackOf(error: Error): string | undefined {
   for (const cause of chainOf(error)) {
-    const ours = cause instanceof SupervisorError;
-    const stack = ours
-      ? textOf(cause, 'taskStack')
-      : userFrames(textOf(cause, 'stack')?.slice(-LONGEST_TRACE) ?? '');
+    const stack = cause instanceof SupervisorError ? textOf(cause, 'taskStack') : ownFrames(cause);
     if (stack) return startOf(stack, MOST_CHARACTERS);
   }
   return undefined;
+}
+
+/** A stack begins with the message, which may quote the frames of another error. */
+function ownFrames(error: Error): string | undefined {
+  return userFrames(textOf(error, 'stack')?.replace(messageOf(error), '').slice(-LONGEST_TRACE) ?? '');
 }

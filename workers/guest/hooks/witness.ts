@@ -2,22 +2,27 @@
  * The functions that an inspector calls. They run between any two steps of other code, ours included, so:
  *
  * - They only read.
- * - They compile and run no regular expression. The task may be inside one, and on Node 20 and 22 a second that is not
- *   yet machine code can free the first one's stack, which crashes the process. That rules out an error's `stack`, as
- *   Node's source maps and any `prepareStackTrace` use them. `findSourceMap` has one, which is made ready beforehand.
+ * - They run no regular expression. The task may be inside one, and V8 keeps one stack and one last match for all. On
+ *   Node 20 and 22 the task would get a wrong result or crash, and on any its `RegExp.$1` would change. That rules out an
+ *   error's `stack` and `findSourceMap`, since Node's source maps use them, as may any `prepareStackTrace`.
  */
-import { findSourceMap } from 'node:module';
+import { findSourceMap, SourceMap, type SourceMapPayload } from 'node:module';
 import { MOST_CAPTURED, ownPlaces } from '../../util/user-frames.js';
 import { WITNESS_KEY, type Position, type Witness } from '../../wire/sighting.js';
 import { currentAttempt } from './strays.js';
 
-/** V8 interprets a regular expression the first time, and compiles it the second. */
-const WARM_UP_CALLS = 3;
 /** A script's name may be a whole `data:` URL. */
 const LONGEST_FRAME = 1000;
 
-/** Set once source maps may be used. To read a map takes time, so our own files are left out. */
-let unmapped: readonly string[] | undefined;
+/** To read a map takes time, so our own files are left out. */
+const UNMAPPED = ownPlaces();
+
+/** What `findSourceMap` closes over, from Node 20 to 26. Should that change, stacks only lose their mapping. */
+interface NodesScope {
+  getModuleSourceMapCache?(): { get(url: string): { data?: SourceMapPayload } | undefined };
+}
+
+const parsed = new WeakMap<SourceMapPayload, SourceMap>();
 
 const witness: Witness = {
   look() {
@@ -33,9 +38,11 @@ const witness: Witness = {
     return { frames, tickets: attempt.tickets, task: attempt.name, leftover: attempt.context.ended };
   },
 
-  findOriginals: (positions) =>
+  findSourceMap,
+
+  findOriginals: (scope, positions) =>
     positions.map((position) => {
-      const entry = position && findSourceMap(position[0])?.findEntry(position[1] - 1, position[2] - 1);
+      const entry = position && mapOf(position[0], scope)?.findEntry(position[1] - 1, position[2] - 1);
       if (!entry || !('originalSource' in entry) || !entry.originalSource) return null;
       return [entry.originalSource, entry.originalLine + 1, entry.originalColumn + 1];
     }),
@@ -45,11 +52,10 @@ export function installWitness(): void {
   Object.defineProperty(globalThis, Symbol.for(WITNESS_KEY), { value: witness });
 }
 
-/** Call when a task has loaded, which may have turned source maps on. */
-export function readySourceMaps(): void {
-  if (!process.sourceMapsEnabled) return;
-  for (let call = 0; call < WARM_UP_CALLS; call++) findSourceMap('file:///none.js');
-  unmapped = ownPlaces();
+function mapOf(url: string, scope: NodesScope): SourceMap | undefined {
+  const data = scope.getModuleSourceMapCache?.().get(url)?.data;
+  if (data && !parsed.has(data)) parsed.set(data, new SourceMap(data));
+  return data && parsed.get(data);
 }
 
 /** Those of its caller and below. With frozen intrinsics, or while another stack is being written, there are none. */
@@ -72,6 +78,7 @@ function callSites(): NodeJS.CallSite[] {
 
 function positionOf(site: NodeJS.CallSite): Position | undefined {
   const [file, line, column] = [site.getFileName(), site.getLineNumber(), site.getColumnNumber()];
-  if (!unmapped || !file || !line || !column || file.length > LONGEST_FRAME) return undefined;
-  return unmapped.some((place) => file.startsWith(place)) ? undefined : [file, line, column];
+  if (!process.sourceMapsEnabled || !file || !line || !column || file.length > LONGEST_FRAME)
+    return undefined;
+  return UNMAPPED.some((place) => file.startsWith(place)) ? undefined : [file, line, column];
 }

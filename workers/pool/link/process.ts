@@ -19,7 +19,11 @@ import type { InspectorSession, Link, LinkListener, LinkSettings } from './link.
 
 /** A subprocess that has left the group can hold its standard streams open for ever. */
 const OUTPUT_WAIT_MS = 100;
+/** Node says so if it exits while its inspector has a session. It does not wait for ours. */
+const EXIT_NOTICE = Buffer.from('Waiting for the debugger to disconnect...\n');
 const STDERR_KEPT = 16_384;
+/** Node prints the line of code that threw before the error itself, and that may well have "Error" in it too. */
+const LAST_WORDS = /^(\[?\w*Error( \[\w+\])?(:| in )|.*(bad option|not allowed in)).*$/m;
 
 /**
  * A child process that leads a process group of its own. It has four pipes besides the standard ones:
@@ -176,7 +180,10 @@ export class ProcessLink implements Link {
   /** For what native code and subprocesses write. Once it is dead, its last words must not wait. */
   #passOn(pipe: Socket, fd: 1 | 2): void {
     const brake: Brake = (on) => void (on ? pipe.pause() : pipe.resume());
-    pipe.on('data', (chunk: Buffer) => OUTLETS[fd].write(chunk, this.#reaped ? undefined : brake));
+    pipe.on('data', (chunk: Buffer) => {
+      if (!(this.#receive && chunk.equals(EXIT_NOTICE)))
+        OUTLETS[fd].write(chunk, this.#reaped ? undefined : brake);
+    });
   }
 
   #causeOfDeath(exitCode: number | null, signal: string | null): Death {
@@ -189,9 +196,7 @@ export class ProcessLink implements Link {
     ) {
       return { reason: 'memory', ...how };
     }
-    const lastWords = exitCode
-      ? /^.*(Error\b|bad option|not allowed).*$/m.exec(this.#stderr)?.[0].slice(0, 500)
-      : undefined;
+    const lastWords = exitCode ? LAST_WORDS.exec(this.#stderr)?.[0].slice(0, 500) : undefined;
     return {
       reason: signal === null ? 'exit' : 'signal',
       ...how,

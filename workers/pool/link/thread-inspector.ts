@@ -28,8 +28,10 @@ export function inspectThread(threadId: number, receive: (reply: InspectorReply)
   const session = connectToMainThread();
   let sessionId: string | undefined;
   const ids = new Set<number>();
+  const everyThread: string[] = [];
   const attached = new Promise<void>((resolve) =>
     session.on('NodeWorker.attachedToWorker', ({ params }) => {
+      everyThread.push(params.sessionId);
       if (!params.workerInfo.title.startsWith(`[worker ${threadId}]`)) return;
       sessionId = params.sessionId;
       resolve();
@@ -57,6 +59,8 @@ export function inspectThread(threadId: number, receive: (reply: InspectorReply)
     },
     close() {
       if (unanswered.delete(ids) && unanswered.size === 0) process.off('exit', awaitReplies);
+      // A disconnect alone would leave some kilobytes behind for each.
+      for (const each of everyThread) session.post('NodeWorker.detach', { sessionId: each });
       session.disconnect();
     },
   };

@@ -14,6 +14,8 @@ const MOST_TRIES = 5;
 const PROFILE_PATIENCE_MS = 5000;
 
 const ENDED = 'the worker ended first';
+/** What a thread's inspector says when that is terminated under it. */
+const CUT_SHORT = ['Execution was terminated', 'Internal error'];
 
 export type Look = Whereabouts & Ownership;
 
@@ -114,7 +116,7 @@ export class Inspector {
   }
 
   async #connected<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.#session ??= this.link.inspect((reply) => this.#receive(reply));
+    this.#session ??= this.link.inspect((reply) => this.#pending.get(reply.id)?.resolve(reply));
     this.#users++;
     try {
       return await work();
@@ -126,12 +128,16 @@ export class Inspector {
     }
   }
 
-  #post(method: string, params: object | undefined, patience: number): Promise<unknown> {
+  async #post(method: string, params: object | undefined, patience: number): Promise<unknown> {
     const id = ++this.#requests;
     const reply = this.#expect(id, patience, ({ reject }) => reject(new Unanswered(NO_ANSWER.reason)));
     // Only now, as the reply may interrupt the next line.
     this.#session!.send({ id, method, params });
-    return reply;
+    const { result, error } = (await reply) as InspectorReply;
+    if (!error) return result;
+    throw CUT_SHORT.some((words) => error.message.includes(words))
+      ? new Unanswered(ENDED)
+      : new Error(error.message);
   }
 
   async #expect(id: number, ms: number, expire: (answer: Deferred<unknown>) => void): Promise<unknown> {
@@ -145,12 +151,6 @@ export class Inspector {
       timer.close();
       this.#pending.delete(id);
     }
-  }
-
-  #receive({ id, result, error }: InspectorReply): void {
-    const answer = this.#pending.get(id);
-    if (error) answer?.reject(new Error(error.message));
-    else answer?.resolve(result);
   }
 }
 

@@ -102,6 +102,29 @@ for (const isolation of WORKERS) {
   });
 }
 
+t.test("an error is never about another call's input, and keeps an about that it had", async (t) => {
+  const sup = await start(t);
+  const shared = new Error('No connection.');
+  const task = defineTask({
+    name: 'query',
+    describe: ({ user }) => user,
+    run: ({ error }) => Promise.reject(error),
+  });
+  const failures = ['first', 'second', 'third'].map((user) =>
+    failure(sup.run(task, { user, error: shared })),
+  );
+  for (const error of await Promise.all(failures)) t.notOk('about' in error);
+
+  const own = Object.assign(new Error('no'), { about: 'its own' });
+  t.equal((await failure(sup.run(task, { user: 'first', error: own }))).about, 'its own');
+  const parent = defineTask({
+    name: 'parent',
+    describe: () => 'parent',
+    run: (_, { run }) => run(task, { user: 'child', error: new Error('no') }),
+  });
+  t.equal((await failure(sup.run(parent))).about, 'child');
+});
+
 t.test('importTask takes describe, and anything but a function is refused', async (t) => {
   const sup = await start(t);
   const file = new URL('../../../fixtures/no-such-module.js', import.meta.url);

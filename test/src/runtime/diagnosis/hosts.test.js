@@ -4,7 +4,18 @@ import { importTask } from 'overtree';
 import t from 'tap';
 import ts from 'typescript';
 import { WebSocket } from 'undici';
-import { failure, node, start, startNode, tempDir, until, WORKERS } from '../../../support/index.js';
+import { replaces } from '../../../fixtures/stuck.js';
+import {
+  failure,
+  node,
+  on,
+  seen,
+  start,
+  startNode,
+  tempDir,
+  until,
+  WORKERS,
+} from '../../../support/index.js';
 import { heard, lineOf } from '../../../support/stacks.js';
 
 const HOST = 'test/fixtures/hosts/asked.js';
@@ -99,6 +110,27 @@ t.test(
         code: 0,
         stdout: 'done\n',
       });
+  },
+);
+
+t.test('nor do they change the result of one', async (t) => {
+  const sup = await start(t, on('thread', { execArgv: ['--enable-source-maps'] }));
+  const flag = new Int32Array(new SharedArrayBuffer(4));
+  const handle = sup.spawn(replaces, flag);
+  await seen(handle, 'spinning');
+  for (let looks = 0; looks < 100; looks++) await sup.inspect('thread-1');
+  Atomics.store(flag, 0, 1);
+  t.equal(await handle.result, 0);
+});
+
+t.test(
+  'looks at threads leave no memory behind, and a profile that a stop cuts short prints nothing',
+  async (t) => {
+    t.strictSame(await node(['--expose-gc', 'test/fixtures/hosts/interrupted.js', 'leftovers']), {
+      code: 0,
+      stdout: 'done\n',
+      stderr: '',
+    });
   },
 );
 

@@ -187,6 +187,7 @@ t.test('a call that never started says so, and names only its pool', async (t) =
   await seen(hog, 'task.start');
   const { error, worker, pool } = await sup.spawn(stuck.quick, undefined, { deadline: 20 }).outcome;
   hog.cancel();
+  t.ok(sup.health().tasks.byName.quick.waitMs.p50 >= 19, 'its wait counts');
   t.equal(error.message, 'Task "quick" did not finish within its deadline of 20ms. It had not started.');
   t.strictSame(
     [worker, pool, error.worker, error.pool, error.activity],

@@ -1,9 +1,11 @@
-import { defineTask } from 'overtree';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { defineTask, importTask } from 'overtree';
 import t from 'tap';
 import { failureDetails } from '#dist/src/extension.js';
 import * as stuck from '../../../fixtures/stuck.js';
 import { exit } from '../../../fixtures/tasks.js';
-import { failure, next, on, start, until } from '../../../support/index.js';
+import { failure, next, on, start, tempDir, until } from '../../../support/index.js';
 import { heard, lineOf } from '../../../support/stacks.js';
 
 const fail = (sup, message, options) => sup.spawn(stuck.fails, { message, doc: message }, options).outcome;
@@ -159,6 +161,44 @@ t.test('health has no stacks and no describe data, not even inside another messa
     { name: 'a', worker: 'child:a-1', stack: lineOf('spins') },
   );
   t.match(details[0].stack.split('\n'), [lineOf('fails')]);
+});
+
+t.test(
+  'a timeout that is wrapped or thrown inside another value leaves no stack in health either',
+  async (t) => {
+    const sup = await start(t);
+    const error = await heard(() =>
+      failure(sup.run(stuck.spins, { doc: 'secret' }, { timeout: 50, grace: 50 })),
+    );
+    const throws = defineTask({ name: 'throws', run: (thrown) => Promise.reject(thrown) });
+    for (const thrown of [
+      { status: 504, error },
+      [error],
+      new Error(`Failed:\n${error.stack.replace(/^/gm, '  ')}`),
+    ])
+      await sup.spawn(throws, thrown).outcome;
+    await fail(sup, `It failed (${error.message}) for order seven.`);
+    t.notMatch(JSON.stringify(sup.health().failureGroups), /stuck\.js|secret/);
+    const [wrapped] = failureDetails(sup);
+    t.match(wrapped.messages, [/It was computing\.\) for order seven\.$/]);
+    t.match(wrapped.stack.split('\n')[0], lineOf('fails'));
+  },
+);
+
+t.test('a pool that cannot start or load says why, with no code in its reasons', async (t) => {
+  const file = join(tempDir(t), 'broken.cjs');
+  writeFileSync(file, "if (process.pid) throw new TypeError('No config: ' + new Error('gone').stack);");
+  const sup = await start(t, {
+    pools: { preloaded: { isolation: 'process', execArgv: ['--require', file] } },
+  });
+  const loading = await until(async () => {
+    await sup.spawn(importTask(file, { isolation: 'thread' })).outcome;
+    const { reasons } = sup.health();
+    return reasons.length > 0 && reasons;
+  });
+  await sup.spawn(stuck.quick, undefined, { pool: 'preloaded' }).outcome;
+  t.match(loading, [/does not load in pool "thread": No config: Error: gone$/]);
+  t.match(sup.health().reasons.at(-1), /exited with code 1\. TypeError: No config: Error: gone$/);
 });
 
 t.test('a child remembers its last crash, through its own restart and that of its supervisor', async (t) => {
