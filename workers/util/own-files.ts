@@ -10,17 +10,17 @@ export const BUNDLING_ADVICE =
   'With another bundler, keep overtree and task modules out of the bundle. ' +
   'See docs/frameworks.md in the package, which also lists the ways of naming a module that the plugins find.';
 
-/** The package's `dist` folder. Every build puts this code two folders below it. */
-export function ownRoot(): URL | undefined {
+/** The URL of a path under the package's `dist`. Every build puts this code two folders below that. */
+export function ownUrl(name: string): URL | undefined {
   // Held apart from `new URL`, which bundlers would rewrite. A CommonJS bundle has none.
   const here = import.meta.url as string | undefined;
-  return here?.startsWith('file:') ? new URL('../../', here) : undefined;
+  return here?.startsWith('file:') ? new URL(`../../${name}`, here) : undefined;
 }
 
 /** The path of a file that overtree ships, from its path under `dist`. */
 export function ownFile(name: string): string {
-  const root = ownRoot();
-  const path = root && fileURLToPath(new URL(name, root));
+  const url = ownUrl(name);
+  const path = url && fileURLToPath(url);
   if (path && existsSync(path)) return path;
   throw new Error(`overtree cannot find its own files, as happens when it is bundled. ${BUNDLING_ADVICE}`);
 }

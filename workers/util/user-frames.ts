@@ -1,6 +1,6 @@
 /** Stack traces, cut down to the frames that tell a user something. */
 import { fileURLToPath } from 'node:url';
-import { ownRoot } from './own-files.js';
+import { ownUrl } from './own-files.js';
 
 const MOST_FRAMES = 30;
 const LONGEST_FRAME = 300;
@@ -19,7 +19,7 @@ let places: readonly string[] | undefined;
 /** The folder of our own files, as a URL and as a path: a frame may have either. */
 export function ownPlaces(): readonly string[] {
   if (places) return places;
-  const root = ownRoot();
+  const root = ownUrl('');
   return (places = root ? [root.href, fileURLToPath(root)] : []);
 }
 
