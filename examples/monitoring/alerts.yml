@@ -1,5 +1,6 @@
 # Prometheus alert rules for overtree. List this file under `rule_files`.
 # The thresholds suit a service whose calls take up to a few seconds. Copy the file, and change them to suit yours.
+# A rule over a window of 5m stays true for that long after the trouble ends, so its `for` of 15m asks for 10m of trouble.
 groups:
   - name: overtree
     rules:
@@ -48,7 +49,7 @@ groups:
             / sum by (job, supervisor, task) (rate(overtree_tasks_total{status=~"ok|error|timeout|crashed"}[5m]))
             > 0.05
           and sum by (job, supervisor, task) (increase(overtree_tasks_total{status=~"error|timeout|crashed"}[5m])) >= 3
-        for: 10m
+        for: 15m
         labels:
           severity: warning
         annotations:
@@ -57,7 +58,7 @@ groups:
 
       - alert: OvertreeCallsRejected
         expr: sum by (job, supervisor, task) (rate(overtree_tasks_total{status="rejected"}[5m])) > 0
-        for: 10m
+        for: 15m
         labels:
           severity: warning
         annotations:
@@ -68,24 +69,40 @@ groups:
       - alert: OvertreeTaskWaitingLong
         expr: |
           histogram_quantile(0.95, sum by (job, supervisor, task, le) (rate(overtree_task_wait_duration_seconds_bucket[5m]))) > 2.5
-        for: 10m
+        for: 15m
         labels:
           severity: warning
         annotations:
           summary: One call in 20 of task {{ $labels.task }} in {{ $labels.supervisor }} waits {{ $value | humanizeDuration }} or more to start.
           description: Its pool is too small, or its workers are held up. "overtree stack" shows what they are doing.
 
+      # A start shows as one more running call, or as an attempt that has ended. The wait histogram cannot tell, as calls
+      # that never start may be in it. The last clause is for the tasks that have no histogram of their own.
+      - alert: OvertreeTaskStalled
+        expr: |
+          overtree_tasks_queued > 0
+          unless delta(overtree_tasks_running[2m]) > 0
+          unless increase(overtree_task_run_duration_seconds_count[2m]) > 0
+          unless on (job, instance, supervisor, task) increase(overtree_tasks_total{status=~"ok|error|crashed"}[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Task {{ $labels.task }} at {{ $labels.instance }} has {{ $value | humanize }} queued, and no call starts.
+          description: Its workers hang or cannot start, or its limit is taken up. "overtree stack" shows what they are doing.
+
       - alert: OvertreeQueueGrowing
         expr: overtree_pool_queued > 100 and deriv(overtree_pool_queued[5m]) > 0
-        for: 10m
+        for: 15m
         labels:
           severity: warning
         annotations:
           summary: The queue of pool {{ $labels.pool }} at {{ $labels.instance }} has grown to {{ $value | humanize }} attempts.
           description: Calls arrive faster than they end. "overtree profile" shows where a worker's time goes.
 
+      # `increase` extrapolates, so five restarts come to a little over 5.
       - alert: OvertreeWorkersRestarting
-        expr: increase(overtree_pool_restarts_total[10m]) > 5
+        expr: increase(overtree_pool_restarts_total[10m]) >= 6
         labels:
           severity: warning
         annotations:
@@ -93,7 +110,7 @@ groups:
           description: A task crashes them, or does not stop at its timeout. "overtree health" names it.
 
       - alert: OvertreeChildRestarting
-        expr: increase(overtree_child_restarts_total[10m]) > 5
+        expr: increase(overtree_child_restarts_total[10m]) >= 6
         labels:
           severity: warning
         annotations:
@@ -109,9 +126,10 @@ groups:
           summary: Pool {{ $labels.pool }} at {{ $labels.instance }} has a thread that cannot be killed.
           description: It is in a native call, and the process cannot exit until that returns. Run the task in a process.
 
-      # A breaker is half-open for a moment at each trial, which must not start the wait again.
+      # A breaker is half-open for a moment at each trial, which must not start the wait again. One that has closed
+      # has no series, so the second clause ends the wait at once.
       - alert: OvertreeBreakerOpen
-        expr: max_over_time(overtree_breakers{state="open"}[2m]) > 0
+        expr: max_over_time(overtree_breakers{state="open"}[2m]) > 0 and ignoring (state) overtree_breakers
         for: 5m
         labels:
           severity: warning

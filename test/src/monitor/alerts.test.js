@@ -27,6 +27,9 @@ const waits = (instance, perMinute) =>
     series('task_wait_duration_seconds_bucket', { ...TASK, instance, le }, `0+${step}x30`),
   );
 const LONG_WAITS = { 1: 0, 2.5: 0, 10: 10, '+Inf': 10 };
+const ofTask = (name, values) => series(name, { task: 'render' }, values);
+/** A counter that rises by `step` for eight minutes, until minute 27. */
+const spell = (step) => `0x18 0+${step}x8 ${8 * step}x2`;
 const breaker = (state, values) => series('breakers', { task: 'render', state }, values);
 
 /** For each alert: its labels, the series that have it firing at minute 30, and those that do not. */
@@ -66,13 +69,17 @@ const CASES = {
     quiet: {
       'a small share over all instances': [calls('error', '0+2x30'), calls('ok', '0+98x30', 'b')],
       'the odd failure of a quiet task': [calls('error', '0+0.25x30')],
+      'eight minutes that are over': [calls('error', spell(50)), calls('ok', '0+10x30')],
       'cancelled calls': [calls('ok', '0+1x30'), calls('cancelled', '0+100x30')],
     },
   },
   OvertreeCallsRejected: {
     labels: TASK,
     fires: [calls('rejected', '0+1x30')],
-    quiet: { 'one burst': [calls('rejected', '0x26 500x4')] },
+    quiet: {
+      'one burst': [calls('rejected', '0x26 500x4')],
+      'eight minutes that are over': [calls('rejected', spell(50))],
+    },
   },
   OvertreeTaskWaitingLong: {
     labels: TASK,
@@ -82,7 +89,35 @@ const CASES = {
         ...waits('a', LONG_WAITS),
         ...waits('b', { 1: 990, 2.5: 990, 10: 990, '+Inf': 990 }),
       ],
+      'eight minutes that are over': Object.entries(LONG_WAITS).map(([le, step]) =>
+        series('task_wait_duration_seconds_bucket', { ...TASK, le }, spell(step)),
+      ),
       'no calls': waits('a', { 1: 0, '+Inf': 0 }),
+    },
+  },
+  OvertreeTaskStalled: {
+    labels: { ...INSTANCE, task: 'render' },
+    // One call hangs, and those behind it reach their deadlines.
+    fires: [
+      ofTask('tasks_queued', '0x21 50x8'),
+      ofTask('tasks_running', '0x21 1x8'),
+      ofTask('task_run_duration_seconds_count', '7x30'),
+      ofTask('task_wait_duration_seconds_count', '0+1x30'),
+      calls('ok', '7x30'),
+      calls('timeout', '0+0.1x30'),
+    ],
+    quiet: {
+      'a queue that moves': [
+        ofTask('tasks_queued', '50x30'),
+        ofTask('task_run_duration_seconds_count', '0+1x30'),
+      ],
+      'long calls that start': [ofTask('tasks_queued', '50x30'), ofTask('tasks_running', '0+1x30')],
+      'a task with no histogram': [ofTask('tasks_queued', '50x30'), calls('ok', '0+1x30')],
+      'a short wait after a quiet time': [ofTask('tasks_queued', '0x26 50x3')],
+      'a stall that has just ended': [
+        ofTask('tasks_queued', '50x30'),
+        ofTask('task_run_duration_seconds_count', '7x29 8'),
+      ],
     },
   },
   OvertreeQueueGrowing: {
@@ -90,6 +125,7 @@ const CASES = {
     fires: [series('pool_queued', POOL, '0+20x30')],
     quiet: {
       'a batch that drains': [series('pool_queued', POOL, '9000-100x30')],
+      'eight minutes that are over': [series('pool_queued', POOL, spell(500))],
       'a short queue': [series('pool_queued', POOL, '0+1x30')],
     },
   },
@@ -113,8 +149,9 @@ const CASES = {
   },
   OvertreeBreakerOpen: {
     labels: { ...INSTANCE, task: 'render', state: 'open' },
-    fires: [breaker('open', '1x27 stale 1x2')],
+    fires: [breaker('open', '1x27 stale 1x2'), breaker('half-open', '_x28 1 stale')],
     quiet: {
+      'one that closed within five minutes': [breaker('open', '_x25 1x4 stale')],
       'one that has closed': [breaker('open', '1x20 stale')],
       'one that waits for a call to try': [breaker('half-open', '1x30')],
     },
@@ -159,3 +196,27 @@ t.test('each alert fires on its trouble, and none on what only resembles it', { 
     t.has(await promtool(['test', 'rules', file]), PASSED, alert);
   }
 });
+
+t.test(
+  'five restarts are not over five, though `increase` extrapolates between scrapes',
+  { skip },
+  async (t) => {
+    const tests = [5, 6].map((restarts) => ({
+      interval: '35s',
+      input_series: [
+        series('pool_restarts_total', POOL, `0x20 ${restarts}x20`),
+        series('child_restarts_total', { child: 'db' }, `0x20 ${restarts}x20`),
+      ],
+      promql_expr_test: [
+        {
+          expr: 'count(ALERTS)',
+          eval_time: '15m',
+          exp_samples: restarts > 5 ? [{ labels: '{}', value: 2 }] : [],
+        },
+      ],
+    }));
+    const file = join(tempDir(t), 'cases.yml');
+    writeFileSync(file, JSON.stringify({ rule_files: [ALERTS], tests }));
+    t.has(await promtool(['test', 'rules', file]), PASSED);
+  },
+);
