@@ -1,11 +1,9 @@
 import { parseCommandLine, printable } from '../command.js';
 import * as view from '../health/view.js';
 import { CLIENT_FLAGS, CLIENT_USAGE, giveUp, MonitorClient } from '../health/monitor-client.js';
-import { cut, paint, stack } from '../health/table.js';
+import { paint, stack } from '../health/table.js';
 
 const EXIT_CODES = { ok: 0, degraded: 1, down: 2 };
-/** Ten groups, their heading, and a line that counts the rest. */
-const MOST_FAILURE_LINES = 12;
 
 export const usage = `Usage: overtree health URL [--json] [--token TOKEN] [--timeout TIME]
 
@@ -24,8 +22,12 @@ export async function run(args: string[]): Promise<number> {
       // What JSON leaves unescaped and a terminal would obey becomes a \u escape, which is still the same JSON.
       console.log(printable(JSON.stringify(health, undefined, 2), { multiline: true }));
     } else {
-      const failures = cut(view.failures(health), MOST_FAILURE_LINES);
-      const lines = stack([view.summary(health), view.pools(health), view.tree(health), failures]);
+      const lines = stack([
+        view.summary(health),
+        view.pools(health),
+        view.tree(health),
+        view.failures(health),
+      ]);
       console.log(lines.map((line) => paint(line)).join('\n'));
     }
     return EXIT_CODES[health.status];

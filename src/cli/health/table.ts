@@ -6,7 +6,8 @@ const WIDEST_COLUMN = 40;
 
 export type Tone = keyof typeof TONES;
 export type Cell = string | readonly [text: string, tone: Tone | undefined];
-export type Line = readonly Cell[];
+/** `standsFor` is how many rows a line counts in place of showing them. */
+export type Line = readonly Cell[] & { readonly standsFor?: number };
 
 const textOf = (cell: Cell): string => printable(String(typeof cell === 'object' ? cell[0] : cell));
 const toneOf = (cell: Cell): Tone | undefined => (typeof cell === 'object' ? cell[1] : undefined);
@@ -56,10 +57,17 @@ export function paint(line: Line, width = Infinity): string {
   return painted.trimEnd();
 }
 
+/** The line that ends a table of which `rows` are left out, or no line if none are. */
+export function leftOut(rows: number, detail = ''): Line[] {
+  const line: Line = [[`… ${rows} more${detail}`, 'dim']];
+  return rows > 0 ? [Object.assign(line, { standsFor: rows })] : [];
+}
+
 /** At most `most` lines, the last of which then says how much is left out. */
-export function cut(section: readonly Line[], most: number): readonly Line[] {
+function cut(section: readonly Line[], most: number): readonly Line[] {
   if (section.length <= most) return section;
-  return [...section.slice(0, most - 1), [[`… ${section.length - most + 1} more`, 'dim']]];
+  const rows = section.slice(most - 1).reduce((sum, { standsFor = 1 }) => sum + standsFor, 0);
+  return [...section.slice(0, most - 1), ...leftOut(rows)];
 }
 
 /** Sections with a blank line between them. To fit `height`, the longest are cut, and say how much is left out. */

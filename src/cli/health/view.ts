@@ -1,7 +1,8 @@
 /** A snapshot as lines of text, one function for each section. */
 import type { ChildHealth, Health, WorkerHealth } from '../../index.js';
 import { isChildPool } from '../../shared/child-pool.js';
-import { table, type Cell, type Line, type Tone } from './table.js';
+import { leftOut, table, type Cell, type Line, type Tone } from './table.js';
+import { pickCauses, pickChildren } from './trouble-first.js';
 
 type Counts = Pick<Health['tasks'], 'ok' | 'error' | 'timeout' | 'crashed' | 'rejected' | 'cancelled'>;
 
@@ -86,19 +87,22 @@ export function workers({ pools }: Health): Line[] {
       spare ? 'spare' : '',
       'dim',
     ];
-  const rows = pools.flatMap(({ workers }) =>
-    workers.map((worker): Line => {
+  const rows = pools
+    .flatMap(({ workers }) => workers)
+    .sort((a, b) => Number(b.state === 'stuck') - Number(a.state === 'stuck'))
+    .map((worker): Line => {
       const { id, state, utilization, memoryMb, completed } = worker;
       const figures = [`${Math.round(100 * utilization)}%`, count(Math.round(memoryMb)), count(completed)];
       return [id, toned(state), ...figures, doing(worker)];
-    }),
-  );
+    });
   return table(['WORKER', 'STATE', '>LOAD', '>MB', '>DONE', 'RUNNING'], rows);
 }
 
 export function tasks(health: Health, before?: Health): Line[] {
+  const tripped = new Set(health.breakers.map(({ task }) => task));
+  const trouble = (name: string, task: Counts): number => (tripped.has(name) ? 2 : Number(failed(task) > 0));
   const rows = Object.entries(health.tasks.byName)
-    .sort(([, a], [, b]) => settled(b) - settled(a))
+    .sort((a, b) => trouble(...b) - trouble(...a) || settled(b[1]) - settled(a[1]))
     .map(([name, task]): Line => [
       name,
       rate(health, before, name) ?? '-',
@@ -114,21 +118,26 @@ export function tree({ tree }: Health): Line[] {
     if (error !== undefined || !lastCrash) return [error ?? '', 'red'];
     return [`crashed at ${clock(lastCrash.at)}: ${causes(lastCrash.messages)}`, 'dim'];
   };
-  const rows = (children: readonly ChildHealth[], indent: string): Line[] =>
-    children.flatMap((child) => {
-      const { id, kind, state, restarts, children = [] } = child;
-      const row: Line = [indent + id, kind, toned(state), alarming(restarts, 'yellow'), trouble(child)];
-      return [row, ...rows(children, `${indent}  `)];
-    });
-  return table(['CHILD', 'KIND', 'STATE', '>RESTARTS', ''], rows(tree, ''));
+  const { shown, rest } = pickChildren(tree);
+  const rows = shown.map(({ child, depth }): Line => {
+    const { id, kind, state, restarts } = child;
+    return ['  '.repeat(depth) + id, kind, toned(state), alarming(restarts, 'yellow'), trouble(child)];
+  });
+  const states = new Map<string, number>();
+  for (const { child } of rest) states.set(child.state, (states.get(child.state) ?? 0) + 1);
+  const detail = [...states].map(([state, children]) => `${children} ${state}`).join(', ');
+  return [
+    ...table(['CHILD', 'KIND', 'STATE', '>RESTARTS', ''], rows),
+    ...leftOut(rest.length, `: ${detail}`),
+  ];
 }
 
-export function failures({ failureGroups, failures }: Health): Line[] {
+export function failures({ failureGroups, failures, breakers }: Health): Line[] {
   // A monitor of an earlier release lists only single failures.
-  const groups =
-    (failureGroups as Health['failureGroups'] | undefined) ??
+  const groups: readonly Omit<Health['failureGroups'][number], 'key' | 'firstAt' | 'varied'>[] =
+    failureGroups ??
     failures.map((failure) => ({ ...failure, kind: 'task', lastAt: failure.at, count: 1, retried: 0 }));
-  const rows = groups.map((group): Line => [
+  const rows = pickCauses(groups, breakers).map((group): Line => [
     clock(group.lastAt),
     count(group.count),
     [count(group.retried), group.retried > 0 ? undefined : 'dim'],
@@ -137,5 +146,6 @@ export function failures({ failureGroups, failures }: Health): Line[] {
     group.worker ?? ['-', 'dim'],
     causes(group.messages),
   ]);
-  return table(['FAILED', '>TIMES', '>RETRIED', 'WHAT', 'OUTCOME', 'WORKER', 'CAUSE'], rows);
+  const headings = ['FAILED', '>TIMES', '>RETRIED', 'WHAT', 'OUTCOME', 'WORKER', 'CAUSE'];
+  return [...table(headings, rows), ...leftOut(groups.length - rows.length)];
 }

@@ -132,3 +132,34 @@ t.test('a bad URL, token or time is a usage error that repeats no secret', async
     t.notMatch(result.stderr, 'hunter2');
   }
 });
+
+t.test('neither a noisy task nor a large healthy tree hides the trouble', async (t) => {
+  const rooms = Array.from({ length: 250 }, (_, i) => slowToReturn(`room${i}`));
+  const { sup, url } = await monitored(t, { children: [service('db'), { id: 'rooms', children: rooms }] });
+  const fail = (name, message, options) =>
+    sup.spawn(inline(name, () => Promise.reject(new Error(message)), options)).outcome;
+  const breaker = { failures: 1, period: '1h', cooldown: '1h' };
+  const billing = inline('billing', () => Promise.reject(new Error('no ledger')), { breaker });
+  while ((await sup.spawn(billing).outcome).status !== 'rejected');
+  for (let i = 0; i < 11; i++) await fail(`rare${i}`, 'disk full');
+  for (const letter of 'abcdefghi') await fail('noisy', `cannot send ${letter}`);
+  for (let i = 0; i < 20; i++) await sup.run(inline('busy'));
+  await degrade(sup, 'rooms/room240', 'flooded');
+
+  for (const command of ['health', 'top']) {
+    const { stdout } = await cli([command, url, '--timeout', '1m']);
+    t.match(stdout, /^FAILED .*\n.* billing +error +- +no ledger$/m, "a breaker's cause comes first");
+    t.equal(stdout.match(/disk full$/gm).length, 11, 'every name has a row');
+    t.match(stdout, /child rooms\/room240 .*\n… 9 more\n$/);
+    t.match(stdout, /^CHILD .*\nrooms .*\n {2}room240 +service +restarting .*flooded$/m);
+    t.match(stdout, /^db +service +running +0\n… 232 more: 232 running$/m);
+    if (command === 'top') t.match(stdout, /^TASK .*\nbilling .*\nnoisy /m);
+  }
+});
+
+t.test('one task has at most three causes listed', async (t) => {
+  const { sup, url } = await monitored(t);
+  const noisy = inline('noisy', (letter) => Promise.reject(new Error(`cannot send ${letter}`)));
+  for (const letter of 'abcde') await sup.spawn(noisy, letter).outcome;
+  t.match((await health([url])).stdout, /CAUSE\n.*send e\n.*send d\n.*send c\n… 2 more\n$/);
+});

@@ -5,7 +5,16 @@ import t from 'tap';
 import { serveMonitor } from 'overtree/monitor';
 import { gate } from '../../fixtures/tasks.js';
 import { remotePool } from '../../fixtures/monitor/remote-pool.js';
-import { CLI, cli, inline, monitored, PLAIN_ENV, service } from '../../fixtures/monitor/support.js';
+import {
+  CLI,
+  cli,
+  degrade,
+  inline,
+  monitored,
+  PLAIN_ENV,
+  service,
+  slowToReturn,
+} from '../../fixtures/monitor/support.js';
 import { program, seen, start, until } from '../../support/index.js';
 
 // util-linux's `script` gives a command a terminal. That of other systems takes other arguments.
@@ -96,6 +105,19 @@ t.test('on a terminal it is live, fits, outlasts the server and quits on q', { s
   const output = await top.closed;
   checkRestored(t, output);
   t.ok(output.includes('\x1b[32mok'), 'it is in colour');
+});
+
+t.test('a tree that is cut to fit keeps its trouble, and counts all the rest', { skip }, async (t) => {
+  const children = Array.from({ length: 100 }, (_, i) => slowToReturn(`room${i}`));
+  const { sup, url } = await monitored(t, { children });
+  await degrade(sup, 'room90', 'flooded');
+  const top = topOnTerminal(t, url);
+  const frame = await top.frame(/q quits/);
+  const rows = frame.match(/^room\d+/gm);
+  t.equal(rows[0], 'room90');
+  t.match(frame, `… ${100 - rows.length} more`);
+  top.type('q');
+  await top.closed;
 });
 
 for (const [how, end] of Object.entries({
