@@ -41,6 +41,8 @@ const view = {
   /** The task that is charted alone, and how far across a chart the mouse is. */
   selected: undefined,
   pointer: undefined,
+  /** The `{ kind, name }` of the task or child whose failures are listed alone. */
+  failing: undefined,
   filters: { tasks: '', failures: '' },
   allNotices: false,
 };
@@ -104,6 +106,21 @@ async function connect() {
   }
 }
 
+function goToCard(id) {
+  element(id).scrollIntoView({ block: 'nearest' });
+  (element(id).querySelector('.body') ?? element(id)).focus({ preventScroll: true });
+}
+
+function showFailures(failing) {
+  view.failing = failing;
+  view.filters.failures = '';
+  const filter = element('failures').querySelector('input');
+  if (filter) filter.value = '';
+  draw();
+  element('failures').querySelector('.body').scrollTop = 0;
+  goToCard('failures');
+}
+
 /** What the buttons do, by their `data-action`. */
 const ACTIONS = {
   pause() {
@@ -112,14 +129,15 @@ const ACTIONS = {
     catchUp();
   },
   notices: () => (view.allNotices = !view.allNotices),
-  chart: (task) => (view.selected = task === view.selected ? undefined : task),
-  failuresOf(name) {
-    view.filters.failures = name;
-    draw();
-    element('failures').querySelector('input').value = name;
-    element('failures').scrollIntoView({ block: 'nearest' });
-    element('failures').querySelector('.body').focus();
+  chart(task) {
+    view.selected = task === view.selected ? undefined : task;
+    // The button above the charts is about to go.
+    if (element('charted').contains(document.activeElement)) goToCard('throughput');
   },
+  card: goToCard,
+  failuresOf: (name) => showFailures({ kind: 'task', name }),
+  crashesOf: (name) => showFailures({ kind: 'child', name }),
+  allFailures: () => showFailures(undefined),
   failure: (key) => openSheet((sheet) => failureSheet(key, view, sheet)),
   worker: (id) => openSheet((sheet) => workerSheet(id, view, sheet)),
   close: closeSheet,
@@ -139,6 +157,13 @@ document.addEventListener('click', ({ target }) => {
 main.addEventListener('input', ({ target }) => {
   view.filters[target.name] = target.value;
   render(target.name, PANELS[target.name](view.shown, view));
+});
+main.addEventListener('keydown', ({ key, target }) => {
+  // In a filter that has text, Escape clears that.
+  if (key !== 'Escape' || target.value) return;
+  const card = target.closest('.card');
+  const buttons = [...element('cards').querySelectorAll('button')];
+  if (card) (buttons.find(({ dataset }) => dataset.value === card.id) ?? buttons[0]).focus();
 });
 for (const chart of document.querySelectorAll('.chart')) {
   const point = ({ type, clientX }) => {

@@ -39,10 +39,11 @@ export const does = (action, value = '') => ({
 export const causes = (messages) =>
   messages.map((message, depth) => h('span.message', depth > 0 && h('span.muted', 'caused by '), message));
 
-/** A card's heading and its scrolling body, which says `empty` if there is no `body`. */
-export function panel({ title, note, filter, body, empty }) {
+/** A card's heading and its scrolling body, which says `empty` if there is no `body`. `scope` stays above it. */
+export function panel({ title, note, filter, scope, body, empty }) {
   return [
     h('div.heading', h('h2', title), h('span.note', note), filter),
+    scope && h('div.scope', { 'data-key': 'scope' }, scope),
     h('div.body', { tabindex: 0, role: 'group', 'aria-label': title }, body || h('p.empty', empty)),
   ];
 }

@@ -1,6 +1,11 @@
 // Questions that several cards ask of a health snapshot.
 
 const RECENT_MS = 5 * 60_000;
+/** It is longer than the usual gap between retries or polls, so a cause does not come and go with each of them. */
+const ONGOING_MS = 40_000;
+
+/** The row that counts the tasks after the first 1,000. Their failures go by their own names. */
+const OTHERS = '(other)';
 
 /** A supervisor of an earlier release than its monitor gives no warnings, and only its latest failures, one by one. */
 export function withDefaults(health) {
@@ -19,8 +24,20 @@ export function withDefaults(health) {
   };
 }
 
-/** Whether trouble at `then` still counts as going on, in a snapshot that was taken `at`. */
+/** Whether trouble at `then` still counts as recent, in a snapshot that was taken `at`. */
 export const isRecent = (then, at) => at - then < RECENT_MS;
+
+/** Whether a cause of failure is still happening, in a snapshot that was taken `at`. */
+export const isOngoing = ({ count, lastAt }, at) => count > 1 && at - lastAt < ONGOING_MS;
+
+/** The failure groups of one child, or of one row of the tasks. */
+export function failuresOf({ failureGroups, tasks }, { kind, name }) {
+  const rowOf = (group) =>
+    kind === 'child' || Object.hasOwn(tasks.byName, group.name) ? group.name : OTHERS;
+  return failureGroups.filter(
+    (group) => group.kind === kind && (group.name === name || rowOf(group) === name),
+  );
+}
 
 /** Whether a pool is that of one child of the tree, and not one that tasks share. */
 export const isChildPool = (name) => name.startsWith('child:');

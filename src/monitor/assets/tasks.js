@@ -17,8 +17,6 @@ import { busiest, failed, isRecent, latestFailures } from './snapshot.js';
 
 /** Of the tasks that have had no trouble, only this many of the busiest are listed. */
 const MOST_SOUND = 50;
-/** The row that counts the tasks after the first 1,000. Their failures go by their own names. */
-const OTHERS = '(other)';
 const [BREAKER, FAILED_LATELY, FAILED_ONCE, SOUND] = [0, 1, 2, 3];
 const HEADINGS = [
   'Task',
@@ -79,7 +77,7 @@ function taskRow({ name, counts, breaker }, rates, selected) {
   const trouble = (value, tone, what) => {
     if (value === 0) return figure(0);
     const described = {
-      ...does('failuresOf', name === OTHERS ? '' : name),
+      ...does('failuresOf', name),
       'aria-label': `${count(value)} ${what}: show why`,
     };
     return h(`td.figure.${tone}`, h('button.link.underlined', described, count(value)));

@@ -33,6 +33,8 @@ export async function* tokens(onAsk) {
     element('login').hidden = false;
     element('token').focus();
     await new Promise((resolve) => (wake = resolve));
+    // The cards are not there until the monitor answers, so the keyboard goes on from the header.
+    element('header').focus();
     element('login').hidden = true;
     element('token').value = '';
   }

@@ -49,6 +49,7 @@ t.test('every cause is there after the fact, with a true count', { skip }, async
   t.equal((await texts('#failures .entry:has-text("noisy")')).length, 3, 'one task does not fill the list');
   await page.click('text=Show 2 more causes of noisy');
   t.equal((await texts('#failures .entry')).length, 5);
+  await page.click('text=Show all failures');
   await page.fill('#failures input', 'econnreset');
   t.strictSame(await texts('#failures .name'), ['db']);
   await page.click('#tree .entry');
@@ -105,7 +106,7 @@ t.test(
 
     await page.click('#tasks tr[data-key=rare] [data-action=failuresOf]');
     t.strictSame(await texts('#failures .message'), ['disk full']);
-    t.equal(await page.inputValue('#failures input'), 'rare');
+    await shows('#failures .scope', 'Only task rare');
 
     await page.fill('#tasks input', 'QUI');
     t.strictSame(await names(), ['quiet']);

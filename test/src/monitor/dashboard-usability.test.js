@@ -121,3 +121,31 @@ t.test('the focus stays on its task or failure while rows move', { skip }, async
   await page.keyboard.press('Escape');
   t.match(await focusedText(), /^omega.*first/, 'and when its details are closed');
 });
+
+t.test('the keyboard goes on from the token form, and skips from card to card', { skip }, async (t) => {
+  const { sup, url } = await monitored(t, { pools: { far: remotePool } }, { token: TOKEN });
+  for (let i = 0; i < 40; i++) await sup.run(inline(`task${i}`));
+  const { page, shows, focusedText } = await open(t, url);
+  const press = async (...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  const hasFocus = async (selector) => t.equal(await page.locator(`${selector}:focus`).count(), 1, selector);
+  await page.fill('#token', TOKEN);
+  await press('Enter');
+  await shows('#connection', 'Live');
+  await hasFocus('header');
+
+  await press('Tab', 'Tab', 'Tab', 'Tab');
+  t.equal(await focusedText(), 'Tasks');
+  t.equal((await page.locator('#cards').boundingBox()).y, 0, 'the list of cards comes into sight');
+  await press('Enter', 'Tab', 'Tab');
+  t.equal(await focusedText(), 'task1');
+  await press('Enter', 'Escape', 'Tab', 'Tab', 'Enter', 'Tab');
+  t.equal(await focusedText(), 'node-a');
+
+  await page.press('#charted button', 'Enter');
+  await hasFocus('#throughput');
+  await page.fill('#tasks input', 'task3');
+  await press('Escape');
+  await hasFocus('#tasks input');
+});
