@@ -6,9 +6,10 @@
  *   Node 20 and 22 the task would get a wrong result or crash, and on any its `RegExp.$1` would change. That rules out an
  *   error's `stack` and `findSourceMap`, since Node's source maps use them, as may any `prepareStackTrace`.
  */
-import { findSourceMap, SourceMap, type SourceMapPayload } from 'node:module';
+import { findSourceMap } from 'node:module';
 import { MOST_CAPTURED, ownPlaces } from '../../util/user-frames.js';
 import { WITNESS_KEY, type Position, type Witness } from '../../wire/sighting.js';
+import { findOriginal } from './source-maps.js';
 import { currentAttempt } from './strays.js';
 
 /** A script's name may be a whole `data:` URL. */
@@ -16,13 +17,6 @@ const LONGEST_FRAME = 1000;
 
 /** To read a map takes time, so our own files are left out. */
 const UNMAPPED = ownPlaces();
-
-/** What `findSourceMap` closes over, from Node 20 to 26. Should that change, stacks only lose their mapping. */
-interface NodesScope {
-  getModuleSourceMapCache?(): { get(url: string): { data?: SourceMapPayload } | undefined };
-}
-
-const parsed = new WeakMap<SourceMapPayload, SourceMap>();
 
 const witness: Witness = {
   look() {
@@ -40,22 +34,11 @@ const witness: Witness = {
 
   findSourceMap,
 
-  findOriginals: (scope, positions) =>
-    positions.map((position) => {
-      const entry = position && mapOf(position[0], scope)?.findEntry(position[1] - 1, position[2] - 1);
-      if (!entry || !('originalSource' in entry) || !entry.originalSource) return null;
-      return [entry.originalSource, entry.originalLine + 1, entry.originalColumn + 1];
-    }),
+  findOriginals: (scope, positions) => positions.map((position) => position && findOriginal(position, scope)),
 };
 
 export function installWitness(): void {
   Object.defineProperty(globalThis, Symbol.for(WITNESS_KEY), { value: witness });
-}
-
-function mapOf(url: string, scope: NodesScope): SourceMap | undefined {
-  const data = scope.getModuleSourceMapCache?.().get(url)?.data;
-  if (data && !parsed.has(data)) parsed.set(data, new SourceMap(data));
-  return data && parsed.get(data);
 }
 
 /** Those of its caller and below. With frozen intrinsics, or while another stack is being written, there are none. */

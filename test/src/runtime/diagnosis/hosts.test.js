@@ -65,16 +65,18 @@ for (const isolation of WORKERS) {
     const sup = await start(t, { pools: { mapped: { isolation, execArgv: ['--enable-source-maps'] } } });
     const dir = tempDir(t);
     const [source, built] = ['count.mts', 'count.mjs'].map((name) => join(dir, name));
-    const compilerOptions = { module: ts.ModuleKind.ESNext, inlineSourceMap: true };
+    const compilerOptions = { module: ts.ModuleKind.ESNext, sourceMap: true };
     writeFileSync(source, SOURCE);
-    writeFileSync(built, ts.transpileModule(SOURCE, { fileName: source, compilerOptions }).outputText);
+    const { outputText, sourceMapText } = ts.transpileModule(SOURCE, { fileName: source, compilerOptions });
+    writeFileSync(built, outputText);
+    writeFileSync(`${built}.map`, sourceMapText);
 
     for (const [how, task] of Object.entries({
       'through tsx': importTask(source, { isolation }),
       'compiled, with source maps on': importTask(built, { pool: 'mapped' }),
     })) {
       const error = await heard(() => failure(sup.run(task, { from: 0 }, { timeout: 50, grace: 50 })));
-      t.match(error.taskStack.split('\n'), [lineOf('spins', source)], how);
+      t.match(error.taskStack.split('\n'), [join(dir, lineOf('spins', source))], how);
     }
   });
 }
