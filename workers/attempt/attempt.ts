@@ -183,6 +183,8 @@ export class Attempt implements Ranked {
     this.#uncount();
     this.state = 'running';
     this.startedAt = at;
+    // A look while it waited says nothing of its own code.
+    this.inquiry = undefined;
     this.#listener.attemptStarted(this);
   }
 
@@ -236,7 +238,7 @@ export class Attempt implements Ranked {
   }
 
   /**
-   * Answers the caller at once, then signals the work, waits out the grace and kills it. Users' listeners run in the
+   * Gives its verdict at once, then signals the work, waits out the grace and kills it. Users' listeners run in the
    * first step, while it is still where it was placed.
    */
   stop(status: FailureStatus, error: Error, grace = this.job.policy.grace): void {

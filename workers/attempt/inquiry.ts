@@ -47,9 +47,10 @@ export class Inquiry {
 
   /** The attempt's code has stopped. It has `returned` if its body came to an end, as opposed to being killed. */
   ended(returned: boolean): void {
-    if (returned && !this.#heard) return this.hear(ENDED_FIRST);
+    if (this.#open && returned) this.#heard ??= ENDED_FIRST;
     this.#listening = false;
     this.#review();
+    this.closeIn(ANSWER_MS);
   }
 
   closeIn(ms: number): void {
