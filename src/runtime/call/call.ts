@@ -298,7 +298,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.#uplink?.attemptEnded(error);
     if (this.children?.first) this.#cancelChildren(error);
     if (status !== 'timeout') this.#conclude(status, value, final);
-    else this.#evidence.explain(error!, attempt, child, () => this.#conclude(status, error, final));
+    else this.#evidence.explain(error!, attempt, child, this.#conclude.bind(this, status, error, final));
   }
 
   attemptGone(attempt: Attempt): void {
