@@ -41,6 +41,7 @@ export class Consumer {
   readonly #places: Places;
   /** How many jobs have found no place, and are not yet back in the queue. */
   #returning = 0;
+  #finishing = false;
 
   /** @param take Called for at most `concurrency` jobs at once, apart from those that wait for their `turn`. */
   constructor(
@@ -51,8 +52,11 @@ export class Consumer {
   ) {
     this.#redis = connect(peers, address);
     this.#places = new Places(concurrency, (jobs) => (this.#worker.concurrency = jobs));
-    const handle: Processor = (job, token) =>
-      claimsAhead ? this.#claimAndWait(job) : this.#waitAndClaim(job, token);
+    const handle: Processor = (job, token) => {
+      // BullMQ still hands over a job that it had begun to wait for before it was closed.
+      if (this.#finishing) return this.#putBack(job, token);
+      return claimsAhead ? this.#claimAndWait(job) : this.#waitAndClaim(job, token);
+    };
     this.#worker = new (patientWorker(peers))(address.queue, handle, {
       connection: this.#redis,
       prefix: KEY_PREFIX,
@@ -83,6 +87,7 @@ export class Consumer {
 
   /** Takes no more jobs. Resolves when those that it has are removed, which waits for Redis without limit. */
   finish(): Promise<void> {
+    this.#finishing = true;
     this.#places.giveBack();
     return this.#worker.close();
   }
