@@ -28,7 +28,7 @@ export type { Control, Observer } from '../workers/context/dispatch.js';
 export type { LogRecord } from '../workers/context/log.js';
 export type { TaskPolicyOptions } from '../workers/task/policy.js';
 export type { ManagedPool, PoolHost } from '../workers/attempt/executor.js';
-export type { Brief, Job, PoolFactory, ServiceCaller, Traits };
+export type { Brief, Histogram, Job, PoolFactory, ServiceCaller, Traits };
 export { afterCrossing, beforeCrossing } from '../workers/context/log-crossing.js';
 export { TASK_POLICY_RULES } from '../workers/task/policy.js';
 export { importModule } from '../workers/task/loader.js';

@@ -1,4 +1,5 @@
 /** What the diagnostic routes and the commands that call them agree on. */
+import type { Activity } from '../index.js';
 
 export const DEFAULT_PROFILE_SECONDS = 5;
 const LONGEST_PROFILE_SECONDS = 60;
@@ -9,7 +10,7 @@ export const ERROR_HEADER = 'overtree-error';
 
 /** The answer of `/workers/ID/stack`. */
 export interface WorkerStack {
-  readonly activity: 'computing' | 'waiting' | 'native';
+  readonly activity: Activity;
   readonly stack?: string;
   /** Why the worker could not be asked. */
   readonly reason?: string;

@@ -1,5 +1,5 @@
 /** The histograms of `/metrics`. They are written here, as prom-client fills a histogram only one observation at a time. */
-import type { histogramsOf } from '../extension.js';
+import type { Histogram, histogramsOf } from '../extension.js';
 import { pace } from '../shared/pace.js';
 import { OTHERS } from './restarts.js';
 
@@ -12,12 +12,6 @@ const METRICS = [
 ] as const;
 
 export type Histograms = NonNullable<ReturnType<typeof histogramsOf>>;
-
-interface Histogram {
-  /** For each bucket alone. */
-  readonly counts: readonly number[];
-  readonly sumMs: number;
-}
 
 /** The text of each of the two metrics. */
 export async function histogramTexts(histograms: Histograms, supervisor: string): Promise<string[]> {

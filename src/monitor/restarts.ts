@@ -1,3 +1,4 @@
+import { withoutGeneratedIds } from '../../supervisor/base/generated-ids.js';
 import type { ChildHealth, Supervisor } from '../index.js';
 
 const MOST_CHILDREN = 100;
@@ -19,8 +20,7 @@ export class ChildRestarts {
   }
 
   #add(path: string, restarts: number): void {
-    // Generated ids never repeat.
-    let label = path.replace(/(?<=^|\/)#\d+(?=\/|$)/g, '#');
+    let label = withoutGeneratedIds(path);
     if (!this.counts.has(label) && this.counts.size >= MOST_CHILDREN) label = OTHERS;
     this.counts.set(label, (this.counts.get(label) ?? 0) + restarts);
   }

@@ -1,5 +1,6 @@
 import type { ErrorRecord } from '../../../supervisor/base/error-record.js';
 import type { Activity } from '../../../supervisor/base/errors.js';
+import { withoutGeneratedIds } from '../../../supervisor/base/generated-ids.js';
 import { aboutText } from '../../../workers/task/about.js';
 import type { FailureStatus } from '../../../workers/task/execution.js';
 import { FailureStacks } from './failure-stacks.js';
@@ -61,8 +62,7 @@ export class FailureGroups {
 
   add(kind: FailureGroup['kind'], latest: Occurrence, error: Error, about: unknown, retried: boolean): void {
     const at = Date.now();
-    // Generated ids never repeat.
-    const owner = `${kind} ${kind === 'child' ? latest.name.replace(/(?<=^|\/)#\d+/g, '#') : latest.name}`;
+    const owner = `${kind} ${kind === 'child' ? withoutGeneratedIds(latest.name) : latest.name}`;
     const sort = `${owner}\n${latest.status} ${latest.code}`;
     const wording = withoutNumbers(latest.messages.join('\n'));
     const stack = this.#stacks.of(error, sort + wording);

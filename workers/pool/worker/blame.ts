@@ -15,6 +15,8 @@ export const KILLED: Death = { reason: 'bystander' };
 
 export type ExitReport = Omit<WorkerEvent & { type: 'worker.exit' }, 'type' | 'at' | 'pool' | 'worker'>;
 
+type LastSeen = Pick<Sighting, 'tickets'> & { readonly stack: string };
+
 /** Records why one worker is going, and decides what that means for each attempt that it held. */
 export class Blame {
   /** What was wrong with it, in words. An attempt that would not stop is no fault of the worker's. */
@@ -26,7 +28,7 @@ export class Blame {
   /** The attempt that it died in, or was killed for. */
   #culprit: Attempt | undefined;
   /** Where it was when its memory was running short. */
-  #lastSeen: Sighting | undefined;
+  #lastSeen: LastSeen | undefined;
   /** What the calls of an actor that has ended are told, whatever then becomes of its worker. */
   #actorsEnd: Error | undefined;
   /** Those whose callers have yet to be answered, and how. A shared worker may hold thousands. */
@@ -49,8 +51,9 @@ export class Blame {
     if (how === 'killed') this.#culprit ??= overdue ?? this.#running().find(({ reason }) => reason);
   }
 
-  seen(sighting: Sighting): void {
-    if (userFrames(sighting.frames)) this.#lastSeen = sighting;
+  seen({ frames, tickets }: Sighting): void {
+    const stack = userFrames(frames);
+    if (stack) this.#lastSeen = { stack, tickets };
   }
 
   /** It has died by itself, or is about to. */
@@ -78,7 +81,7 @@ export class Blame {
     return this.#answer(lost, (attempt) => {
       const fate = culprit === 0 || attempt.ticket === culprit ? death : KILLED;
       const seen = this.#lastSeenOf(fate);
-      const stack = seen?.tickets.includes(attempt.ticket) ? userFrames(seen.frames) : undefined;
+      const stack = seen?.tickets.includes(attempt.ticket) ? seen.stack : undefined;
       attempt.stop('crashed', this.#actorsEnd ?? crashed(attempt.name, fate, this.scene, stack), Infinity);
     });
   }
@@ -132,7 +135,7 @@ export class Blame {
     };
   }
 
-  #lastSeenOf({ reason }: Death): Sighting | undefined {
+  #lastSeenOf({ reason }: Death): LastSeen | undefined {
     return reason === 'memory' ? this.#lastSeen : undefined;
   }
 
