@@ -31,6 +31,7 @@ const forbidden = [
     ['wire'],
     ['attempt'],
     ['context'],
+    ['streams'],
     ['task'],
     ['values', 'programs'],
     ['util'],

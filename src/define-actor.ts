@@ -12,17 +12,11 @@ import {
 } from '../supervisor/base/options.js';
 import { actorBody } from './runtime/actors/body.js';
 import type { Actor } from '../workers/context/caller.js';
-import type { TaskContext } from '../workers/context/context.js';
 import { ACTOR, DEFINITION, definitionOf } from '../workers/task/definition.js';
 import { errorClasses, NO_CLASSES, type ErrorClass } from '../workers/values/error-classes.js';
+import type { ActorContext } from './runtime/actors/context.js';
 import type { ActorDefinition } from './runtime/actors/definition.js';
 import { makeTask } from './define-task.js';
-
-/** Good for the whole life of one incarnation. `signal` aborts when it is asked to stop. */
-export type ActorContext = Pick<
-  TaskContext,
-  'signal' | 'log' | 'run' | 'spawn' | 'map' | 'collect' | 'actor'
->;
 
 export interface ActorOptions<Args = unknown, Instance = object> {
   name: string;
@@ -30,13 +24,13 @@ export interface ActorOptions<Args = unknown, Instance = object> {
   module: string | URL;
   /** Default `'thread'`. */
   isolation?: 'thread' | 'process';
-  /** For each call. Past it the call rejects, and the actor is killed and restarted. Default: none. */
+  /** For each call. Past it the call rejects, and the actor is killed and restarted; of a keyed one, the object is dropped. Default: none. */
   timeout?: Duration;
   /** A call that runs this long gives one `task.slow` event, and goes on. Default: none. */
   slowAfter?: Duration;
   /** Needs `isolation: 'process'`. */
   memoryMb?: number;
-  /** Calls that may wait. Default 10,000. */
+  /** Calls that may wait: of a keyed actor, for each key. Default 10,000. */
   maxQueue?: number;
   /** Classes whose errors, thrown by a method or by `create`, keep their prototype for the caller. */
   errors?: readonly ErrorClass[];
@@ -56,7 +50,7 @@ const RULES = {
   create: callback<(args: unknown, ctx: ActorContext) => unknown>(),
 };
 
-/** A stateful object on a worker of its own. Start it as a child: `{ id, actor, args }`. */
+/** A stateful object on a worker of its own. Start it as a child: `{ id, actor, args }`. With `keyed` there is one for each key. */
 export function defineActor<Args = void, Instance extends object = object>(
   options: ActorOptions<Args, Instance>,
 ): Actor<Args, Instance> {
@@ -79,6 +73,14 @@ export function defineActor<Args = void, Instance extends object = object>(
     );
   }
   const task = definitionOf(makeTask({ name, module, errors, run }, { hidden: true }));
-  const actor: ActorDefinition = { task, isolation, timeout, slowAfter, memoryMb, maxQueue };
+  const actor: ActorDefinition = {
+    task,
+    isolation,
+    timeout,
+    slowAfter,
+    memoryMb,
+    maxQueue,
+    mayBeKeyed: true,
+  };
   return Object.freeze({ name, [ACTOR]: actor, [DEFINITION]: task }) as never;
 }

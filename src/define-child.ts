@@ -35,6 +35,16 @@ export interface TreeOptions {
   maxChildren?: number;
 }
 
+/** An object for each key, made on the key's first call. */
+export interface KeyedOptions {
+  /** How many workers the objects share. Default 1. */
+  workers?: number;
+  /** An object that has had no call for this long is disposed of. Default `'5m'`. */
+  idleTimeout?: Duration;
+  /** The most objects. Each worker has an equal share, and makes room by disposing of the least recently used. Default 100,000. */
+  maxActive?: number;
+}
+
 interface ServiceSpec<Value> extends Common {
   start(ctx: ServiceContext): Value | PromiseLike<Value>;
   /** Runs once after each successful start, however the child ends. */
@@ -48,7 +58,7 @@ type Given<Key extends string, Value> = undefined extends Value
 
 type TaskSpec<Input> = Common &
   PolicyOptions<NoInfer<Input>> & { task: Task<Input> } & Given<'input', NoInfer<Input>>;
-type ActorSpec<Args> = Common & { actor: Actor<Args> } & Given<'args', NoInfer<Args>>;
+type ActorSpec<Args> = Common & { actor: Actor<Args>; keyed?: KeyedOptions } & Given<'args', NoInfer<Args>>;
 type SupervisorSpec = Common & TreeOptions & ({ children: readonly ChildSpec[] } | { strategy: Strategy });
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- a list cannot relate each spec's fields to each other */
@@ -56,7 +66,7 @@ type SupervisorSpec = Common & TreeOptions & ({ children: readonly ChildSpec[] }
 export type ChildSpec =
   | ServiceSpec<any>
   | (Common & PolicyOptions<never> & { task: Task; input?: unknown })
-  | (Common & { actor: Actor; args?: unknown })
+  | (Common & { actor: Actor; args?: unknown; keyed?: KeyedOptions })
   | SupervisorSpec;
 /* eslint-enable @typescript-eslint/no-explicit-any */
 

@@ -173,7 +173,7 @@ export function adopt(
   sup: Supervisor,
   task: Task,
   input: unknown,
-  { timeout, grace, priority }: Omit<Job['policy'], 'slowAfter'>,
+  { timeout, grace, priority }: Pick<Job['policy'], 'timeout' | 'grace' | 'priority'>,
   brief: Brief,
   observer: Observer,
 ): Adoption {

@@ -8,8 +8,9 @@ import type { Supervisor, SupervisorOptions } from './supervisor.js';
 
 export { SupervisorError, type Activity, type ErrorCode, type Evidence } from '../supervisor/base/errors.js';
 export { currentContext, type TaskContext } from '../workers/context/context.js';
+export { streamed } from '../workers/context/streamed.js';
 export { transfer } from '../workers/values/transfer.js';
-export { defineActor, type ActorContext, type ActorOptions } from './define-actor.js';
+export { defineActor, type ActorOptions } from './define-actor.js';
 export { defineChild } from './define-child.js';
 export { defineTask, importTask, type ImportOptions, type TaskOptions } from './define-task.js';
 
@@ -33,23 +34,22 @@ export type {
 export type { Handle } from '../workers/context/handle.js';
 export type { TaskLogger } from '../workers/context/log.js';
 export type { Mapping, MapOptions, MapOutcome } from '../workers/context/map.js';
-export type {
-  BreakerOptions,
-  CallOptions,
-  Hints,
-  PolicyOptions,
-  RetryOptions,
-} from '../workers/task/policy.js';
+export type { TaskStream } from '../workers/context/stream.js';
+export type { Key } from '../workers/task/keys.js';
+export type { BreakerOptions, LimitOptions, PerKeyOptions, Rate } from '../workers/task/limits.js';
+export type { CallOptions, Hints, PolicyOptions, RetryOptions } from '../workers/task/policy.js';
 export type { PoolHealth, WorkerHealth } from '../workers/attempt/pool-health.js';
 export type { Inspection } from '../workers/pool/inspection.js';
 export type { PoolOptions } from '../workers/pool/options.js';
 export type { Task } from '../workers/task/definition.js';
-export type { ChildSpec } from './define-child.js';
+export type { ChildSpec, KeyedOptions } from './define-child.js';
+export type { ActorContext } from './runtime/actors/context.js';
 export type { ServiceContext } from './runtime/children/service.js';
 export type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';
 export type { CpuProfile } from './runtime/inspect.js';
 export type { FailureGroup } from './runtime/observe/failure-groups.js';
-export type { Health, RunningTask } from './runtime/observe/health.js';
+export type { Health, KeyedActorHealth, LimitHealth, RunningTask } from './runtime/observe/health.js';
+export type { BroadcastOptions, PoolControl } from './runtime/pool-control.js';
 export type { Logger } from './runtime/observe/logs.js';
 export type { SupervisorEvent } from './runtime/observe/events.js';
 export type { Supervisor, SupervisorOptions } from './supervisor.js';

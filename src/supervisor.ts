@@ -12,6 +12,7 @@ import type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task
 import type { CpuProfile } from './runtime/inspect.js';
 import type { Health } from './runtime/observe/health.js';
 import type { Logger } from './runtime/observe/logs.js';
+import type { PoolControl } from './runtime/pool-control.js';
 import type { PoolFactory } from './runtime/pools.js';
 import type { SupervisorEvent } from './runtime/observe/events.js';
 
@@ -51,6 +52,8 @@ export interface Supervisor extends Caller, AsyncDisposable {
     type: Type,
     listener: (event: Type extends '*' ? SupervisorEvent : SupervisorEvent & { type: Type }) => unknown,
   ) => () => void;
+  /** The pool of that name, to resize, reload or broadcast to. */
+  readonly pool: (name: string) => PoolControl;
   /** A snapshot. It never waits for a worker. */
   readonly health: () => Health;
   /** Where a live worker is, by its id in `health()`. It answers even while it spins, and goes on unharmed. */

@@ -6,12 +6,9 @@ import { poolSettings, type PoolSettings } from '../../workers/pool/options.js';
 import { Pool } from '../../workers/pool/pool.js';
 import type { Traits } from '../../workers/task/definition.js';
 import type { Resources } from '../../workers/task/resources.js';
-import type { OwnPools } from './children/resident.js';
+import { ownPoolName, type OwnPools } from './children/resident.js';
 import { POOL_FACTORY } from './keys.js';
 import type { Executors } from './routing/router.js';
-
-/** The pool that a child in the tree has to itself is named this, followed by the child's path. */
-const OWN = 'child:';
 
 /** A pool of another kind, such as `redisPool()` of `overtree/cluster`. */
 export interface PoolFactory {
@@ -35,7 +32,7 @@ export class Pools implements Executors, OwnPools {
       const factory = (record(given, `pools.${name}`) as Partial<PoolFactory>)[POOL_FACTORY];
       if (
         name === 'inline' ||
-        name.startsWith(OWN) ||
+        name.startsWith(ownPoolName('')) ||
         (factory && (name === 'thread' || name === 'process'))
       ) {
         throw misuse(`Pool name "${name}" is reserved. Choose another.`);
@@ -67,6 +64,10 @@ export class Pools implements Executors, OwnPools {
     return pool;
   }
 
+  settingsOf(name: 'thread' | 'process'): PoolSettings {
+    return (this.get(name) as Pool).settings;
+  }
+
   executorOf(name: string): Executor {
     const pool = this.get(name);
     if (!this.serial) return pool;
@@ -85,7 +86,7 @@ export class Pools implements Executors, OwnPools {
     if (!(model instanceof Pool))
       throw misuse(`Child "${path}" needs a worker of its own, which pool "${like}" cannot give.`);
     const alone = {
-      name: OWN + path,
+      name: ownPoolName(path),
       owner: path,
       size: 1,
       min: 0,

@@ -84,7 +84,7 @@ export class Runtime {
         shared: { storage, logs },
         services: new HostServices(storage),
         get: (path) => this.tree.directory.get(path),
-        callActor: (path, method, args, sender) => this.tree.actors.call(path, method, args, sender),
+        callActor: (...call) => this.tree.actors.call(...call),
         levelOfActor: (path) => this.tree.actors.levelOf(path),
         recallFromActor: (path) => this.tree.actors.recall(path),
       },
@@ -92,6 +92,7 @@ export class Runtime {
     this.tree = new Supervision(settings.tree, settings.clock, {
       calls: this.calls,
       pools: this.pools,
+      admission: this.admission,
       logs,
       emit,
     });

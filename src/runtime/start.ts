@@ -1,11 +1,12 @@
 import { deferred } from '../../supervisor/base/deferred.js';
 import { duration } from '../../supervisor/base/duration.js';
 import { toError } from '../../supervisor/base/errors.js';
-import { callback, misuse, parseOptions, rule, suggest } from '../../supervisor/base/options.js';
+import { callback, misuse, parseOptions, rule, suggest, text } from '../../supervisor/base/options.js';
 import { methodProxy } from '../../workers/context/caller.js';
 import { collect } from '../../workers/context/collect.js';
 import { run, spawn } from '../../workers/context/handle.js';
 import { map } from '../../workers/context/map.js';
+import { stream } from '../../workers/context/stream.js';
 import { parseCallOptions } from '../../workers/task/policy.js';
 import { definitionOf } from '../../workers/task/definition.js';
 import type { Supervisor } from '../supervisor.js';
@@ -14,6 +15,7 @@ import { EVENT_TYPES, type SupervisorEvent } from './observe/events.js';
 import { snapshot, type Health } from './observe/health.js';
 import { inspect, profile } from './inspect.js';
 import { RUNTIME } from './keys.js';
+import { controlOf } from './pool-control.js';
 import { Runtime } from './runtime.js';
 import { parseSettings } from './settings.js';
 import { shutDown } from './shutdown.js';
@@ -69,6 +71,7 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
     done,
     run: (task, input?: unknown, options?: unknown) => run(calls, task, input, options) as Promise<never>,
     spawn: (task, input?: unknown, options?: unknown) => spawn(calls, task, input, options) as never,
+    stream: (task, input?: unknown, options?: unknown) => stream(calls, task, input, options) as never,
     map: (task, items, options) => map(calls, task, items, options) as never,
     collect: collect as Supervisor['collect'],
     explain(task, input?: unknown, options?: unknown) {
@@ -85,6 +88,7 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
         throw misuse(`There is no event "${String(type)}". ${suggest(String(type), EVENT_TYPES)}`);
       return runtime.events.on(type, callback<(event: SupervisorEvent) => unknown>()(listener, 'listener'));
     },
+    pool: (name) => controlOf(text(name, 'name'), runtime.pools, calls),
     health: () => healthOf(runtime),
     inspect: (workerId) => inspect(runtime.pools.all, workerId),
     profile: (workerId, options) => profile(runtime.pools.all, workerId, options),
@@ -92,7 +96,8 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
     [Symbol.asyncDispose]: () => stop(STOP_TIMEOUT),
 
     get: (childPath) => directory.get(childPath) as never,
-    actor: (childPath) => methodProxy((method, args) => actors.call(childPath, method, args, FROM_OUTSIDE)),
+    actor: (childPath, key) =>
+      methodProxy((method, args) => actors.call(childPath, key, method, args, FROM_OUTSIDE)),
     startChild: async (spec, options) =>
       directory.startChild(spec, parseOptions({ under: path }, options).under),
     terminateChild: manage('terminateChild'),
@@ -115,6 +120,8 @@ function healthOf({ name, startedAt, lifecycle, admission, calls, pools, tree }:
     tree: tree.directory.snapshot(),
     calls: [live.residents, live.methods, live.calls],
     breakers: admission.breakers,
+    limits: admission.limitHealth,
+    keyedActors: tree.actors.keyedHealth,
     abandonedTasks: live.abandoned.values(),
     abandonedChildren: tree.abandoned,
   });

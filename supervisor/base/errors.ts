@@ -56,6 +56,8 @@ export class SupervisorError extends Error implements Evidence {
   declare readonly signal?: string;
   /** `ERR_TASK_TIMEOUT`: set if the call was not started, because it could not have kept its deadline. */
   declare readonly shed?: boolean;
+  /** The key that a `perKey` limit has refused. No message holds it. */
+  declare readonly key?: string;
   /** The path of the child, or of the bad value. */
   declare readonly path?: string;
   declare readonly worker?: string;

@@ -1,15 +1,17 @@
 import { afterPendingIo, now, startTimer } from '../../supervisor/base/clock.js';
 import type { Timer } from '../../supervisor/base/timers.js';
 import type { Control, Observer } from '../context/dispatch.js';
+import type { Awaited } from '../streams/waits.js';
 import type { Definition } from '../task/definition.js';
-import { timedOut } from '../task/errors.js';
+import { stalled, timedOut } from '../task/errors.js';
 import type { FailureStatus, Seat, Status } from '../task/execution.js';
 import type { CallPolicy } from '../task/policy.js';
 import type { Whereabouts } from '../task/whereabouts.js';
-import type { Ranked } from '../util/priority-queue.js';
+import type { Keyed } from '../util/fair-queue.js';
 import type { SpanRef } from '../util/spans.js';
 import { ANSWER_MS, Inquiry } from './inquiry.js';
 import type { Job } from './job.js';
+import { Pauses, type Ping } from './pauses.js';
 import type { QueuedBytes } from './queued-bytes.js';
 import { Ending } from './runner.js';
 import { SlowAlarm } from './slow-alarm.js';
@@ -46,6 +48,8 @@ export interface WorkerChild extends Observer {
 export interface Placement {
   /** Set if it is a worker. */
   readonly seat?: Seat | undefined;
+  /** Set if the attempt has a worker to itself, whose silence is then its own. */
+  readonly ping?: Ping | undefined;
   /** Has the worker interrupted, to see where the attempt is. Undefined if there is nothing of it to see. */
   look?(attempt: Attempt): Promise<Whereabouts> | undefined;
   /** Withdraws it, or signals it if it has started. Call `attempt.gone()` once it has stopped. */
@@ -81,7 +85,7 @@ const STATUS = {
  *
  * The listener hears the verdict when the attempt leaves `waiting` or `running`: the first reason wins.
  */
-export class Attempt implements Ranked {
+export class Attempt implements Keyed {
   state: 'waiting' | 'running' | 'stopping' | 'abandoned' | 'gone' = 'waiting';
   /** NaN until the body starts. */
   startedAt = NaN;
@@ -98,6 +102,7 @@ export class Attempt implements Ranked {
   reason: Error | undefined = undefined;
   readonly priority: number;
   readonly order: number;
+  readonly key: string | undefined;
   /** Of its input. */
   readonly bytes: number;
   readonly #listener: AttemptListener;
@@ -108,6 +113,7 @@ export class Attempt implements Ranked {
   #timer: Timer | undefined;
   #leadTimer: Timer | undefined;
   #slowAlarm: SlowAlarm | undefined;
+  #pauses: Pauses | undefined;
 
   constructor(
     readonly job: Job,
@@ -116,6 +122,7 @@ export class Attempt implements Ranked {
     this.#listener = listener;
     this.priority = job.policy.priority;
     this.order = job.number;
+    this.key = job.key;
     this.bytes = job.packed.size;
   }
 
@@ -173,7 +180,7 @@ export class Attempt implements Ranked {
 
   /** Its input counts towards `queue` until it starts or ends. */
   countIn(queue: QueuedBytes): void {
-    queue.add(this.bytes);
+    if (!this.#countedIn) queue.add(this.bytes);
     this.#countedIn = queue;
   }
 
@@ -196,13 +203,35 @@ export class Attempt implements Ranked {
   /** Sets its timers. A short task has ended before anyone asks, and never needs any. */
   watch(): void {
     if (this.state !== 'running') return;
-    const { timeout, grace, slowAfter } = this.job.policy;
-    if (!this.#timer && timeout !== Infinity) this.#timeOutIn(this.startedAt + timeout - now());
+    const { grace, slowAfter } = this.job.policy;
     if (!this.#slowAlarm && slowAfter !== Infinity) this.#alarm().set(() => this.#look());
+    if (this.#pauses?.paused) return;
+    const timeout = this.#allowedMs;
+    if (!this.#timer && timeout !== Infinity) this.#timeOutIn(this.startedAt + timeout - now());
     if (this.#leadTimer || grace >= LEAD_MS || !this.#placement?.look) return;
     const allowed = Math.min(timeout, this.job.dueAt - this.startedAt);
     const lookAt = this.startedAt + allowed - Math.min(LEAD_MS - grace, allowed / 2);
     this.#leadTimer = startTimer(lookAt - now(), () => this.lookAhead());
+  }
+
+  /** Since time `at` its body has been waiting `on` one of its streams. Its timeout does not run meanwhile. */
+  pause(on: Awaited, at: number): void {
+    if (this.state !== 'running') return;
+    const { stallTimeout } = this.job.policy;
+    const leftMs = this.startedAt + this.#allowedMs - at;
+    if (leftMs < 0) return this.timeOut();
+    this.#timer?.close();
+    this.#leadTimer?.close();
+    this.#timer = this.#leadTimer = this.inquiry = undefined;
+    const pauses = (this.#pauses ??= new Pauses());
+    pauses.begin(at, stallTimeout, () => this.timeOut(stalled(this.name, on, stallTimeout)));
+    const ping = this.#placement?.ping;
+    if (ping && leftMs !== Infinity) pauses.watch(ping, leftMs, () => this.timeOut());
+  }
+
+  resume(at: number): void {
+    this.#pauses?.end(at);
+    this.watch();
   }
 
   /** It is about to run out of time, and its worker will be killed too soon after that to be asked then. */
@@ -212,6 +241,7 @@ export class Attempt implements Ranked {
 
   /** It has failed in another way, which its caller will be told in a moment, so it can no longer time out. */
   unwatch(): void {
+    this.#pauses?.end(now());
     this.#timer?.close();
   }
 
@@ -226,7 +256,7 @@ export class Attempt implements Ranked {
     const { timeout } = this.job.policy;
     this.runMs = runMs;
     // A body that blocked the timer, or outran it, is late all the same.
-    if (runMs > timeout) this.#end('timeout', timedOut(this.name, 'timeout', timeout), false);
+    if (runMs > this.#allowedMs) this.#end('timeout', timedOut(this.name, 'timeout', timeout), false);
     else this.#end(STATUS[ending], value, ending > Ending.Threw);
     this.gone(true);
   }
@@ -288,12 +318,21 @@ export class Attempt implements Ranked {
 
   /** Stops it if it is past its timeout. For a body on this thread, which may be keeping the timer from its turn. */
   checkTimeout(): void {
-    if (now() - this.startedAt > this.job.policy.timeout) this.timeOut();
+    if (!this.#pauses?.paused && now() - this.startedAt > this.#allowedMs) this.timeOut();
+  }
+
+  /** How long after its start it times out, unless it pauses again. */
+  get #allowedMs(): number {
+    return this.job.policy.timeout + (this.#pauses?.ms ?? 0);
   }
 
   #timeOutIn(ms: number): void {
-    const expire = (): void => (this.arriving ? this.#timeOutIn(100) : this.timeOut());
-    this.#timer = startTimer(ms, () => afterPendingIo(expire));
+    const expire = (): void => {
+      if (this.#timer !== timer) return;
+      if (this.arriving) this.#timeOutIn(100);
+      else this.timeOut();
+    };
+    const timer = (this.#timer = startTimer(ms, () => afterPendingIo(expire)));
   }
 
   #look(): Inquiry | undefined {
@@ -315,6 +354,7 @@ export class Attempt implements Ranked {
     this.#uncount();
     this.state = 'stopping';
     this.#leadTimer?.close();
+    this.#pauses?.end(now());
     if (this.job.policy.slowAfter !== Infinity) this.#alarm().end(this.startedAt + this.runMs || now());
     this.#listener.attemptEnded(this, status, value, final);
   }

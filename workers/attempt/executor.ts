@@ -21,8 +21,10 @@ export interface Executor {
   readonly queuedBytes?: QueuedBytes;
   /** How long such a call usually runs, if its deadline is sure to leave it less. Asked before its input is copied. */
   foresee?(job: Job): number | undefined;
-  /** Why there is no room for `attempt` to wait, if there is none. */
-  refusal?(attempt: Attempt): Error | undefined;
+  /** Why there is no room for `attempt` to wait, if there is none. One that is `heldBack` has no use for a free worker. */
+  refusal?(attempt: Attempt, heldBack?: boolean): Error | undefined;
+  /** A limit holds back one more, or one fewer, of the attempts that are meant for it. They count as waiting here. */
+  holdBack?(change: 1 | -1): void;
   /** Places the attempt, and reports to it from then on. May fail it at once. */
   submit(attempt: Attempt): void;
   /** The level of the attempt's job has changed since it was submitted. */

@@ -3,6 +3,7 @@ import type { Uplink } from '../context/uplink.js';
 import type { Definition } from '../task/definition.js';
 import type { Identity, TaskEvent } from '../task/execution.js';
 import type { SpanRef } from '../util/spans.js';
+import type { Source, Window } from '../values/streams.js';
 import type { Packed } from '../values/values.js';
 
 /** What an attempt has to be told of itself, when it runs somewhere else. */
@@ -16,10 +17,19 @@ export type News<Event = TaskEvent> = Event extends unknown
   ? Omit<Event, 'at' | 'execution' | 'metadata'>
   : never;
 
+/** Where an executor joins an attempt to its call's streams. */
+export interface JobStreams {
+  /** The attempt that has just started gives its items here. */
+  connect(output: Source): void;
+  /** The stream with this index in its input. */
+  input(index: number): Source | undefined;
+}
+
 /** The host's end of an uplink, to which an executor passes on what an attempt elsewhere has said. */
 export interface HostUplink extends Uplink {
   /** The attempt's span, until it ends. */
   readonly openSpan: Span | undefined;
+  readonly streams: JobStreams;
   /** Whether an event of this type would be heard. */
   wants(type: TaskEvent['type']): boolean;
   announce(news: News): void;
@@ -36,7 +46,16 @@ export interface Job {
   readonly number: number;
   /** How many of its ancestors hold a worker. */
   readonly level: number;
-  readonly policy: Readonly<Record<'timeout' | 'slowAfter' | 'grace' | 'priority', number>>;
+  readonly policy: Readonly<
+    Record<'timeout' | 'stallTimeout' | 'slowAfter' | 'grace' | 'priority', number>
+  > & {
+    readonly highWaterMark: Window;
+  };
+  readonly key: string | undefined;
+  /** Whether it is for the worker that its key belongs to. */
+  readonly sticky: boolean;
+  /** Whether the items of its result are wanted, as a stream. */
+  readonly yields: boolean;
   /** Whether it or an ancestor has an attempt left after the present one. */
   readonly mayBeRetried: boolean;
   readonly submittedAt: number;

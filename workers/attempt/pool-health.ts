@@ -20,7 +20,9 @@ export interface WorkerHealth {
 export interface PoolHealth {
   readonly name: string;
   readonly isolation: Place;
-  /** Attempts that have not started. */
+  /** The most workers for top-level calls, as set or resized. A pool on other machines has none. */
+  readonly size?: number;
+  /** Attempts that have not started, those that a limit holds back among them. */
   readonly queued: number;
   /** Their inputs, as `maxQueueMb` counts them. */
   readonly queuedMb: number;

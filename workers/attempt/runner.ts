@@ -2,8 +2,10 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { ignore, isThenable } from '../../supervisor/base/deferred.js';
 import { SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { contexts, type Context } from '../context/context.js';
+import type { TaskOutput } from '../streams/task-output.js';
 import type { Prepared } from '../task/resources.js';
 import type { Definition } from '../task/definition.js';
+import type { FailureStatus } from '../task/execution.js';
 import { carryTransferList } from '../values/transfer.js';
 
 /** How a body ended. Only `Threw` is the task's own failure, which a retry might mend. */
@@ -17,6 +19,8 @@ export const enum Ending {
 }
 
 export interface Finisher {
+  /** Set if the attempt is a stream. It has not finished until all its items have gone there. */
+  readonly output: TaskOutput | undefined;
   /** `value` is an Error unless the body returned. */
   finish(ending: Ending, value: unknown): void;
 }
@@ -51,6 +55,17 @@ export function runTask(task: Prepared, input: unknown, context: Context, finish
 }
 
 function end(context: Context, finisher: Finisher, ending: Ending, value: unknown): void {
+  const { output } = finisher;
+  if (!output || ending !== Ending.Returned) return finish(context, finisher, ending, value);
+  contexts
+    .run(context, () => output.pour(value, context.waits))
+    .then(
+      () => finish(context, finisher, Ending.Returned, undefined),
+      (thrown: unknown) => finish(context, finisher, Ending.Threw, toError(thrown)),
+    );
+}
+
+function finish(context: Context, finisher: Finisher, ending: Ending, value: unknown): void {
   context.end();
   finisher.finish(ending, value);
 }
@@ -74,8 +89,21 @@ async function runChecked(
   }
 }
 
+/** How a call ends whose `hints`, `key` or `dedupe` function has thrown. Those see a bad input before its schema does. */
+export function failureBeforeStart(
+  task: Definition,
+  input: unknown,
+  thrown: unknown,
+): [FailureStatus, Error] {
+  const error = findInvalidInput(task, input) ?? toError(thrown);
+  return [
+    error instanceof SupervisorError && error.code === 'ERR_INVALID_INPUT' ? 'rejected' : 'error',
+    error,
+  ];
+}
+
 /** What the task's schema has against `input`, if it can say so at once. */
-export function findInvalidInput({ address, body }: Definition, input: unknown): Error | undefined {
+function findInvalidInput({ address, body }: Definition, input: unknown): Error | undefined {
   try {
     const result = body?.input?.['~standard'].validate(input);
     if (result instanceof Promise) return void result.catch(ignore);

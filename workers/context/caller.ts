@@ -3,6 +3,8 @@ import type { Outcome } from '../task/execution.js';
 import type { Handle } from './handle.js';
 import type { Mapping, MapOptions } from './map.js';
 import type { CallOptions } from '../task/policy.js';
+import type { Key } from '../task/keys.js';
+import type { TaskStream } from './stream.js';
 import type { Task } from '../task/definition.js';
 
 /** A task's input and options. The input may be left out when the task takes none. */
@@ -41,6 +43,11 @@ export interface Caller {
     task: Task<Input, Output>,
     ...call: CallArguments<NoInfer<Input>>
   ) => Handle<Output>;
+  /** Runs a task that gives an async iterable, such as an async generator or a stream, and gives its items as they come. */
+  readonly stream: <Input, Item>(
+    task: Task<Input, AsyncIterable<Item> | Iterable<Item>>,
+    ...call: CallArguments<NoInfer<Input>>
+  ) => TaskStream<Item>;
   /** Runs a task on each item, pulling them as there is room. */
   readonly map: <Input, Output>(
     task: Task<Input, Output>,
@@ -54,8 +61,8 @@ export interface Caller {
   ) => Promise<{
     -readonly [K in keyof Handles]: Handles[K] extends Handle<infer Value> ? Outcome<Value> : never;
   }>;
-  /** A proxy for the actor at `path`, which stays valid across its restarts. */
-  readonly actor: <A extends Actor>(path: string) => ActorProxy<A>;
+  /** A proxy for the actor at `path`, which stays valid across its restarts. A keyed actor needs a `key`. */
+  readonly actor: <A extends Actor>(path: string, key?: Key) => ActorProxy<A>;
   /** The value of the in-process child at `path`. Only on the supervisor's thread. */
   readonly get: <Value = unknown>(path: string) => Value;
 }

@@ -9,6 +9,8 @@ import type { Control, Dispatcher, Observer } from './dispatch.js';
 import { runOwned, spawn } from './handle.js';
 import { taskLoggerOf, type TaskLogger } from './log.js';
 import { map } from './map.js';
+import { stream } from './stream.js';
+import { Waits } from '../streams/waits.js';
 import type { CallPolicy } from '../task/policy.js';
 import { activeSpan } from '../util/spans.js';
 import { SharedUplink, type Request, type Uplink } from './uplink.js';
@@ -57,6 +59,7 @@ export class Context implements TaskContext, Dispatcher {
   #resource: unknown;
   /** How to reject each request that is waiting for its answer. */
   #waiting: Set<(reason: Error) => void> | undefined;
+  #waits: Waits | undefined;
 
   constructor(uplink: Uplink) {
     this.#uplink = uplink;
@@ -91,11 +94,19 @@ export class Context implements TaskContext, Dispatcher {
     return !this.#ended && !this.#reason;
   }
 
+  /** Its waits for its streams. */
+  get waits(): Waits {
+    this.#waits ??= new Waits((notice) => this.live && this.#uplink.notify(notice));
+    if (!this.live) this.#waits.end(this.#reason);
+    return this.#waits;
+  }
+
   begin(resource: unknown): void {
     this.#resource = resource;
   }
 
   end(): void {
+    this.#waits?.end();
     this.#ended = true;
     this.#life?.abort(this.#refusal('has ended'));
   }
@@ -107,6 +118,7 @@ export class Context implements TaskContext, Dispatcher {
     // Within the context, so that a listener that throws is blamed on this task.
     if (this.#controller) contexts.run(this, () => this.#controller!.abort(reason));
     for (const reject of this.#waiting ?? []) reject(reason);
+    if (this.#waits) contexts.run(this, () => this.#waits!.end(reason));
   }
 
   /** Waits for the host's answer, unless the attempt is over or is told to stop first. */
@@ -186,6 +198,10 @@ export class Context implements TaskContext, Dispatcher {
     return (task, ...[input, options]) => spawn(this, task, input, options) as never;
   }
 
+  get stream(): Caller['stream'] {
+    return (task, ...[input, options]) => stream(this, task, input, options) as never;
+  }
+
   get map(): Caller['map'] {
     return (task, items, options) => map(this, task, items, options, this.#lifetime) as never;
   }
@@ -195,9 +211,9 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get actor(): Caller['actor'] {
-    return (path) =>
+    return (path, key) =>
       methodProxy((method, args) =>
-        this.ask({ type: 'actor', path, method, span: activeSpan(), value: args }),
+        this.ask({ type: 'actor', path, key, method, span: activeSpan(), value: args }),
       );
   }
 

@@ -3,6 +3,7 @@ import type { LogRecord } from './log.js';
 import type { CallPolicy } from '../task/policy.js';
 import type { Definition } from '../task/definition.js';
 import type { Cancellable } from '../util/cancel-all.js';
+import type { Source } from '../values/streams.js';
 
 /** Follows one call. `settled` is called exactly once, last, and possibly before `submit` returns. */
 export interface Observer {
@@ -23,6 +24,8 @@ export interface Control extends Cancellable {
   readonly id: string;
   /** How many calls like this one would keep its pool busy. In a worker it may be 0, for not known, until it starts. */
   readonly width: number;
+  /** The items of a call that `yields`. It is never ended: the outcome says how the call has. */
+  readonly output: Source;
   send(message: unknown): void;
 }
 

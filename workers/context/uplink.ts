@@ -1,10 +1,13 @@
+import type { StreamNotice } from '../streams/waits.js';
 import type { Identity } from '../task/execution.js';
+import type { Key } from '../task/keys.js';
 import type { SpanRef } from '../util/spans.js';
 import type { Dispatcher } from './dispatch.js';
 import type { LogRecord } from './log.js';
 
 /** What an attempt tells the host, wanting no answer. `value` is the part that is the user's. */
 export type Notice =
+  | StreamNotice
   | { readonly type: 'event'; readonly name: string; readonly value: unknown }
   | { readonly type: 'log'; readonly value: LogRecord }
   /** Fields to copy onto whichever error ends the call. */
@@ -18,6 +21,8 @@ export type Request =
   | {
       readonly type: 'actor';
       readonly path: string;
+      /** Of a keyed actor. */
+      readonly key: Key | undefined;
       readonly method: string;
       readonly span: SpanRef | null;
       readonly value: unknown;

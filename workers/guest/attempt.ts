@@ -5,6 +5,7 @@ import { Ending, runTask, type Finisher } from '../attempt/runner.js';
 import { Context } from '../context/context.js';
 import type { Control, Observer } from '../context/dispatch.js';
 import type { Notice, Request, Uplink } from '../context/uplink.js';
+import { TaskOutput } from '../streams/task-output.js';
 import type { Definition } from '../task/definition.js';
 import type { Execution, Metadata } from '../task/execution.js';
 import { checkPlacement, type CallPolicy } from '../task/policy.js';
@@ -13,7 +14,8 @@ import { LinkedList } from '../util/linked-list.js';
 import type { SpanRef } from '../util/spans.js';
 import { captureStack, userFrames } from '../util/user-frames.js';
 import { disownNamesakes, NO_CLASSES, restoreClasses } from '../values/error-classes.js';
-import { cannotCross, pack, unpack, type Packed } from '../values/values.js';
+import type { Receiver } from '../values/streams.js';
+import { cannotCross, NOTHING, pack, unpack, type Packed } from '../values/values.js';
 import type { ReceivedBrief } from '../wire/brief.js';
 import { ChildCall, type Parent } from './child-call.js';
 import type { Connection } from './connection.js';
@@ -43,9 +45,10 @@ export interface Local {
 }
 
 /** One attempt in a worker: the context's uplink, made of frames. */
-export class GuestAttempt implements Uplink, Parent, Finisher {
+export class GuestAttempt implements Uplink, Parent, Finisher, Receiver {
   readonly attempt: number;
   readonly context: Context;
+  readonly output: TaskOutput | undefined;
   /** The classes that its task lists. */
   errors = NO_CLASSES;
   /** Those that have not settled. */
@@ -65,10 +68,12 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
     private readonly number: number,
     private readonly brief: ReceivedBrief,
     readonly mayBeRetried: boolean,
+    yields: boolean,
     private readonly local?: Local,
   ) {
     this.attempt = brief.attempt;
     this.context = new Context(this);
+    this.output = yields ? new TaskOutput(name) : undefined;
   }
 
   /** The ticket to blame for what its code does to the worker. An actor's calls share its fate, so there it is all. */
@@ -79,7 +84,7 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
   /** Its own, and those of the attempts that its code also runs for: its ancestors here, or an actor's present call. */
   get tickets(): number[] {
     const { ticket } = this;
-    return [ticket, ...(this.local?.call.parent.tickets ?? (this.#methods ? [this.#methods.ticket] : []))];
+    return [ticket, ...(this.local?.call.parent.tickets ?? this.#methods?.tickets ?? [])];
   }
 
   get execution(): Execution {
@@ -104,13 +109,23 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
   open(task: Prepared, packed: Packed, at: number): void {
     let input: unknown;
     try {
-      input = unpack(packed);
+      input = unpack(packed, this);
     } catch (thrown) {
       return this.finish(Ending.BadOutput, cannotCross(this.name, 'input', thrown));
     } finally {
       packed.release();
     }
     this.start(task, input, at);
+  }
+
+  receive(index: number): object {
+    return this.runner.connection.receive(
+      this.name,
+      this.ticket,
+      index,
+      this.execution.parentId,
+      this.context.waits,
+    );
   }
 
   start(task: Prepared, input: unknown, at: number): void {
@@ -198,6 +213,9 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
         );
       case 'fields':
         return connection.toHost.notify(ticket, notice, pack(notice.value, connection.lenient));
+      case 'wait':
+      case 'reading':
+        return connection.toHost.notify(ticket, notice, NOTHING);
       case 'log':
         return connection.log(ticket, notice.value);
       case 'reply':
@@ -210,9 +228,15 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
     if (request.type === 'receive' && this.#methods) return this.#methods.receive();
     const { connection, requests } = this.runner;
     const number = requests.nextQuestion(this);
-    const value = connection.pack(this.name, 'arguments', request.value, connection.values);
+    const value = connection.pack(
+      this.name,
+      'arguments',
+      request.value,
+      connection.values,
+      request.type === 'actor',
+    );
     connection.toHost.ask(this.ticket, number, request, value);
-    const answer = requests.expect(number, this);
+    const answer = requests.expect(number, this, value.streams);
     if (this.errors.length === 0) return answer;
     return answer.catch((error: unknown) => {
       restoreClasses(error, this.errors);
@@ -244,7 +268,7 @@ export class GuestAttempt implements Uplink, Parent, Finisher {
 
   #serve(): void {
     const { runner } = this;
-    runner.serve((this.#methods = new MethodCalls(this.name, runner.connection, runner)));
+    runner.serve((this.#methods = new MethodCalls(this.name, this.execution.id, runner.connection, runner)));
     runner.connection.toHost.serving(this.ticket);
   }
 

@@ -1,20 +1,21 @@
 import { AsyncResource } from 'node:async_hooks';
 import { now } from '../../supervisor/base/clock.js';
-import { toError } from '../../supervisor/base/errors.js';
-import { Ending, findInvalidInput } from '../attempt/runner.js';
+import { Ending, failureBeforeStart } from '../attempt/runner.js';
 import type { Control, Observer } from '../context/dispatch.js';
 import { describeInput, setAbout } from '../task/about.js';
 import { mayStay, staysWithParent } from '../task/classify.js';
 import type { Definition } from '../task/definition.js';
-import { cancelled, tooMany } from '../task/errors.js';
+import { cancelled, sharedWithoutModule, tooMany } from '../task/errors.js';
 import { childId, success, type FailureStatus, type Identity, type Outcome } from '../task/execution.js';
 import type { Place, Seat, TaskEvent } from '../task/execution.js';
+import { keysOf } from '../task/keys.js';
 import { hintsFor, NO_OPTIONS, type CallPolicy, type Hints, type Retry } from '../task/policy.js';
 import type { Linked } from '../util/linked-list.js';
 import { follow, unfollow } from '../util/signals.js';
 import { activeSpan } from '../util/spans.js';
 import { NO_CLASSES, restoreClasses, type ErrorClass } from '../values/error-classes.js';
-import { cannotCross, NOTHING, pack, packAs, unpack, type Packed } from '../values/values.js';
+import { OUTPUT, type Source } from '../values/streams.js';
+import { cannotCross, NOTHING, packAs, packInput, unpack, type Packed } from '../values/values.js';
 import type { ChildExtras } from '../wire/reports.js';
 import type { Connection } from './connection.js';
 
@@ -43,6 +44,8 @@ export class ChildCall implements Control, Linked<ChildCall> {
   next: ChildCall | undefined = undefined;
   width = 0;
   settled = false;
+  /** Those in its input, if that has been sent. */
+  streams: readonly Source[] | undefined = undefined;
   readonly #caller = new AsyncResource('overtree.call');
   readonly #submittedAt = now();
   #attempts = 0;
@@ -58,12 +61,16 @@ export class ChildCall implements Control, Linked<ChildCall> {
     private readonly index: number,
     readonly task: Definition,
     readonly input: unknown,
-    private readonly options: CallPolicy,
+    private options: CallPolicy,
     private readonly observer: Observer,
   ) {}
 
   get id(): string {
     return childId(this.parent.execution.id, this.parent.attempt, this.index);
+  }
+
+  get output(): Source {
+    return this.connection.streams.source('request', this.request, OUTPUT);
   }
 
   get mayBeRetried(): boolean {
@@ -78,11 +85,15 @@ export class ChildCall implements Control, Linked<ChildCall> {
     const { maxDescendants } = this.connection.settings;
     if (siblings > maxDescendants)
       return this.#fail('rejected', tooMany(this.task.address.name, this.parent.execution, maxDescendants));
+    const { task, input } = this;
     try {
+      if (task.policy.key ?? task.policy.dedupe)
+        this.options = { ...this.options, ...keysOf(task, input, this.options) };
+      if (this.options.dedupeId !== undefined && task.address.module === undefined)
+        return this.#fail('rejected', sharedWithoutModule(task.address.name));
       this.#spawn();
     } catch (error) {
-      const invalid = findInvalidInput(this.task, this.input);
-      return this.#fail(invalid ? 'rejected' : 'error', invalid ?? toError(error));
+      return this.#fail(...failureBeforeStart(task, input, error));
     }
     if (signal) follow(signal, this);
   }
@@ -172,7 +183,10 @@ export class ChildCall implements Control, Linked<ChildCall> {
     const { connection, parent, task, options, observer } = this;
     const hints = hintsFor(options.hints ?? task.policy.hints, this.input);
     const depth = parent.execution.depth + 1;
-    const stays = staysWithParent(task, options, hints, depth, connection.settings.childRules);
+    // Work that is shared may outlive this parent.
+    const stays =
+      options.dedupeId === undefined &&
+      staysWithParent(task, options, hints, depth, connection.settings.childRules);
 
     let input = NOTHING;
     let unpackable: Error | undefined;
@@ -181,10 +195,12 @@ export class ChildCall implements Control, Linked<ChildCall> {
       const crossing = mayStay(task.policy, options)
         ? { ...connection.values, move: false }
         : connection.values;
-      if (!stays && task.address.module !== undefined) input = pack(this.input, crossing);
+      if (!stays && task.address.module !== undefined)
+        input = packInput(task.address.name, 'input', this.input, crossing);
     } catch (thrown) {
-      unpackable = cannotCross(task.address.name, 'input', thrown);
+      unpackable = thrown as Error;
     }
+    this.streams = input.streams;
     // Only the host knows how many such inputs its queue has room for.
     if (input.size > LARGE_INPUT) this.width = 1;
 

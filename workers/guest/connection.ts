@@ -1,9 +1,22 @@
 import { Ending } from '../attempt/runner.js';
 import { beforeCrossing } from '../context/log-crossing.js';
 import type { LogRecord } from '../context/log.js';
+import { received } from '../context/streamed.js';
+import type { Waits } from '../streams/waits.js';
 import { behindBlob } from '../task/errors.js';
-import { cannotCross, lend, LENIENTLY, pack, packAs, type Crossing, type Packed } from '../values/values.js';
+import { DEFAULT_WINDOW } from '../values/streams.js';
+import {
+  cannotCross,
+  lend,
+  LENIENTLY,
+  pack,
+  packAs,
+  packInput,
+  type Crossing,
+  type Packed,
+} from '../values/values.js';
 import type { GuestSettings } from '../wire/protocol.js';
+import type { StreamLink } from '../wire/stream-link.js';
 import type { ToHost } from '../wire/to-host.js';
 
 /** A Blob is read only when the event loop turns, so a loop that emits them cannot be made to wait. */
@@ -20,6 +33,7 @@ export class Connection {
 
   constructor(
     readonly toHost: ToHost,
+    readonly streams: Pick<StreamLink, 'source'>,
     readonly settings: GuestSettings,
     crossing: Crossing,
   ) {
@@ -30,9 +44,14 @@ export class Connection {
   }
 
   /** Packs a value that task `name` sends while it runs. `what` names it in an error. */
-  pack(name: string, what: string, value: unknown, crossing: Crossing): Packed {
+  pack(name: string, what: string, value: unknown, crossing: Crossing, isInput = false): Packed {
     if (this.toHost.heldBytes > MOST_HELD_MB * 2 ** 20) throw behindBlob(name, what, MOST_HELD_MB);
-    return packAs(name, what, value, crossing);
+    return (isInput ? packInput : packAs)(name, what, value, crossing);
+  }
+
+  /** What task `name` gets for the stream with this `index` in the input of `ticket`. The host chooses its window. */
+  receive(name: string, ticket: number, index: number, maker: string | undefined, waits: Waits): object {
+    return received(name, this.streams.source('ticket', ticket, index), DEFAULT_WINDOW, maker, waits);
   }
 
   log(ticket: number, record: LogRecord): void {

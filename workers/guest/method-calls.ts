@@ -1,6 +1,9 @@
 import { now } from '../../supervisor/base/clock.js';
 import { Ending } from '../attempt/runner.js';
-import { cannotCross, unpack } from '../values/values.js';
+import { Waits } from '../streams/waits.js';
+import { NumberMap } from '../util/number-map.js';
+import type { Receiver } from '../values/streams.js';
+import { cannotCross, NOTHING, unpack } from '../values/values.js';
 import type { Order } from '../wire/to-worker.js';
 import type { Connection } from './connection.js';
 
@@ -13,9 +16,21 @@ export interface MethodReply {
 /** Calls `work` under the span of a method call. */
 export type Within = (work: () => void) => void;
 
+/** A call of a keyed actor, as its object sees it. */
+export interface KeyedCall {
+  readonly key: string;
+  /** Calls back if it runs out of time. */
+  whenStopped(callback: (reason: Error) => void): void;
+}
+
 /** What comlink exposes of an actor. */
 export interface Surface {
-  invoke(method: string, args: unknown[], within?: Within): MethodReply | Promise<MethodReply>;
+  invoke(
+    method: string,
+    args: unknown[],
+    within?: Within,
+    keyed?: KeyedCall,
+  ): MethodReply | Promise<MethodReply>;
 }
 
 /** What it needs of its worker. */
@@ -29,32 +44,70 @@ export interface MethodRunner {
 const PATH = ['invoke' satisfies keyof Surface];
 const raw = (value: unknown): object => ({ type: 'RAW', value });
 
+/** The actor that a call is of. */
+interface Actor {
+  readonly name: string;
+  /** That of the execution that is its life. */
+  readonly id: string;
+  readonly connection: Connection;
+}
+
+class RunningCall implements Receiver, KeyedCall {
+  /** Set if its arguments hold a stream. */
+  waits: Waits | undefined = undefined;
+  #stopped: ((reason: Error) => void) | undefined;
+
+  constructor(
+    private readonly actor: Actor,
+    readonly ticket: number,
+    readonly began: number,
+    readonly timeout: number,
+    readonly key: string,
+  ) {}
+
+  receive(index: number): object {
+    const { name, id, connection } = this.actor;
+    this.waits ??= new Waits((notice) => connection.toHost.notify(this.ticket, notice, NOTHING));
+    return connection.receive(name, this.ticket, index, id, this.waits);
+  }
+
+  whenStopped(callback: (reason: Error) => void): void {
+    this.#stopped = callback;
+  }
+
+  stop(reason: Error): void {
+    this.#stopped?.(reason);
+    this.waits?.end(reason);
+  }
+}
+
 /**
  * The calls of the actor in this worker. Each is a ticket, which becomes a message for comlink to dispatch. The
- * actor's body receives those messages and replies to them, one at a time.
+ * actor's body receives those messages and replies to them: one at a time, or for a keyed actor as many as the host sends.
  */
-export class MethodCalls {
+export class MethodCalls implements Actor {
+  readonly #running = new NumberMap<RunningCall>();
+  readonly #keyed: boolean;
   #deliver: ((message: object) => void) | undefined;
-  /** 0 while no call is running. */
-  #ticket = 0;
-  #began = 0;
-  #timeout = Infinity;
   #closed = false;
 
   constructor(
-    private readonly name: string,
-    private readonly connection: Connection,
+    readonly name: string,
+    readonly id: string,
+    readonly connection: Connection,
     private readonly runner: MethodRunner,
-  ) {}
+  ) {
+    this.#keyed = connection.settings.concurrency > 1;
+  }
 
-  /** Of the call that is running, or 0. */
-  get ticket(): number {
-    return this.#ticket;
+  /** Of the calls that are running. */
+  get tickets(): number[] {
+    return this.#running.values().map(({ ticket }) => ticket);
   }
 
   /** Whether a call may start. */
   get free(): boolean {
-    return this.#ticket === 0 && this.#deliver !== undefined && !this.#closed;
+    return this.#hasRoom && this.#deliver !== undefined && !this.#closed;
   }
 
   /** The actor is stopping, or has crashed. The calls that have not started are for its successor. */
@@ -65,41 +118,51 @@ export class MethodCalls {
   receive(): Promise<object> {
     return new Promise((resolve) => {
       this.#deliver = resolve;
-      if (this.#ticket === 0) this.runner.work();
+      if (this.#hasRoom) this.runner.work();
     });
   }
 
   start({ ticket, method, input }: Order, at: number, within: Within | undefined): void {
+    const { name, timeout, key = '' } = method!;
     const deliver = this.#deliver!;
-    this.#ticket = ticket;
-    this.#began = at;
-    this.#timeout = method!.timeout;
+    const call = new RunningCall(this, ticket, at, timeout, key);
+    this.#running.add(ticket, call);
     let args: unknown;
     try {
-      args = unpack(input);
+      args = unpack(input, call);
     } catch (thrown) {
-      return this.#finish(Ending.BadOutput, cannotCross(this.name, 'arguments', thrown));
+      return this.#finish(call, Ending.BadOutput, cannotCross(this.name, 'arguments', thrown));
     } finally {
       input.release();
     }
     this.#deliver = undefined;
-    deliver({ type: 'APPLY', path: PATH, argumentList: [raw(method!.name), raw(args), raw(within)] });
+    const argumentList = [raw(name), raw(args), raw(within), raw(call)];
+    deliver({ id: ticket, type: 'APPLY', path: PATH, argumentList });
   }
 
   reply(message: unknown): void {
-    const { value, error } = (message as { value: MethodReply }).value;
-    if (error) this.#finish(Ending.Threw, error);
-    else this.#finish(Ending.Returned, value);
+    const { id, value: reply } = message as { id: number; value: MethodReply };
+    const call = this.#running.get(id)!;
+    if (reply.error) this.#finish(call, Ending.Threw, reply.error);
+    else this.#finish(call, Ending.Returned, reply.value);
   }
 
-  #finish(ending: Ending, value: unknown): void {
-    const ticket = this.#ticket;
+  abort(ticket: number, reason: Error): void {
+    this.#running.get(ticket)?.stop(reason);
+  }
+
+  get #hasRoom(): boolean {
+    return this.#keyed || this.#running.size === 0;
+  }
+
+  #finish({ ticket, began, timeout, waits }: RunningCall, ending: Ending, value: unknown): void {
+    waits?.end();
     const at = now();
-    const runMs = at - this.#began;
+    const runMs = at - began;
     // The host kills the actor when it hears of this, and would kill the next call with it.
-    if (runMs > this.#timeout) this.close();
+    if (!this.#keyed && runMs - (waits?.waitedMs ?? 0) > timeout) this.close();
     this.connection.finished(ticket, this.name, ending, value, runMs);
-    this.#ticket = 0;
+    this.#running.delete(ticket);
     this.runner.finished(ticket, runMs, at);
   }
 }

@@ -2,7 +2,9 @@ import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
 import { tooManyQuestions } from '../task/errors.js';
 import type { Outcome, Place, Seat, TaskEvent } from '../task/execution.js';
 import { NumberMap } from '../util/number-map.js';
+import type { Source } from '../values/streams.js';
 import { cannotCross, unpack, type Packed } from '../values/values.js';
+import type { FindStream } from '../wire/stream-link.js';
 import type { ToHost } from '../wire/to-host.js';
 import type { AnswerHandler } from '../wire/to-worker.js';
 import type { ChildCall } from './child-call.js';
@@ -18,6 +20,8 @@ interface Asker {
 interface Question {
   readonly asker: Asker;
   readonly answer: Deferred<unknown>;
+  /** Those in the arguments of an actor's method. */
+  readonly streams: readonly Source[] | undefined;
 }
 
 /** The requests that this worker's tasks have open with the host, by number. */
@@ -40,9 +44,9 @@ export class OpenRequests implements AnswerHandler {
   }
 
   /** The answer to the question that `asker` has sent as `request`. */
-  expect(request: number, asker: Asker): Promise<unknown> {
+  expect(request: number, asker: Asker, streams?: readonly Source[]): Promise<unknown> {
     const answer = deferred<unknown>();
-    this.#questions.add(request, { asker, answer });
+    this.#questions.add(request, { asker, answer, streams });
     this.#askedBy.set(asker, (this.#askedBy.get(asker) ?? new Set<number>()).add(request));
     return answer.promise;
   }
@@ -63,6 +67,14 @@ export class OpenRequests implements AnswerHandler {
 
   child(request: number): ChildCall | undefined {
     return this.#children.get(request);
+  }
+
+  /** The stream with this `index` in what was sent with `request`. */
+  streamOf(request: number, index: number): ReturnType<FindStream> {
+    const child = this.#children.get(request);
+    if (child) return { task: child.task.address.name, source: child.streams?.[index] };
+    const question = this.#questions.get(request);
+    return question && { task: question.asker.name, source: question.streams?.[index] };
   }
 
   answered(request: number, failed: boolean, value: Packed): void {

@@ -16,6 +16,7 @@ import type { Frame } from '../wire/frames.js';
 import type { Gate } from '../wire/gate.js';
 import type { Lookout } from '../wire/lookout.js';
 import { LoadResult, type GuestSettings } from '../wire/protocol.js';
+import { StreamLink, type FindStream } from '../wire/stream-link.js';
 import { ToHost } from '../wire/to-host.js';
 import { FromHost, type Order, type OrderHandler } from '../wire/to-worker.js';
 import { GuestAttempt, type AttemptRunner } from './attempt.js';
@@ -49,6 +50,7 @@ export class Server implements OrderHandler, AttemptRunner {
   readonly requests: OpenRequests;
   readonly #toHost: ToHost;
   readonly #fromHost: FromHost;
+  readonly #streams: StreamLink;
   /** The attempts that are running, by ticket. */
   readonly #attempts = new NumberMap<GuestAttempt>();
   readonly #resources = new Resources((task, err) =>
@@ -83,7 +85,12 @@ export class Server implements OrderHandler, AttemptRunner {
       platform.gate,
     ));
     this.requests = new OpenRequests(toHost);
-    this.#fromHost = new FromHost(this, this.requests);
+    this.#streams = new StreamLink(
+      toHost.streamStep,
+      (...stream) => this.#findStream(...stream),
+      () => this.connection.results,
+    );
+    this.#fromHost = new FromHost(this, this.requests, this.#streams);
     installWitness();
     captureOutput(toHost);
     catchStrays(toHost, {
@@ -143,7 +150,7 @@ export class Server implements OrderHandler, AttemptRunner {
   // What the host orders.
 
   configure(settings: GuestSettings): void {
-    this.connection = new Connection(this.#toHost, settings, this.platform.crossing);
+    this.connection = new Connection(this.#toHost, this.#streams, settings, this.platform.crossing);
     takeOn(settings.likeness);
     this.platform.setWorkerData?.(settings.workerData);
     followPrograms(this.#toHost, settings.mark, () => currentAttempt()?.programs);
@@ -167,11 +174,17 @@ export class Server implements OrderHandler, AttemptRunner {
     this.#orders.push(order);
   }
 
-  runLocal(ticket: number, request: number, brief: ReceivedBrief, sendsResult: boolean): void {
+  runLocal(
+    ticket: number,
+    request: number,
+    brief: ReceivedBrief,
+    sendsResult: boolean,
+    yields: boolean,
+  ): void {
     const call = this.requests.child(request);
     if (!call) return this.#toHost.finished(ticket, Ending.Threw, 0);
     const { task } = call;
-    const attempt = new GuestAttempt(this, ticket, task.address.name, 0, brief, call.mayBeRetried, {
+    const attempt = new GuestAttempt(this, ticket, task.address.name, 0, brief, call.mayBeRetried, yields, {
       call,
       sendsResult,
     });
@@ -199,6 +212,7 @@ export class Server implements OrderHandler, AttemptRunner {
   abort(ticket: number, reason: Error): void {
     if (ticket > 0) this.platform.gate.abort(ticket);
     this.#attempts.get(ticket)?.abort(reason);
+    this.#methods?.abort(ticket, reason);
   }
 
   abandon(ticket: number): void {
@@ -245,6 +259,12 @@ export class Server implements OrderHandler, AttemptRunner {
     this.work();
   }
 
+  #findStream(...[owner, number, index]: Parameters<FindStream>): ReturnType<FindStream> {
+    if (owner === 'request') return this.requests.streamOf(number, index);
+    const attempt = this.#attempts.get(number);
+    return attempt && { task: attempt.name, source: attempt.output };
+  }
+
   #hasRoom(): boolean {
     if (this.#methods) return this.#methods.free;
     return !this.#tainted && (this.#attempts.size === 0 || this.connection.settings.concurrency > 1);
@@ -260,7 +280,15 @@ export class Server implements OrderHandler, AttemptRunner {
     }
     this.#used = true;
     const task = this.#tasks.get(order.task);
-    const attempt = new GuestAttempt(this, ticket, task.name, order.number, brief, order.retried);
+    const attempt = new GuestAttempt(
+      this,
+      ticket,
+      task.name,
+      order.number,
+      brief,
+      order.retried,
+      order.yields,
+    );
     this.#attempts.add(ticket, attempt);
     attempt.open(task, order.input, at);
   }

@@ -3,13 +3,16 @@ import { toError } from '../../supervisor/base/errors.js';
 import type { Attempt, AttemptQueue, Placement } from '../attempt/attempt.js';
 import type { Executor } from '../attempt/executor.js';
 import { Context } from '../context/context.js';
+import { openInput } from '../context/streamed.js';
+import { cloning } from '../streams/cloning.js';
+import { TaskOutput } from '../streams/task-output.js';
 import { queueFull, wouldNotLoad } from '../task/errors.js';
-import { PriorityQueue } from '../util/priority-queue.js';
+import { FairQueue } from '../util/fair-queue.js';
 import type { Prepared, Resources } from '../task/resources.js';
 import { Ending, runTask, type Finisher } from '../attempt/runner.js';
 import { TimeSlice } from '../util/time-slice.js';
 import { disownNamesakes, NO_CLASSES } from '../values/error-classes.js';
-import { cannotCross, pack, unpack, unpackCopy, type Crossing } from '../values/values.js';
+import { cannotCross, pack, unpack, type Crossing } from '../values/values.js';
 
 const MAX_QUEUE = 1_000_000;
 const SETUP_TIMEOUT = 30_000;
@@ -35,7 +38,7 @@ export class InlineExecutor implements Executor, AttemptQueue {
   readonly crossing: Crossing | undefined;
   /** How results come back. */
   readonly #back: Crossing | undefined;
-  readonly #queue = new PriorityQueue<Attempt>();
+  readonly #queue = new FairQueue<Attempt>();
   readonly #drain = (): void => {
     for (let at = now(); this.#queue.size > 0;) {
       if (!this.#slice.allows(at)) return;
@@ -45,6 +48,7 @@ export class InlineExecutor implements Executor, AttemptQueue {
   };
   readonly #slice = new TimeSlice(this.#drain);
   #draining = false;
+  #heldBack = 0;
 
   constructor(
     private readonly resources: Resources,
@@ -60,7 +64,12 @@ export class InlineExecutor implements Executor, AttemptQueue {
   }
 
   refusal({ name, job }: Attempt): Error | undefined {
-    return this.#queue.size < MAX_QUEUE || !job.topLevel ? undefined : queueFull(name, 'inline', MAX_QUEUE);
+    const hasRoom = this.#queue.size + this.#heldBack < MAX_QUEUE;
+    return hasRoom || !job.topLevel ? undefined : queueFull(name, 'inline', MAX_QUEUE);
+  }
+
+  holdBack(change: number): void {
+    this.#heldBack += change;
   }
 
   submit(attempt: Attempt): void {
@@ -105,6 +114,7 @@ export class InlineExecutor implements Executor, AttemptQueue {
 }
 
 class InlineRun implements Placement, Finisher {
+  readonly output: TaskOutput | undefined;
   readonly #context: Context;
   #began = 0;
   /** When the body first gave the thread back; 0 until it has. */
@@ -117,12 +127,14 @@ class InlineRun implements Placement, Finisher {
     private readonly crossing: Crossing | undefined,
   ) {
     this.#context = new Context(attempt.job.uplink);
+    this.output = attempt.job.yields ? new TaskOutput(attempt.name) : undefined;
   }
 
   start(prepared: Prepared, meter: Meter | undefined): number {
-    const { attempt, crossing } = this;
+    const { attempt, crossing, output } = this;
     const { job } = attempt;
-    const input = crossing ? unpackCopy(job.packed) : job.input;
+    const input = crossing ? openInput(job.packed, job, crossing) : job.input;
+    if (output) job.uplink.streams.connect(crossing ? cloning(output, job.name, crossing) : output);
     this.#meter = meter;
     this.#errors = prepared.body.errors ?? NO_CLASSES;
     this.#began = attempt.restartClock();

@@ -24,6 +24,11 @@ export class ActorWorker {
     return this.worker.alive && this.worker.tickets.resident?.live === true;
   }
 
+  /** Whether it is to be replaced, as it holds code that could not be stopped. */
+  get unfit(): boolean {
+    return this.worker.state === 'retiring';
+  }
+
   /** The calls that it has been sent, and has neither ended nor given back, oldest first. */
   get calls(): Attempt[] {
     return this.worker.tickets.queued();
@@ -40,7 +45,7 @@ export class ActorWorker {
     if (!this.serving) return false;
     if (tickets.lastSent >= LAST_TICKET && tickets.busy === 0 && !tickets.recalling)
       tickets.renumber(tickets.resident!.ticket);
-    if (!tickets.hasRoom(attempt, stats, 0)) return false;
+    if (tickets.lastSent >= LAST_TICKET || !tickets.hasRoom(attempt, stats, 0)) return false;
     tickets.send(attempt, stats, name);
     return true;
   }

@@ -11,7 +11,7 @@ export function choose(attempt: Attempt, stats: TaskStats, workers: readonly Wor
   let least = Infinity;
   for (const worker of workers) {
     const cost = worker.load + (worker.loader.has(stats) ? 0 : 0.5);
-    if (cost >= least || !worker.accepts(attempt, stats)) continue;
+    if (cost >= least || worker.reservations > 0 || !worker.accepts(attempt, stats)) continue;
     best = worker;
     least = cost;
   }

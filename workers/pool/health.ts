@@ -12,7 +12,7 @@ const MOST_LISTED = 200;
 /** `queued` counts the attempts that no worker has been given. */
 export function describePool(
   { name, isolation, queued, queuedMb, restarts }: Omit<PoolHealth, 'workers' | 'problems'>,
-  staffing: Pick<Staffing, 'workers' | 'spares' | 'bootError'>,
+  staffing: Pick<Staffing, 'size' | 'workers' | 'spares' | 'bootError'>,
   tasks: Iterable<TaskStats>,
 ): PoolHealth {
   const workers = [...staffing.workers].map((worker) => describeWorker(worker, staffing.spares.has(worker)));
@@ -35,7 +35,7 @@ export function describePool(
     if (error && resting)
       problems.push(`Task "${address.name}" does not load in pool "${name}": ${summaryOf(error)}`);
   }
-  return { name, isolation, queued, queuedMb, workers, restarts, problems };
+  return { name, isolation, size: staffing.size, queued, queuedMb, workers, restarts, problems };
 }
 
 function describeWorker(worker: Worker, spare: boolean): WorkerHealth {

@@ -10,7 +10,9 @@ import type { Crossing } from '../values/values.js';
 import { ActorWorker, type ActorListener } from './actor-worker.js';
 import { describePool } from './health.js';
 import { Lane, type LaneSupply } from './lane.js';
+import { OneWorker } from './one-worker.js';
 import type { PoolSettings } from './options.js';
+import { poolStopped, Reloads } from './reload.js';
 import { Staffing } from './staffing.js';
 import { WorkerPlan } from './worker/plan.js';
 import { MOST_AHEAD, TaskStats } from './worker/measures/task-stats.js';
@@ -27,6 +29,9 @@ export class Pool implements ManagedPool {
   readonly lanes = new Map<number, Lane>();
   readonly #plan: WorkerPlan;
   readonly #staffing: Staffing;
+  readonly #reloads: Reloads;
+  /** The calls of broadcasts that are waiting for their workers. */
+  readonly #broadcasts = new Set<OneWorker>();
   /** By the key of the task's address. */
   readonly #tasks = new Map<string, TaskStats>();
   /** Those that were last looked up, and the lane that is asked for most. */
@@ -35,10 +40,12 @@ export class Pool implements ManagedPool {
   /** How many workers have been started, and how many have crashed or been killed. */
   #started = 0;
   #restarts = 0;
+  #heldBack = 0;
 
   readonly #supply: LaneSupply = {
     statsOf: (task) => this.#statsOf(task),
     staff: (lane, wanted) => this.#staffing.staff(lane, wanted),
+    cannotStart: () => this.#staffing.bootError !== undefined,
     noWorker: (task) => this.#staffing.bootError && noWorker(task, this.name, this.#staffing.bootError),
   };
 
@@ -48,11 +55,17 @@ export class Pool implements ManagedPool {
       this.host.emit({ type: 'worker.start', ...this.#about(worker) });
       this.#warmSpares();
       for (const lane of this.lanes.values()) lane.wake();
+      this.#offerBroadcasts();
     },
     bootFailed: (error, bySignal) => this.#staffing.bootFailed(error, bySignal),
     loaded: () => this.#warmSpares(),
+    loadedElsewhere: (worker, stats) =>
+      this.#staffing
+        .laneOf(worker)
+        ?.workers.some(({ state, loader }) => state === 'ready' && loader.has(stats)) ?? false,
     serving: (worker) => this.actor?.serving(new ActorWorker(worker)),
     changed: (worker) => {
+      this.#offerBroadcasts();
       this.#staffing.laneOf(worker)?.wake();
       this.actor?.changed();
     },
@@ -60,6 +73,7 @@ export class Pool implements ManagedPool {
     exited: (worker, report) => {
       this.#staffing.exited(worker);
       this.#dropEmptyLanes();
+      this.#offerBroadcasts();
       if (report.reason !== 'retired') this.#restarts++;
       this.host.emit({ type: 'worker.exit', ...this.#about(worker), ...report });
       this.actor?.changed();
@@ -79,12 +93,13 @@ export class Pool implements ManagedPool {
     this.#plan = new WorkerPlan(settings, host);
     this.crossing = this.#plan.crossing;
     this.queuedBytes = new QueuedBytes(settings.maxQueueMb);
-    this.#top = this.#addLane(0);
+    this.#top = this.#addLane(0, settings.size);
     // Workers are started here, so that none holds on to some caller's AsyncLocalStorage.
     const home = new AsyncResource('overtree.pool');
     this.#staffing = new Staffing(settings, this.#top, () =>
       home.runInAsyncScope(() => new Worker(`${this.name}-${++this.#started}`, this.#plan, this.#owner)),
     );
+    this.#reloads = new Reloads(this.name, this.#staffing, () => [...this.#tasks.values()]);
   }
 
   get maxResultMb(): number {
@@ -108,16 +123,20 @@ export class Pool implements ManagedPool {
     return this.#lane(job.level).foresee(job);
   }
 
-  refusal({ job, name, bytes }: Attempt): Error | undefined {
-    const lane = this.#lane(job.level);
+  refusal({ job, name, bytes }: Attempt, heldBack = false): Error | undefined {
+    const lane = heldBack ? undefined : this.#lane(job.level);
     // A descendant is part of work that has been admitted, and `limits` bounds their number.
     if (job.topLevel && this.#isFull(lane)) return queueFull(name, this.name, this.settings.maxQueue);
     const { queuedBytes } = this;
     if (queuedBytes.hasRoom(bytes) || (!job.topLevel && queuedBytes.hasReserve(bytes))) return undefined;
     // An input of any size may go to a worker that is free, unless calls that wait for a retry have overfilled the pool.
-    if (lane.waiting < 0 && (job.topLevel ? queuedBytes.hasRoom(0) : queuedBytes.hasReserve(0)))
+    if (lane && lane.waiting < 0 && (job.topLevel ? queuedBytes.hasRoom(0) : queuedBytes.hasReserve(0)))
       return undefined;
     return queueTooLarge(name, this.name, bytes, this.queuedBytes);
+  }
+
+  holdBack(change: number): void {
+    this.#heldBack += change;
   }
 
   submit(attempt: Attempt): void {
@@ -131,7 +150,8 @@ export class Pool implements ManagedPool {
   }
 
   width(task: Definition, bytes: number): number {
-    const { size, maxQueue } = this.settings;
+    const { maxQueue } = this.settings;
+    const { size } = this.#staffing;
     const { places, sendsAhead } = this.#plan.sharing;
     const waiting = sendsAhead ? size * this.#statsOf(task).depth : 0;
     return size * places + Math.min(waiting, Math.floor(maxQueue / 2), this.queuedBytes.share(bytes));
@@ -139,10 +159,32 @@ export class Pool implements ManagedPool {
 
   health(): PoolHealth {
     const { name, isolation } = this;
-    let queued = this.actor?.queued() ?? 0;
+    let queued = this.#heldBack + this.#broadcasts.size + (this.actor?.queued() ?? 0);
     for (const lane of this.lanes.values()) queued += lane.queued;
     const about = { name, isolation, queued, queuedMb: this.queuedBytes.mb, restarts: this.#restarts };
     return describePool(about, this.#staffing, this.#tasks.values());
+  }
+
+  /** Resolves when the workers that there is no more room for have finished their tasks and gone. */
+  async resize(size: number): Promise<void> {
+    if (this.#staffing.closed) throw poolStopped(this.name);
+    await Promise.all(this.#staffing.resize(size, this.lanes.values()).map(({ ended }) => ended));
+  }
+
+  reload(): Promise<void> {
+    return this.#reloads.reload();
+  }
+
+  /** A place for one call of `task` on each worker that is ready, or is about to be. */
+  everyWorker(task: Definition): OneWorker[] {
+    const levels = new Map([...this.lanes].map(([level, lane]) => [lane, level]));
+    return [...this.workers]
+      .filter(({ state }) => state === 'ready' || state === 'starting')
+      .filter((worker) => this.#staffing.laneOf(worker) ?? this.#staffing.spares.has(worker))
+      .map((worker) => {
+        const level = levels.get(this.#staffing.laneOf(worker)!) ?? 0;
+        return new OneWorker(worker, level, this.#statsOf(task), this, this.#broadcasts);
+      });
   }
 
   /** Lets each worker tear down, or with `force` kills it. Resolves when all are dead or stuck. */
@@ -160,6 +202,10 @@ export class Pool implements ManagedPool {
     return (this.#latest = stats);
   }
 
+  #offerBroadcasts(): void {
+    if (this.#broadcasts.size > 0) for (const waiting of [...this.#broadcasts]) waiting.offer();
+  }
+
   /** Has each spare load the next task that it lacks. */
   #warmSpares(): void {
     for (const { state, loader } of this.#staffing.spares) {
@@ -173,11 +219,11 @@ export class Pool implements ManagedPool {
   }
 
   #lane(level: number): Lane {
-    return level === 0 ? this.#top : (this.lanes.get(level) ?? this.#addLane(level));
+    return level === 0 ? this.#top : (this.lanes.get(level) ?? this.#addLane(level, this.#staffing.size));
   }
 
-  #addLane(level: number): Lane {
-    const lane = new Lane(this.settings.size, this.#plan.sharing.places, this.#supply);
+  #addLane(level: number, size: number): Lane {
+    const lane = new Lane(size, this.#plan.sharing.places, this.#supply);
     this.lanes.set(level, lane);
     return lane;
   }
@@ -189,13 +235,15 @@ export class Pool implements ManagedPool {
     for (const [level, lane] of this.lanes) if (level > 0 && lane.empty) this.lanes.delete(level);
   }
 
-  #isFull(target: Lane): boolean {
-    const { maxQueue, size } = this.settings;
+  /** `target` is the lane where a free worker would take the attempt at once. */
+  #isFull(target: Lane | undefined): boolean {
+    const { size } = this.#staffing;
+    const maxQueue = this.settings.maxQueue - this.#heldBack;
     // The exact count has to go through the workers, and is needed only near the limit.
-    if (this.lanes.size === 1 && target.queued + size * MOST_AHEAD < maxQueue) return false;
+    if (this.lanes.size === 1 && this.#top.queued + size * MOST_AHEAD < maxQueue) return false;
     let bound = 0;
     for (const lane of this.lanes.values()) bound += lane.queued + size * MOST_AHEAD;
-    if (bound < maxQueue || target.waiting < 0) return false;
+    if (bound < maxQueue || (target && target.waiting < 0)) return false;
     return [...this.lanes.values()].reduce((sum, lane) => sum + Math.max(0, lane.waiting), 0) >= maxQueue;
   }
 }

@@ -20,6 +20,7 @@ export class Staffing {
   /** Why the last worker could not start, until one does. */
   bootError: Error | undefined = undefined;
   closed = false;
+  size: number;
   readonly #lanes = new Map<Worker, Lane>();
   #bootFailures = 0;
   #bootDeaths = 0;
@@ -34,7 +35,9 @@ export class Staffing {
     private readonly settings: Pick<PoolSettings, 'size' | 'min' | 'spare'>,
     private readonly top: Lane,
     private readonly startWorker: () => Worker,
-  ) {}
+  ) {
+    this.size = settings.size;
+  }
 
   /** Resolves when the `min` workers have started, or one has failed to. */
   async start(): Promise<void> {
@@ -57,7 +60,7 @@ export class Staffing {
 
   /** Gives `lane` as many as it can of the `wanted` workers. */
   staff(lane: Lane, wanted: number): void {
-    while (lane.workers.length < Math.min(wanted, this.settings.size)) {
+    while (lane.workers.length < Math.min(wanted, this.size)) {
       const standbys = [...this.spares];
       const worker =
         [...lane.aside].find(({ state, heldUp }) => state === 'ready' && !heldUp) ??
@@ -70,6 +73,43 @@ export class Staffing {
       lane.add(worker);
       this.#refillSoon();
     }
+  }
+
+  /** Returns the workers that there is no more room for, which it has told to retire. */
+  resize(size: number, lanes: Iterable<Lane>): Worker[] {
+    this.size = size;
+    const surplus = [...lanes].flatMap((lane) => lane.resize(size));
+    for (const worker of surplus) worker.retire();
+    this.#refillSoon();
+    return surplus;
+  }
+
+  /** A worker that is in no lane, and takes no work until it is given to `succeed`. */
+  recruit(): Worker {
+    const worker = this.startWorker();
+    this.workers.add(worker);
+    return worker;
+  }
+
+  /** Whether `worker` has a slot in a lane. */
+  isSeated(worker: Worker): boolean {
+    return this.laneOf(worker)?.workers.includes(worker) ?? false;
+  }
+
+  /** Gives the slots of the `old` workers to the `recruits`, and has the old retire. */
+  succeed(old: readonly Worker[], recruits: readonly Worker[]): void {
+    const seated = old.filter((worker) => this.isSeated(worker));
+    for (const [index, recruit] of recruits.entries()) {
+      const worker = seated[index];
+      const lane = worker ? this.laneOf(worker)! : this.top;
+      if (!worker && lane.workers.length >= this.size) recruit.retire();
+      else {
+        this.#lanes.set(recruit, lane);
+        if (worker) lane.replace(worker, recruit);
+        else lane.add(recruit);
+      }
+    }
+    for (const worker of old) worker.retire();
   }
 
   /** Whether an idle worker may retire. */
@@ -119,9 +159,7 @@ export class Staffing {
     )
       return undefined;
     try {
-      const worker = this.startWorker();
-      this.workers.add(worker);
-      return worker;
+      return this.recruit();
     } catch (error) {
       this.bootFailed(toError(error), false);
       return undefined;
@@ -139,8 +177,8 @@ export class Staffing {
   }
 
   #fill(): void {
-    const { top } = this;
-    const { min, spare, size } = this.settings;
+    const { top, size } = this;
+    const { min, spare } = this.settings;
     this.staff(top, Math.max(min, this.bootError ? top.workers.length + 1 : 0));
     for (let worker; this.spares.size < spare && (worker = this.#start());) this.spares.add(worker);
     // A lane that is at its size has workers, so there is nothing to complain of.

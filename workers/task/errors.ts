@@ -152,6 +152,7 @@ export function describeDeath(
     case 'uncaught':
       return `an uncaught exception in ${worker}: ${cause ? messageOf(cause) : 'no details'}`;
     case 'bystander':
+      if (owner !== undefined) return `it shared ${worker}, which died of another call's fault.`;
       return `it shared ${worker}, which died of another task's fault. Set pools.${pool}.concurrency to 1 to keep tasks apart.`;
     case 'memory':
       if (memoryMb === undefined)
@@ -176,4 +177,20 @@ export function crashed(task: string, death: Death, scene: Scene, stack?: string
       ...(lastSeen && evidenceOf(lastSeen)),
     },
   );
+}
+
+export function cannotShare(task: string): SupervisorError {
+  const message = `Task "${task}" has "dedupe", and a stream cannot be shared between calls. Have "dedupe" return undefined for this one.`;
+  return new SupervisorError('ERR_INVALID_OPTION', message, { task });
+}
+
+export function stalled(task: string, on: 'reader' | 'input', ms: number): SupervisorError {
+  const what = on === 'reader' ? "its stream's reader" : 'streamed input';
+  const message = `Task "${task}" waited for ${what} longer than its stallTimeout of ${formatDuration(ms)}.`;
+  return new SupervisorError('ERR_TASK_TIMEOUT', message, { task, stallTimeout: ms });
+}
+
+export function sharedWithoutModule(task: string): SupervisorError {
+  const message = `Task "${task}" has "dedupe" and no "module", so it cannot leave its parent's worker to be shared. Add "module: import.meta.url", and export it.`;
+  return new SupervisorError('ERR_INVALID_OPTION', message, { task });
 }

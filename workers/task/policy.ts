@@ -9,7 +9,7 @@ import {
   boolean,
   callback,
   integer,
-  invalidOption,
+  isRecord,
   limit,
   list,
   misuse,
@@ -19,7 +19,17 @@ import {
 } from '../../supervisor/base/options.js';
 import { record, rule, text, type Parsed, type Rule } from '../../supervisor/base/options.js';
 import type { Isolation, Metadata } from './execution.js';
+import { key, type Key } from './keys.js';
+import {
+  breaker,
+  perKey,
+  taskLimit,
+  type BreakerOptions,
+  type LimitOptions,
+  type PerKeyOptions,
+} from './limits.js';
 import { errorClasses, type ErrorClass } from '../values/error-classes.js';
+import { DEFAULT_WINDOW, type Window } from '../values/streams.js';
 
 /** What the classifier may know about a call's cost. */
 export interface Hints {
@@ -41,14 +51,6 @@ export interface RetryOptions {
   backoff?: BackoffOptions;
 }
 
-export interface BreakerOptions {
-  /** The breaker opens when this many calls have failed within `period`. */
-  failures: number;
-  period: Duration;
-  /** How long calls are refused before one may probe. */
-  cooldown: Duration;
-}
-
 /** Set on the call, the task or the supervisor's `defaults`; the first of those wins. */
 export interface PolicyOptions<Input = unknown> {
   /** Default `'auto'`: the classifier decides. */
@@ -68,6 +70,10 @@ export interface PolicyOptions<Input = unknown> {
   retry?: RetryOptions;
   /** Higher first. Default 0. */
   priority?: number;
+  /** How far a stream, in either direction, may run ahead of its reader. A number is bytes. Default: 1 MiB, and 1,024 items. */
+  highWaterMark?: number | { bytes?: number; items?: number };
+  /** How long the task may wait for its stream's reader, or for streamed input. Default `'60s'`. */
+  stallTimeout?: Duration;
 }
 
 /** What only a task's definition can set. */
@@ -78,12 +84,24 @@ export interface TaskPolicyOptions<Input = unknown> extends PolicyOptions<Input>
   errors?: readonly ErrorClass[];
   /** Says which input it was, as `error.about` and in the log. Called only on a failure, a `task.slow` or an inspection. */
   describe?: (input: Input) => unknown;
+  /** Whose call it is, such as a tenant's. Among waiting calls, keys take turns. */
+  key?: (input: Input) => Key | undefined;
+  /** For the task as a whole. */
+  limit?: LimitOptions;
+  /** For each key. */
+  perKey?: PerKeyOptions;
+  /** Sends a key's calls to one worker, for as long as that lives. Default false. */
+  sticky?: boolean;
+  /** A call whose id, within its key, is that of one in progress shares its outcome. */
+  dedupe?: (input: Input) => Key | undefined;
 }
 
 export interface CallOptions<Input = unknown> extends PolicyOptions<Input> {
   /** Cancels the call. */
   signal?: AbortSignal;
   metadata?: Metadata;
+  /** In place of what the task's `key` function would give. */
+  key?: Key;
 }
 
 export interface Retry {
@@ -110,19 +128,17 @@ const retry: Rule<Retry> = (value, name) => {
   return { attempts: attempts ?? RETRY_RULES.attempts(attempts, `${name}.attempts`), on, backoff };
 };
 
-const BREAKER_RULES = { failures: integer(1), period: positiveDuration, cooldown: duration };
-
-const breaker: Rule<Record<keyof BreakerOptions, number>> = (value, name) => {
-  const { failures, period, cooldown } = parseOptions(BREAKER_RULES, value, name);
-  if (failures !== undefined && period !== undefined && cooldown !== undefined)
-    return { failures, period, cooldown };
-  throw invalidOption(name, 'an object with failures, period and cooldown', value);
-};
-
 const hints: Rule<Hints | ((input: unknown) => unknown)> = (value, name) =>
   typeof value === 'function'
     ? (value as (input: unknown) => unknown)
     : parseOptions(HINT_RULES, value, name);
+
+const WINDOW_RULES = { bytes: integer(1), items: integer(1) };
+
+const highWaterMark: Rule<Window> = (value, name) => ({
+  ...DEFAULT_WINDOW,
+  ...(isRecord(value) ? parseOptions(WINDOW_RULES, value, name) : { bytes: WINDOW_RULES.bytes(value, name) }),
+});
 
 export const POLICY_RULES = {
   isolation: oneOf('auto', 'inline', 'thread', 'process'),
@@ -134,6 +150,8 @@ export const POLICY_RULES = {
   grace: duration,
   retry,
   priority: rule<number>('a finite number', Number.isFinite),
+  highWaterMark,
+  stallTimeout: positiveDuration,
 };
 
 export const TASK_POLICY_RULES = {
@@ -141,6 +159,11 @@ export const TASK_POLICY_RULES = {
   breaker,
   errors: errorClasses,
   describe: callback<(input: unknown) => unknown>(),
+  key: callback<(input: unknown) => unknown>(),
+  limit: taskLimit,
+  perKey,
+  sticky: boolean,
+  dedupe: callback<(input: unknown) => unknown>(),
 };
 
 export const CALL_RULES = {
@@ -150,11 +173,17 @@ export const CALL_RULES = {
     (v) => typeof (v as AbortSignal | null)?.addEventListener === 'function',
   ),
   metadata: record as Rule<Metadata>,
+  key,
 };
 
 export type Policy = Parsed<typeof POLICY_RULES>;
 export type TaskPolicy = Parsed<typeof TASK_POLICY_RULES>;
-export type CallPolicy = Parsed<typeof CALL_RULES>;
+export type CallPolicy = Parsed<typeof CALL_RULES> & {
+  /** Set by `stream()`: the items of its result are wanted, and not the result. */
+  yields?: boolean;
+  /** What the task's `dedupe` function has given, for a call that comes from a worker without it. */
+  dedupeId?: string;
+};
 
 export const NO_OPTIONS: CallPolicy = Object.freeze({});
 

@@ -7,7 +7,7 @@ export interface Ranked {
   heapIndex: number;
 }
 
-function precedes(a: Ranked, b: Ranked): boolean {
+export function precedes(a: Ranked, b: Ranked): boolean {
   return a.priority === b.priority ? a.order < b.order : a.priority > b.priority;
 }
 

@@ -53,6 +53,14 @@ export function megabytes(bytes: number): string {
   return `${Number((bytes / 2 ** 20).toPrecision(4))} MB`;
 }
 
+const STREAM = /^an instance of (AsyncGenerator|Generator|Stream|ReadableStream)\b/;
+
+function streamAdvice(root: string, { message, steps }: Uncloneable): string {
+  if (!STREAM.test(message)) return '';
+  if (root === 'input' || root === 'arguments') return ' To send its items, wrap it in streamed().';
+  return root === 'result' && steps.length === 0 ? ' To read its items, call the task with stream().' : '';
+}
+
 /**
  * Words what `pack` or `unpack` threw. `root` is what the value was to the task: `'input'`, `'result'` and so on.
  * `wrapper` is the path to it within what was packed.
@@ -68,6 +76,7 @@ export function cannotCross(task: string, root: string, thrown: unknown, wrapper
   const path =
     root + (known ? thrown.steps.toReversed().slice(0, LONGEST_PATH).join('').slice(wrapper.length) : '');
   const why = known ? `${path} is ${thrown.message}` : messageOf(toError(thrown));
-  const message = `The ${root} of "${task}" cannot be cloned: ${why}. Only plain data can enter or leave a worker.`;
+  const advice = known ? streamAdvice(root, thrown) : '';
+  const message = `The ${root} of "${task}" cannot be cloned: ${why}. Only plain data can enter or leave a worker.${advice}`;
   return new SupervisorError('ERR_NOT_CLONEABLE', message, { task, path, ...(!known && { cause: thrown }) });
 }

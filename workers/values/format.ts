@@ -66,6 +66,8 @@ export const enum Tag {
   Foreign,
   /** The same, for one that is to be a Buffer. */
   ForeignBuffer,
+  /** The index of a streamed input. Its items follow by themselves, when they are asked for. */
+  Stream,
 }
 
 export const enum Flag {

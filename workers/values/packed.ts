@@ -1,5 +1,6 @@
 import type { TransferListItem } from 'node:worker_threads';
 import { Block, copyWords, returnBlock, Slab, SMALL, takeBlock } from './memory.js';
+import type { Source } from './streams.js';
 
 /** Objects that only a MessagePort can carry. */
 export class Parcel {
@@ -37,6 +38,8 @@ const slab = new Slab();
 export class Packed {
   /** In bytes, attachments included. */
   readonly size: number;
+  /** The streams in an input. Whoever makes the snapshot, or receives it from a worker, sets them. */
+  streams: readonly Source[] | undefined = undefined;
   #holders = 1;
 
   /**

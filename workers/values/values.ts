@@ -4,6 +4,7 @@ import { Encoder } from './codec/encoder.js';
 import { cannotCross } from './errors.js';
 import type { Crossing } from './format.js';
 import { NOTHING, type Packed } from './packed.js';
+import type { Receiver } from './streams.js';
 
 export { cannotCross, NOTHING, type Crossing, type Packed };
 
@@ -26,12 +27,12 @@ export function lend(value: unknown, crossing: Crossing): Packed {
   return encode(value, crossing, true);
 }
 
-function encode(value: unknown, crossing: Crossing, lent: boolean): Packed {
+function encode(value: unknown, crossing: Crossing, lent: boolean, isInput = false): Packed {
   if (value === undefined) return NOTHING;
   const encoder = idleEncoder ?? new Encoder();
   idleEncoder = undefined;
   try {
-    return encoder.encode(value, crossing, lent);
+    return encoder.encode(value, crossing, lent, isInput);
   } catch (error) {
     // Lenient values are packed where nobody could be told of a failure.
     if (crossing.lenient) return NOTHING;
@@ -42,13 +43,13 @@ function encode(value: unknown, crossing: Crossing, lent: boolean): Packed {
 }
 
 /** The value, which may take over some of the snapshot's memory. So it is unpacked only once. */
-export function unpack(packed: Packed): unknown {
-  return packed.size === 0 ? undefined : decoder.decode(packed, false);
+export function unpack(packed: Packed, receiver?: Receiver): unknown {
+  return packed.size === 0 ? undefined : decoder.decode(packed, false, receiver);
 }
 
 /** Like `unpack`, but a snapshot that was not moved stays fit for another use. */
-export function unpackCopy(packed: Packed): unknown {
-  return packed.size === 0 ? undefined : decoder.decode(packed, true);
+export function unpackCopy(packed: Packed, receiver?: Receiver): unknown {
+  return packed.size === 0 ? undefined : decoder.decode(packed, true, receiver);
 }
 
 /** A value that was packed by the worker that sent it. The host passes it on without opening it if it can. */
@@ -57,11 +58,11 @@ export class Sealed {
 }
 
 /** Like `pack`, for a value that may be sealed. */
-function repack(value: unknown, crossing: Crossing): Packed {
-  if (!(value instanceof Sealed)) return pack(value, crossing);
+function repack(value: unknown, crossing: Crossing, lent: boolean, isInput: boolean): Packed {
+  if (!(value instanceof Sealed)) return encode(value, crossing, lent, isInput);
   const { packed } = value;
   const fits = packed.parcel ? crossing.threads && (crossing.move || !packed.moved) : !crossing.remote;
-  return fits ? packed : pack(unpack(packed), crossing);
+  return fits ? packed : encode(unpack(packed), crossing, lent, isInput);
 }
 
 export function unseal(value: unknown): unknown {
@@ -69,10 +70,18 @@ export function unseal(value: unknown): unknown {
 }
 
 /** `pack`, throwing `ERR_NOT_CLONEABLE` or `ERR_LIMIT`. */
-export function packAs(task: string, root: string, value: unknown, crossing: Crossing): Packed {
-  try {
-    return repack(value, crossing);
-  } catch (thrown) {
-    throw cannotCross(task, root, thrown);
-  }
+export const packAs = packer(false, false);
+/** The same for `lend`. */
+export const lendAs = packer(true, false);
+/** The same for an input, which may hold streams. */
+export const packInput = packer(false, true);
+
+function packer(lent: boolean, isInput: boolean) {
+  return (task: string, root: string, value: unknown, crossing: Crossing): Packed => {
+    try {
+      return repack(value, crossing, lent, isInput);
+    } catch (thrown) {
+      throw cannotCross(task, root, thrown);
+    }
+  };
 }

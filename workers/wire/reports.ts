@@ -44,6 +44,7 @@ export interface RequestHandler {
   notify(ticket: number, notice: Notice): void;
   /** Its value is `Sealed`. */
   ask(ticket: number, request: number, question: Request): void;
+  /** `input` is for the handler to keep. */
   spawn(ticket: number, request: number, child: ChildRequest, input: Packed): void;
   cancel(request: number, reason: unknown): void;
   send(request: number, message: Packed): void;

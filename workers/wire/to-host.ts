@@ -10,6 +10,7 @@ import type { Frame } from './frames.js';
 import { Hold, type Gate } from './gate.js';
 import type { LoadResult, Stray } from './protocol.js';
 import type { ChildExtras, ChildRequest, ReportHandler, RequestHandler } from './reports.js';
+import type { SendStep, StreamLink } from './stream-link.js';
 
 const enum Kind {
   Ready,
@@ -42,6 +43,9 @@ const enum Kind {
   Cancel,
   Send,
   RetryVerdict,
+  /** How many streams the input of the `Spawn` or `Ask` that follows holds. */
+  Streams,
+  StreamStep,
 }
 
 const enum Child {
@@ -176,6 +180,7 @@ export class ToHost {
       (child.wantsEvents ? Child.WantsEvents : 0);
     this.#pace();
     const extras = pack(child.extras, LENIENTLY);
+    this.#streamsOf(input);
     this.#write(Kind.Child, 0, this.#numberOf(child.task), flags, extras);
     this.#send(Kind.Spawn, ticket, request, child.index, input);
   }
@@ -194,6 +199,17 @@ export class ToHost {
     this.#send(Kind.RetryVerdict, 0, request, Number(retry));
   }
 
+  /** Each item is flushed, so that it outlasts whatever the code that follows it does. The host is woken once for many. */
+  readonly streamStep: SendStep = (step, channel, count, body) => {
+    this.#pace();
+    this.writer.write(Kind.StreamStep, step, channel, count, body);
+    this.writer.flush();
+  };
+
+  #streamsOf({ streams }: Packed): void {
+    if (streams) this.writer.write(Kind.Streams, 0, streams.length);
+  }
+
   #pace(stream = 0): void {
     this.writer.flush();
     this.gate.waitFor(Hold.Everything | stream);
@@ -204,9 +220,11 @@ export class ToHost {
     if (number !== undefined && this.#declared[number] === task) return number;
     number = this.#declarations++ % MOST_DECLARED;
     this.#numbers.set((this.#declared[number] = task), number);
-    // Classes and functions cannot cross. Each call brings what its `hints` and `retry.on` functions stand for.
-    const { errors: _, describe: __, hints, retry, ...policy } = task.policy;
-    if (typeof hints === 'object') Object.assign(policy, { hints });
+    // Classes and functions cannot cross. Each call brings what its task's functions stand for.
+    const { errors: _, retry, ...rest } = task.policy;
+    const policy = Object.fromEntries(
+      Object.entries(rest).filter(([, value]) => typeof value !== 'function'),
+    );
     if (typeof retry?.on === 'object') Object.assign(policy, { retry });
     this.#write(Kind.Declare, 0, number, 0, pack({ ...task, policy, body: undefined }, LENIENTLY));
     return number;
@@ -215,6 +233,7 @@ export class ToHost {
   #withValue(kind: Kind, ticket: number, request: number, whole: Notice | Request, value: Packed): void {
     this.#pace();
     const rest = pack({ ...whole, value: undefined });
+    this.#streamsOf(value);
     this.#write(Kind.Value, 0, 0, 0, value);
     this.#send(kind, ticket, request, 0, rest);
   }
@@ -249,11 +268,13 @@ export function glanceAt({ kind, b }: Frame): 'urgent' | { readonly runMs: numbe
 export class FromWorker {
   readonly #declared: Definition[] = [];
   #value = NOTHING;
+  #streamCount = 0;
   #child = { task: 0, flags: 0, extras: undefined as ChildExtras | undefined };
 
   constructor(
     private readonly reports: ReportHandler,
     private readonly requests: RequestHandler,
+    private readonly streams: Pick<StreamLink, 'receive' | 'source'>,
   ) {}
 
   read({ kind, ticket, a, b, body }: Frame): void {
@@ -266,7 +287,11 @@ export class FromWorker {
       case Kind.Child:
         return void (this.#child = { task: a, flags: b, extras: unpack(body) as ChildExtras | undefined });
       case Kind.Spawn:
-        return requests.spawn(ticket, a, this.#takeChild(b), body);
+        return requests.spawn(ticket, a, this.#takeChild(b), this.#withStreams(body.keep(), a));
+      case Kind.StreamStep:
+        return this.streams.receive(ticket, a, b, body);
+      case Kind.Streams:
+        return void (this.#streamCount = a);
       case Kind.Finishing:
         return reports.finishing(ticket, b);
       case Kind.Stopping:
@@ -309,7 +334,7 @@ export class FromWorker {
       case Kind.Ask:
         return requests.ask(ticket, a, {
           ...(unpack(body) as object),
-          value: new Sealed(this.#takeValue()),
+          value: new Sealed(this.#withStreams(this.#takeValue(), a)),
         } as Request);
       case Kind.Declare:
         return void (this.#declared[a] = unpack(body) as Definition);
@@ -320,6 +345,14 @@ export class FromWorker {
       case Kind.RetryVerdict:
         return requests.retryVerdict(a, b === 1);
     }
+  }
+
+  #withStreams(input: Packed, request: number): Packed {
+    const length = this.#streamCount;
+    this.#streamCount = 0;
+    if (length > 0)
+      input.streams = Array.from({ length }, (_, i) => this.streams.source('request', request, i));
+    return input;
   }
 
   #takeValue(): Packed {

@@ -9,14 +9,16 @@ import { packBrief, PLAIN_BRIEF, ReceivedBrief } from './brief.js';
 import type { FrameWriter } from './frame-writer.js';
 import type { Frame } from './frames.js';
 import type { GuestSettings } from './protocol.js';
+import type { SendStep, StreamLink } from './stream-link.js';
 
 const enum Kind {
   Configure,
   Load,
-  // These three describe the `Run` or `RunLocal` that follows them.
+  // These four describe the `Run` or `RunLocal` that follows them.
   Span,
   Brief,
   Method,
+  Key,
   Run,
   RunLocal,
   Recall,
@@ -34,7 +36,16 @@ const enum Kind {
   StayAwake,
   Ping,
   Close,
+  StreamStep,
 }
+
+const enum Flag {
+  Retried = 1,
+  SendsResult = 1,
+  Yields = 2,
+}
+
+const flags = (first: boolean, { yields }: Job): number => Number(first) | (yields ? Flag.Yields : 0);
 
 const PLACES: readonly Place[] = ['inline', 'thread', 'process', 'remote'];
 
@@ -45,8 +56,10 @@ export interface Order {
   readonly task: number;
   /** Whether it, or an ancestor, may be tried again if it fails. */
   readonly retried: boolean;
+  /** Whether its items are wanted, as a stream. */
+  readonly yields: boolean;
   /** Set if it is a call of the worker's actor, and not a task. */
-  readonly method: { readonly name: string; readonly timeout: number } | undefined;
+  readonly method: { readonly name: string; readonly timeout: number; readonly key?: string } | undefined;
   /** The call's number. */
   readonly number: number;
   readonly brief: ReceivedBrief;
@@ -62,7 +75,13 @@ export interface OrderHandler {
   load(task: number, address: Address, tracing: string | undefined): void;
   run(order: Order): void;
   /** Runs the child of `request` beside its parent. Its ticket is negative, and needs no claim. */
-  runLocal(ticket: number, request: number, brief: ReceivedBrief, sendsResult: boolean): void;
+  runLocal(
+    ticket: number,
+    request: number,
+    brief: ReceivedBrief,
+    sendsResult: boolean,
+    yields: boolean,
+  ): void;
   /** The tickets that it has not claimed are being taken back. */
   recall(): void;
   abort(ticket: number, reason: Error): void;
@@ -114,20 +133,21 @@ export class ToWorker {
   /** Call `flush` after a batch. */
   run(ticket: number, task: number, job: Job): void {
     this.#brief(job);
-    this.writer.write(Kind.Run, ticket, 2 * task + Number(job.mayBeRetried), job.number, job.packed);
+    this.writer.write(Kind.Run, ticket, 4 * task + flags(job.mayBeRetried, job), job.number, job.packed);
   }
 
   /** Like `run`, for a method of the worker's actor. `name` is its name, packed. */
   invoke(ticket: number, name: Packed, job: Job): void {
     this.#span(job.brief.span);
     this.writer.write(Kind.Method, 0, job.policy.timeout, 0, name);
+    if (job.key !== undefined) this.#write(Kind.Key, 0, 0, 0, pack(job.key));
     this.writer.write(Kind.Run, ticket, 0, job.number, job.packed);
   }
 
   runLocal(ticket: number, request: number, job: Job): void {
     if (!this.open) return;
     this.#brief(job);
-    this.#soon(Kind.RunLocal, ticket, request, Number(job.resultFor !== 'worker'));
+    this.#soon(Kind.RunLocal, ticket, request, flags(job.resultFor !== 'worker', job));
   }
 
   /**
@@ -199,6 +219,11 @@ export class ToWorker {
     this.#soon(Kind.MayRetry, 0, request, 0, pack(error));
   }
 
+  readonly streamStep: SendStep = (step, channel, count, body) => {
+    if (this.open) this.writer.write(Kind.StreamStep, step, channel, count, body);
+    this.#flushSoon();
+  };
+
   readonly flush = (): void => {
     this.#flushing = false;
     this.writer.flush();
@@ -233,6 +258,10 @@ export class ToWorker {
   /** Once the running code has finished, so that the answers to a batch of frames go in one write. */
   #soon(kind: Kind, ticket: number, a: number, b: number, body = NOTHING): void {
     this.#write(kind, ticket, a, b, body);
+    this.#flushSoon();
+  }
+
+  #flushSoon(): void {
     if (this.#flushing) return;
     this.#flushing = true;
     nextTick(this.flush);
@@ -249,6 +278,7 @@ export class FromHost {
   constructor(
     private readonly orders: OrderHandler,
     private readonly answers: AnswerHandler,
+    private readonly streams: Pick<StreamLink, 'receive'>,
   ) {}
 
   read({ kind, ticket, a, b, body }: Frame): void {
@@ -259,8 +289,9 @@ export class FromHost {
         this.#method = undefined;
         return orders.run({
           ticket,
-          task: a >> 1,
-          retried: a % 2 === 1,
+          task: a >> 2,
+          retried: (a & Flag.Retried) !== 0,
+          yields: (a & Flag.Yields) !== 0,
           method,
           number: b,
           brief: this.#takeBrief(),
@@ -275,8 +306,18 @@ export class FromHost {
         return void (this.#brief = new ReceivedBrief(a, this.#span, body.keep()));
       case Kind.Method:
         return void (this.#method = { name: unpack(body) as string, timeout: a });
+      case Kind.Key:
+        return void (this.#method = { ...this.#method!, key: unpack(body) as string });
+      case Kind.StreamStep:
+        return this.streams.receive(ticket, a, b, body);
       case Kind.RunLocal:
-        return orders.runLocal(ticket, a, this.#takeBrief(), b === 1);
+        return orders.runLocal(
+          ticket,
+          a,
+          this.#takeBrief(),
+          (b & Flag.SendsResult) !== 0,
+          (b & Flag.Yields) !== 0,
+        );
       case Kind.StayAwake:
         return orders.stayAwake();
       case Kind.Configure:

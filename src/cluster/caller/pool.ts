@@ -53,6 +53,7 @@ export class RedisPool implements ManagedPool {
   /** Undefined while Redis has not said. */
   #census: readonly NodeRecord[] | undefined;
   #lost = 0;
+  #heldBack = 0;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -93,7 +94,13 @@ export class RedisPool implements ManagedPool {
   }
 
   refusal({ name, bytes, job }: Attempt): Error | undefined {
-    const waiting = this.#backlog!.size;
+    if (job.yields || job.sticky) {
+      const what = job.yields ? 'its items cannot be streamed' : '"sticky" cannot choose a worker';
+      return misuse(
+        `Task "${name}" runs in pool "${this.name}", on other machines, where ${what}. Run it in a local pool.`,
+      );
+    }
+    const waiting = this.#backlog!.size + this.#heldBack;
     const queued = this.queuedBytes;
     // A descendant is part of work that has been admitted, and `limits` bounds their number.
     if (!job.topLevel)
@@ -103,6 +110,10 @@ export class RedisPool implements ManagedPool {
     if (waiting >= this.maxQueue) return queueFull(name, this.name, this.maxQueue);
     if (this.#postings!.stuck) return redisFull(name, this.name, this.address.server);
     return waiting === 0 || queued.hasRoom(bytes) ? undefined : queueTooLarge(name, this.name, bytes, queued);
+  }
+
+  holdBack(change: number): void {
+    this.#heldBack += change;
   }
 
   submit(attempt: Attempt): void {
@@ -136,6 +147,7 @@ export class RedisPool implements ManagedPool {
     const workers = (this.#census ?? []).map((record) => describeNode(record, this.#id, nodes));
     const given = nodes.flatMap(({ attempts }) => attempts);
     const queued =
+      this.#heldBack +
       (this.#backlog?.size ?? 0) +
       (this.#postings?.others ?? 0) +
       given.filter(({ attempt }) => attempt.state === 'waiting').length;

@@ -33,7 +33,7 @@ export interface Envelope {
 export interface Contents {
   readonly input: unknown;
   readonly brief: Brief;
-  readonly policy: Omit<Job['policy'], 'slowAfter'>;
+  readonly policy: Pick<Job['policy'], 'timeout' | 'grace' | 'priority'>;
 }
 
 /** Throws `ERR_LIMIT`. */

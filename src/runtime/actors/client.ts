@@ -1,6 +1,7 @@
 import { TaskStats } from '../../../workers/pool/worker/measures/task-stats.js';
 import { addressOf } from '../../../workers/task/definition.js';
 import { pack } from '../../../workers/values/values.js';
+import type { Limiter } from '../admission/limiter/limiter.js';
 import type { Calls } from '../call/calls.js';
 import type { Sender } from '../call/origin.js';
 import { ROLES } from '../routing/role.js';
@@ -12,7 +13,7 @@ import { MethodCall, type Method } from './method-call.js';
 /** Any name can be called, so only this many are remembered. */
 const MOST_METHODS = 256;
 
-/** Makes calls of the methods of one actor at one path. They all take one route, through its mailbox. */
+/** Makes the calls that go to one of an actor's mailboxes. They all take one route. A keyed actor has a `limiter`. */
 export class ActorClient {
   readonly #route: Route;
   readonly #methods = new Map<string, Method>();
@@ -22,13 +23,17 @@ export class ActorClient {
     private readonly actor: ActorDefinition,
     readonly mailbox: Mailbox,
     pool: string,
+    limiter: Limiter | undefined,
   ) {
+    // Other keys share a keyed actor's worker, so a call gets the chance to stop by itself.
+    const grace = limiter ? DEFAULT_TERMS.grace : 0;
     this.#route = {
       role: ROLES.method,
       verdict: { class: 'complex', isolation: actor.isolation, pool, reason: 'it is a method of an actor' },
       executor: mailbox,
-      terms: { ...DEFAULT_TERMS, timeout: actor.timeout, slowAfter: actor.slowAfter ?? Infinity, grace: 0 },
-      stages: [mailbox],
+      terms: { ...DEFAULT_TERMS, timeout: actor.timeout, slowAfter: actor.slowAfter ?? Infinity, grace },
+      stages: limiter ? [mailbox, limiter] : [mailbox],
+      limiter,
       depth: 0,
       level: 0,
       pinned: true,
@@ -36,11 +41,11 @@ export class ActorClient {
     };
   }
 
-  call(name: string, args: unknown, sender: Sender): Promise<unknown> {
+  call(key: string | undefined, name: string, args: unknown, sender: Sender): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const method = this.#methods.get(name) ?? this.#describe(name);
       const call = new MethodCall(method, sender, resolve, reject);
-      this.calls.openOn(this.#route, method.task, args, call, call);
+      this.calls.openOn(this.#route, method.task, args, call, call, key);
     });
   }
 
@@ -54,7 +59,7 @@ export class ActorClient {
       name: `${mailbox.path}.${name}`,
       packedName: pack(name),
       stats: new TaskStats(0, address),
-      timedOut: (error) => mailbox.timedOut(error),
+      timedOut: (error, started) => mailbox.timedOut(error, started),
     };
     if (this.#methods.size >= MOST_METHODS) this.#methods.clear();
     this.#methods.set(name, method);

@@ -10,6 +10,8 @@ export interface ActorDefinition {
   readonly slowAfter?: number;
   readonly memoryMb: number | undefined;
   readonly maxQueue: number;
+  /** Missing if it comes from a copy of the package whose actors cannot be. */
+  readonly mayBeKeyed?: boolean;
 }
 
 export function actorDefinition(value: unknown, name: string): ActorDefinition {

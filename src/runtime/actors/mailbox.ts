@@ -16,8 +16,8 @@ import { methodCallOf } from './method-call.js';
 /** One incarnation of an actor, as its mailbox sees it. */
 export interface Recipient {
   readonly worker: ActorWorker;
-  /** Kills it, because a call has run past the timeout. */
-  crash(error: Error): void;
+  /** A call has run past the timeout, or has been kept from having `started` for as long. */
+  timedOut(error: Error, started: boolean): void;
 }
 
 /**
@@ -26,9 +26,12 @@ export interface Recipient {
  */
 export class Mailbox implements Stage, Executor, AttemptQueue {
   readonly crossing: Crossing;
-  readonly #queuedBytes: QueuedBytes;
+  readonly queuedBytes: QueuedBytes;
   readonly #queue = new PriorityQueue<Attempt>();
   #capacity = Infinity;
+  #heldBack = 0;
+  /** Set while a recipient can be had on demand, with no help from the tree. */
+  #summon: (() => void) | undefined;
   /** The one that takes calls. */
   #present: Recipient | undefined;
   /** The one before. While it may still give a call back, its successor gets none. */
@@ -46,17 +49,17 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
     readonly isolation: 'thread' | 'process',
     maxQueueMb: number,
   ) {
-    this.#queuedBytes = new QueuedBytes(maxQueueMb);
+    this.queuedBytes = new QueuedBytes(maxQueueMb);
     this.crossing = isolation === 'thread' ? BY_THREAD : BY_BYTES;
   }
 
   get vacant(): boolean {
-    return !this.#present;
+    return !this.#present && !this.#summon;
   }
 
   /** How many calls no incarnation has been sent. */
   get queued(): number {
-    return this.#queue.size;
+    return this.#queue.size + this.#heldBack;
   }
 
   /** Whether the call that is running, if any, may wait for a restart. */
@@ -70,20 +73,24 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   enter(): true | Error {
     const sent = this.#present?.worker.load ?? 0;
     // The oldest that an incarnation holds is not waiting.
-    if (this.#queue.size + Math.max(0, sent - 1) < this.#capacity) return true;
-    const message = `Actor "${this.path}" already has ${this.#capacity} calls waiting. Raise its "maxQueue".`;
+    if (this.queued + Math.max(0, sent - 1) < this.#capacity) return true;
+    const message = `Actor "${this.path}" already has ${this.#capacity} calls waiting. Raise ${this.#summon ? `pools.${this.isolation}.maxQueue` : 'its "maxQueue"'}.`;
     return new SupervisorError('ERR_QUEUE_FULL', message, { path: this.path });
   }
 
-  refusal({ bytes }: Attempt): Error | undefined {
+  refusal({ bytes }: Attempt, heldBack = false): Error | undefined {
     const { path, isolation } = this;
-    if (this.#queuedBytes.hasRoom(bytes) || this.#free) return undefined;
-    const message = `Actor "${path}" already has ${this.#queuedBytes.mb} MB of arguments waiting. Raise pools.${isolation}.maxQueueMb, or make fewer calls at once.`;
+    if (this.queuedBytes.hasRoom(bytes) || (this.#free && !heldBack)) return undefined;
+    const message = `Actor "${path}" already has ${this.queuedBytes.mb} MB of arguments waiting. Raise pools.${isolation}.maxQueueMb, or make fewer calls at once.`;
     return new SupervisorError('ERR_QUEUE_FULL', message, { path, limit: 'maxQueueMb' });
   }
 
+  holdBack(change: number): void {
+    this.#heldBack += change;
+  }
+
   submit(attempt: Attempt): void {
-    if (!this.#free) attempt.countIn(this.#queuedBytes);
+    if (!this.#free) attempt.countIn(this.queuedBytes);
     attempt.enqueue(this);
     // An actor that is free gets its call at once, so that stopping it in the next line lets that call finish.
     if (this.#present?.worker.load === 0) this.#send();
@@ -109,8 +116,8 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   }
 
   /** A call has run past the timeout. */
-  timedOut(error: Error): void {
-    (this.#departed?.worker.serving ? this.#departed : this.#present)?.crash(error);
+  timedOut(error: Error, started: boolean): void {
+    (this.#departed?.worker.serving ? this.#departed : this.#present)?.timedOut(error, started);
   }
 
   /** Takes back the calls that have not started, so that those whose senders have given up can be dropped. */
@@ -126,6 +133,18 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
     this.#capacity = capacity;
     this.#sifted = false;
     this.#send();
+  }
+
+  /** From now on `summon` is called whenever calls are waiting and there is no recipient. */
+  attend(summon: (() => void) | undefined): void {
+    this.#summon = summon;
+    this.#sifted = false;
+    this.changed();
+  }
+
+  /** No recipient could be had for the calls that are waiting. */
+  failAll(error: Error): void {
+    void inStints(this.#queue.toSorted(), (attempt) => this.#present ?? attempt.stop('crashed', error));
   }
 
   /** Lets `recipient` finish its oldest call, and takes the rest back. Resolves when it holds none. */
@@ -173,6 +192,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   #send(): void {
     if (this.#departed) this.#seeOff();
     const worker = this.#present?.worker;
+    if (!worker && this.#queue.size > 0) this.#summon?.();
     if (!worker || this.#departed) return;
     const queue = this.#queue;
     for (let attempt = queue.peek(); attempt; attempt = queue.peek()) {
@@ -202,7 +222,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   }
 
   #refuseIfInVain(attempt: Attempt): void {
-    if (this.#closed || !methodCallOf(attempt).sender.mayWait)
+    if (this.#closed || !(this.#summon ?? methodCallOf(attempt).sender.mayWait))
       attempt.stop('rejected', notRunning(this.path));
   }
 }

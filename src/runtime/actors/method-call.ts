@@ -17,8 +17,8 @@ export interface Method {
   /** The method's own name. */
   readonly packedName: Packed;
   readonly stats: TaskStats;
-  /** Told when a call of it has run past the timeout. */
-  timedOut(error: Error): void;
+  /** Told when a call of it has run past the timeout, or has been kept from having `started` for as long. */
+  timedOut(error: Error, started: boolean): void;
 }
 
 /** The origin of a call of an actor's method, and whoever waits for it. */
@@ -40,10 +40,10 @@ export class MethodCall implements Observer {
     return this.method.path;
   }
 
-  settled({ status, value, error }: Outcome): void {
+  settled({ status, value, error, attempts }: Outcome): void {
     if (!error) return this.resolve(value);
     this.reject(error);
-    if (status === 'timeout') this.method.timedOut(error);
+    if (status === 'timeout') this.method.timedOut(error, attempts > 0);
   }
 }
 

@@ -3,11 +3,12 @@ import { policyNow } from '../../../supervisor/base/clock.js';
 import { formatDuration } from '../../../supervisor/base/duration.js';
 import { fieldOf, messageOf, SupervisorError } from '../../../supervisor/base/errors.js';
 import type { Outcome } from '../../../workers/task/execution.js';
-import type { TaskPolicy } from '../../../workers/task/policy.js';
+import type { BreakerSettings } from '../../../workers/task/limits.js';
 import type { Applicant, Stage } from './stage.js';
 
-/** One task's circuit breaker. */
+/** The circuit breaker of one task, or of one of its keys. */
 export class Breaker implements Stage {
+  readonly guardsWork = true;
   readonly #budget: SlidingWindow;
   /** Undefined while it is closed. */
   #openedAt: number | undefined;
@@ -16,7 +17,8 @@ export class Breaker implements Stage {
 
   constructor(
     readonly task: string,
-    private readonly options: NonNullable<TaskPolicy['breaker']>,
+    private readonly options: BreakerSettings,
+    private readonly of?: { readonly key: string | undefined },
   ) {
     this.#budget = new SlidingWindow(options.failures - 1, options.period);
   }
@@ -32,9 +34,13 @@ export class Breaker implements Stage {
     if (state === 'closed' || this.#probe === call) return true;
     const { failures, period, cooldown } = this.options;
     const message =
-      `Task "${task}" was refused: its breaker opened after ${failures} failed calls within ${formatDuration(period)}, ` +
+      `Task "${task}" was refused: ${this.of ? 'the breaker of its key' : 'its breaker'} opened after ${failures} failed calls within ${formatDuration(period)}, ` +
       `and lets one through after a cooldown of ${formatDuration(cooldown)}. Last error: ${messageOf(this.#lastError!)}`;
-    return new SupervisorError('ERR_CIRCUIT_OPEN', message, { task, cause: this.#lastError });
+    return new SupervisorError('ERR_CIRCUIT_OPEN', message, {
+      task,
+      key: this.of?.key,
+      cause: this.#lastError,
+    });
   }
 
   /** A call that was cancelled, never ran or died of another's fault says nothing about the task's health. */

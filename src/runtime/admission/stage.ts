@@ -12,6 +12,8 @@ export interface Applicant {
 
 /** One of the things that a call has to pass before its first attempt. A retry passes none of them again. */
 export interface Stage {
+  /** Whether it is about the task's running. Calls that share their work pass it once between them. */
+  readonly guardsWork?: boolean;
   /**
    * `true` lets it go on, and an error refuses it. One that is `'parked'` waits, as queued, for `call.proceed()`, which
    * must come after this has returned. Its input has a snapshot by then, and its signal and deadline apply.
@@ -19,6 +21,6 @@ export interface Stage {
   enter(call: Applicant): true | Error | 'parked';
   /** A call that it let in or parked has settled. That is also how a cancelled call leaves a queue. */
   settled?(call: Applicant, outcome: Outcome): void;
-  /** That call's code has all stopped too. A place is given back here, or an attempt in its grace would overlap the next. */
+  /** That call's code has all stopped too, even what was abandoned. A place is given back here, or an attempt in its grace would overlap the next. */
   released?(call: Applicant): void;
 }

@@ -3,24 +3,28 @@ import { Attempt, type AttemptListener, type WorkerChild } from '../../../worker
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
+import { openInput } from '../../../workers/context/streamed.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { cancelled, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
-import type { Execution, FailureStatus, Seat, Status } from '../../../workers/task/execution.js';
+import { cancelled, cannotShare, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
+import type { Execution, FailureStatus, Outcome, Seat, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
 import type { Whereabouts } from '../../../workers/task/whereabouts.js';
 import { cancelAll } from '../../../workers/util/cancel-all.js';
 import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
 import { isTracing } from '../../../workers/util/spans.js';
-import { BY_THREAD_COPY, NOTHING, packAs, unseal } from '../../../workers/values/values.js';
-import type { Applicant } from '../admission/stage.js';
+import type { Source } from '../../../workers/values/streams.js';
+import { BY_THREAD_COPY, NOTHING, packInput, Sealed } from '../../../workers/values/values.js';
+import type { Claim, Floor, Limited } from '../admission/limiter/claim.js';
 import type { Mishap } from '../observe/failures.js';
 import type { Tally } from '../observe/stats.js';
+import { STREAM_LEVEL } from '../routing/role.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
 import { CallEvidence } from './evidence.js';
+import { familyOf, waitersOf } from './family.js';
 import type { CallHost } from './host.js';
-import { levelOfDescendant } from './levels.js';
+import { levelOfDescendant, liftOf, type Lift } from './levels.js';
 import { describerOf, executorOf, mayWait, parentOf, type Origin } from './origin.js';
 import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
@@ -32,7 +36,7 @@ const SHED_MS = 250;
  * One submitted task, wherever it was submitted and wherever it runs. It settles exactly once, and owns the
  * deadline, the retries and the children. It stays in its parent's list until all its code has stopped.
  */
-export class Call implements Control, Applicant, Job, AttemptListener, UplinkedCall, RetriedCall, TimedCall {
+export class Call implements Control, Limited, Job, AttemptListener, UplinkedCall, RetriedCall, TimedCall {
   state: 'queued' | 'running' | 'settled' = 'queued';
   previous: Call | undefined = undefined;
   next: Call | undefined = undefined;
@@ -44,6 +48,9 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   abandoned = 0;
   /** Where its latest attempt ran. */
   seat: Seat | undefined = undefined;
+  claim: Claim | undefined = undefined;
+  ownLift: Lift | undefined = undefined;
+  readonly yields: boolean;
   readonly submittedAt = now();
   readonly brief: Position;
   readonly policy: Terms;
@@ -77,10 +84,13 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     private readonly observer: Observer,
     readonly route: Route,
     readonly origin: Origin<Call>,
+    readonly key: string | undefined = undefined,
   ) {
     const parent = (this.parent = parentOf(origin));
     const { reported } = route.role;
-    this.brief = new Position(host.audience, host.nextNumber(), task, options, observer, origin, reported);
+    const number = origin.kind === 'shared' ? origin.number : host.nextNumber();
+    this.yields = options.yields === true;
+    this.brief = new Position(host.audience, number, task, options, observer, origin, reported);
     this.policy = amend(route.terms, options);
     this.executor = executorOf(origin, route);
     this.#signal = options.signal;
@@ -131,6 +141,10 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     return this.executor.width(this.task, this.packed.size);
   }
 
+  get output(): Source {
+    return this.uplink.streams;
+  }
+
   cancel(reason?: unknown): void {
     if (this.state !== 'settled') this.stop('cancelled', cancelled(this.name, reason));
   }
@@ -172,6 +186,29 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#current?.state === 'waiting') this.executor.relocate?.(this.#current);
   }
 
+  lift({ level, lifts }: Floor): void {
+    const by = level - this.level;
+    if (by <= 0) return;
+    this.ownLift = { by: by + (this.ownLift?.by ?? 0), count: Math.max(lifts + 1, this.ownLift?.count ?? 0) };
+    for (const member of familyOf<Call>(this)) member.relocate();
+  }
+
+  waiters(): Call[] {
+    return waitersOf<Call>(this);
+  }
+
+  /** Ends it as the work that it has shared has ended. */
+  inherit({ status, value, error, attempts, worker, pool }: Outcome): void {
+    if (this.state === 'settled') return;
+    if (this.state === 'running') this.#tally.ran(now() - this.#current!.startedAt);
+    this.#made = attempts;
+    if (worker !== undefined) this.seat = { worker, pool: pool! };
+    if (error) this.brief.restoreClasses(error);
+    if (error) this.#evidence.inherit(error);
+    this.brief.trace?.end(status, error);
+    this.settle(status, error ?? value);
+  }
+
   /** Calls back, perhaps at once, when it has settled and all its code has stopped or been abandoned. */
   whenReleased(callback: () => void): void {
     if (this.#onReleased === null) callback();
@@ -191,6 +228,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (this.#signal) unfollow(this.#signal, this);
     if (this.#deadline) host.deadlines.remove(this.#deadline);
     this.#retrier?.cancel();
+    this.#uplink?.closeOutput();
 
     const mishap = status === 'ok' ? undefined : this.#evidence.record(status, value as Error);
     const place = mishap ? mishap.place : this.seat;
@@ -212,11 +250,20 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   get level(): number {
-    return this.parent ? levelOfDescendant(this, this.host.reach) : this.route.level;
+    return (this.parent ? levelOfDescendant(this, this.host.reach) : this.route.level) + liftOf(this, 'by');
+  }
+
+  get lifts(): number {
+    return liftOf(this, 'count');
+  }
+
+  get sticky(): boolean {
+    return this.key !== undefined && this.task.policy.sticky === true;
   }
 
   get topLevel(): boolean {
-    return !this.parent && this.origin.kind !== 'adopted';
+    const { origin } = this;
+    return origin.kind === 'shared' ? origin.topLevel : !this.parent && origin.kind !== 'adopted';
   }
 
   get resultFor(): Job['resultFor'] {
@@ -270,6 +317,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const waitMs = startedAt - this.submittedAt;
     this.state = 'running';
     this.seat = seat;
+    if (this.claim) this.route.limiter!.started(this.claim);
     this.#tally.started(this.#made++ === 0 ? waitMs : undefined);
     brief.trace?.started(waitMs, seat);
     this.#siblings!.moveToFront(this);
@@ -285,6 +333,7 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   attemptEnded(attempt: Attempt, status: Status, value: unknown, final: boolean): void {
     const { startedAt, runMs, inquiry } = attempt;
     const { deadline } = this.policy;
+    if (this.claim) this.route.limiter!.ended(this.claim, attempt.seat !== undefined);
     if (startedAt + runMs >= this.submittedAt + deadline)
       [status, value, final] = ['timeout', timedOut(this.name, 'deadline', deadline), true];
     if (this.state === 'running') this.#tally.ran(Number.isNaN(runMs) ? now() - startedAt : runMs);
@@ -329,6 +378,10 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
   }
 
   // What its running code can reach.
+
+  get attempt(): Attempt | undefined {
+    return this.#current;
+  }
 
   get mayWait(): boolean {
     return mayWait(this.#root.origin);
@@ -408,19 +461,27 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     if (origin.kind === 'worker-child' && origin.child.unpackable) throw origin.child.unpackable;
     // A retry needs the input again.
     const way = crossing?.move && this.policy.retry ? BY_THREAD_COPY : crossing;
-    if (way) this.packed = packAs(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
-    else input = this.input = unseal(input);
+    if (way) this.packed = packInput(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
+    else if (input instanceof Sealed) input = this.input = openInput(input.packed, this);
+    else this.input = input;
+    const { streams } = this.packed;
+    if (streams && origin.kind === 'shared') throw cannotShare(this.name);
+    // One stream may be the reader of another, which must not have taken its worker.
+    if (this.yields) this.ownLift = { by: STREAM_LEVEL * (streams ? 2 : 1), count: 0 };
     const describe = describerOf(this.task, origin);
     if (describe) this.#evidence.keepInput(describe, input, way && this.packed);
   }
 
   #try(): void {
-    const { brief, executor } = this;
+    const { brief, executor, claim } = this;
+    const { limiter } = this.route;
     const attempt = (this.#current = new Attempt(this, this));
     brief.beginSpan();
     // A retry was given its place in the queue with the first attempt.
-    const refusal = brief.attempt === 1 ? executor.refusal?.(attempt) : undefined;
+    const refusal =
+      brief.attempt === 1 ? executor.refusal?.(attempt, claim && limiter!.holdsBack(claim)) : undefined;
     if (refusal) attempt.fail('rejected', refusal);
+    else if (claim) limiter!.submit(claim, attempt);
     else executor.submit(attempt);
   }
 
@@ -431,8 +492,9 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     const error = status === 'ok' ? undefined : (value as Error);
     brief.trace?.end(status, error);
     const last = !error || final || this.#doomed !== false || !retry || brief.attempt >= retry.attempts;
-    if (last || this.state === 'settled') return this.settle(status, value);
+    if (last || this.state === 'settled' || this.#uplink?.committed) return this.settle(status, value);
 
+    this.#uplink?.closeOutput();
     this.#tally.move(this.state, 'queued');
     this.state = 'queued';
     const mishap = this.#evidence.record(status as FailureStatus, error);
@@ -451,14 +513,18 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
 
   #countAbandoned(change: number): void {
     this.abandoned += change;
-    if (change < 0) this.#retrier?.proceed();
+    if (this.abandoned === 0 && this.#onReleased === null) this.#leaveStages();
+    else if (change < 0 && this.state !== 'settled') this.#review();
     if (this.parent) this.parent.#countAbandoned(change);
   }
 
   /** Something of it has stopped or settled. If that was the last, it may be retried, or let go of. */
   #review(): void {
     if (!this.quiet || this.#onReleased === null) return;
-    if (this.state !== 'settled') return this.#retrier?.proceed();
+    if (this.state !== 'settled') {
+      if (this.claim && this.abandoned === 0) this.route.limiter!.rest(this.claim);
+      return this.#retrier?.proceed();
+    }
     const siblings = this.#siblings;
     const onReleased = this.#onReleased;
     this.#onReleased = null;
@@ -466,10 +532,15 @@ export class Call implements Control, Applicant, Job, AttemptListener, UplinkedC
     this.packed.release();
     this.packed = NOTHING;
     siblings?.remove(this);
-    for (let index = 0; index < this.#entered; index++) this.route.stages[index]!.released?.(this);
+    if (this.abandoned === 0) this.#leaveStages();
     onReleased?.();
     if (!siblings) return;
     if (this.parent) this.parent.#review();
     else this.host.live.left(siblings);
+  }
+
+  #leaveStages(): void {
+    for (let index = 0; index < this.#entered; index++) this.route.stages[index]!.released?.(this);
+    this.#entered = 0;
   }
 }

@@ -1,5 +1,5 @@
 import { now } from '../../../supervisor/base/clock.js';
-import { SupervisorError } from '../../../supervisor/base/errors.js';
+import { fieldOf, SupervisorError } from '../../../supervisor/base/errors.js';
 import type { Attempt } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Inquiry } from '../../../workers/attempt/inquiry.js';
@@ -31,6 +31,7 @@ export class CallEvidence {
   #input: unknown;
   #about: unknown;
   #inquiry: Inquiry | undefined;
+  #inherited = false;
 
   constructor(private readonly call: Subject) {}
 
@@ -40,6 +41,13 @@ export class CallEvidence {
     else if (input instanceof Sealed) return;
     else this.#input = input;
     this.#describe = describe;
+  }
+
+  /** The call ends with the `error` of work that it has shared, which has been described already. */
+  inherit(error: Error): void {
+    this.#inherited = true;
+    this.#describe = undefined;
+    this.#about = fieldOf(error, 'about');
   }
 
   /** What `describe` says. It is asked once. */
@@ -114,7 +122,7 @@ export class CallEvidence {
     const about = status === 'cancelled' ? undefined : this.about;
     if (place && error instanceof SupervisorError && error.task === call.name && error.pool === undefined)
       for (const [key, id] of Object.entries(place)) Reflect.set(error, key, id);
-    setAbout(error, about, call.brief.execution.id);
+    if (!this.#inherited) setAbout(error, about, call.brief.execution.id);
     return { execution: call.brief.execution, status, error, about, place };
   }
 }

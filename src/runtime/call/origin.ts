@@ -1,6 +1,6 @@
 import type { WorkerChild } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
-import type { Brief } from '../../../workers/attempt/job.js';
+import type { Brief, News } from '../../../workers/attempt/job.js';
 import { definedHere, type Definition } from '../../../workers/task/definition.js';
 import type { Metadata } from '../../../workers/task/execution.js';
 import type { TaskPolicy } from '../../../workers/task/policy.js';
@@ -23,12 +23,26 @@ export type Origin<Parent> =
       readonly kind: 'resident';
       readonly pool: Executor | undefined;
       readonly actor?: string;
+      /** Given the news of one that is not reported. */
+      announce?(news: News): void;
       mayWait(): boolean;
     }
   /** It calls a method of an actor. `name` is `PATH.METHOD`. */
   | { readonly kind: 'method'; readonly name: string; readonly path: string; readonly sender: Sender }
   /** It is an attempt of another supervisor's call. */
-  | { readonly kind: 'adopted'; readonly brief: Brief };
+  | { readonly kind: 'adopted'; readonly brief: Brief }
+  /** It is for the one worker that `executor` stands for. */
+  | { readonly kind: 'broadcast'; readonly executor: Executor }
+  /** It is the work that deduplicated `callers` wait for. It has the `brief` and the number of the first. */
+  | {
+      readonly kind: 'shared';
+      readonly brief: Brief;
+      readonly number: number;
+      readonly topLevel: boolean;
+      callers(): Iterable<Parent>;
+      announce(news: News): void;
+      annotate(fields: object): void;
+    };
 
 /** Whoever calls an actor. */
 export interface Sender {
@@ -50,7 +64,14 @@ export function parentOf<Parent>(origin: Origin<Parent>): Parent | undefined {
   return origin.kind === 'child' || origin.kind === 'worker-child' ? origin.parent : undefined;
 }
 
-export function mayWait(origin: Origin<unknown>): boolean {
+/** What a call with no parent inherits. */
+export function metadataOf(origin: Origin<unknown>): Metadata | undefined {
+  if (origin.kind === 'method') return origin.sender.metadata;
+  return origin.kind === 'shared' ? origin.brief.metadata : undefined;
+}
+
+export function mayWait(origin: Origin<{ readonly mayWait: boolean }>): boolean {
+  if (origin.kind === 'shared') return [...origin.callers()].every((caller) => caller.mayWait);
   return origin.kind === 'service' || origin.kind === 'resident' ? origin.mayWait() : true;
 }
 
@@ -66,6 +87,8 @@ function usualRole(origin: Origin<unknown>): Role {
       return origin.late ? ROLES.late : ROLES.top;
     case 'worker-child':
       return origin.child.stays ? ROLES.simpleWorkerChild : ROLES.workerChild;
+    case 'shared':
+      return ROLES.child;
     default:
       return ROLES[origin.kind];
   }
@@ -73,6 +96,7 @@ function usualRole(origin: Origin<unknown>): Role {
 
 export function executorOf(origin: Origin<unknown>, { executor, verdict }: Route): Executor {
   if (origin.kind === 'resident' && origin.pool) return origin.pool;
+  if (origin.kind === 'broadcast') return origin.executor;
   if (executor || origin.kind !== 'worker-child') return executor!;
   const { child } = origin;
   return {
@@ -97,7 +121,7 @@ export function describerOf(
 export function remoteSpanOf(origin: Origin<unknown>): SpanRef | null | undefined {
   if (origin.kind === 'worker-child') return origin.child.span;
   if (origin.kind === 'method') return origin.sender.span;
-  return origin.kind === 'adopted' ? origin.brief.span : undefined;
+  return origin.kind === 'adopted' || origin.kind === 'shared' ? origin.brief.span : undefined;
 }
 
 /** Whether its caller is in a worker of this supervisor's, where its result goes on to. */

@@ -21,7 +21,7 @@ import type { SupervisorEvent } from '../observe/events.js';
 import type { Logs } from '../observe/logs.js';
 import { emitForMethod } from '../observe/method-events.js';
 import { Trace } from '../observe/tracing.js';
-import { isFromWorker, parentOf, remoteSpanOf, type Origin } from './origin.js';
+import { isFromWorker, metadataOf, parentOf, remoteSpanOf, type Origin } from './origin.js';
 
 /** What is above every task tree. */
 export interface Audience {
@@ -68,14 +68,13 @@ export class Position implements Brief {
     private readonly reported: boolean,
   ) {
     const parent = (this.parent = parentOf(origin)?.brief);
-    const inherited =
-      parent?.metadata ?? (origin.kind === 'method' ? origin.sender.metadata : undefined) ?? NO_METADATA;
+    const inherited = parent?.metadata ?? metadataOf(origin) ?? NO_METADATA;
     this.metadata = metadata ? Object.freeze({ ...inherited, ...metadata }) : inherited;
     this.#watched = observer.event !== undefined || (parent !== undefined && parent.#watched);
     if (parent) {
       const index = origin.kind === 'worker-child' ? origin.child.index : ++parent.#births;
       this.#id = childId(parent.id, parent.attempt, index);
-    } else if (origin.kind === 'adopted') {
+    } else if (origin.kind === 'adopted' || origin.kind === 'shared') {
       this.attempt = origin.brief.attempt;
       this.#execution = origin.brief.execution;
       this.#id = this.#execution.id;
@@ -151,15 +150,26 @@ export class Position implements Brief {
 
   /** Gives an event to its own handle, to those of its ancestors, and to the supervisor's listeners. */
   announce(news: News): void {
+    const { origin } = this;
+    if (this.reported) {
+      const event = this.eventOf(news);
+      const { events } = this.audience;
+      this.tellHandles(event);
+      this.asCaller(() => (origin.kind === 'method' ? emitForMethod(events, event) : events.emit(event)));
+    } else if ('announce' in origin) origin.announce!(news);
     // Plumbing speaks for the task that it serves.
-    if (!this.reported) return news.type === 'task.event' ? this.parent?.announce(news) : undefined;
+    else if (news.type === 'task.event') this.parent?.announce(news);
+  }
+
+  eventOf(news: News): TaskEvent {
     const { execution, metadata } = this;
-    const event = Object.assign({ type: news.type, at: Date.now(), execution, metadata }, news);
+    return Object.assign({ type: news.type, at: Date.now(), execution, metadata }, news);
+  }
+
+  tellHandles(event: TaskEvent): void {
     this.observer.event?.(event);
     for (let above = this.parent; above && above.#watched; above = above.parent)
       above.observer.event?.(event);
-    const { events } = this.audience;
-    this.asCaller(() => (this.origin.kind === 'method' ? emitForMethod(events, event) : events.emit(event)));
   }
 
   log(record: LogRecord): void {
@@ -169,6 +179,7 @@ export class Position implements Brief {
   }
 
   annotate(fields: object): void {
+    if (this.origin.kind === 'shared') return this.origin.annotate(fields);
     if (!this.reported) return this.parent?.annotate(fields);
     this.#annotations = { ...this.#annotations, ...fields };
     this.observer.annotated?.(fields);

@@ -1,10 +1,12 @@
 import type { Span } from '@opentelemetry/api';
+import type { Attempt } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
-import type { HostUplink, News } from '../../../workers/attempt/job.js';
+import type { HostUplink, Job, News } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
 import { RUNTIME, type Notice, type Request } from '../../../workers/context/uplink.js';
 import type { Definition } from '../../../workers/task/definition.js';
 import type { Execution, Metadata, TaskEvent } from '../../../workers/task/execution.js';
+import type { Key } from '../../../workers/task/keys.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
 import { packAs, unpack } from '../../../workers/values/values.js';
 import { Inbox } from './inbox.js';
@@ -12,6 +14,7 @@ import { holdsActorsLane, type ActorLevels, type Nested } from './levels.js';
 import type { Sender } from './origin.js';
 import type { Position } from './position.js';
 import { ServiceCalls, type HandlerListener, type ServiceFinder } from './service-calls.js';
+import { CallStreams } from './streams.js';
 
 /** What running code can reach of its supervisor. */
 export interface Reach extends ActorLevels {
@@ -21,13 +24,24 @@ export interface Reach extends ActorLevels {
   readonly services: ServiceFinder;
   /** The value of an in-process child of the tree. */
   get(path: string): unknown;
-  callActor(path: string, method: string, args: unknown, sender: Sender): Promise<unknown>;
+  callActor(
+    path: string,
+    key: Key | undefined,
+    method: string,
+    args: unknown,
+    sender: Sender,
+  ): Promise<unknown>;
   /** Has the actor at `path` give back the calls that have not started, as the sender of one has given up. */
   recallFromActor(path: string): void;
 }
 
 /** What running code can reach of its own call. */
-export interface UplinkedCall extends HandlerListener, Nested {
+export interface UplinkedCall extends HandlerListener, Nested, Pick<Job, 'packed' | 'policy'> {
+  readonly id: string;
+  readonly parent: UplinkedCall | undefined;
+  readonly uplink: CallUplink;
+  /** The latest, until it is gone. */
+  readonly attempt: Attempt | undefined;
   /** Whether it may wait for an actor's restart. */
   readonly mayWait: boolean;
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
@@ -38,6 +52,7 @@ export interface UplinkedCall extends HandlerListener, Nested {
 /** Where the notices and requests of one call's attempts arrive, wherever those run. */
 export class CallUplink implements HostUplink {
   #inbox: Inbox | undefined;
+  #streams: CallStreams | undefined;
   /** Those of the latest attempt that made any. */
   #serviceCalls: ServiceCalls | undefined;
   /** The actors that the present attempt has called, and whether it has failed since. */
@@ -88,6 +103,19 @@ export class CallUplink implements HostUplink {
     return (this.#inbox ??= new Inbox(this.execution.name, this.executor));
   }
 
+  get streams(): CallStreams {
+    return (this.#streams ??= new CallStreams(this.call));
+  }
+
+  /** Whether its streams have gone too far for a retry. */
+  get committed(): boolean {
+    return this.#streams?.committed ?? false;
+  }
+
+  closeOutput(): void {
+    this.#streams?.closeOutput();
+  }
+
   wants(type: TaskEvent['type']): boolean {
     return this.position.wants(type);
   }
@@ -104,6 +132,11 @@ export class CallUplink implements HostUplink {
     const { position } = this;
     if (notice.type === 'log') return position.log(notice.value);
     if (notice.type === 'fields') return position.annotate(notice.value);
+    if (notice.type === 'reading') return this.#commitBelow(notice.maker);
+    if (notice.type === 'wait')
+      return notice.on
+        ? this.call.attempt?.pause(notice.on, notice.at)
+        : this.call.attempt?.resume(notice.at);
     if (notice.type !== 'event') return;
     // In serial mode, what would have come from a worker is cloned as if it had.
     const crossing = this.serial && this.executor.crossing;
@@ -142,7 +175,8 @@ export class CallUplink implements HostUplink {
   /** The present attempt has ended, with `error` unless it returned. */
   attemptEnded(error: Error | undefined): void {
     this.#inbox?.dropReaders();
-    this.#serviceCalls?.end(error ?? new Error(`Task "${this.execution.name}" has returned.`));
+    this.#streams?.closeInputs(() => this.#reasonOf(error));
+    this.#serviceCalls?.end(this.#reasonOf(error));
     const actorCalls = this.#actorCalls;
     if (!actorCalls || !error) return;
     actorCalls.failed = true;
@@ -158,7 +192,17 @@ export class CallUplink implements HostUplink {
     this.#serviceCalls?.hasten();
   }
 
-  #callActor({ path, method, span, value }: Request & { type: 'actor' }): Promise<unknown> {
+  #reasonOf(error: Error | undefined): Error {
+    return error ?? new Error(`Task "${this.execution.name}" has returned.`);
+  }
+
+  /** An input that is passed by reference may have come down through several calls, none of which can have it again. */
+  #commitBelow(maker: string | undefined): void {
+    let call: UplinkedCall | undefined = this.call;
+    for (; call && call.id !== maker; call = call.parent) call.uplink.streams.commit();
+  }
+
+  #callActor({ path, key, method, span, value }: Request & { type: 'actor' }): Promise<unknown> {
     const { position } = this;
     const calls = (this.#actorCalls ??= { paths: new Set(), failed: false });
     calls.paths.add(path);
@@ -170,7 +214,7 @@ export class CallUplink implements HostUplink {
       inWorker: this.executor.isolation !== 'inline',
       gaveUp: () => calls.failed,
     };
-    return this.reach.callActor(path, method, value, sender).catch((error: Error) => {
+    return this.reach.callActor(path, key, method, value, sender).catch((error: Error) => {
       position.restoreClasses(error);
       throw error;
     });

@@ -8,9 +8,10 @@ import { actorDefinition, type ActorDefinition } from '../actors/definition.js';
 import type { Mailbox, Recipient } from '../actors/mailbox.js';
 import type { ActorRegistry } from '../actors/registry.js';
 import type { Calls } from '../call/calls.js';
+import { keyedLauncher, keyedRule, type Keyed } from './keyed-actor.js';
 import { Resident, type OwnPools } from './resident.js';
 
-/** `{ actor, args? }`: it has started when `create` has resolved, and exits when its worker dies. */
+/** `{ actor, args?, keyed? }`. Unless it is keyed, it has started when `create` has resolved, and exits when its worker dies. */
 export function actorChild(
   calls: Pick<Calls, 'open'>,
   pools: OwnPools,
@@ -47,11 +48,14 @@ export function actorChild(
       observer: { settled },
       mayWait,
     };
-    const resident = new Resident(calls, pools, site, work);
-    const worker = await resident.start(created.promise);
+    const resident = new Resident(calls, pools, work);
+    const worker = await resident.start(created.promise, site.signal);
 
-    const mailbox = registry.open(path, actor, pool);
-    const recipient: Recipient = { worker, crash: (error) => resident.timeOut(error) };
+    const mailbox = registry.open(path, actor, {
+      pools: [pool.name],
+      maxQueueMb: pool.settings.maxQueueMb,
+    })[0]!;
+    const recipient: Recipient = { worker, timedOut: (error) => resident.timeOut(error) };
     home = { mailbox, recipient };
     if (ended as boolean) registry.vacate(mailbox);
     else mailbox.moveIn(recipient, maxQueue);
@@ -69,7 +73,11 @@ export function actorChild(
   return {
     kind: 'actor',
     marker: 'actor',
-    rules: { actor: actorDefinition, args: anything },
-    prepare: (spec) => (site) => launch(spec.actor as ActorDefinition, spec.args, site),
+    rules: { actor: actorDefinition, args: anything, keyed: keyedRule },
+    prepare(spec) {
+      const actor = spec.actor as ActorDefinition;
+      if (spec.keyed) return keyedLauncher(actor, spec.args, spec.keyed as Keyed, { calls, pools, registry });
+      return (site) => launch(actor, spec.args, site);
+    },
   };
 }

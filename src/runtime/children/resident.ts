@@ -1,5 +1,5 @@
 import { deferred, ignore } from '../../../supervisor/base/deferred.js';
-import type { Site } from '../../../supervisor/spec.js';
+import type { News } from '../../../workers/attempt/job.js';
 import type { Observer } from '../../../workers/context/dispatch.js';
 import type { ActorListener } from '../../../workers/pool/actor-worker.js';
 import type { PoolSettings } from '../../../workers/pool/options.js';
@@ -10,10 +10,16 @@ import type { CallPolicy } from '../../../workers/task/policy.js';
 import type { Call } from '../call/call.js';
 import type { Calls } from '../call/calls.js';
 
+/** The name of the pool that the child at `path` has to itself. */
+export function ownPoolName(path: string): string {
+  return `child:${path}`;
+}
+
 /** Where a child in the tree gets a worker of its own. */
 export interface OwnPools {
   /** Throws if there is no pool of that name. */
   get(name: string): unknown;
+  settingsOf(name: 'thread' | 'process'): PoolSettings;
   /** One worker, set up like those of pool `like`, for the child at `path`. Release it when the child has ended. */
   own(path: string, like: string, overrides?: Partial<PoolSettings>, actor?: ActorListener): Pool;
   release(pool: Pool, force: boolean): Promise<void>;
@@ -27,6 +33,7 @@ interface Work {
   readonly actor?: string;
   readonly observer: Observer;
   readonly mayWait: () => boolean;
+  readonly announce?: (news: News) => void;
 }
 
 /** A call that is one incarnation of a child in the tree, and the worker that it has to itself. */
@@ -38,23 +45,26 @@ export class Resident {
   constructor(
     calls: Pick<Calls, 'open'>,
     private readonly pools: Pick<OwnPools, 'release'>,
-    site: Site,
     { task, input, options, observer, ...origin }: Work,
   ) {
     this.#pool = origin.pool;
     this.#call = calls.open(task, input, options, observer, { kind: 'resident', ...origin });
     this.#call.whenReleased(this.#released.resolve);
-    site.signal.addEventListener('abort', () => void this.kill());
   }
 
-  /** Waits for `started`, and cleans up if that fails. */
-  async start<Value>(started: Promise<Value>): Promise<Value> {
+  /** Waits for `started`, and cleans up if that fails. It is killed if `signal` aborts. */
+  async start<Value>(started: Promise<Value>, signal: AbortSignal): Promise<Value> {
+    signal.addEventListener('abort', () => void this.kill());
     try {
       return await started;
     } catch (error) {
       await this.kill().catch(ignore);
       throw error;
     }
+  }
+
+  send(message: unknown): void {
+    this.#call.send(message);
   }
 
   /** The child's `shutdown` takes the place of the grace: when that has passed, the tree calls `kill`. */

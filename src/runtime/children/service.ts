@@ -4,12 +4,13 @@ import { methodProxy, type Caller } from '../../../workers/context/caller.js';
 import type { Dispatcher } from '../../../workers/context/dispatch.js';
 import { runOwned } from '../../../workers/context/handle.js';
 import { createTaskLogger, type TaskLogger } from '../../../workers/context/log.js';
+import { stream } from '../../../workers/context/stream.js';
 import { cancelAll, type Cancellable } from '../../../workers/util/cancel-all.js';
 import type { Calls } from '../call/calls.js';
 import type { Logs } from '../observe/logs.js';
 
-/** What an in-process child's `start` gets. Calls made with `run` are cancelled once the child has stopped. */
-export interface ServiceContext extends ServiceControls, Pick<Caller, 'run' | 'get' | 'actor'> {
+/** What an in-process child's `start` gets. Calls made with `run` and `stream` are cancelled once the child has stopped. */
+export interface ServiceContext extends ServiceControls, Pick<Caller, 'run' | 'stream' | 'get' | 'actor'> {
   readonly log: TaskLogger;
 }
 
@@ -41,9 +42,10 @@ export function serviceChild(calls: Pick<Calls, 'open' | 'reach'>, logs: Pick<Lo
     const context: Omit<ServiceContext, 'signal' | 'exit'> = {
       log: createTaskLogger({ path }, (record) => logs.write(record)),
       run: (task, ...[input, options]) => runOwned(dispatcher, task, input, options) as Promise<never>,
+      stream: (task, ...[input, options]) => stream(dispatcher, task, input, options) as never,
       get: (other) => reach.get(other) as never,
-      actor: (other) =>
-        methodProxy((method, args) => reach.callActor(other, method, args, { mayWait: mayWait() })),
+      actor: (other, key) =>
+        methodProxy((method, args) => reach.callActor(other, key, method, args, { mayWait: mayWait() })),
     };
 
     return {

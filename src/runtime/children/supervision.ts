@@ -6,6 +6,7 @@ import { planTree } from '../../../supervisor/spec.js';
 import type { Exit } from '../../../supervisor/strategy.js';
 import { Tree } from '../../../supervisor/tree.js';
 import { ActorRegistry } from '../actors/registry.js';
+import type { Admission } from '../admission/admission.js';
 import type { Calls } from '../call/calls.js';
 import type { Logs } from '../observe/logs.js';
 import { actorChild } from './actor.js';
@@ -17,6 +18,7 @@ import { taskChild } from './task.js';
 interface Parts extends Pick<Environment, 'emit'> {
   readonly calls: Calls;
   readonly pools: OwnPools;
+  readonly admission: Pick<Admission, 'newLimiter'>;
   readonly logs: Pick<Logs, 'write'>;
 }
 
@@ -29,9 +31,10 @@ export class Supervision {
   readonly abandoned = new Set<{ path: string; since: number }>();
   readonly #exit = deferred<Exit>();
 
-  constructor(options: Parameters<typeof planTree>[0], clock: Clock, { calls, pools, logs, emit }: Parts) {
+  constructor(options: Parameters<typeof planTree>[0], clock: Clock, parts: Parts) {
+    const { calls, pools, admission, logs, emit } = parts;
     // The directory is made last, as it needs the kinds that need it.
-    const actors = (this.actors = new ActorRegistry(calls, {
+    const actors = (this.actors = new ActorRegistry(calls, admission, {
       child: (path) => this.directory.child(path),
       mayReturn: (path) => this.directory.mayReturn(path),
     }));

@@ -43,8 +43,8 @@ export function taskChild(calls: Pick<Calls, 'open' | 'route' | 'serial'>, pools
             site.exit(error ? { kind: 'crashed', error } : { kind: 'clean' });
           },
         };
-        const resident = new Resident(calls, pools, site, { task, input, options, pool, observer, mayWait });
-        await resident.start(begun.promise);
+        const resident = new Resident(calls, pools, { task, input, options, pool, observer, mayWait });
+        await resident.start(begun.promise, site.signal);
         return { stop: () => resident.stop(), ...(pool && { kill: () => resident.kill() }) };
       };
     },

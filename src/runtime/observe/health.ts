@@ -24,6 +24,25 @@ export interface RunningTask {
   readonly children: readonly RunningTask[];
 }
 
+/** The limits of one task. It names no key. */
+export interface LimitHealth {
+  readonly task: string;
+  /** Calls that its limits have let through, and whose code has not stopped. */
+  readonly admitted: number;
+  /** Calls that they hold back. */
+  readonly queued: number;
+  /** Keys that have calls, or whose rate or breaker has something to remember. */
+  readonly keys: number;
+}
+
+export interface KeyedActorHealth {
+  readonly path: string;
+  /** How many objects its workers last said that they have. */
+  readonly active: number;
+  /** How many of its workers have been lost, and their objects with them. */
+  readonly workersLost: number;
+}
+
 /** Plain data, with no inputs, results or stacks in it. */
 export interface Health {
   readonly name: string;
@@ -51,6 +70,9 @@ export interface Health {
   readonly failureGroups: readonly FailureGroup[];
   /** Those that are not closed. */
   readonly breakers: readonly { readonly task: string; readonly state: 'open' | 'half-open' }[];
+  /** Of the tasks with `limit` or `perKey` that have been called. */
+  readonly limits: readonly LimitHealth[];
+  readonly keyedActors: readonly KeyedActorHealth[];
   /** Attempts and in-process children that were told to stop and have not. For a child, `id` is its path. */
   readonly abandoned: readonly {
     readonly kind: 'task' | 'child';
@@ -72,7 +94,7 @@ interface CallView {
 }
 
 /** What a snapshot is made from. */
-export interface Vitals {
+export interface Vitals extends Pick<Health, 'limits' | 'keyedActors'> {
   readonly name: string;
   readonly startedAt: number;
   readonly state: Health['state'];
@@ -149,6 +171,8 @@ export function snapshot(vitals: Vitals): Health {
     failures: [...stats.failures.latest],
     failureGroups: stats.failures.groups.list(),
     breakers,
+    limits: vitals.limits,
+    keyedActors: vitals.keyedActors,
     abandoned: abandoned.slice(0, MOST_LISTED),
   };
 }

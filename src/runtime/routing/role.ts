@@ -19,11 +19,14 @@ export interface Role extends Standing {
 export const ACTOR_LEVEL = 1_000_000;
 /** So does a child that has come through a cluster, as its parent may hold a worker here. Its depth is added to this. */
 export const ADOPTED_LEVEL = ACTOR_LEVEL / 2;
+/** And a stream, as its reader may be waiting for a call that needs a worker. */
+export const STREAM_LEVEL = 1000;
 
 const top: Role = {
   usesDefaults: true,
   retriesByDefault: true,
   ownsRetries: true,
+  keyed: true,
   classified: true,
   reported: true,
   admittedUntil: 'closing',
@@ -31,7 +34,7 @@ const top: Role = {
   level: 0,
 };
 const child: Role = { ...top, retriesByDefault: false, admittedUntil: 'draining' };
-const resident: Role = { ...child, usesDefaults: false };
+const resident: Role = { ...child, usesDefaults: false, keyed: false };
 
 export const ROLES = {
   top,
@@ -43,7 +46,8 @@ export const ROLES = {
   resident,
   actor: { ...resident, classified: false, reported: false, level: ACTOR_LEVEL },
   method: { ...resident, classified: false, admittedUntil: 'stopped' },
-  adopted: { ...top, usesDefaults: false, retriesByDefault: false, ownsRetries: false },
+  adopted: { ...top, usesDefaults: false, retriesByDefault: false, ownsRetries: false, keyed: false },
+  broadcast: { ...top, keyed: false },
 } as const satisfies Record<string, Role>;
 
 /** `role`, for a task that has the `hidden` trait. */

@@ -1,6 +1,8 @@
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Verdict } from '../../../workers/task/classify.js';
 import type { Policy, Retry } from '../../../workers/task/policy.js';
+import { DEFAULT_WINDOW, type Window } from '../../../workers/values/streams.js';
+import type { Limiter } from '../admission/limiter/limiter.js';
 import type { Stage } from '../admission/stage.js';
 import type { Role } from './role.js';
 
@@ -12,6 +14,8 @@ export interface Terms {
   readonly grace: number;
   readonly priority: number;
   readonly retry: Retry | undefined;
+  readonly highWaterMark: Window;
+  readonly stallTimeout: number;
 }
 
 export const DEFAULT_TERMS: Terms = {
@@ -21,6 +25,8 @@ export const DEFAULT_TERMS: Terms = {
   grace: 200,
   priority: 0,
   retry: undefined,
+  highWaterMark: DEFAULT_WINDOW,
+  stallTimeout: 60_000,
 };
 
 /** What is decided about a call when it is submitted. Calls that are alike share one. */
@@ -32,6 +38,8 @@ export interface Route {
   /** Those of a call that sets none itself. */
   readonly terms: Terms;
   readonly stages: readonly Stage[];
+  /** The one among them that each attempt passes on its way to the executor. */
+  readonly limiter: Limiter | undefined;
   readonly depth: number;
   /** Which of a pool's lanes it belongs in: one deeper than that of any ancestor that holds a worker. */
   readonly level: number;
@@ -43,8 +51,12 @@ export interface Route {
 
 /** `terms`, overridden by whatever `policy` sets. */
 export function amend(terms: Terms, policy: Policy): Terms {
-  const { timeout, deadline, slowAfter, grace, priority, retry } = policy;
-  if ((timeout ?? deadline ?? slowAfter ?? grace ?? priority ?? retry) === undefined) return terms;
+  const { timeout, deadline, slowAfter, grace, priority, retry, highWaterMark, stallTimeout } = policy;
+  if (
+    (timeout ?? deadline ?? slowAfter ?? grace ?? priority ?? retry ?? highWaterMark ?? stallTimeout) ===
+    undefined
+  )
+    return terms;
   return {
     timeout: timeout ?? terms.timeout,
     deadline: deadline ?? terms.deadline,
@@ -52,5 +64,7 @@ export function amend(terms: Terms, policy: Policy): Terms {
     grace: grace ?? terms.grace,
     priority: priority ?? terms.priority,
     retry: retry ?? terms.retry,
+    highWaterMark: highWaterMark ?? terms.highWaterMark,
+    stallTimeout: stallTimeout ?? terms.stallTimeout,
   };
 }

@@ -35,7 +35,7 @@ export class Router {
   constructor(
     private readonly rules: PlacementRules,
     private readonly executors: Executors,
-    private readonly admission: Pick<Admission, 'stagesFor'>,
+    private readonly admission: Pick<Admission, 'stagesFor' | 'limiterFor'>,
   ) {
     this.#placer = new Placer(rules, executors);
   }
@@ -78,10 +78,22 @@ export class Router {
       executor,
       terms: DEFAULT_TERMS,
       stages: [],
+      limiter: undefined,
       depth,
       level: 0,
       pinned: true,
       onNode: false,
+    };
+  }
+
+  /** `route`, for work that several calls share. That may outlive any of them, so it cannot stay in a caller's worker. */
+  sharedRoute(route: Route): Route {
+    return {
+      ...route,
+      role: { ...route.role, reported: false },
+      executor: route.executor ?? this.executors.executorOf(route.verdict.pool!),
+      terms: { ...route.terms, deadline: Infinity },
+      stages: route.stages.filter(({ guardsWork }) => guardsWork),
     };
   }
 
@@ -112,6 +124,7 @@ export class Router {
       executor: this.#executor(verdict, role, parent?.verdict.pool),
       terms,
       stages: this.admission.stagesFor(task, role, depth),
+      limiter: this.admission.limiterFor(task, role),
       depth,
       level: this.#level(role, parent, depth),
       pinned: isolation !== 'auto',

@@ -1,4 +1,5 @@
 import { afterPendingIo, now, startRealTimer } from '../../../supervisor/base/clock.js';
+import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Attempt, Placement } from '../../attempt/attempt.js';
 import { notReady, wouldNotLoad } from '../../task/errors.js';
@@ -20,6 +21,8 @@ export interface LoadListener {
   /** `attempt` has to try elsewhere. */
   giveBack(attempt: Attempt): void;
   loaded(): void;
+  /** Whether another worker that the attempts here could go to has the task loaded. */
+  loadedElsewhere(stats: TaskStats): boolean;
   /** The worker cannot load that task again. */
   retire(how: { hung?: boolean }): void;
   changed(): void;
@@ -41,6 +44,7 @@ export class TaskLoader implements Placement {
   readonly #waiters = new Set<Attempt>();
   readonly #loaded = new Set<TaskStats>();
   #timer: Timer | undefined;
+  #trial: Deferred<void> | undefined;
 
   constructor(
     readonly seat: Seat,
@@ -76,6 +80,12 @@ export class TaskLoader implements Placement {
     waiter.place(this);
   }
 
+  /** Loads a task for no attempt. If that fails it rejects, and the pool does not hold it against the task. */
+  tryOut(stats: TaskStats): Promise<void> {
+    this.#begin(stats);
+    return (this.#trial = deferred()).promise;
+  }
+
   report(obstructed: boolean): void {
     this.reports++;
     this.obstructed = obstructed && this.loading !== undefined;
@@ -95,6 +105,7 @@ export class TaskLoader implements Placement {
     if (!stats) return;
     if (result !== LoadResult.Ok) return this.#fail(error, result === LoadResult.Spoiled ? {} : undefined);
     this.#loaded.add(stats);
+    this.#trial?.resolve();
     for (const attempt of this.#end()) listener.proceed(attempt, stats);
     stats.loaded();
     listener.loaded();
@@ -146,17 +157,25 @@ export class TaskLoader implements Placement {
 
   /** With `retirement`, the worker goes too: before the failure is heard, so that a retry does not come back here. */
   #fail(error: Error, retirement?: { hung?: boolean }): void {
-    this.loading!.failed(error);
+    const stats = this.loading!;
+    if (this.#trial) this.#trial.reject(wouldNotLoad(stats.address.name, error));
+    else stats.failed(error);
     const waiters = this.#end();
     if (retirement) this.listener.retire(retirement);
-    for (const attempt of waiters) attempt.fail('crashed', wouldNotLoad(attempt.name, error));
+    // The code on disk may have been broken since the other workers read it.
+    const elsewhere = waiters.length > 0 && this.listener.loadedElsewhere(stats);
+    for (const attempt of waiters) {
+      if (elsewhere) this.listener.giveBack(attempt);
+      else attempt.fail('crashed', wouldNotLoad(attempt.name, error));
+    }
     this.listener.changed();
   }
 
   #end(): Attempt[] {
     const waiters = [...this.#waiters];
     this.#timer?.close();
-    this.loading = this.#timer = undefined;
+    this.#trial?.reject(new Error(`Worker ${this.seat.worker} was lost while it was loading a task.`));
+    this.loading = this.#timer = this.#trial = undefined;
     this.obstructed = this.#wanted = false;
     this.#waiters.clear();
     return waiters;

@@ -1,4 +1,5 @@
 import type { Attempt, Placement } from '../../attempt/attempt.js';
+import type { Ping } from '../../attempt/pauses.js';
 import { Ending } from '../../attempt/runner.js';
 import type { Seat } from '../../task/execution.js';
 import type { Whereabouts } from '../../task/whereabouts.js';
@@ -25,6 +26,7 @@ export interface TicketsListener {
   /** An attempt has outlived its grace. */
   overdue(attempt: Attempt): void;
   locate(attempt: Attempt): Promise<Whereabouts>;
+  readonly ping: Ping;
 }
 
 /**
@@ -76,6 +78,10 @@ export class Tickets implements Placement {
     private readonly listener: TicketsListener,
   ) {
     this.#room = Math.min(MOST_AHEAD_MB, (memoryMb ?? Infinity) * AHEAD_SHARE_OF_MEMORY) * 2 ** 20;
+  }
+
+  get ping(): Ping | undefined {
+    return this.sharing.places === 1 ? this.listener.ping : undefined;
   }
 
   get size(): number {
@@ -168,13 +174,14 @@ export class Tickets implements Placement {
     this.link.recall(last);
   }
 
-  started(ticket: number, at: number): void {
+  started(ticket: number, at: number): Attempt | undefined {
     this.#heardOf(ticket);
     const attempt = this.get(ticket);
-    if (!attempt) return;
+    if (!attempt) return undefined;
     this.#behind = false;
     this.#fresh.push(ticket);
     attempt.started(at);
+    return attempt;
   }
 
   finished(ticket: number, ending: Ending, value: unknown, runMs: number): void {

@@ -37,6 +37,8 @@ export class Worker {
   state: 'starting' | 'ready' | 'retiring' | 'closing' | 'dying' | 'stuck' | 'dead' = 'starting';
   /** As it last reported. */
   memoryMb = 0;
+  /** How many attempts are waiting for it and no other. Until they have had it, its lane gives it nothing. */
+  reservations = 0;
   readonly link: Link;
   readonly tickets: Tickets;
   readonly loader: TaskLoader;
@@ -47,6 +49,7 @@ export class Worker {
   readonly #blame: Blame;
   readonly #watch: ProgressWatch;
   readonly #programs = new Programs();
+  readonly #started = deferred();
   readonly #ended = deferred();
   readonly #timer = new StateTimer(() => this.state);
   #taken = 0;
@@ -91,6 +94,7 @@ export class Worker {
       locate: (attempt) =>
         locate(attempt, inspector, plan.looks, sharing.places > 1 || attempt.local || !!tickets.resident),
       changed: controls.changed,
+      ping: controls.ping,
     }));
     this.#killPolicy = new KillPolicy(tickets, controls);
     const pid = isolation === 'process' ? link.pid : undefined;
@@ -99,6 +103,7 @@ export class Worker {
       proceed: (attempt, stats) => this.#proceed(attempt, stats),
       giveBack: (attempt) => this.#blame.release(attempt, false),
       loaded: () => owner.loaded(),
+      loadedElsewhere: (stats) => owner.loadedElsewhere(this, stats),
       ...controls,
     });
     this.#watch = new ProgressWatch(tickets, this.loader, sharing, controls);
@@ -127,6 +132,17 @@ export class Worker {
   /** Resolves when it is dead or stuck. */
   get ended(): Promise<void> {
     return this.#ended.promise;
+  }
+
+  /** Resolves when it is ready, or never will be. */
+  get started(): Promise<void> {
+    return this.#started.promise;
+  }
+
+  /** Throws what is wrong with it, unless it is ready. */
+  throwIfUnfit(): void {
+    if (this.state !== 'ready')
+      throw this.#blame.fault ?? new Error(`Worker ${this.id} has had to be replaced.`);
   }
 
   /** Whether it may still run code for us. */
@@ -158,6 +174,11 @@ export class Worker {
     // Another task's `setup` may still be running, though its callers have left, and must not be taken for this one's work.
     if (loader.loading) return loader.loading === stats || (loadsWhileBusy && loader.has(stats));
     return loader.has(stats) || (!stats.resting && (loadsWhileBusy || this.load === 0));
+  }
+
+  reserve(change: 1 | -1): void {
+    this.reservations += change;
+    if (this.reservations === 0) this.owner.changed(this);
   }
 
   /** Call `flush` after a batch. */
@@ -207,6 +228,7 @@ export class Worker {
     if (this.state !== 'starting') return;
     this.state = 'ready';
     this.#wasReady = true;
+    this.#started.resolve();
     this.tickets.utilization.set(false);
     this.#timer.set(Math.max(this.plan.settings.idleTimeout, 50), () => this.#watchIdleness());
     this.owner.booted(this);
@@ -267,6 +289,7 @@ export class Worker {
     const booting = this.state === 'starting';
     if (death !== KILLED) blame.died(death, culprit);
     this.state = 'dying';
+    this.#started.resolve();
     this.#toWorker.hangUp();
     this.owner.dismissed(this);
     if (booting && blame.fault) this.owner.bootFailed(blame.fault, death.reason === 'signal');

@@ -4,6 +4,7 @@ import { Flag, Tag } from '../format.js';
 import { copyOf } from '../memory.js';
 import { NO_ATTACHMENTS, NOTHING, type Packed } from '../packed.js';
 import { Builder } from './shapes.js';
+import { Unopened, type Receiver, type Source } from '../streams.js';
 import { TapeReader } from './tape.js';
 
 type ViewClass = {
@@ -25,9 +26,11 @@ export class Decoder {
   /** Whether an object may be made after its members, all at once. */
   #regular = true;
   #copy = false;
+  #streams: readonly Source[] | undefined;
+  #receiver: Receiver | undefined;
 
   /** Unless `copy`, the value takes over those attachments that it can. */
-  decode(packed: Packed, copy: boolean): unknown {
+  decode(packed: Packed, copy: boolean, receiver?: Receiver): unknown {
     const tape = this.#tape;
     tape.open(packed);
     const flags = tape.byte();
@@ -35,13 +38,15 @@ export class Decoder {
     this.#objects = flags & Flag.Repeats ? [] : undefined;
     this.#regular = flags === 0;
     this.#copy = copy;
+    this.#streams = packed.streams;
+    this.#receiver = receiver;
     this.#shapeCount = 0;
     try {
       return this.#value();
     } finally {
       tape.open(NOTHING);
       this.#attachments = NO_ATTACHMENTS;
-      this.#objects = this.#foreign = undefined;
+      this.#objects = this.#foreign = this.#streams = this.#receiver = undefined;
     }
   }
 
@@ -116,6 +121,10 @@ export class Decoder {
         return this.#met(this.#foreignObject());
       case Tag.ForeignBuffer:
         return this.#met(Object.setPrototypeOf(this.#foreignObject(), Buffer.prototype as object));
+      case Tag.Stream: {
+        const index = tape.count();
+        return this.#met(this.#receiver?.receive(index) ?? new Unopened(this.#streams![index]!));
+      }
       default:
         throw new Error(`A value is damaged: it has a tag of ${tag}.`);
     }

@@ -16,6 +16,7 @@ import { clonesNatively, isDense, platformClass } from '../kinds.js';
 import { NO_ATTACHMENTS, type Packed } from '../packed.js';
 import { Seen } from './seen.js';
 import { Shape } from './shapes.js';
+import { misplacedStream, STREAMED, type Source, type Streamable } from '../streams.js';
 import { TapeWriter } from './tape.js';
 import { takeTransferList } from '../transfer.js';
 
@@ -54,26 +55,32 @@ export class Encoder {
   #lenientFrom = Infinity;
   /** Whether this is within what an error's getter gave. */
   #computed = false;
+  #isInput = false;
+  #streams: Source[] | undefined;
 
-  /** If `lend`, large binary data is pointed to and not copied. */
-  encode(value: unknown, crossing: Crossing, lend: boolean): Packed {
+  /** If `lend`, large binary data is pointed to and not copied. Only an input may hold streams. */
+  encode(value: unknown, crossing: Crossing, lend: boolean, isInput: boolean): Packed {
     const tape = this.#tape;
     this.#crossing = crossing;
     this.#number = ++tapes;
     this.#shapes = this.#flags = this.#heap = this.#depth = 0;
     this.#lenientFrom = crossing.lenient ? 0 : Infinity;
     this.#computed = false;
+    this.#isInput = isInput;
     tape.begin();
     try {
       this.#value(value);
       const binary = this.#binaryEncoder;
       const heap = this.#heap + tape.length - (binary?.bytesOnTape ?? 0);
       if (heap > (crossing.mostHeap ?? Infinity)) throw tooHeavy(heap, crossing.mostHeap!);
-      return binary?.finish(this.#flags, lend) ?? tape.finish(this.#flags, NO_ATTACHMENTS, undefined, false);
+      const packed =
+        binary?.finish(this.#flags, lend) ?? tape.finish(this.#flags, NO_ATTACHMENTS, undefined, false);
+      packed.streams = this.#streams;
+      return packed;
     } finally {
       tape.clear();
       this.#seen.clear();
-      this.#binaryEncoder = undefined;
+      this.#binaryEncoder = this.#streams = undefined;
     }
   }
 
@@ -201,6 +208,7 @@ export class Encoder {
     if (types.isDate(value)) return this.#date(value);
     if (ArrayBuffer.isView(value)) return this.#view(value);
     if (this.#binaryEncoder?.moves(value)) return this.#binary.leaveToV8(value);
+    if (STREAMED in prototype) return this.#stream(value as Streamable);
     const platform = platformClass(value, prototype);
     // In an error or a log line, what can be told of a request or a socket is better than nothing.
     const partly = platform === 'Stream' && this.#lenientFrom < Infinity;
@@ -216,6 +224,12 @@ export class Encoder {
     if (value instanceof Blob) return this.#binary.blob(value);
     if (!clonesNatively(value)) throw new Uncloneable(`an instance of ${platform}`);
     this.#binary.leaveToV8(value, `an instance of ${platform}`);
+  }
+
+  #stream(streamed: Streamable): void {
+    const { remote = false } = this.#crossing;
+    if (!this.#isInput || remote || this.#lenientFrom < Infinity) throw misplacedStream(remote);
+    this.#tape.counted(Tag.Stream, (this.#streams ??= []).push(streamed[STREAMED]()) - 1);
   }
 
   #date(date: Date): void {

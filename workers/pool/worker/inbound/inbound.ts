@@ -1,4 +1,6 @@
+import { SupervisorError } from '../../../../supervisor/base/errors.js';
 import type { Programs } from '../../../programs/programs.js';
+import { StreamLink } from '../../../wire/stream-link.js';
 import { FromWorker } from '../../../wire/to-host.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 import type { Link } from '../../link/link.js';
@@ -8,6 +10,7 @@ import { Intake } from './intake.js';
 import { routeReports, type LifeListener } from './reports.js';
 import { Requests } from './requests.js';
 import { SpanReplay } from './span-replay.js';
+import { TransferredStreams } from './transferred.js';
 
 /** The parts of a worker that its frames bear on. */
 interface Parts {
@@ -29,22 +32,33 @@ export class Inbound {
   readonly #toWorker: ToWorker;
   readonly #requests: Requests;
   readonly #spans = new SpanReplay();
+  readonly #streams: StreamLink;
+  readonly #transferred = new TransferredStreams();
   readonly #pings: (() => void)[] = [];
 
-  constructor(id: string, { link, toWorker, tickets, programs, plan }: Parts, listener: InboundListener) {
+  constructor(
+    private readonly id: string,
+    { link, toWorker, tickets, programs, plan }: Parts,
+    listener: InboundListener,
+  ) {
     const { crossing, host, unreadMb } = plan;
     this.#toWorker = toWorker;
     this.#requests = new Requests(tickets, toWorker, crossing, this.#spans, unreadMb, {
       ping: (answered) => this.ping(answered),
       log: (record) => host.log(record),
     });
-    const reports = routeReports(tickets, this.#spans, host, {
+    const streams = (this.#streams = new StreamLink(
+      toWorker.streamStep,
+      (...stream) => this.#requests.findStream(...stream),
+      () => crossing,
+    ));
+    const reports = routeReports(tickets, this.#spans, streams, this.#transferred, host, {
       ...listener,
       output: (fd, bytes) => this.intake.output(fd, bytes),
       program: (pid, running) => (pid === 0 ? programs.expect() : programs[running ? 'add' : 'remove'](pid)),
       pong: () => this.#pings.shift()?.(),
     });
-    const fromWorker = new FromWorker(reports, this.#requests);
+    const fromWorker = new FromWorker(reports, this.#requests, streams);
     this.intake = new Intake({
       frame(frame) {
         try {
@@ -74,5 +88,9 @@ export class Inbound {
   close(): void {
     this.#spans.close();
     this.#requests.close();
+    this.#streams.close(
+      new SupervisorError('ERR_WORKER_CRASH', `The stream was cut short: worker ${this.id} has gone.`),
+    );
+    this.#transferred.close(this.id);
   }
 }

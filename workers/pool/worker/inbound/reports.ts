@@ -7,11 +7,14 @@ import type { LogRecord } from '../../../context/log.js';
 import { NO_METADATA } from '../../../task/execution.js';
 import { WAITING } from '../../../task/whereabouts.js';
 import type { SpanChange } from '../../../util/spans.js';
+import { OUTPUT } from '../../../values/streams.js';
 import { transfer } from '../../../values/transfer.js';
 import { cannotCross, Sealed, unpack, type Packed } from '../../../values/values.js';
 import type { LoadResult, Stray } from '../../../wire/protocol.js';
 import type { ReportHandler } from '../../../wire/reports.js';
+import type { StreamLink } from '../../../wire/stream-link.js';
 import type { SpanReplay } from './span-replay.js';
+import type { TransferredStreams } from './transferred.js';
 import type { Tickets } from '../tickets.js';
 
 /** The reports that are about the worker itself. */
@@ -30,12 +33,18 @@ export interface LifeListener extends Pick<
 export function routeReports(
   tickets: Tickets,
   spans: SpanReplay,
+  streams: Pick<StreamLink, 'source'>,
+  transferred: Pick<TransferredStreams, 'guard'>,
   host: PoolHost,
   life: LifeListener,
 ): ReportHandler {
   return {
     ...life,
-    started: (ticket, at) => tickets.started(ticket, at),
+    started(ticket, at) {
+      const attempt = tickets.started(ticket, at);
+      if (attempt?.job.yields && attempt.live)
+        attempt.job.uplink.streams.connect(streams.source('ticket', ticket, OUTPUT));
+    },
     stopping: (ticket, stack, more) =>
       tickets.get(ticket)?.inquiry?.hear(stack ? { activity: 'computing', stack } : WAITING, more),
     finishing: (ticket, runMs) => tickets.get(ticket)?.finishing(runMs),
@@ -44,6 +53,7 @@ export function routeReports(
       const attempt = tickets.get(ticket);
       let value: unknown;
       try {
+        if (attempt) transferred.guard(attempt.name, packed);
         if (attempt) value = ending === Ending.Returned ? resultOf(attempt, packed) : unpack(packed);
       } catch (thrown) {
         ending = Ending.BadOutput;

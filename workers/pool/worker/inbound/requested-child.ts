@@ -5,6 +5,7 @@ import { NO_OPTIONS, type CallPolicy } from '../../../task/policy.js';
 import type { SpanRef } from '../../../util/spans.js';
 import { NOTHING, pack, Sealed, type Packed } from '../../../values/values.js';
 import type { ChildRequest } from '../../../wire/reports.js';
+import type { FindStream } from '../../../wire/stream-link.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 
 /** The worker in which a child's parent runs. */
@@ -40,6 +41,10 @@ export class RequestedChild implements WorkerChild {
     this.stays = asked.stays;
     this.unpackable = asked.extras?.unpackable;
     this.event = asked.wantsEvents ? (event) => this.#forward(event) : undefined;
+  }
+
+  get output(): ReturnType<FindStream> {
+    return { task: this.asked.task.address.name, source: this.#control!.output };
   }
 
   /** Makes the call. It may settle at once. */

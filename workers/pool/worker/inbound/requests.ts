@@ -7,6 +7,7 @@ import type { TaskEvent } from '../../../task/execution.js';
 import { NumberMap } from '../../../util/number-map.js';
 import { packAs, type Crossing, type Packed } from '../../../values/values.js';
 import type { ChildRequest, RequestHandler } from '../../../wire/reports.js';
+import type { FindStream } from '../../../wire/stream-link.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 import { RequestedChild, type ParentWorker } from './requested-child.js';
 import type { SpanReplay } from './span-replay.js';
@@ -72,7 +73,7 @@ export class Requests implements RequestHandler, ParentWorker {
     const span = asked.extras?.span;
     const child = new RequestedChild(this, request, asked, span ? this.spans.realSpan(span) : null);
     this.#children.add(request, child);
-    child.open(parent, input.keep());
+    child.open(parent, input);
   }
 
   cancel(request: number, reason: unknown): void {
@@ -90,6 +91,13 @@ export class Requests implements RequestHandler, ParentWorker {
   retryVerdict(request: number, retry: boolean): void {
     this.#children.get(request)?.decide(retry);
   }
+
+  /** The output of a child, or one of the streams in an attempt's input. */
+  readonly findStream: FindStream = (owner, number, index) => {
+    if (owner === 'request') return this.#children.get(number)?.output;
+    const job = this.#live(number)?.job;
+    return job && { task: job.name, source: job.uplink.streams.input(index) };
+  };
 
   /** The worker has died. */
   close(): void {

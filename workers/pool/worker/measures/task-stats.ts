@@ -13,6 +13,8 @@ export class TaskStats {
   depth = 1;
   /** Whether the last try at loading it succeeded. */
   loads = false;
+  /** Whether any has. */
+  hasLoaded = false;
   error: Error | undefined = undefined;
   readonly times = new RunTimes();
   #meanMs = NaN;
@@ -37,7 +39,12 @@ export class TaskStats {
   }
 
   loaded(): void {
-    this.loads = true;
+    this.loads = this.hasLoaded = true;
+    this.forgive();
+  }
+
+  /** Its failures to load say nothing of the next try. */
+  forgive(): void {
     this.error = undefined;
     this.#failures = 0;
   }

@@ -1,0 +1,89 @@
+import { setMaxListeners } from 'node:events';
+import type { TaskContext } from '../../../../workers/context/context.js';
+import type { ActorContext } from '../context.js';
+
+/** The context of one of a keyed actor's objects: that of its worker, with calls that end when the object does. */
+export class KeyContext implements ActorContext {
+  readonly #shared: TaskContext;
+  /** Most objects ask for neither, and there may be a hundred thousand. */
+  #stop: AbortController | undefined;
+  #calls: AbortController | undefined;
+  #reason: Error | undefined;
+  #ended = false;
+
+  constructor(
+    shared: TaskContext,
+    readonly key: string,
+  ) {
+    this.#shared = shared;
+  }
+
+  /** Whether it has been asked to stop. */
+  get stopping(): boolean {
+    return this.#reason !== undefined;
+  }
+
+  /** Aborts `signal` and cancels its calls. It may still make more, to save what it has. */
+  stop(reason: Error): void {
+    if (this.#reason) return;
+    const calls = this.#calls;
+    this.#reason = reason;
+    this.#calls = undefined;
+    this.#stop?.abort(reason);
+    calls?.abort(reason);
+  }
+
+  /** Call after `stop`, once the object has gone. */
+  end(): void {
+    this.#ended = true;
+    this.#calls?.abort(this.#reason);
+  }
+
+  get signal(): AbortSignal {
+    this.#stop ??= new AbortController();
+    if (this.#reason) this.#stop.abort(this.#reason);
+    return this.#stop.signal;
+  }
+
+  get log(): ActorContext['log'] {
+    return this.#shared.log;
+  }
+
+  get collect(): ActorContext['collect'] {
+    return this.#shared.collect;
+  }
+
+  get actor(): ActorContext['actor'] {
+    return this.#shared.actor;
+  }
+
+  get run(): ActorContext['run'] {
+    return this.#owning(this.#shared.run);
+  }
+
+  get spawn(): ActorContext['spawn'] {
+    return this.#owning(this.#shared.spawn);
+  }
+
+  get stream(): ActorContext['stream'] {
+    return this.#owning(this.#shared.stream);
+  }
+
+  get map(): ActorContext['map'] {
+    return this.#owning(this.#shared.map);
+  }
+
+  /** `call`, whose third argument is options with a signal. */
+  #owning<Call>(call: Call): Call {
+    return ((what: unknown, input: unknown, options?: { signal?: AbortSignal }) => {
+      const signal = options?.signal ? AbortSignal.any([options.signal, this.#life]) : this.#life;
+      return (call as (...call: unknown[]) => unknown)(what, input, { ...options, signal });
+    }) as Call;
+  }
+
+  get #life(): AbortSignal {
+    if (this.#ended) return AbortSignal.abort(this.#reason);
+    if (!this.#calls) setMaxListeners(0, (this.#calls = new AbortController()).signal);
+    return this.#calls.signal;
+  }
+}

@@ -1,0 +1,65 @@
+/** What a limiter keeps for each key and each call. These are its records, and it writes their fields. */
+import type { Attempt } from '../../../../workers/attempt/attempt.js';
+import type { Executor } from '../../../../workers/attempt/executor.js';
+import type { Line } from '../../../../workers/util/fair-queue.js';
+import type { Linked } from '../../../../workers/util/linked-list.js';
+import type { Ranked } from '../../../../workers/util/priority-queue.js';
+import type { Breaker } from '../breaker.js';
+import type { Applicant } from '../stage.js';
+import { Quota } from './quota.js';
+
+/** A lane that whatever a call waits for has to be in, or deeper. `lifts` is how often its level has come from another's. */
+export interface Floor {
+  readonly level: number;
+  readonly lifts: number;
+}
+
+/** A call, as a limiter sees it. */
+export interface Limited extends Applicant, Floor {
+  readonly key: string | undefined;
+  readonly executor: Executor;
+  claim: Claim | undefined;
+  /** The calls that may be waiting for it: its ancestors, and any that share its work or theirs. */
+  waiters(): Limited[];
+  /** Has it and its descendants wait for workers no higher up than `floor`. */
+  lift(floor: Floor): void;
+}
+
+/** It lasts while it has `users`: calls, permits that have not come back, and failures that its breaker remembers. */
+export class KeyState extends Quota {
+  name: string | undefined = undefined;
+  users = 0;
+  /** Its calls that count against `maxQueue`. */
+  queued = 0;
+  /** First attempts that are held back. */
+  calls: Line<Claim> | undefined = undefined;
+  /** Retries are apart, as they have the key's place and must not wait behind a call that wants it. */
+  retries: Line<Claim> | undefined = undefined;
+  breaker: Breaker | undefined = undefined;
+}
+
+export class Claim implements Ranked, Linked<Claim> {
+  priority = 0;
+  order = 0;
+  heapIndex = -1;
+  previous: Claim | undefined = undefined;
+  next: Claim | undefined = undefined;
+  /** The attempt that is held back. */
+  attempt: Attempt | undefined = undefined;
+  /** Whether it counts against its key's `maxQueue`. */
+  queued = false;
+  /** Whether a call in a worker waits for the attempt that is held back. */
+  nested = false;
+  /** It keeps this between attempts, so that its key's next call cannot overtake it. */
+  hasKeyPlace = false;
+  /** It gives this up between attempts, so that its backoff does not hold up other keys. */
+  hasTaskPlace = false;
+  /** Whether it has permits for an attempt that has not started. */
+  hasPermits = false;
+
+  constructor(
+    readonly call: Limited,
+    readonly task: Quota,
+    readonly key: KeyState,
+  ) {}
+}

@@ -1,0 +1,241 @@
+import type { AsyncResource } from 'node:async_hooks';
+import { Stint } from '../../../../supervisor/base/stint.js';
+import { nextTick, soon } from '../../../../supervisor/base/timers.js';
+import type { Attempt, Placement } from '../../../../workers/attempt/attempt.js';
+import type { Outcome } from '../../../../workers/task/execution.js';
+import { isLimiting, type Limit, type PerKey } from '../../../../workers/task/limits.js';
+import { Line, Turns } from '../../../../workers/util/fair-queue.js';
+import { LinkedList } from '../../../../workers/util/linked-list.js';
+import { keyQueueFull, wouldWaitForEver } from '../errors.js';
+import type { Applicant, Stage } from '../stage.js';
+import { Claim, type Floor, type KeyState, type Limited } from './claim.js';
+import { Expiries } from './expiries.js';
+import { Keys } from './keys.js';
+import { Quota } from './quota.js';
+import type { WaitsFor } from './waits-for.js';
+
+/** A task that calls itself under a full limit could push its calls into ever deeper lanes, each with workers of its own. */
+const MOST_LIFTS = 8;
+
+/**
+ * The one queue under all of a task's limits. An attempt waits here until the task and its key both have room, and then
+ * takes from both at once, so that no key holds one thing while it waits for another. Keys take turns.
+ *
+ * A call that waits here may have ancestors that hold workers, while a call that holds a place waits for one of those
+ * workers. So for as long as such a call waits, the holders are lifted to its lane.
+ */
+export class Limiter implements Stage, Placement {
+  readonly guardsWork = true;
+  readonly #quota: Quota;
+  readonly #keys: Keys;
+  readonly #turns = new Turns<Claim>();
+  /** Those that have one of the task's places. */
+  readonly #holders = new LinkedList<Claim>();
+  readonly #spentOfTask: Expiries<Quota> | undefined;
+  readonly #spentOfKeys: Expiries<KeyState> | undefined;
+  /** Without a limit on keys, their calls wait in the pool, and `maxQueue` counts them there. */
+  readonly #limitsKeys: boolean;
+  #admitted = 0;
+  #held = 0;
+  /** How many of those have a waiter in a worker, and the deepest lane that one has been in. */
+  #nested = 0;
+  #floor: Floor | undefined;
+  #awake = false;
+
+  /** @param home Where timers start, so that they do not hold on to some caller's AsyncLocalStorage. */
+  constructor(
+    private readonly task: string,
+    limit: Limit,
+    private readonly perKey: PerKey,
+    private readonly waitsFor: WaitsFor,
+    private readonly home: AsyncResource,
+  ) {
+    this.#quota = new Quota(limit);
+    this.#keys = new Keys(task, perKey);
+    this.#limitsKeys = isLimiting(perKey);
+    this.#spentOfTask =
+      limit.rate && new Expiries(limit.rate.period, (quota) => (quota.returnPermit(), this.#wake()));
+    this.#spentOfKeys =
+      perKey.rate &&
+      new Expiries(perKey.rate.period, (key) => {
+        key.returnPermit();
+        this.#review(key);
+        this.#keys.release(key);
+      });
+  }
+
+  get health(): Record<'admitted' | 'queued' | 'keys', number> & { task: string } {
+    return { task: this.task, admitted: this.#admitted, queued: this.#held, keys: this.#keys.size };
+  }
+
+  // As a stage.
+
+  enter(applicant: Applicant): true | Error {
+    const call = applicant as Limited;
+    const key = this.#keys.use(call.key);
+    const { maxQueue = Infinity } = this.perKey;
+    const claim = new Claim(call, this.#quota, key);
+    const full = key.queued >= maxQueue && (!this.#limitsKeys || this.holdsBack(claim));
+    const answer = full ? keyQueueFull(this.task, call.key, maxQueue) : (key.breaker?.enter(call) ?? true);
+    if (answer !== true) return (this.#keys.release(key), answer);
+    call.claim = claim;
+    this.#count(claim, !this.#limitsKeys);
+    return true;
+  }
+
+  settled(call: Applicant, outcome: Outcome): void {
+    const claim = (call as Limited).claim!;
+    this.#count(claim, false);
+    if (this.perKey.breaker) this.home.runInAsyncScope(() => this.#keys.record(claim.key, call, outcome));
+  }
+
+  released(call: Applicant): void {
+    const claim = (call as Limited).claim!;
+    const { key } = claim;
+    this.rest(claim);
+    if (claim.hasKeyPlace) key.returnPlace();
+    claim.hasKeyPlace = false;
+    this.#review(key);
+    this.#keys.release(key);
+  }
+
+  // For the attempts of a call that has entered.
+
+  /** Whether an attempt of it would have to wait here. */
+  holdsBack({ key, hasKeyPlace }: Claim): boolean {
+    return this.#turns.next !== undefined || !this.#quota.allows() || !key.allows(hasKeyPlace);
+  }
+
+  /** Gives `attempt` to its executor, now or when its turn has come. */
+  submit(claim: Claim, attempt: Attempt): void {
+    if (!this.holdsBack(claim)) return this.#admit(claim, attempt);
+    const { call, key } = claim;
+    claim.attempt = attempt;
+    claim.priority = attempt.priority;
+    claim.order = attempt.order;
+    attempt.place(this);
+    if (call.executor.queuedBytes) attempt.countIn(call.executor.queuedBytes);
+    call.executor.holdBack?.(1);
+    this.#held++;
+    if (!claim.hasKeyPlace) this.#count(claim, true);
+    (claim.hasKeyPlace ? (key.retries ??= new Line()) : (key.calls ??= new Line())).push(claim);
+    this.#review(key);
+    if (this.reconsider(claim)) return;
+    this.#withdraw(claim);
+    attempt.fail('rejected', wouldWaitForEver(call.execution));
+  }
+
+  /** Looks at who waits for `claim`, if it is held back. False if they would wait for ever. */
+  reconsider(claim: Claim): boolean {
+    if (!claim.attempt) return true;
+    const { call } = claim;
+    const waiters = call.waiters();
+    if (waiters.length === 0 && !claim.hasKeyPlace) return (this.waitsFor.remove(claim), true);
+    const claims = waiters.map((waiter) => waiter.claim);
+    if (!this.waitsFor.add(claim, claims) || call.lifts > MOST_LIFTS) return false;
+    if (!waiters.some(({ executor }) => executor.isolation !== 'inline')) return true;
+    if (!claim.nested) this.#nested++;
+    claim.nested = true;
+    if (call.level <= (this.#floor?.level ?? 0)) return true;
+    const floor = (this.#floor = { level: call.level, lifts: call.lifts });
+    for (const holder of [...this.#holders]) if (!claims.includes(holder)) holder.call.lift(floor);
+    return true;
+  }
+
+  started(claim: Claim): void {
+    this.#count(claim, false);
+    this.ended(claim, true);
+  }
+
+  /** Its attempt has ended. One that had `reached` a worker may have started, whatever has been heard of it. */
+  ended(claim: Claim, reached: boolean): void {
+    if (!claim.hasPermits) return;
+    const { key } = claim;
+    claim.hasPermits = false;
+    if (!reached) return (this.#quota.returnPermit(), key.returnPermit(), this.#review(key));
+    if (!this.#spentOfTask && !this.#spentOfKeys) return;
+    if (this.#spentOfKeys) key.users++;
+    this.home.runInAsyncScope(() => (this.#spentOfTask?.add(this.#quota), this.#spentOfKeys?.add(key)));
+  }
+
+  /** None of its code is running, and it may not run again for a while. */
+  rest(claim: Claim): void {
+    if (!claim.hasTaskPlace) return;
+    claim.hasTaskPlace = false;
+    this.#holders.remove(claim);
+    this.#admitted--;
+    this.#quota.returnPlace();
+    this.#wake();
+  }
+
+  // As a placement.
+
+  abort(attempt: Attempt): void {
+    this.#withdraw((attempt.job as unknown as Limited).claim!);
+    attempt.gone();
+  }
+
+  kill(attempt: Attempt): void {
+    this.abort(attempt);
+  }
+
+  #admit(claim: Claim, attempt: Attempt): void {
+    this.#quota.take();
+    claim.key.take(claim.hasKeyPlace);
+    claim.hasTaskPlace = claim.hasKeyPlace = claim.hasPermits = true;
+    this.#holders.append(claim);
+    this.#admitted++;
+    if (this.#limitsKeys) this.#count(claim, false);
+    this.#review(claim.key);
+    if (this.#floor) claim.call.lift(this.#floor);
+    claim.call.executor.submit(attempt);
+  }
+
+  #withdraw(claim: Claim): void {
+    const { key } = claim;
+    if (!key.calls?.remove(claim) && !key.retries?.remove(claim)) return;
+    this.#letGo(claim);
+    this.#review(key);
+  }
+
+  /** It has left its line. */
+  #letGo(claim: Claim): Attempt {
+    const attempt = claim.attempt!;
+    claim.attempt = undefined;
+    claim.call.executor.holdBack?.(-1);
+    this.#held--;
+    this.waitsFor.remove(claim);
+    if (claim.nested && --this.#nested === 0) this.#floor = undefined;
+    claim.nested = false;
+    return attempt;
+  }
+
+  #count(claim: Claim, queued: boolean): void {
+    claim.key.queued += Number(queued) - Number(claim.queued);
+    claim.queued = queued;
+  }
+
+  /** Only a line whose key has room takes turns. */
+  #review(key: KeyState): void {
+    if (key.calls) this.#turns.update(key.calls, key.allows());
+    if (key.retries) this.#turns.update(key.retries, key.allows(true));
+    this.#wake();
+  }
+
+  /** Not at once, as an attempt that its executor fails would let the next one through, to any depth. */
+  #wake(): void {
+    if (this.#awake || !this.#turns.next || !this.#quota.allows()) return;
+    this.#awake = true;
+    nextTick(this.#serve);
+  }
+
+  readonly #serve = (): void => {
+    const stint = new Stint();
+    for (let line; (line = this.#turns.next) && this.#quota.allows();) {
+      if (stint.spent()) return soon(this.#serve);
+      const claim = this.#turns.serve(line);
+      this.#admit(claim, this.#letGo(claim));
+    }
+    this.#awake = false;
+  };
+}

@@ -1,0 +1,34 @@
+import type { Limit } from '../../../../workers/task/limits.js';
+
+/**
+ * What is left of one limit. A call holds a place while it runs. An attempt holds a permit from when it is let through
+ * until a period after it has started, so attempts that a busy pool has held up cannot start in a burst above the rate.
+ */
+export class Quota {
+  readonly concurrency: number;
+  #places: number;
+  #permits: number;
+
+  constructor({ concurrency = Infinity, rate }: Limit) {
+    this.concurrency = this.#places = concurrency;
+    this.#permits = rate?.limit ?? Infinity;
+  }
+
+  /** Whether an attempt may go. Its call may have a place already. */
+  allows(hasPlace = false): boolean {
+    return this.#permits > 0 && (hasPlace || this.#places > 0);
+  }
+
+  take(hasPlace = false): void {
+    this.#permits--;
+    if (!hasPlace) this.#places--;
+  }
+
+  returnPlace(): void {
+    this.#places++;
+  }
+
+  returnPermit(): void {
+    this.#permits++;
+  }
+}

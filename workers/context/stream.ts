@@ -1,0 +1,62 @@
+import { deferred } from '../../supervisor/base/deferred.js';
+import { Reader } from '../streams/reader.js';
+import { definitionOf } from '../task/definition.js';
+import { cancelled } from '../task/errors.js';
+import type { Outcome, Status } from '../task/execution.js';
+import { parseCallOptions } from '../task/policy.js';
+import { DEFAULT_WINDOW } from '../values/streams.js';
+import type { Dispatcher } from './dispatch.js';
+
+/**
+ * The items of a task, to be read once. After the last one the loop throws, unless the call has ended well. Leaving the
+ * loop cancels the call.
+ */
+export interface TaskStream<Item = unknown> extends AsyncIterable<Item> {
+  readonly id: string;
+  readonly status: 'queued' | 'running' | Status;
+  /** Never rejects. Items may still be waiting to be read when it resolves. */
+  readonly outcome: Promise<Outcome<undefined>>;
+  /** Does nothing once the call has settled. */
+  readonly cancel: (reason?: unknown) => void;
+}
+
+export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, options: unknown): TaskStream {
+  const definition = definitionOf(task);
+  const { name } = definition.address;
+  const outcome = deferred<Outcome<undefined>>();
+  let status: TaskStream['status'] = 'queued';
+  let left: Error | undefined;
+
+  const reader = new Reader(name, (cause) => {
+    left = cause ?? cancelled(name, 'its reader has left.');
+    control.cancel(cause ?? 'its reader has left.');
+  });
+  const control = dispatcher.submit(
+    definition,
+    input,
+    { ...parseCallOptions(options), yields: true },
+    {
+      started: () => void (status = 'running'),
+      settled(ended) {
+        status = ended.status;
+        reader.end(ended.error);
+        outcome.resolve(ended as Outcome<undefined>);
+      },
+    },
+  );
+  if ((status as TaskStream['status']) === 'queued') reader.readFrom(control.output, DEFAULT_WINDOW);
+
+  return {
+    id: control.id,
+    get status() {
+      return status;
+    },
+    outcome: outcome.promise,
+    cancel: (reason) => control.cancel(reason),
+    [Symbol.asyncIterator]() {
+      // A second loop must not take what the first has cut short for the whole.
+      if (left) throw left;
+      return reader;
+    },
+  };
+}

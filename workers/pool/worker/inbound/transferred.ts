@@ -1,0 +1,89 @@
+import { afterPendingIo } from '../../../../supervisor/base/clock.js';
+import { SupervisorError } from '../../../../supervisor/base/errors.js';
+import type { Packed } from '../../../values/values.js';
+
+/** Settles as `step` does, or rejects once the worker has gone and what it had sent has been read. */
+type Guard = <Value>(step: Promise<Value>) => Promise<Value>;
+
+/**
+ * The web streams that a thread's tasks have returned through `transfer()`. The thread goes on serving them, and Node does
+ * not tell their other ends when it has gone. So each is swapped for one that fails then.
+ */
+export class TransferredStreams {
+  readonly #waiting = new Set<() => void>();
+  #gone: string | undefined;
+
+  /** Call before `result` is unpacked or passed on. */
+  guard(task: string, { parcel }: Packed): void {
+    if (!parcel) return;
+    const guard: Guard = (step) => this.#unlessGone(task, step);
+    for (const [index, item] of (parcel.transferList as object[]).entries()) {
+      const guarded = guardedOf(item, guard);
+      if (guarded === item) continue;
+      (parcel.transferList as object[])[index] = guarded;
+      for (const [at, object] of parcel.objects.entries()) if (object === item) parcel.objects[at] = guarded;
+    }
+  }
+
+  close(worker: string): void {
+    this.#gone = worker;
+    for (const fail of this.#waiting) afterPendingIo(fail);
+  }
+
+  #unlessGone<Value>(task: string, step: Promise<Value>): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      const fail = (): void => {
+        if (this.#waiting.delete(fail)) reject(cutShort(task, this.#gone!));
+      };
+      this.#waiting.add(fail);
+      void step.then(resolve, reject).finally(() => this.#waiting.delete(fail));
+      if (this.#gone) afterPendingIo(fail);
+    });
+  }
+}
+
+function guardedOf(item: object, guard: Guard): object {
+  if (item instanceof ReadableStream) return readable(item, guard);
+  if (item instanceof WritableStream) return writable(item, guard);
+  if (!(item instanceof TransformStream)) return item;
+  // Its sides are wrapped only when they are asked for, as a stream that is locked could not be transferred on.
+  const lazily = <Side>(make: () => Side, side?: Side): PropertyDescriptor => ({
+    get: () => (side ??= make()),
+  });
+  const sides = { readable: item.readable, writable: item.writable };
+  return Object.defineProperties(item, {
+    readable: lazily(() => readable(sides.readable, guard)),
+    writable: lazily(() => writable(sides.writable, guard)),
+  });
+}
+
+function readable(stream: ReadableStream<unknown>, guard: Guard): ReadableStream<unknown> {
+  const reader = stream.getReader();
+  return new ReadableStream(
+    {
+      async pull(controller) {
+        const { done, value } = await guard(reader.read());
+        if (done) controller.close();
+        else controller.enqueue(value);
+      },
+      cancel: (reason) => reader.cancel(reason),
+    },
+    { highWaterMark: 0 },
+  );
+}
+
+function writable(stream: WritableStream<unknown>, guard: Guard): WritableStream<unknown> {
+  const writer = stream.getWriter();
+  return new WritableStream({
+    write: (chunk) => guard(writer.write(chunk)),
+    close: () => guard(writer.close()),
+    abort: (reason) => writer.abort(reason),
+  });
+}
+
+function cutShort(task: string, worker: string): SupervisorError {
+  const message =
+    `The stream that task "${task}" returned through transfer() was cut short: worker ${worker} has gone. ` +
+    'Call the task with stream(), which keeps its worker until the last item.';
+  return new SupervisorError('ERR_WORKER_CRASH', message, { task, worker });
+}

@@ -1,0 +1,36 @@
+import { deferred, ignore } from '../../supervisor/base/deferred.js';
+import { show, SupervisorError } from '../../supervisor/base/errors.js';
+import type { Flow, Sink, Source, Window } from '../values/streams.js';
+import { Cursor, isItems } from './cursor.js';
+import type { Waits } from './waits.js';
+import { Writer } from './writer.js';
+
+/** The output of an attempt that is a stream. The attempt's end is what ends it, in both directions. */
+export class TaskOutput implements Source {
+  readonly #opened = deferred<Writer>();
+
+  constructor(private readonly task: string) {}
+
+  open(sink: Sink, window: Window): Flow {
+    const writer = new Writer(sink, window);
+    this.#opened.resolve(writer);
+    // The abort closes it, so that a generator's `finally` finds its signal aborted.
+    return { credit: (items) => writer.credit(items), close: ignore };
+  }
+
+  /** Sends the items of what the body has returned. It settles when they have all gone, or their source has cleaned up. */
+  async pour(result: unknown, waits: Waits): Promise<void> {
+    const { task } = this;
+    if (!isItems(result)) {
+      const message = `Task "${task}" was called with stream(), and gave ${show(result, -1)}. Make its "run" an async generator, or return a stream.`;
+      throw new SupervisorError('ERR_INVALID_OUTPUT', message, { task });
+    }
+    const cursor = new Cursor(result);
+    const writer = await waits.during('reader', this.#opened.promise).catch(async (reason: unknown) => {
+      await cursor.close();
+      throw reason;
+    });
+    waits.whenEnded(() => writer.close());
+    await writer.write(cursor, (credit) => waits.during('reader', credit));
+  }
+}

@@ -1,0 +1,81 @@
+import { AsyncResource } from 'node:async_hooks';
+import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
+import { Stint } from '../../supervisor/base/stint.js';
+import { Fifo } from '../util/fifo.js';
+import type { Flow, Sink, Window } from '../values/streams.js';
+import type { Cursor } from './cursor.js';
+
+/** Credit is asked for this many times in each window, so that more is on its way before the window is full. */
+const MARKS = 4;
+
+/** Sends a source's items to a sink, no further ahead of the reader than the window. */
+export class Writer implements Flow {
+  /** Of the items that have been sent and not read. */
+  readonly #sizes = new Fifo<number>();
+  #bytes = 0;
+  #unmarkedItems = 0;
+  #unmarkedBytes = 0;
+  #closed = false;
+  #changed: Deferred<void> | undefined;
+  #interrupt: (() => unknown) | undefined;
+
+  constructor(
+    private readonly sink: Sink,
+    private readonly window: Window,
+  ) {}
+
+  /**
+   * Resolves when the source has ended or has been closed, and rejects with what it or the sink throws. It does not end the
+   * sink. Each wait for credit goes through `wait`.
+   */
+  async write(
+    cursor: Pick<Cursor, 'next' | 'close'>,
+    wait = (credit: Promise<void>) => credit,
+  ): Promise<void> {
+    const { window } = this;
+    // A source and a reader on one thread could keep each other going without the event loop.
+    const stint = new Stint(4);
+    this.#interrupt = AsyncResource.bind(() => cursor.close());
+    try {
+      while (!this.#closed) {
+        if (this.#sizes.size >= window.items || this.#bytes >= window.bytes) {
+          await wait((this.#changed = deferred()).promise);
+          continue;
+        }
+        const { done, value } = await cursor.next();
+        if (done) return;
+        this.#send(value);
+        if (stint.spent()) await stint.rest();
+      }
+    } catch (error) {
+      await cursor.close();
+      throw error;
+    } finally {
+      this.#interrupt = undefined;
+      if (this.#closed) await cursor.close();
+    }
+  }
+
+  credit(items: number): void {
+    for (; items > 0 && this.#sizes.size > 0; items--) this.#bytes -= this.#sizes.shift();
+    this.#changed?.resolve();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#changed?.resolve();
+    this.#interrupt?.();
+  }
+
+  #send(value: unknown): void {
+    if (this.#closed) return;
+    const { sink, window } = this;
+    const size = sink.item(value);
+    this.#sizes.push(size);
+    this.#bytes += size;
+    this.#unmarkedBytes += size;
+    if (++this.#unmarkedItems * MARKS < window.items && this.#unmarkedBytes * MARKS < window.bytes) return;
+    this.#unmarkedItems = this.#unmarkedBytes = 0;
+    sink.mark();
+  }
+}
