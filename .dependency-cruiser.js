@@ -42,7 +42,7 @@ const forbidden = [
     ['actors'],
     ['call'],
     ['routing'],
-    ['admission', 'observe'],
+    ['admission', 'observe', 'programs'],
   ]),
   {
     name: 'root-loads-no-subpath',

@@ -21,7 +21,7 @@ import { makeTask } from './define-task.js';
 /** Good for the whole life of one incarnation. `signal` aborts when it is asked to stop. */
 export type ActorContext = Pick<
   TaskContext,
-  'signal' | 'log' | 'run' | 'spawn' | 'map' | 'collect' | 'actor'
+  'signal' | 'log' | 'run' | 'spawn' | 'map' | 'collect' | 'actor' | 'exec'
 >;
 
 export interface ActorOptions<Args = unknown, Instance = object> {

@@ -4,6 +4,8 @@ import type { AutoShutdown, Restart, Strategy } from '../supervisor/strategy.js'
 import type { Actor } from '../workers/context/caller.js';
 import type { PolicyOptions } from '../workers/task/policy.js';
 import type { Task } from '../workers/task/definition.js';
+import type { CommandOptions } from '../workers/programs/command.js';
+import type { Ready } from './runtime/children/program.js';
 import type { ServiceContext } from './runtime/children/service.js';
 
 interface Common {
@@ -41,6 +43,16 @@ interface ServiceSpec<Value> extends Common {
   stop?(value: Value): unknown;
 }
 
+interface ProgramSpec extends Common, CommandOptions {
+  /** A name on the `PATH`, or a path. No shell reads it. */
+  command: string;
+  args?: readonly string[];
+  /** Text to wait for in its output, or a probe to ask until it stops giving `false`. Default: it is ready at once. */
+  ready?: Ready;
+  /** Default `'30s'`. */
+  readyTimeout?: Duration;
+}
+
 /** `{ [Key]: Value }`, optional if the value may be undefined. */
 type Given<Key extends string, Value> = undefined extends Value
   ? Partial<Record<Key, Value>>
@@ -57,12 +69,15 @@ export type ChildSpec =
   | ServiceSpec<any>
   | (Common & PolicyOptions<never> & { task: Task; input?: unknown })
   | (Common & { actor: Actor; args?: unknown })
+  | ProgramSpec
   | SupervisorSpec;
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
 /** Returns `spec`, having had its `input`, `args` or value type-checked. */
 export function defineChild<Value>(spec: ServiceSpec<Value>): ChildSpec;
-export function defineChild<Input>(spec: TaskSpec<Input> | ActorSpec<Input> | SupervisorSpec): ChildSpec;
+export function defineChild<Input>(
+  spec: TaskSpec<Input> | ActorSpec<Input> | ProgramSpec | SupervisorSpec,
+): ChildSpec;
 export function defineChild(spec: unknown): ChildSpec {
   return spec as ChildSpec;
 }

@@ -30,6 +30,7 @@ export type {
   Status,
   TaskEvent,
 } from '../workers/task/execution.js';
+export type { ExecOptions, ExecResult } from '../workers/context/exec.js';
 export type { Handle } from '../workers/context/handle.js';
 export type { TaskLogger } from '../workers/context/log.js';
 export type { Mapping, MapOptions, MapOutcome } from '../workers/context/map.js';

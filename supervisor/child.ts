@@ -16,6 +16,8 @@ export interface ChildInfo {
   readonly state: ChildState;
   /** How many times it has started again under this incarnation of its supervisor. */
   readonly restarts: number;
+  /** Of a program, while it is running. */
+  readonly pid?: number;
 }
 
 /** `'abandoned'`: an in-process child whose `stop` outlasted its `shutdown`. */
@@ -79,7 +81,9 @@ export class Child {
 
   get info(): ChildInfo {
     const { id, kind } = this.plan;
-    return { id, path: this.path, kind, state: this.state, restarts: Math.max(0, this.#starts - 1) };
+    const pid = this.life?.exit ? undefined : this.life?.incarnation.pid;
+    const restarts = Math.max(0, this.#starts - 1);
+    return { id, path: this.path, kind, state: this.state, restarts, ...(pid !== undefined && { pid }) };
   }
 
   /** Rejects with `ERR_CHILD_START`. `onExit` is called at most once, and never before this resolves. */
@@ -128,6 +132,7 @@ export class Child {
     } else {
       this.env.abandon(this.path, stopped);
       this.#exited('abandoned', undefined);
+      await incarnation.abandon?.();
     }
   }
 

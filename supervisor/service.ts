@@ -14,6 +14,8 @@ export interface ServiceControls {
 export interface ServiceExtension {
   readonly context: object;
   enter(phase: 'running' | 'stopping' | 'gone'): void;
+  /** Ends what the service owns that must not outlive it, even if the service itself will not stop. Never rejects. */
+  release(): Promise<void>;
 }
 
 interface ServiceOptions {
@@ -49,6 +51,7 @@ export function serviceKind(extend?: (site: Site, intake: boolean) => ServiceExt
       } catch (error) {
         ended.abort(error);
         extension?.enter('gone');
+        await extension?.release();
         throw error;
       }
       extension?.enter('running');
@@ -62,8 +65,10 @@ export function serviceKind(extend?: (site: Site, intake: boolean) => ServiceExt
             await service.stop?.(value);
           } finally {
             extension?.enter('gone');
+            await extension?.release();
           }
         },
+        abandon: () => extension?.release(),
       };
     },
   };

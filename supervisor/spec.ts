@@ -4,7 +4,7 @@ import { anything, boolean, invalidOption, isRecord, limit, list, misuse, oneOf 
 import { parseOptions, rule, type Parsed, type Rule } from './base/options.js';
 import type { AutoShutdown, Exit, Restart, Strategy } from './strategy.js';
 
-export type ChildKind = 'service' | 'task' | 'actor' | 'supervisor';
+export type ChildKind = 'service' | 'task' | 'actor' | 'program' | 'supervisor';
 
 /** Where a child is started: what the tree gives to a launcher. */
 export interface Site {
@@ -18,10 +18,13 @@ export interface Site {
 /** One life of a child. */
 export interface Incarnation {
   readonly value?: unknown;
+  readonly pid?: number;
   /** Asks it to end, and resolves when it has. Called exactly once, also after it exited by itself. */
   stop(): Promise<void>;
   /** Ends it now, after `stop`. Missing on a child that cannot be killed. */
   kill?(): Promise<void>;
+  /** It has not stopped and cannot be killed. Ends what can be ended of it, and never rejects. */
+  abandon?(): Promise<void> | undefined;
 }
 
 export type Launch = (site: Site) => Promise<Incarnation>;

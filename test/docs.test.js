@@ -48,7 +48,15 @@ t.test('a sample that is followed by its output prints that', async (t) => {
   const samples = pages.flatMap(({ page, text }) =>
     [...text.matchAll(SAMPLE)].map((match) => [page, ...match.slice(1)]),
   );
-  for (const guide of ['getting-started', 'errors', 'slow-tasks', 'frameworks', 'overload', 'deploying'])
+  for (const guide of [
+    'getting-started',
+    'errors',
+    'slow-tasks',
+    'frameworks',
+    'overload',
+    'deploying',
+    'operating',
+  ])
     t.ok(
       samples.some(([page]) => page === `docs/${guide}.md`),
       guide,

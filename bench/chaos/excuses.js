@@ -36,6 +36,15 @@ export class Excuses {
     );
   }
 
+  hadNoProgram({ code, reason, message, at }) {
+    return (
+      code === 'ERR_PROGRAM' &&
+      reason === 'start' &&
+      /EMFILE/.test(message) &&
+      this.shortages.some(({ from, until }) => at >= from && at <= until + REST_MS)
+    );
+  }
+
   hadNoWorker({ status, code, message, at }) {
     return (
       status === 'crashed' &&

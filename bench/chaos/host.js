@@ -6,6 +6,7 @@ import { watchPauses } from '../support/pauses.js';
 import { Calls } from './calls.js';
 import { START_TIMEOUT } from './faults/hung-setup.js';
 import { mostUnreadMb } from './faults/output.js';
+import { PROGRAM_CHILD, programsOf } from './faults/programs.js';
 import { holdings, openFiles } from './holdings.js';
 import { Judge } from './judge.js';
 import { openLedger, tally } from './ledger.js';
@@ -35,12 +36,16 @@ function open() {
     children: [
       { id: 'thread', actor: threadActor, backoff },
       { id: 'process', actor: processActor, backoff },
+      { ...PROGRAM_CHILD, backoff },
     ],
   });
 }
 
+let outlivedStop = 0;
+
 async function holdingsAfterStop(sup) {
   await sup.stop();
+  outlivedStop += (await programsOf()).length;
   await sleep(500);
   return holdings();
 }
@@ -102,7 +107,12 @@ const signed = tally(ledger, judge.ids);
 const findings = {
   calls: { submitted, settled, ends, deeds, longestMs, seconds, stalled, reasons },
   injections: { ...injections, 'hung set-ups': signed[HUNG_SETUP] },
-  verdicts: { ...judge.audit(signed), misblamed: judge.misblamed, excused: judge.excused },
+  verdicts: {
+    ...judge.audit(signed),
+    misblamed: judge.misblamed,
+    excused: judge.excused,
+    survivors: judge.survivors + outlivedStop,
+  },
   host: { replaced, restarted, before, after, opened, heapMb, rssMb, unreadMb: mostUnreadMb(), pauseMs },
 };
 process.send({ findings }, () => process.exit());

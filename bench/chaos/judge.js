@@ -15,6 +15,10 @@ const EXPECTED = {
   loop: (_, { status, timeout }, { options }) =>
     status === 'timeout' && timeout === (options?.timeout ?? THREAD_ACTOR_TIMEOUT),
   hog: (_, { status, reason }) => status === 'crashed' && reason === 'memory',
+  execFail: (_, { status, code, message }) =>
+    status === 'error' && code === 'ERR_PROGRAM' && /code 9\b/.test(message),
+  execHang: (...told) => EXPECTED.loop(...told),
+  execExit: (...told) => EXPECTED.exit(...told),
   bytes: echoed,
   text: echoed,
   oversize: (_, { status, code, limit }) =>
@@ -29,14 +33,16 @@ const EXPECTED = {
 /** How many times a body must have signed: a call that was cut short may or may not have got that far. */
 const SIGNED = { never: 0, once: 1, atMostOnce: 2 };
 /** On a busy machine a loop's short timeout can pass before its first line has run. */
-const SIGNATURES = { loop: SIGNED.atMostOnce, hang: SIGNED.never };
+const SIGNATURES = { loop: SIGNED.atMostOnce, execHang: SIGNED.atMostOnce, hang: SIGNED.never };
 
 /** Gives out ids, checks how each call ended against what it did, and remembers what the ledger should show. */
 export class Judge {
   excuses = new Excuses();
   /** How many failures each kind of outside fault has accounted for. */
-  excused = { kill: 0, freeze: 0, shortage: 0 };
+  excused = { kill: 0, freeze: 0, shortage: 0, 'shortage, in a program': 0 };
   misblamed = 0;
+  /** How many programs have outlived their owners. */
+  survivors = 0;
   ids = HUNG_SETUP + 1;
   #expected;
   #show;
@@ -68,6 +74,11 @@ export class Judge {
     if (end.status !== 'cancelled' && !this.#excuse({}, end, began)) this.#misblame({ plan: 'wait', end });
   }
 
+  /** The programs that are alive though their owner has ended. */
+  hearSurvivors(pids) {
+    this.survivors += pids.length;
+  }
+
   /** Compares the ledger's counts with what the outcomes imply. */
   audit(signed) {
     const found = { ran: 0, missing: 0, extra: 0 };
@@ -97,7 +108,8 @@ export class Judge {
     const kind =
       (excuses.wasKilled(end, began) && 'kill') ||
       (excuses.wasFrozen(end, began, actor) && 'freeze') ||
-      (excuses.hadNoWorker(end) && 'shortage');
+      (excuses.hadNoWorker(end) && 'shortage') ||
+      (excuses.hadNoProgram(end) && 'shortage, in a program');
     if (kind) this.excused[kind]++;
     return kind;
   }

@@ -15,6 +15,10 @@ const DEEDS = {
   text: 'large texts',
   oversize: 'results over the limit',
   print: 'long prints',
+  exec: 'programs that succeed',
+  execFail: 'programs that fail',
+  execHang: 'programs that hang',
+  execExit: 'programs that lose their worker',
 };
 const INJECTIONS = [
   'outside kills',
@@ -26,6 +30,7 @@ const INJECTIONS = [
   'hung set-ups',
   'inspections',
   'wide cancels',
+  'kills of a program child',
 ];
 
 const list = (counts) =>
@@ -57,6 +62,7 @@ export function report({ calls, injections, verdicts, host }) {
     'settled without having run': verdicts.missing,
     'run twice, or run though said not to have': verdicts.extra,
     "blamed for another's fault, or given the wrong outcome": verdicts.misblamed,
+    'programs that outlived their owner': verdicts.survivors,
     ...Object.fromEntries(
       Object.keys(before).map((kind) => [`${kind} left`, beyond(after[kind], before[kind])]),
     ),
@@ -69,7 +75,7 @@ export function report({ calls, injections, verdicts, host }) {
 
   console.log(`${calls.settled} calls in ${calls.seconds.toFixed(0)} s: ${list(calls.ends)}`);
   console.log(
-    `${verdicts.ran} bodies ran; ${host.replaced} workers replaced, ${host.restarted} actor restarts`,
+    `${verdicts.ran} bodies ran; ${host.replaced} workers replaced, ${host.restarted} child restarts`,
   );
   console.log(`Failures that an outside fault accounts for: ${list(verdicts.excused)}`);
   console.log(`Heap at each quarter: ${heapMb.map((mb) => mb.toFixed(1)).join(', ')} MB`);

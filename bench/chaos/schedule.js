@@ -1,17 +1,20 @@
 import { hangSetups } from './faults/hung-setup.js';
 import { inspectWorkers } from './faults/inspections.js';
 import { blockOutput, closeOutput, FLOOD_CALLS } from './faults/output.js';
+import { killProgramChild, PROGRAM_CALLS, runPrograms } from './faults/programs.js';
 import { shortage } from './faults/shortage.js';
 import { freezeBriefly, freezeForGood, kill } from './faults/signals.js';
 import { cancelWide, MOST_TRIES, WIDTH } from './faults/wide-cancel.js';
 import { seeded } from './plan.js';
 
 const MOST_KILLS = 60;
+const PROGRAM_ROUNDS = 3;
 /** The share of the calls after which the output is closed. It is blocked only before that. */
 const CLOSE_AT = 0.85;
 
 /** No fewer than the ids that the calls made by one round of faults need. */
-export const IDS_PER_ROUND = MOST_TRIES * (WIDTH + 1) + 2 * FLOOD_CALLS + 100;
+export const IDS_PER_ROUND =
+  MOST_TRIES * (WIDTH + 1) + 2 * FLOOD_CALLS + PROGRAM_ROUNDS * PROGRAM_CALLS + 100;
 
 /** When each fault comes, counted in calls. Those of one series are spread over the run, and never overlap. */
 export class Schedule {
@@ -36,6 +39,8 @@ export class Schedule {
     add('inspection', inspectWorkers, 20 * rounds);
     add('output', blockOutput, rounds, 0, CLOSE_AT);
     add('output', closeOutput, 1, CLOSE_AT, CLOSE_AT);
+    add('programs', runPrograms, PROGRAM_ROUNDS * rounds);
+    add('program child', killProgramChild, PROGRAM_ROUNDS * rounds);
     this.#due.sort((a, b) => b.at - a.at);
   }
 

@@ -45,5 +45,5 @@ async function stopInOrder(runtime: Runtime, drain: boolean): Promise<void> {
 function release(runtime: Runtime): Promise<unknown> {
   const onError = (error: unknown): void =>
     runtime.logs.complain('Something failed to close with the supervisor.', error);
-  return Promise.all([runtime.storage.close(onError), runtime.resources.close()]);
+  return Promise.all([runtime.storage.close(onError), runtime.resources.close(), runtime.tree.programsGone]);
 }

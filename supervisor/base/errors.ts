@@ -22,6 +22,8 @@ export type ErrorCode =
   | 'ERR_NOT_RUNNING'
   | 'ERR_WORKER_NOT_FOUND'
   | 'ERR_NOT_INSPECTABLE'
+  | 'ERR_PROGRAM'
+  | 'ERR_ACCESS_DENIED'
   | (`ERR_${string}` & {});
 
 /** What a worker was doing: running JavaScript, idle in its event loop, or `'native'` if it could not be asked. */
@@ -50,10 +52,13 @@ export class SupervisorError extends Error implements Evidence {
   readonly code: ErrorCode;
   /** The name of the task concerned. */
   declare readonly task?: string;
-  /** `ERR_WORKER_CRASH`: `'exit'`, `'signal'`, `'memory'`, `'uncaught'` or `'bystander'`. */
+  /** `ERR_WORKER_CRASH`: `'exit'`, `'signal'`, `'memory'`, `'uncaught'` or `'bystander'`. `ERR_PROGRAM`: `'exit'`, `'signal'` or `'start'`. */
   declare readonly reason?: string;
   declare readonly exitCode?: number;
   declare readonly signal?: string;
+  /** What a program that `exec` ran had written. They are not enumerable. */
+  declare readonly stdout?: string;
+  declare readonly stderr?: string;
   /** `ERR_TASK_TIMEOUT`: set if the call was not started, because it could not have kept its deadline. */
   declare readonly shed?: boolean;
   /** The path of the child, or of the bad value. */

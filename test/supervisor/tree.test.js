@@ -60,7 +60,7 @@ t.test('a bad spec is refused, with its path, before anything starts', async (t)
     [nested({ id: 'x', start, significant: true, restart: 'transient' }), /"outer" needs "autoShutdown"/],
     [nested({ id: 'x', start, intake: true }), /"outer\/x" cannot be "intake"/],
     [nested({ id: 'x', start, shutdwon: 1 }), /"outer\/x.shutdwon". Did you mean "shutdown"/],
-    [nested({ id: 'x' }), /"outer\/x" needs one of "start", "task", "actor" or "children"/],
+    [nested({ id: 'x' }), /"outer\/x" needs one of "start", "task", "actor", "command" or "children"/],
     [nested({ id: 'x', task: () => {} }), /"outer\/x.task" must be a task/],
     [nested({ id: 'x', actor: {} }), /"outer\/x.actor" must be an actor/],
     [nested({ id: 'a/b', start }), /a name without "\/"/],

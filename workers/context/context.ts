@@ -6,6 +6,7 @@ import { methodProxy, type Caller } from './caller.js';
 import { collect } from './collect.js';
 import type { Execution, Metadata } from '../task/execution.js';
 import type { Control, Dispatcher, Observer } from './dispatch.js';
+import { execFor, type Exec } from './exec.js';
 import { runOwned, spawn } from './handle.js';
 import { taskLoggerOf, type TaskLogger } from './log.js';
 import { map } from './map.js';
@@ -33,6 +34,8 @@ export interface TaskContext<Resource = unknown> extends Caller {
   readonly emit: (name: string, data?: unknown) => void;
   /** The next message from `handle.send()`. Rejects if the task is told to stop. */
   readonly receive: <Message = unknown>() => Promise<Message>;
+  /** Runs a program, with no shell. It and all that it starts die when it exits, or when the attempt ends. */
+  readonly exec: Exec;
 }
 
 export const contexts = singleton('contexts', () => new AsyncLocalStorage<Context>());
@@ -166,6 +169,10 @@ export class Context implements TaskContext, Dispatcher {
 
   get receive(): TaskContext['receive'] {
     return () => this.ask({ type: 'receive' }) as Promise<never>;
+  }
+
+  get exec(): Exec {
+    return execFor(this);
   }
 
   get serial(): boolean {

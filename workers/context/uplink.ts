@@ -1,6 +1,7 @@
 import type { Identity } from '../task/execution.js';
 import type { SpanRef } from '../util/spans.js';
 import type { Dispatcher } from './dispatch.js';
+import type { ExecRequest } from './exec.js';
 import type { LogRecord } from './log.js';
 
 /** What an attempt tells the host, wanting no answer. `value` is the part that is the user's. */
@@ -14,6 +15,7 @@ export type Notice =
 
 /** What an attempt asks of the host. `value` is the part that is the user's, and may be `Sealed`. */
 export type Request =
+  | ExecRequest
   | { readonly type: 'receive'; readonly value?: undefined }
   | {
       readonly type: 'actor';

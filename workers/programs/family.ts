@@ -4,7 +4,7 @@
  */
 import { sleep } from '../../supervisor/base/clock.js';
 import { killGroup } from './process-group.js';
-import { readProcessTable, type Entry } from './process-table.js';
+import { readProcessTable, residentMbOf, type Entry } from './process-table.js';
 
 /** After this, what has not died is stuck in the kernel or is another user's, or else descriptors are still short. */
 const PATIENCE_MS = 2000;
@@ -32,8 +32,7 @@ export async function endFamily({ marks, pids }: Family): Promise<void> {
   // Once a root has died its number may become another's, so only the first look goes by that.
   const belongs = (entry: Entry): boolean =>
     (members ? members.get(entry.pid) === entry.began : roots.has(entry.pid)) ||
-    roots.has(entry.session) ||
-    (entry.marks !== '' && marks.some((mark) => entry.marks.includes(mark)));
+    showsKinship(entry, roots, marks);
 
   // One of them may fork between being found and being killed, so it looks until it finds none.
   for (let pause = 1; pause < PATIENCE_MS; pause *= 2) {
@@ -46,6 +45,33 @@ export async function endFamily({ marks, pids }: Family): Promise<void> {
     }
     await sleep(pause);
   }
+}
+
+/** The sum of its members' resident memory. Linux only. Rejects if `/proc` cannot be read. */
+export async function weighFamily({ marks, pids }: Family): Promise<number> {
+  const roots = new Set(pids);
+  const belongs = (entry: Entry): boolean => roots.has(entry.pid) || showsKinship(entry, roots, marks);
+  const members = withDescendants(await readProcessTable(), belongs);
+  return [...members.keys()].reduce((mb, pid) => mb + residentMbOf(pid), 0);
+}
+
+/** Whether anything in the process group of `leader` is alive. Never rejects. */
+export async function groupIsRunning(leader: number): Promise<boolean> {
+  try {
+    process.kill(-leader, 0);
+  } catch {
+    return false;
+  }
+  if (process.platform !== 'linux') return true;
+  // A zombie takes signals too, and in a container there may be nobody to reap it.
+  return readProcessTable().then(
+    (table) => table.some(({ group }) => group === leader),
+    () => true,
+  );
+}
+
+function showsKinship(entry: Entry, roots: ReadonlySet<number>, marks: readonly string[]): boolean {
+  return roots.has(entry.session) || (entry.marks !== '' && marks.some((mark) => entry.marks.includes(mark)));
 }
 
 function withDescendants(table: readonly Entry[], belongs: (entry: Entry) => boolean): Members {

@@ -11,6 +11,7 @@ export const OWNER = 'OVERTREE_OWNER';
 export interface Entry {
   readonly pid: number;
   readonly parent: number;
+  readonly group: number;
   readonly session: number;
   /** In ticks since the machine started. With the pid, it names a process for good. */
   readonly began: number;
@@ -44,13 +45,23 @@ async function read(): Promise<Entry[]> {
   return entries;
 }
 
+/** 0 for one that has gone. */
+export function residentMbOf(pid: number): number {
+  return Number(/^VmRSS:\s*(\d+)/m.exec(fileOf(pid, 'status'))?.[1] ?? 0) / 1024;
+}
+
 /** Undefined for one that is dead. */
-function statOf(pid: number): Pick<Entry, 'parent' | 'session' | 'began'> | undefined {
+function statOf(pid: number): Pick<Entry, 'parent' | 'group' | 'session' | 'began'> | undefined {
   const stat = fileOf(pid, 'stat');
   // The program's name comes before these, and may hold anything.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   if (!stat || fields[0] === 'Z') return undefined;
-  return { parent: Number(fields[1]), session: Number(fields[3]), began: Number(fields[19]) };
+  return {
+    parent: Number(fields[1]),
+    group: Number(fields[2]),
+    session: Number(fields[3]),
+    began: Number(fields[19]),
+  };
 }
 
 /** Empty if the process has gone, or is another user's. */

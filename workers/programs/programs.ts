@@ -1,4 +1,4 @@
-import { endFamily, marked } from './family.js';
+import { endFamily, marked, weighFamily } from './family.js';
 import { Keeper } from './keeper.js';
 import { OWNER } from './process-table.js';
 
@@ -35,6 +35,11 @@ export class Programs {
   /** It has exited, so its number may become someone else's. */
   remove(pid: number): void {
     if (this.#pids.delete(pid)) this.#tellKeeper();
+  }
+
+  /** See `weighFamily`. */
+  residentMb(): Promise<number> {
+    return weighFamily({ marks: [this.mark], pids: this.#pids });
   }
 
   /** Kills them all, and resolves when they are dead. */

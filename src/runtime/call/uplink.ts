@@ -7,6 +7,7 @@ import type { Definition } from '../../../workers/task/definition.js';
 import type { Execution, Metadata, TaskEvent } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
 import { packAs, unpack } from '../../../workers/values/values.js';
+import { Execs } from '../programs/execs.js';
 import { Inbox } from './inbox.js';
 import { holdsActorsLane, type ActorLevels, type Nested } from './levels.js';
 import type { Sender } from './origin.js';
@@ -40,6 +41,7 @@ export class CallUplink implements HostUplink {
   #inbox: Inbox | undefined;
   /** Those of the latest attempt that made any. */
   #serviceCalls: ServiceCalls | undefined;
+  #execs: Execs | undefined;
   /** The actors that the present attempt has called, and whether it has failed since. */
   #actorCalls: { readonly paths: Set<string>; failed: boolean } | undefined;
 
@@ -74,9 +76,9 @@ export class CallUplink implements HostUplink {
     return this.position.trace?.span;
   }
 
-  /** Whether a host service is still at work for it. */
+  /** Whether a host service or a program is still at work for it. */
   get busy(): boolean {
-    return this.#serviceCalls?.busy ?? false;
+    return (this.#serviceCalls?.busy ?? false) || (this.#execs?.busy ?? false);
   }
 
   /** The paths of the actors that its present attempt has called. */
@@ -120,6 +122,8 @@ export class CallUplink implements HostUplink {
         return this.inbox.take();
       case 'actor':
         return position.asCaller(() => this.#callActor(request));
+      case 'exec':
+        return (this.#execs ??= new Execs((program) => this.call.stopped(program))).request(request);
       case 'host':
         this.#serviceCalls ??= new ServiceCalls(position, reach.services, reach.shared, this.call);
         return this.#serviceCalls.call(request);
@@ -143,6 +147,7 @@ export class CallUplink implements HostUplink {
   attemptEnded(error: Error | undefined): void {
     this.#inbox?.dropReaders();
     this.#serviceCalls?.end(error ?? new Error(`Task "${this.execution.name}" has returned.`));
+    void this.#execs?.end(error ?? new Error(`Task "${this.execution.name}" has returned.`));
     const actorCalls = this.#actorCalls;
     if (!actorCalls || !error) return;
     actorCalls.failed = true;
@@ -151,7 +156,7 @@ export class CallUplink implements HostUplink {
 
   /** Another attempt begins. Nothing of the last is running. */
   reset(): void {
-    this.#serviceCalls = this.#actorCalls = undefined;
+    this.#serviceCalls = this.#execs = this.#actorCalls = undefined;
   }
 
   hasten(): void {

@@ -2,21 +2,31 @@ import { serviceKind, type ServiceControls } from '../../../supervisor/service.j
 import type { LeafKind } from '../../../supervisor/spec.js';
 import { methodProxy, type Caller } from '../../../workers/context/caller.js';
 import type { Dispatcher } from '../../../workers/context/dispatch.js';
+import type { Exec } from '../../../workers/context/exec.js';
 import { runOwned } from '../../../workers/context/handle.js';
 import { createTaskLogger, type TaskLogger } from '../../../workers/context/log.js';
 import { cancelAll, type Cancellable } from '../../../workers/util/cancel-all.js';
 import type { Calls } from '../call/calls.js';
 import type { Logs } from '../observe/logs.js';
+import { ServicePrograms } from './service-programs.js';
 
 /** What an in-process child's `start` gets. Calls made with `run` are cancelled once the child has stopped. */
 export interface ServiceContext extends ServiceControls, Pick<Caller, 'run' | 'get' | 'actor'> {
   readonly log: TaskLogger;
+  /** Runs a program, with no shell. It and all that it starts die when it exits, or once the child has stopped. */
+  readonly exec: Exec;
 }
 
 /** `{ start, stop? }`, with a context that can call tasks and reach the rest of the tree. */
-export function serviceChild(calls: Pick<Calls, 'open' | 'reach'>, logs: Pick<Logs, 'write'>): LeafKind {
+export function serviceChild(
+  calls: Pick<Calls, 'open' | 'reach'>,
+  logs: Pick<Logs, 'write'>,
+  awaitAtStop: (gone: Promise<unknown>) => void,
+): LeafKind {
   const { reach } = calls;
-  return serviceKind(({ path }) => {
+  return serviceKind((site) => {
+    const { path } = site;
+    const programs = new ServicePrograms(site, awaitAtStop);
     let phase: 'starting' | 'running' | 'stopping' | 'gone' = 'starting';
     // While it starts or stops, its supervisor can restart nobody, so it must not wait for that.
     const mayWait = (): boolean => phase === 'running';
@@ -41,6 +51,7 @@ export function serviceChild(calls: Pick<Calls, 'open' | 'reach'>, logs: Pick<Lo
     const context: Omit<ServiceContext, 'signal' | 'exit'> = {
       log: createTaskLogger({ path }, (record) => logs.write(record)),
       run: (task, ...[input, options]) => runOwned(dispatcher, task, input, options) as Promise<never>,
+      exec: programs.exec,
       get: (other) => reach.get(other) as never,
       actor: (other) =>
         methodProxy((method, args) => reach.callActor(other, method, args, { mayWait: mayWait() })),
@@ -48,6 +59,7 @@ export function serviceChild(calls: Pick<Calls, 'open' | 'reach'>, logs: Pick<Lo
 
     return {
       context,
+      release: () => programs.end(),
       enter(next) {
         phase = next;
         if (phase === 'gone' && open.size > 0) void cancelAll([...open].reverse(), hasStopped());

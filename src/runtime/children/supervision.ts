@@ -9,6 +9,7 @@ import { ActorRegistry } from '../actors/registry.js';
 import type { Calls } from '../call/calls.js';
 import type { Logs } from '../observe/logs.js';
 import { actorChild } from './actor.js';
+import { programChild } from './program.js';
 import type { OwnPools } from './resident.js';
 import { serviceChild } from './service.js';
 import { taskChild } from './task.js';
@@ -28,6 +29,7 @@ export class Supervision {
   /** In-process children that would not stop, and since when. */
   readonly abandoned = new Set<{ path: string; since: number }>();
   readonly #exit = deferred<Exit>();
+  #programsGone: Promise<unknown> = Promise.resolve();
 
   constructor(options: Parameters<typeof planTree>[0], clock: Clock, { calls, pools, logs, emit }: Parts) {
     // The directory is made last, as it needs the kinds that need it.
@@ -35,7 +37,14 @@ export class Supervision {
       child: (path) => this.directory.child(path),
       mayReturn: (path) => this.directory.mayReturn(path),
     }));
-    const kinds = [serviceChild(calls, logs), taskChild(calls, pools), actorChild(calls, pools, actors)];
+    const awaitAtStop = (gone: Promise<unknown>): void =>
+      void (this.#programsGone = this.#programsGone.then(() => gone));
+    const kinds = [
+      serviceChild(calls, logs, awaitAtStop),
+      taskChild(calls, pools),
+      actorChild(calls, pools, actors),
+      programChild(logs, awaitAtStop),
+    ];
     const env: Environment = {
       clock,
       emit,
@@ -56,6 +65,11 @@ export class Supervision {
   /** Resolves if the root gives up or shuts itself down. */
   get exited(): Promise<Exit> {
     return this.#exit.promise;
+  }
+
+  /** Resolves when the programs of children that were killed while they started are dead. */
+  get programsGone(): Promise<unknown> {
+    return this.#programsGone;
   }
 
   #hasChildren(): boolean {
