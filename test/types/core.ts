@@ -110,3 +110,33 @@ is<string | undefined>()((await sup.inspect('thread-1')).stack);
 sup.on('task.slow', ({ taskStack }) => is<string | undefined>()(taskStack));
 // @ts-expect-error only a task has it
 await sup.run(described, { id: 1 }, { describe: () => 1 });
+
+defineTask({
+  name: 'convert',
+  async run(_: void, ctx) {
+    is<string>()((await ctx.exec('cat', ['-'], { input: new Uint8Array(1), signal: ctx.signal })).stdout);
+    // @ts-expect-error there is no shell
+    await ctx.exec('ls', [], { shell: true });
+  },
+});
+defineActor({
+  name: 'lister',
+  module: import.meta.url,
+  create: (_: void, ctx) => ({ list: () => ctx.exec('ls') }),
+});
+defineChild({ id: 'lister', start: (ctx) => ctx.exec('ls'), stop: ({ exitCode }) => is<number>()(exitCode) });
+defineChild({
+  id: 'server',
+  command: 'server',
+  args: ['-v'],
+  ready: ({ signal }) => is<AbortSignal>()(signal),
+});
+await sup.startChild({
+  id: 'server',
+  command: 'server',
+  env: { PORT: '80' },
+  ready: /up/,
+  readyTimeout: '1s',
+});
+// @ts-expect-error arguments are strings
+defineChild({ id: 'server', command: 'server', args: [80] });

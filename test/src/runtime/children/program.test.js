@@ -1,9 +1,10 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSupervisor } from 'overtree';
+import { serveMonitor } from 'overtree/monitor';
 import t from 'tap';
 import { born, family, FAMILY_SIZE, survivors } from '../../../fixtures/exec.js';
-import { failure, isAlive, memoryLogger, next, start, tempDir, until } from '../../../support/index.js';
+import { failure, isAlive, memoryLogger, next, node, start, tempDir, until } from '../../../support/index.js';
 
 const pidFile = (t) => join(tempDir(t), 'pids');
 const sh = (script, ...args) => ({ id: 'p', command: 'sh', args: ['-c', script, '-', ...args] });
@@ -18,6 +19,16 @@ t.test('a program is listed with its pid while it runs', async (t) => {
   t.ok(isAlive(pid));
   await sup.terminateChild('p');
   t.strictSame([isAlive(pid), 'pid' in sup.whichChildren()[0]], [false, false]);
+});
+
+t.test('the command line shows it', async (t) => {
+  const sup = await start(t, { children: [{ id: 'sleeper', command: 'sleep', args: ['600'] }] });
+  const monitor = await serveMonitor(sup, { port: 0 });
+  t.teardown(() => monitor.close());
+  t.match(await node(['dist/lib/cjs/cli.cjs', 'health', monitor.url]), {
+    code: 0,
+    stdout: /sleeper +program +running/,
+  });
 });
 
 t.test('one that is killed is restarted, once all that it had started is dead', async (t) => {

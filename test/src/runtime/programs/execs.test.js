@@ -71,7 +71,7 @@ t.test(
     t.equal((await actor.exec('echo', ['hi'])).stdout, 'hi\n');
     t.equal(survivors(file).length, FAMILY_SIZE);
     const restarted = next(sup, 'child.start', () => t.strictSame(survivors(file), []) || true);
-    await failure(actor.exit());
+    await t.rejects(actor.exit(), { code: 'ERR_WORKER_CRASH' });
     await restarted;
   },
 );
