@@ -43,7 +43,7 @@ const forbidden = [
     ['actors'],
     ['call'],
     ['routing'],
-    ['admission', 'observe'],
+    ['admission', 'observe', 'programs'],
   ]),
   {
     name: 'root-loads-no-subpath',

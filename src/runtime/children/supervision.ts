@@ -10,6 +10,7 @@ import type { Admission } from '../admission/admission.js';
 import type { Calls } from '../call/calls.js';
 import type { Logs } from '../observe/logs.js';
 import { actorChild } from './actor.js';
+import { programChild } from './program.js';
 import type { OwnPools } from './resident.js';
 import { serviceChild } from './service.js';
 import { taskChild } from './task.js';
@@ -30,6 +31,7 @@ export class Supervision {
   /** In-process children that would not stop, and since when. */
   readonly abandoned = new Set<{ path: string; since: number }>();
   readonly #exit = deferred<Exit>();
+  #programsGone: Promise<unknown> = Promise.resolve();
 
   constructor(options: Parameters<typeof planTree>[0], clock: Clock, parts: Parts) {
     const { calls, pools, admission, logs, emit } = parts;
@@ -38,7 +40,14 @@ export class Supervision {
       child: (path) => this.directory.child(path),
       mayReturn: (path) => this.directory.mayReturn(path),
     }));
-    const kinds = [serviceChild(calls, logs), taskChild(calls, pools), actorChild(calls, pools, actors)];
+    const awaitAtStop = (gone: Promise<unknown>): void =>
+      void (this.#programsGone = this.#programsGone.then(() => gone));
+    const kinds = [
+      serviceChild(calls, logs, awaitAtStop),
+      taskChild(calls, pools),
+      actorChild(calls, pools, actors),
+      programChild(logs, awaitAtStop),
+    ];
     const env: Environment = {
       clock,
       emit,
@@ -59,6 +68,11 @@ export class Supervision {
   /** Resolves if the root gives up or shuts itself down. */
   get exited(): Promise<Exit> {
     return this.#exit.promise;
+  }
+
+  /** Resolves when the programs of children that were killed while they started are dead. */
+  get programsGone(): Promise<unknown> {
+    return this.#programsGone;
   }
 
   #hasChildren(): boolean {

@@ -73,6 +73,10 @@ export class KeyContext implements ActorContext {
     return this.#owning(this.#shared.map);
   }
 
+  get exec(): ActorContext['exec'] {
+    return this.#owning(this.#shared.exec);
+  }
+
   /** `call`, whose third argument is options with a signal. */
   #owning<Call>(call: Call): Call {
     return ((what: unknown, input: unknown, options?: { signal?: AbortSignal }) => {
