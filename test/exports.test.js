@@ -7,7 +7,7 @@ import { failure, node } from './support/index.js';
 
 const EXPORTS = {
   overtree:
-    'SupervisorError createSupervisor currentContext defineActor defineChild defineTask importTask transfer',
+    'SupervisorError createSupervisor currentContext defineActor defineChild defineTask importTask streamed transfer',
   'overtree/monitor': 'monitorHandler serveMonitor',
   'overtree/agents':
     'anthropic defineAgent forget mcpTools memoryStore openaiCompatible partialResult useConversationStore',

@@ -36,14 +36,15 @@ export class Calls {
     return end;
   }
 
-  #submit(id, { task = deed, actor, does, child, cancelAfter, priority, options }, spawned) {
+  #submit(id, { task = deed, submit, actor, key, does, child, cancelAfter, priority, options }, spawned) {
     const order = { id, does };
     if (child) order.child = child;
     if (does === 'bytes' || does === 'text') order.payload = payloadOf(id, does);
+    if (submit) return submit(order);
     if (actor) {
       const failed = (error) => ({ status: STATUSES[error.code] ?? 'error', error });
       return this.sup
-        .actor(actor)
+        .actor(actor, key)
         .act(order)
         .then((value) => ({ status: 'ok', value }), failed);
     }

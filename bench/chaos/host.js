@@ -12,7 +12,7 @@ import { Judge } from './judge.js';
 import { openLedger, tally } from './ledger.js';
 import { planner, seeded } from './plan.js';
 import { IDS_PER_ROUND, Schedule } from './schedule.js';
-import { HUNG_SETUP, MAX_RESULT_MB, processActor, threadActor } from './tasks.js';
+import { HUNG_SETUP, keyedActor, MAX_RESULT_MB, processActor, threadActor } from './tasks.js';
 
 const IN_FLIGHT = 256;
 /** If no call settles for this long, those that are left are lost. */
@@ -36,6 +36,7 @@ function open() {
     children: [
       { id: 'thread', actor: threadActor, backoff },
       { id: 'process', actor: processActor, backoff },
+      { id: 'keyed', actor: keyedActor, keyed: { workers: 2, maxActive: 6 } },
       { ...PROGRAM_CHILD, backoff },
     ],
   });
@@ -111,6 +112,7 @@ const findings = {
     ...judge.audit(signed),
     misblamed: judge.misblamed,
     excused: judge.excused,
+    breaches: judge.breaches,
     survivors: judge.survivors + outlivedStop,
   },
   host: { replaced, restarted, before, after, opened, heapMb, rssMb, unreadMb: mostUnreadMb(), pauseMs },

@@ -19,6 +19,13 @@ const EXPECTED = {
     status === 'error' && code === 'ERR_PROGRAM' && /code 9\b/.test(message),
   execHang: (...told) => EXPECTED.loop(...told),
   execExit: (...told) => EXPECTED.exit(...told),
+  stream: (_, { status }) => status === 'ok',
+  streamThrow: (...told) => EXPECTED.throw(...told),
+  streamExit: (...told) => EXPECTED.exit(...told),
+  streamLoop: (...told) => EXPECTED.loop(...told),
+  span: (id, { status, value }) => status === 'ok' && value.id === id,
+  // Its round checks which calls have shared a worker's death.
+  count: (...told) => EXPECTED.span(...told) || EXPECTED.exit(...told),
   bytes: echoed,
   text: echoed,
   oversize: (_, { status, code, limit }) =>
@@ -43,6 +50,8 @@ export class Judge {
   misblamed = 0;
   /** How many programs have outlived their owners. */
   survivors = 0;
+  /** How often a stream, a limit, a keyed actor or a reload has broken its word. */
+  breaches = 0;
   ids = HUNG_SETUP + 1;
   #expected;
   #show;
@@ -79,6 +88,10 @@ export class Judge {
     this.survivors += pids.length;
   }
 
+  hearBreach(what) {
+    if (this.breaches++ < EXAMPLES) this.#show(what);
+  }
+
   /** Compares the ledger's counts with what the outcomes imply. */
   audit(signed) {
     const found = { ran: 0, missing: 0, extra: 0 };
@@ -98,7 +111,9 @@ export class Judge {
       this.#expected.fill(SIGNED.atMostOnce, id, id + 1 + childrenOf(plan));
       return true;
     }
-    this.#expected[id] = SIGNATURES[plan.does] ?? SIGNED.once;
+    // A call that dies with a neighbour may have been a moment from its first line.
+    const bystander = plan.does === 'count' && end.status !== 'ok';
+    this.#expected[id] = bystander ? SIGNED.atMostOnce : (SIGNATURES[plan.does] ?? SIGNED.once);
     if (plan.does !== 'parent') return (EXPECTED[plan.does] ?? succeeded)(id, end, plan);
     return end.status === 'ok' && this.#isRight(id + 1, plan.child, end.value, began);
   }

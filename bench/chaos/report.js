@@ -19,6 +19,10 @@ const DEEDS = {
   execFail: 'programs that fail',
   execHang: 'programs that hang',
   execExit: 'programs that lose their worker',
+  stream: 'whole streams',
+  streamThrow: 'streams that throw',
+  streamExit: 'streams that exit',
+  streamLoop: 'streams that spin',
 };
 const INJECTIONS = [
   'outside kills',
@@ -31,6 +35,10 @@ const INJECTIONS = [
   'inspections',
   'wide cancels',
   'kills of a program child',
+  'rounds of limited calls',
+  "deaths of a keyed actor's worker",
+  'reloads',
+  'resizes',
 ];
 
 const list = (counts) =>
@@ -62,6 +70,7 @@ export function report({ calls, injections, verdicts, host }) {
     'settled without having run': verdicts.missing,
     'run twice, or run though said not to have': verdicts.extra,
     "blamed for another's fault, or given the wrong outcome": verdicts.misblamed,
+    'wrong streams, limits passed, keys out of order and failed reloads': verdicts.breaches,
     'programs that outlived their owner': verdicts.survivors,
     ...Object.fromEntries(
       Object.keys(before).map((kind) => [`${kind} left`, beyond(after[kind], before[kind])]),

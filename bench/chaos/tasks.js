@@ -7,13 +7,30 @@ export const MAX_RESULT_MB = 16;
 export const THREAD_ACTOR_TIMEOUT = 3000;
 /** What every hung set-up signs the ledger with. No call has this id. */
 export const HUNG_SETUP = 0;
+/** How many calls of `limitedDeed` may run at once. */
+export const LIMIT = 3;
 
 /** What the judge is told of an outcome. It is plain data, so that a parent can return its child's. */
 export function describeEnd({ id, status, value, error }) {
   if (status === 'ok') return { status, value };
-  const { code, message, reason, signal, limit, timeout, deadline } = error;
-  return { execution: id, at: Date.now(), status, code, message, reason, signal, limit, timeout, deadline };
+  const { code, message, reason, signal, limit, timeout, deadline, pool } = error;
+  return {
+    execution: id,
+    at: Date.now(),
+    status,
+    code,
+    message,
+    reason,
+    signal,
+    limit,
+    timeout,
+    deadline,
+    pool,
+  };
 }
+
+/** On a clock that all threads and processes share. */
+const moment = () => Number(process.hrtime.bigint()) / 1e6;
 
 const echo = (id, _, { payload }) => ({ id, payload });
 
@@ -21,6 +38,11 @@ const echo = (id, _, { payload }) => ({ id, payload });
 const DEEDS = {
   add: (id) => id + 1,
   nap: (id, { signal }) => sleep(3, id + 1, { signal }),
+  async span(id, { signal }) {
+    const from = moment();
+    await sleep(2, undefined, { signal });
+    return { id, from, to: moment() };
+  },
   throw(id) {
     throw new Error(`thrown by ${id}`);
   },
@@ -73,6 +95,15 @@ function perform(order, ctx) {
 
 export const deed = defineTask({ name: 'deed', module: import.meta.url, run: perform });
 
+export const limitedDeed = defineTask({
+  name: 'limitedDeed',
+  module: import.meta.url,
+  limit: { concurrency: LIMIT },
+  perKey: { concurrency: 1 },
+  sticky: true,
+  run: perform,
+});
+
 const hanging = (name, hang) =>
   defineTask({ name, module: import.meta.url, setup: () => (sign(HUNG_SETUP), hang()), run: perform });
 
@@ -96,4 +127,20 @@ export const processActor = defineActor({
   timeout: USUAL_TIMEOUT,
   memoryMb: 250,
   create,
+});
+export const keyedActor = defineActor({
+  name: 'keyedActor',
+  module: import.meta.url,
+  create(_, ctx) {
+    const born = moment();
+    let count = 0;
+    return {
+      async act(order) {
+        if (order.does !== 'count') return perform(order, ctx);
+        sign(order.id);
+        await sleep(1);
+        return { id: order.id, born, count: ++count };
+      },
+    };
+  },
 });

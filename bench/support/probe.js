@@ -5,10 +5,13 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { createSupervisor, transfer } from 'overtree';
+import { keyedActors, keyedRate, quietKey } from './keys.js';
 import { cancelMany, restartMany } from './many.js';
 import { inFreshProcess, median } from './measure.js';
 import tasks, { bounce } from './overtree-tasks.js';
 import { openPool } from './pools.js';
+import { reloadUnderLoad } from './reloads.js';
+import { streamBulk, streamSpeed } from './streams.js';
 import { crunch } from './work.js';
 
 async function timed(work) {
@@ -20,6 +23,12 @@ async function timed(work) {
 const PROBES = {
   cancel: cancelMany,
   restart: restartMany,
+  streamBulk,
+  streamSpeed,
+  quietKey,
+  keyedRate,
+  keyedActors,
+  reloadUnderLoad,
 
   async http(way, roundsPerMs) {
     const rounds = 20 * roundsPerMs;
