@@ -46,6 +46,7 @@ export async function renderMetrics(sources: Sources): Promise<HttpReply> {
 
   measureSupervisor(declare, sources);
   await measureTasks(declare, sources.health);
+  measureKeys(declare, sources.health);
   await measurePools(declare, sources.health.pools);
   // One by one, as the series of a thousand tasks take over 100 ms to write.
   const texts: string[] = [];
@@ -103,6 +104,14 @@ async function measureTasks(declare: Declare, { tasks: { byName }, breakers }: H
 
   const tripped = declare('breakers', 'Circuit breakers that are not closed.', 'task', 'state');
   for (const { task, state } of breakers) tripped(1, Object.hasOwn(byName, task) ? task : OTHERS, state);
+}
+
+/** No key is ever a label. A supervisor of an earlier release has neither list. */
+function measureKeys(declare: Declare, { tasks, limits = [], keyedActors = [] }: Health): void {
+  const held = declare('tasks_held', 'Queued calls that a limit holds back.', 'task');
+  for (const { task, queued } of limits) held(queued, Object.hasOwn(tasks.byName, task) ? task : OTHERS);
+  const objects = declare('keyed_actor_objects', 'The objects of all keyed actors.');
+  objects(keyedActors.reduce((sum, { active }) => sum + active, 0));
 }
 
 async function measurePools(declare: Declare, pools: readonly PoolHealth[]): Promise<void> {

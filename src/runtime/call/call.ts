@@ -5,7 +5,7 @@ import type { Job } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
 import { openInput } from '../../../workers/context/streamed.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import { cancelled, cannotShare, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
+import { cancelled, timedOut, tooLateToStart } from '../../../workers/task/errors.js';
 import type { Execution, FailureStatus, Outcome, Seat, Status } from '../../../workers/task/execution.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
 import type { Whereabouts } from '../../../workers/task/whereabouts.js';
@@ -14,18 +14,18 @@ import { LinkedList } from '../../../workers/util/linked-list.js';
 import { follow, unfollow } from '../../../workers/util/signals.js';
 import { isTracing } from '../../../workers/util/spans.js';
 import type { Source } from '../../../workers/values/streams.js';
-import { BY_THREAD_COPY, NOTHING, packInput, Sealed } from '../../../workers/values/values.js';
+import { NOTHING, Sealed } from '../../../workers/values/values.js';
 import type { Claim, Floor, Limited } from '../admission/limiter/claim.js';
 import type { Mishap } from '../observe/failures.js';
 import type { Tally } from '../observe/stats.js';
-import { STREAM_LEVEL } from '../routing/role.js';
 import { amend, type Route, type Terms } from '../routing/route.js';
 import type { Deadline, TimedCall } from './deadline.js';
 import { CallEvidence } from './evidence.js';
 import { familyOf, waitersOf } from './family.js';
 import type { CallHost } from './host.js';
-import { levelOfDescendant, liftOf, type Lift } from './levels.js';
-import { describerOf, executorOf, mayWait, parentOf, type Origin } from './origin.js';
+import { snapshotOf } from './input.js';
+import { levelOfDescendant, liftOf, liftOfStream, type Lift } from './levels.js';
+import { describerOf, executorOf, isTopLevel, mayWait, parentOf, type Origin } from './origin.js';
 import { Position } from './position.js';
 import { Retrier, type RetriedCall } from './retrier.js';
 import { CallUplink, type UplinkedCall } from './uplink.js';
@@ -262,8 +262,7 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
   }
 
   get topLevel(): boolean {
-    const { origin } = this;
-    return origin.kind === 'shared' ? origin.topLevel : !this.parent && origin.kind !== 'adopted';
+    return isTopLevel(this.origin);
   }
 
   get resultFor(): Job['resultFor'] {
@@ -456,20 +455,12 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
   }
 
   #takeInput(input: unknown): void {
-    const { origin } = this;
-    const { crossing } = this.executor;
-    if (origin.kind === 'worker-child' && origin.child.unpackable) throw origin.child.unpackable;
-    // A retry needs the input again.
-    const way = crossing?.move && this.policy.retry ? BY_THREAD_COPY : crossing;
-    if (way) this.packed = packInput(this.name, origin.kind === 'method' ? 'arguments' : 'input', input, way);
-    else if (input instanceof Sealed) input = this.input = openInput(input.packed, this);
-    else this.input = input;
-    const { streams } = this.packed;
-    if (streams && origin.kind === 'shared') throw cannotShare(this.name);
-    // One stream may be the reader of another, which must not have taken its worker.
-    if (this.yields) this.ownLift = { by: STREAM_LEVEL * (streams ? 2 : 1), count: 0 };
-    const describe = describerOf(this.task, origin);
-    if (describe) this.#evidence.keepInput(describe, input, way && this.packed);
+    const packed = snapshotOf(input, this);
+    if (packed) this.packed = packed;
+    else input = this.input = input instanceof Sealed ? openInput(input.packed, this) : input;
+    if (this.yields) this.ownLift = liftOfStream(this.packed);
+    const describe = describerOf(this.task, this.origin);
+    if (describe) this.#evidence.keepInput(describe, input, packed);
   }
 
   #try(): void {

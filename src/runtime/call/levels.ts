@@ -3,7 +3,8 @@
  * it or an ancestor has been lifted: as a stream, or because a deeper call waits for it.
  */
 import type { Executor } from '../../../workers/attempt/executor.js';
-import { ACTOR_LEVEL } from '../routing/role.js';
+import type { Packed } from '../../../workers/values/values.js';
+import { ACTOR_LEVEL, STREAM_LEVEL } from '../routing/role.js';
 import type { Route } from '../routing/route.js';
 
 export interface Nested {
@@ -35,6 +36,11 @@ export function holdsActorsLane({ route, executor, actor, level }: Nested, actor
 export interface Lift {
   readonly by: number;
   readonly count: number;
+}
+
+/** One stream may be the reader of another, which must not have taken its worker. */
+export function liftOfStream(input: Packed): Lift {
+  return { by: STREAM_LEVEL * (input.streams ? 2 : 1), count: 0 };
 }
 
 interface Lifted {

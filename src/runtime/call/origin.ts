@@ -64,6 +64,10 @@ export function parentOf<Parent>(origin: Origin<Parent>): Parent | undefined {
   return origin.kind === 'child' || origin.kind === 'worker-child' ? origin.parent : undefined;
 }
 
+export function isTopLevel(origin: Origin<unknown>): boolean {
+  return origin.kind === 'shared' ? origin.topLevel : !parentOf(origin) && origin.kind !== 'adopted';
+}
+
 /** What a call with no parent inherits. */
 export function metadataOf(origin: Origin<unknown>): Metadata | undefined {
   if (origin.kind === 'method') return origin.sender.metadata;

@@ -161,9 +161,9 @@ export class TaskLoader implements Placement {
     if (this.#trial) this.#trial.reject(wouldNotLoad(stats.address.name, error));
     else stats.failed(error);
     const waiters = this.#end();
-    if (retirement) this.listener.retire(retirement);
     // The code on disk may have been broken since the other workers read it.
     const elsewhere = waiters.length > 0 && this.listener.loadedElsewhere(stats);
+    if (retirement) this.listener.retire(retirement);
     for (const attempt of waiters) {
       if (elsewhere) this.listener.giveBack(attempt);
       else attempt.fail('crashed', wouldNotLoad(attempt.name, error));
