@@ -1,4 +1,5 @@
-// One set of declarations, as CommonJS, so that a task's type is the same to `import` and to `require`.
+// One set of declarations, as CommonJS, so that a task's type is the same to `import` and to `require`. In a file that has a
+// public type, whatever would bring in the runtime's own types is marked as internal, and the compiler leaves it out.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXPORTED, write } from './entries.js';

@@ -25,6 +25,7 @@ const ask = (message) => (tell(message), once(process, 'message'));
 const peakRssMb = () => process.resourceUsage().maxRSS / 1024;
 // Its standard error may be closed by then.
 process.on('uncaughtExceptionMonitor', (error) => tell({ fatal: error?.stack ?? String(error) }));
+process.on('warning', ({ stack }) => tell({ warning: stack }));
 process.on('disconnect', () => process.exit());
 
 function open() {

@@ -60,6 +60,7 @@ const HANDLERS = {
   close: () => Promise.all(pipes.map((pipe) => once(pipe.destroy(), 'close'))).then(answer),
   frozen: (pid) => frozen.push(pid),
   example: (text) => console.log(`Misblamed: ${text}`),
+  warning: (stack) => console.log(`Node warned: ${stack}`),
   progress: (latest) => (progress = latest),
   fatal: (stack) => (fatal = stack),
   findings: (all) => (findings = all),

@@ -44,10 +44,12 @@ export interface CpuProfile {
   timeDeltas?: number[];
 }
 
+/** @internal */
 export async function inspect(pools: readonly ManagedPool[], workerId: unknown): Promise<Inspection> {
   return inspectWorker(findWorker(pools, workerId));
 }
 
+/** @internal */
 export async function profile(
   pools: readonly ManagedPool[],
   workerId: unknown,

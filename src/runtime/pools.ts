@@ -15,7 +15,7 @@ export interface PoolFactory {
   readonly [POOL_FACTORY]: (name: string, host: PoolHost) => ManagedPool;
 }
 
-/** A supervisor's pools, by name. */
+/** A supervisor's pools, by name. @internal */
 export class Pools implements Executors, OwnPools {
   readonly #named = new Map<string, ManagedPool>();
   /** Each belongs to one child in the tree. */

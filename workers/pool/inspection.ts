@@ -14,6 +14,7 @@ export interface Inspection {
   readonly tasks: readonly (WorkerHealth['tasks'][number] & { readonly about?: unknown })[];
 }
 
+/** @internal */
 export async function inspectWorker({
   inspector,
   tickets,

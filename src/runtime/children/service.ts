@@ -18,7 +18,7 @@ export interface ServiceContext extends ServiceControls, Pick<Caller, 'run' | 's
   readonly exec: Exec;
 }
 
-/** `{ start, stop? }`, with a context that can call tasks and reach the rest of the tree. */
+/** `{ start, stop? }`, with a context that can call tasks and reach the rest of the tree. @internal */
 export function serviceChild(
   calls: Pick<Calls, 'open' | 'reach'>,
   logs: Pick<Logs, 'write'>,
