@@ -34,6 +34,7 @@ const { timeout, deadline, grace, signal, metadata } = CALL_RULES;
 const BROADCAST_RULES = { timeout, deadline, grace, signal, metadata };
 const ONCE = { attempts: 1, on: [], backoff: DEFAULT_BACKOFF };
 
+/** @internal */
 export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open'>): PoolControl {
   const pool = pools.get(name);
   if (!(pool instanceof Pool))

@@ -29,6 +29,15 @@ function withPipes(t, ...args) {
 
 t.jobs = 4;
 
+t.test('output that is closed while it is blocked harms nothing', async (t) => {
+  const { host, told } = withPipes(t, 'unreadThenClosed', 'thread');
+  await told();
+  const exited = once(host, 'exit');
+  for (const pipe of [host.stderr, host.stdout]) pipe.destroy();
+  t.equal(await Promise.race([told(), exited]), 'ok');
+  t.strictSame(await exited, [0, null]);
+});
+
 for (const isolation of WORKERS) {
   t.test(
     `${isolation}: without descriptors a call fails with the cause, is logged, and all recovers`,

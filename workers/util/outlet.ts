@@ -58,10 +58,8 @@ class Outlet {
     return process[this.name].writableLength + this.#writes * BYTES_PER_WRITE;
   }
 
-  /** The stream is about to emit this error, which would end the process. A listener that `pipe` has added would not save it. */
   readonly #written = (error?: Error | null): void => {
-    const stream = process[this.name];
-    if (error && !stream.listeners('error').includes(ignore)) stream.once('error', ignore);
+    if (error) surviveNextError(process[this.name]);
   };
 
   /** It polls, because a stream that has failed never drains. */
@@ -82,13 +80,24 @@ class Outlet {
   }
 
   #recover(): void {
-    if (this.#dropped > 0)
+    if (this.#dropped > 0) {
+      // It may have caught up by being closed, and standard error with it.
+      surviveNextError(process.stderr);
       process.emitWarning(
         `${this.title} was not read in time, and overtree dropped ${this.#dropped} bytes of it.`,
       );
+    }
     this.#writes = this.#dropped = 0;
     this.#backedUpAt = undefined;
   }
+}
+
+/** An error of the stream's would end the process. The listener that `pipe` has added for each thread would not save it. */
+function surviveNextError(stream: NodeJS.WriteStream): void {
+  if (stream.listeners('error').includes(ignore)) return;
+  // Those listeners do count towards Node's warning of a leak, which it would write to a stream that may be closed too.
+  const most = stream.getMaxListeners();
+  stream.setMaxListeners(0).once('error', ignore).setMaxListeners(most);
 }
 
 /** By file descriptor. */
