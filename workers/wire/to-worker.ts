@@ -41,11 +41,11 @@ const enum Kind {
 
 const enum Flag {
   Retried = 1,
-  SendsResult = 1,
-  Yields = 2,
+  SendsResult = 2,
+  Yields = 4,
+  /** In a `Run`, the task's number is above the flags. */
+  Task = 8,
 }
-
-const flags = (first: boolean, { yields }: Job): number => Number(first) | (yields ? Flag.Yields : 0);
 
 const PLACES: readonly Place[] = ['inline', 'thread', 'process', 'remote'];
 
@@ -133,7 +133,8 @@ export class ToWorker {
   /** Call `flush` after a batch. */
   run(ticket: number, task: number, job: Job): void {
     this.#brief(job);
-    this.writer.write(Kind.Run, ticket, 4 * task + flags(job.mayBeRetried, job), job.number, job.packed);
+    const flags = (job.mayBeRetried ? Flag.Retried : 0) | (job.yields ? Flag.Yields : 0);
+    this.writer.write(Kind.Run, ticket, task * Flag.Task + flags, job.number, job.packed);
   }
 
   /** Like `run`, for a method of the worker's actor. `name` is its name, packed. */
@@ -147,7 +148,8 @@ export class ToWorker {
   runLocal(ticket: number, request: number, job: Job): void {
     if (!this.open) return;
     this.#brief(job);
-    this.#soon(Kind.RunLocal, ticket, request, flags(job.resultFor !== 'worker', job));
+    const flags = (job.resultFor === 'worker' ? 0 : Flag.SendsResult) | (job.yields ? Flag.Yields : 0);
+    this.#soon(Kind.RunLocal, ticket, request, flags);
   }
 
   /**
@@ -289,7 +291,7 @@ export class FromHost {
         this.#method = undefined;
         return orders.run({
           ticket,
-          task: a >> 2,
+          task: Math.floor(a / Flag.Task),
           retried: (a & Flag.Retried) !== 0,
           yields: (a & Flag.Yields) !== 0,
           method,
