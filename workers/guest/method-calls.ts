@@ -19,7 +19,7 @@ export type Within = (work: () => void) => void;
 /** A call of a keyed actor, as its object sees it. */
 export interface KeyedCall {
   readonly key: string;
-  /** Calls back if it runs out of time. */
+  /** Calls back if it runs out of time, which may be noticed only once its method has returned. */
   whenStopped(callback: (reason: Error) => void): void;
 }
 
@@ -155,13 +155,18 @@ export class MethodCalls implements Actor {
     return this.#keyed || this.#running.size === 0;
   }
 
-  #finish({ ticket, began, timeout, waits }: RunningCall, ending: Ending, value: unknown): void {
+  #finish(call: RunningCall, ending: Ending, value: unknown): void {
+    const { ticket, began, timeout, waits } = call;
     waits?.end();
     const at = now();
     const runMs = at - began;
+    const late = runMs - (waits?.waitedMs ?? 0) > timeout;
     // The host kills the actor when it hears of this, and would kill the next call with it.
-    if (!this.#keyed && runMs - (waits?.waitedMs ?? 0) > timeout) this.close();
+    if (late && !this.#keyed) this.close();
     this.connection.finished(ticket, this.name, ending, value, runMs);
+    // A method that never let the event loop turn has not heard of its timeout.
+    if (late && this.#keyed)
+      call.stop(new Error(`A call of actor "${this.name}" ran longer than its timeout.`));
     this.#running.delete(ticket);
     this.runner.finished(ticket, runMs, at);
   }

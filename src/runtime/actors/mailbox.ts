@@ -29,6 +29,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
   readonly queuedBytes: QueuedBytes;
   readonly #queue = new PriorityQueue<Attempt>();
   #capacity = Infinity;
+  #places = 1;
   #heldBack = 0;
   /** Set while a recipient can be had on demand, with no help from the tree. */
   #summon: (() => void) | undefined;
@@ -72,8 +73,9 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
 
   enter(): true | Error {
     const sent = this.#present?.worker.load ?? 0;
-    // The oldest that an incarnation holds is not waiting.
-    if (this.queued + Math.max(0, sent - 1) < this.#capacity) return true;
+    // Those that an incarnation has places for are not waiting.
+    const places = this.#present ? this.#places : 0;
+    if (this.#heldBack + Math.max(0, this.#queue.size + sent - places) < this.#capacity) return true;
     const message = `Actor "${this.path}" already has ${this.#capacity} calls waiting. Raise ${this.#summon ? `pools.${this.isolation}.maxQueue` : 'its "maxQueue"'}.`;
     return new SupervisorError('ERR_QUEUE_FULL', message, { path: this.path });
   }
@@ -127,10 +129,11 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
 
   // For incarnations.
 
-  /** `capacity` is how many calls may wait. */
-  moveIn(recipient: Recipient, capacity: number): void {
+  /** `capacity` is how many calls may wait, and `places` how many it runs at once. */
+  moveIn(recipient: Recipient, capacity: number, places = 1): void {
     this.#present = recipient;
     this.#capacity = capacity;
+    this.#places = places;
     this.#sifted = false;
     this.#send();
   }
@@ -181,7 +184,7 @@ export class Mailbox implements Stage, Executor, AttemptQueue {
 
   /** Whether a call would not have to wait. */
   get #free(): boolean {
-    return this.#queue.size === 0 && this.#present?.worker.load === 0;
+    return this.#queue.size === 0 && (this.#present?.worker.load ?? Infinity) < this.#places;
   }
 
   readonly #wake = (): void => {

@@ -68,7 +68,8 @@ export function keyedLauncher(actor: ActorDefinition, args: unknown, keyed: Keye
       maxQueueMb,
       census: () => ({ active: sum('active'), workersLost: sum('lost') }),
     });
-    for (const [index, shard] of shards.entries()) shard.serve(mailboxes[index]!, Math.max(1, maxQueue));
+    const capacity = Math.max(1, Math.floor(maxQueue / workers));
+    for (const [index, shard] of shards.entries()) shard.serve(mailboxes[index]!, capacity);
     return {
       stop() {
         const stopped = all((shard) => shard.stop());

@@ -139,7 +139,7 @@ export class Shard {
   #moveIn(): void {
     const life = this.#life;
     if (life?.recipient?.worker.serving && !life.leaving)
-      this.#mailbox?.moveIn(life.recipient, this.#capacity);
+      this.#mailbox?.moveIn(life.recipient, this.#capacity, this.plan.places);
   }
 
   #summon(): void {

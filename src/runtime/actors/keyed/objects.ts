@@ -30,6 +30,7 @@ class Entry<Instance> implements Linked<Entry<Instance>> {
   previous: Entry<Instance> | undefined = undefined;
   next: Entry<Instance> | undefined = undefined;
   instance: Instance | undefined = undefined;
+  idle = false;
   idleSince = 0;
 
   constructor(readonly context: KeyContext) {}
@@ -44,6 +45,8 @@ export class KeyedObjects<Instance> {
   /** Those that have no call, longest idle first. */
   readonly #idle = new LinkedList<Entry<Instance>>();
   readonly #disposing = new Map<string, Promise<void>>();
+  /** Wakes the calls that want room for an object and have found none that is idle, oldest first. */
+  readonly #wanting = new Set<() => void>();
   /** One serves all, as to make an error takes longer than to dispose of most objects. */
   readonly #disposed = new Error('Its object is being disposed of.');
   #closing: Deferred<void> | undefined;
@@ -64,8 +67,11 @@ export class KeyedObjects<Instance> {
     const known = this.#entries.get(call.key);
     const entry = known ?? new Entry<Instance>(new KeyContext(this.context, call.key));
     // Nothing says in what state a call that has run out of time leaves its object.
-    call.whenStopped((reason) => entry.context.stop(reason));
-    if (known) this.#idle.remove(known);
+    call.whenStopped((reason) => {
+      entry.context.stop(reason);
+      if (entry.idle) void this.#evict(entry);
+    });
+    if (known) this.#take(known);
     const run = (): Reply | Promise<Reply> => {
       const reply = method(entry.instance!);
       if (isThenable(reply)) return Promise.resolve(reply).finally(() => this.#rest(entry));
@@ -86,8 +92,10 @@ export class KeyedObjects<Instance> {
     const { context } = entry;
     const [entries, disposing] = [this.#entries, this.#disposing];
     await disposing.get(context.key);
-    while (entries.size + disposing.size >= this.settings.maxActive)
-      await (this.#idle.first ? this.#evict(this.#idle.first) : disposing.values().next().value!);
+    while (entries.size + disposing.size >= this.settings.maxActive) {
+      const oldest = this.#idle.first;
+      await (oldest ? this.#evict(oldest) : new Promise<void>((wake) => this.#wanting.add(wake)));
+    }
     entries.set(context.key, entry);
     this.#report();
     try {
@@ -102,13 +110,27 @@ export class KeyedObjects<Instance> {
 
   #rest(entry: Entry<Instance>): void {
     if (entry.context.stopping) return void this.#dispose(entry);
+    entry.idle = true;
     entry.idleSince = now();
     this.#idle.append(entry);
+    this.#offerRoom();
     this.#sweepLater();
   }
 
-  #evict(entry: Entry<Instance>): Promise<void> {
+  #take(entry: Entry<Instance>): void {
+    entry.idle = false;
     this.#idle.remove(entry);
+  }
+
+  #offerRoom(): void {
+    if (this.#wanting.size === 0) return;
+    const [wake] = this.#wanting;
+    this.#wanting.delete(wake!);
+    wake!();
+  }
+
+  #evict(entry: Entry<Instance>): Promise<void> {
+    this.#take(entry);
     return this.#dispose(entry);
   }
 
@@ -124,6 +146,7 @@ export class KeyedObjects<Instance> {
         context.end();
         this.#disposing.delete(key);
         this.#report();
+        this.#offerRoom();
         this.#sweepLater();
       });
     this.#disposing.set(key, disposed);
