@@ -3,12 +3,14 @@ import { DEFAULT_BACKOFF } from '../../supervisor/base/backoff.js';
 import { deferred } from '../../supervisor/base/deferred.js';
 import type { Executor } from '../../workers/attempt/executor.js';
 import { Pool } from '../../workers/pool/pool.js';
+import { poolStopped } from '../../workers/pool/reload.js';
 import { definitionOf, type Definition, type Task } from '../../workers/task/definition.js';
 import type { Outcome } from '../../workers/task/execution.js';
 import { CALL_RULES, checkPlacement, type CallOptions, type CallPolicy } from '../../workers/task/policy.js';
 import { packAs, Sealed } from '../../workers/values/values.js';
 import type { Calls } from './call/calls.js';
 import type { Pools } from './pools.js';
+import { ACTOR_LEVEL, ADOPTED_LEVEL } from './routing/role.js';
 
 export type BroadcastOptions = Pick<CallOptions, 'timeout' | 'deadline' | 'grace' | 'signal' | 'metadata'>;
 
@@ -34,12 +36,40 @@ const { timeout, deadline, grace, signal, metadata } = CALL_RULES;
 const BROADCAST_RULES = { timeout, deadline, grace, signal, metadata };
 const ONCE = { attempts: 1, on: [], backoff: DEFAULT_BACKOFF };
 
-export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open'>): PoolControl {
+/**
+ * A broadcast may hold every worker, so its descendants have lanes of their own. It replaces the workers of those instead
+ * of running on them, or each broadcast would need deeper lanes than the last.
+ */
+const BROADCAST_LEVEL = ADOPTED_LEVEL / 2;
+
+function servesBroadcasts(level: number): boolean {
+  return level % ACTOR_LEVEL >= BROADCAST_LEVEL && level % ACTOR_LEVEL < ADOPTED_LEVEL;
+}
+
+let lastChange = 0;
+
+export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open' | 'live'>): PoolControl {
   const pool = pools.get(name);
   if (!(pool instanceof Pool))
     throw misuse(
       `Pool "${name}" is on other machines, and cannot be resized, reloaded or broadcast to from here.`,
     );
+
+  const checkOpen = (): void => {
+    if (pool.finished) throw poolStopped(name);
+  };
+
+  /** Workers do not keep the process alive, so this does while it waits for them. */
+  async function change(make: () => Promise<void> | undefined): Promise<void> {
+    checkOpen();
+    const reason = `change ${++lastChange} of a pool`;
+    calls.live.hold(reason, true);
+    try {
+      await make();
+    } finally {
+      calls.live.hold(reason, false);
+    }
+  }
 
   function call(
     task: Definition,
@@ -50,25 +80,27 @@ export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open'>
   ): Promise<Outcome> {
     const { promise, resolve } = deferred<Outcome>();
     const placed = { ...options, pool: name, retry: ONCE };
-    // Its children must not wait for the worker that it holds.
     calls
       .open(task, input, placed, { settled: resolve }, { kind: 'broadcast', executor })
-      .lift({ level, lifts: 0 });
+      .lift({ level: level - (level % ACTOR_LEVEL) + BROADCAST_LEVEL, lifts: 0 });
     return promise;
   }
 
   return {
-    resize: async (size) => pool.resize(integer(1)(size, 'size')),
-    reload: async () => (pools.serial ? undefined : pool.reload()),
+    resize: (size) => change(() => pool.resize(integer(1)(size, 'size'))),
+    reload: () => change(() => (pools.serial ? undefined : pool.reload())),
     async broadcast(given, input?: unknown, callOptions?: unknown) {
       const task = definitionOf(given);
       const options = parseOptions(BROADCAST_RULES, callOptions);
       checkPlacement(task, { pool: name });
+      checkOpen();
       // One snapshot serves them all, so nothing in it can be moved.
       const packed = packAs(task.address.name, 'input', input, { ...pool.crossing, move: false });
       if (pools.serial)
         return [await call(task, new Sealed(packed), options, pools.executorOf(name), 0)] as never;
-      const places = pool.everyWorker(task);
+      const all = pool.everyWorker(task);
+      for (const place of all) if (servesBroadcasts(place.level)) place.replace();
+      const places = all.filter(({ level }) => !servesBroadcasts(level));
       const outcomes = places.map((place) =>
         call(task, new Sealed(packed.keep()), options, place, place.level),
       );

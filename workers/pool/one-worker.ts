@@ -60,6 +60,11 @@ export class OneWorker implements Executor, AttemptQueue {
     }
   }
 
+  /** In place of a call: the worker retires, unless it is so new that it has run nothing. */
+  replace(): void {
+    if (this.worker.tickets.lastSent > 0) this.worker.retire();
+  }
+
   abort(attempt: Attempt): void {
     this.#leave(() => attempt.gone());
   }

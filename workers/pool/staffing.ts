@@ -22,6 +22,8 @@ export class Staffing {
   closed = false;
   size: number;
   readonly #lanes = new Map<Worker, Lane>();
+  /** Those that a resize has told to retire, until they have exited. */
+  readonly #surplus = new Set<Worker>();
   #bootFailures = 0;
   #bootDeaths = 0;
   #restUntil = 0;
@@ -61,7 +63,8 @@ export class Staffing {
   /** Gives `lane` as many as it can of the `wanted` workers. */
   staff(lane: Lane, wanted: number): void {
     while (lane.workers.length < Math.min(wanted, this.size)) {
-      const standbys = [...this.spares];
+      // One that has a broadcast's call may be waiting for the very child that this lane is to run.
+      const standbys = [...this.spares].filter(({ load, reservations }) => load + reservations === 0);
       const worker =
         [...lane.aside].find(({ state, heldUp }) => state === 'ready' && !heldUp) ??
         standbys.find(({ state }) => state === 'ready') ??
@@ -75,13 +78,17 @@ export class Staffing {
     }
   }
 
-  /** Returns the workers that there is no more room for, which it has told to retire. */
+  /** Returns the workers that there is no more room for, which this or an earlier resize has told to retire. */
   resize(size: number, lanes: Iterable<Lane>): Worker[] {
+    const grows = size > this.size;
     this.size = size;
-    const surplus = [...lanes].flatMap((lane) => lane.resize(size));
-    for (const worker of surplus) worker.retire();
-    this.#refillSoon();
-    return surplus;
+    for (const worker of [...lanes].flatMap((lane) => lane.resize(size))) {
+      this.#surplus.add(worker);
+      worker.retire();
+    }
+    // Only the `min` workers are started before anything asks for them.
+    if (grows && this.#warming) this.#refillSoon();
+    return grows ? [] : [...this.#surplus];
   }
 
   /** A worker that is in no lane, and takes no work until it is given to `succeed`. */
@@ -148,6 +155,7 @@ export class Staffing {
 
   exited(worker: Worker): void {
     this.workers.delete(worker);
+    this.#surplus.delete(worker);
   }
 
   /** While workers cannot start, only one at a time tries, and only after a rest. */
