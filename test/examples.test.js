@@ -38,11 +38,11 @@ t.test('with --monitor the tour keeps running under the dashboard until it is in
 });
 
 t.test(
-  'under load, with its actor killed and then SIGTERM, the service answers every request that it accepted',
+  'under load, with SIGHUP and then SIGTERM, the service answers every request that it accepted',
   async (t) => {
     t.match(await node(['examples/service/main.js']), {
       code: 0,
-      stdout: /Killing the actor[^]*; 0 accepted and lost\n.*code 0/,
+      stdout: /Reloaded[^]* 0 of them with an error; 0 accepted and lost\n.*code 0, and saved 20 documents/,
     });
   },
 );

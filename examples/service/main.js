@@ -1,13 +1,17 @@
-// Puts server.js under load, kills its actor, then sends it SIGTERM, and counts the answers.
+// Puts server.js under load, has it reload its tasks, then sends it SIGTERM, and counts the answers.
 import { spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
-import { Agent, get } from 'node:http';
+import { mkdtemp, readdir, rm } from 'node:fs/promises';
+import { Agent, request } from 'node:http';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-const CLIENTS = 20;
+const TENANTS = 20;
 
+const folder = await mkdtemp(join(tmpdir(), 'documents-'));
 const server = spawn(process.execPath, [join(import.meta.dirname, 'server.js')], {
-  stdio: ['ignore', 'pipe', 'ignore'],
+  env: { ...process.env, DATA: folder },
+  stdio: ['ignore', 'pipe', 'inherit'],
 });
 const exited = once(server, 'exit');
 const [url] = /http:\S+/.exec(await once(server.stdout, 'data'));
@@ -16,11 +20,11 @@ const agent = new Agent({ keepAlive: true });
 const answers = new EventEmitter();
 const counts = { answered: 0, failed: 0, lost: 0 };
 
-/** Resolves to whether the server accepted the request. It shows that it has with "100 Continue". */
-function ask() {
+/** Resolves to whether the server answered. It shows that it has accepted a request with "100 Continue". */
+function ask(method, path, body) {
   return new Promise((resolve) => {
     let accepted = false;
-    get(`${url}/quote`, { agent, headers: { expect: '100-continue' } }, (response) => {
+    request(url + path, { method, agent, headers: { expect: '100-continue' } }, (response) => {
       counts.answered++;
       if (response.statusCode !== 200) counts.failed++;
       answers.emit('answer');
@@ -30,7 +34,8 @@ function ask() {
       .on('error', () => {
         if (accepted) counts.lost++;
         resolve(false);
-      });
+      })
+      .end(body);
   });
 }
 
@@ -38,23 +43,25 @@ async function answered(more) {
   for (const goal = counts.answered + more; counts.answered < goal;) await once(answers, 'answer');
 }
 
-const load = Array.from({ length: CLIENTS }, async () => {
-  while (await ask());
+const load = Array.from({ length: TENANTS }, async (_, tenant) => {
+  const path = `/tenant-${tenant}/notes`;
+  while ((await ask('POST', path, 'Another line.\n')) && (await ask('GET', path)));
 });
 
 await answered(200);
-const { pools } = await (await fetch(`${url}/health`)).json();
-const { pid } = pools.find(({ name }) => name === 'child:index').workers[0];
-console.log(`Killing the actor, process ${pid}`);
-process.kill(pid, 'SIGKILL');
+console.log('Sending SIGHUP');
+server.kill('SIGHUP');
+console.log(`${await once(server.stdout, 'data')}`.trim());
 
 await answered(200);
 console.log('Sending SIGTERM');
 server.kill('SIGTERM');
 
 const [[exitCode]] = await Promise.all([exited, ...load]);
+const saved = await readdir(folder);
+await rm(folder, { recursive: true });
 console.log(
-  `${counts.answered} requests answered, ${counts.failed} of them with 503; ${counts.lost} accepted and lost`,
+  `${counts.answered} requests answered, ${counts.failed} of them with an error; ${counts.lost} accepted and lost`,
 );
-console.log(`The service exited with code ${exitCode}`);
+console.log(`The service exited with code ${exitCode}, and saved ${saved.length} documents`);
 process.exitCode = counts.lost === 0 && exitCode === 0 ? 0 : 1;
