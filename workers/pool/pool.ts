@@ -60,9 +60,10 @@ export class Pool implements ManagedPool {
     bootFailed: (error, bySignal) => this.#staffing.bootFailed(error, bySignal),
     loaded: () => this.#warmSpares(),
     loadedElsewhere: (worker, stats) =>
-      this.#staffing
-        .laneOf(worker)
-        ?.workers.some(({ state, loader }) => state === 'ready' && loader.has(stats)) ?? false,
+      // One that the load has killed or spoiled has left its lane already.
+      (this.#staffing.laneOf(worker)?.workers ?? [...this.workers]).some(
+        ({ state, loader }) => state === 'ready' && loader.has(stats),
+      ),
     serving: (worker) => this.actor?.serving(new ActorWorker(worker)),
     changed: (worker) => {
       this.#offerBroadcasts();
