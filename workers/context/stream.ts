@@ -1,4 +1,5 @@
 import { deferred } from '../../supervisor/base/deferred.js';
+import { misuse } from '../../supervisor/base/options.js';
 import { Reader } from '../streams/reader.js';
 import { definitionOf } from '../task/definition.js';
 import { cancelled } from '../task/errors.js';
@@ -26,6 +27,7 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
   const outcome = deferred<Outcome<undefined>>();
   let status: TaskStream['status'] = 'queued';
   let left: Error | undefined;
+  let settled = false;
 
   const reader = new Reader(name, (cause) => {
     left = cause ?? cancelled(name, 'its reader has left.');
@@ -38,13 +40,14 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
     {
       started: () => void (status = 'running'),
       settled(ended) {
+        settled = true;
         status = ended.status;
         reader.end(ended.error);
         outcome.resolve(ended as Outcome<undefined>);
       },
     },
   );
-  if ((status as TaskStream['status']) === 'queued') reader.readFrom(control.output, DEFAULT_WINDOW);
+  if (!settled) reader.readFrom(control.output, DEFAULT_WINDOW);
 
   return {
     id: control.id,
@@ -56,6 +59,7 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
     [Symbol.asyncIterator]() {
       // A second loop must not take what the first has cut short for the whole.
       if (left) throw left;
+      if (reader.dropped) throw misuse(`The stream of task "${name}" can be read only once, and its loop has been left.`);
       return reader;
     },
   };

@@ -2,8 +2,9 @@
 import { AsyncResource } from 'node:async_hooks';
 import { toError } from '../../supervisor/base/errors.js';
 import { invalidOption, misuse } from '../../supervisor/base/options.js';
+import { soon } from '../../supervisor/base/timers.js';
 import { cloning } from '../streams/cloning.js';
-import { Cursor, holdErrors, isItems, type Items } from '../streams/cursor.js';
+import { Cursor, hold, isItems, type Items } from '../streams/cursor.js';
 import { Reader } from '../streams/reader.js';
 import type { Waits } from '../streams/waits.js';
 import { Writer } from '../streams/writer.js';
@@ -20,7 +21,7 @@ export function streamed<Item>(items: AsyncIterable<Item> | Iterable<Item>): Asy
   if (!isItems(items))
     throw invalidOption('items', 'an async iterable, such as a stream or a generator', items);
   if (STREAMED in items) return items as AsyncIterable<Item>;
-  holdErrors(items);
+  hold(items);
   return new Streamed(() => items, contexts.getStore()?.execution.id) as AsyncIterable<Item>;
 }
 
@@ -80,12 +81,20 @@ class Streamed implements AsyncIterable<unknown>, Streamable {
     const readers = this.#readers();
     const open: Source['open'] = (sink, window) => {
       const writer = new Writer(sink, window);
+      const end = (error?: Error): void => {
+        for (const off of offs) off();
+        sink.end(error);
+      };
+      // An actor's method outlives the call that has handed its input on. A child is cancelled first.
+      const cutShort = (reason?: Error): void =>
+        soon(() => end(reason ?? new Error('The call that this stream belongs to has ended.')));
+      const offs = readers.map((waits) => waits.whenEnded(cutShort));
       // Not at once: whoever opens it has yet to take hold of the flow.
       Promise.resolve()
         .then(() => writer.write(this.#open(readers)))
         .then(
-          () => sink.end(),
-          (error: unknown) => sink.end(toError(error)),
+          () => end(),
+          (error: unknown) => end(toError(error)),
         );
       return writer;
     };

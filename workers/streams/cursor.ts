@@ -1,3 +1,4 @@
+import type { Interface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { ignore } from '../../supervisor/base/deferred.js';
 
@@ -14,9 +15,20 @@ function isNodeStream(items: Items): items is Readable & { method?: unknown } {
   return typeof on === 'function' && typeof destroy === 'function';
 }
 
-/** A Node stream that fails before it is read would end the process. Its reader gets the error all the same. */
-export function holdErrors(items: Items): void {
-  if (isNodeStream(items)) items.on('error', ignore);
+function isReadline(items: Items): items is Interface {
+  const { on, getPrompt } = items as Partial<Interface>;
+  return typeof on === 'function' && typeof getPrompt === 'function';
+}
+
+/**
+ * Keeps for its reader what a source does before it is read. A Node stream's error would end the process, and a readline
+ * interface drops every line until it is first asked for its iterator.
+ */
+export function hold(items: Items): void {
+  if (isReadline(items)) items[Symbol.asyncIterator]();
+  else if (!isNodeStream(items)) return;
+  const emitter: NodeJS.EventEmitter = items;
+  emitter.off('error', ignore).on('error', ignore);
 }
 
 /** An iterator over a generator, a Node stream or a web stream, which can be closed even while it waits for an item. */
@@ -25,7 +37,7 @@ export class Cursor {
   #closing: Promise<void> | undefined;
 
   constructor(private readonly items: Items) {
-    holdErrors(items);
+    hold(items);
     if ('getReader' in items) {
       const reader = (items as ReadableStream<unknown>).getReader();
       this.#iterator = {
@@ -35,6 +47,11 @@ export class Cursor {
     } else
       this.#iterator =
         Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
+  }
+
+  /** Whether it is a Node or web stream, which may go on cleaning up after `close` has resolved. */
+  get isStream(): boolean {
+    return isNodeStream(this.items) || 'getReader' in this.items;
   }
 
   next(): Promise<IteratorResult<unknown>> | IteratorResult<unknown> {

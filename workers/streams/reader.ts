@@ -21,6 +21,9 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
   #owed = 0;
   #creditedAt = 0;
 
+  /** Whether it was left with items that will now never be read. */
+  dropped = false;
+
   /** @param left Called if it stops before the writer has ended: with the cause, unless the loop was left. */
   constructor(
     private readonly task: string,
@@ -80,6 +83,7 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
   }
 
   return(): Promise<IteratorResult<unknown>> {
+    this.dropped ||= this.#items.size > 0;
     while (this.#items.size > 0) this.#items.shift();
     this.#leave();
     return Promise.resolve(DONE);

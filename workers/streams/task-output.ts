@@ -1,5 +1,6 @@
 import { deferred, ignore } from '../../supervisor/base/deferred.js';
 import { show, SupervisorError } from '../../supervisor/base/errors.js';
+import { nextTurn } from '../../supervisor/base/timers.js';
 import type { Flow, Sink, Source, Window } from '../values/streams.js';
 import { Cursor, isItems } from './cursor.js';
 import type { Waits } from './waits.js';
@@ -30,7 +31,16 @@ export class TaskOutput implements Source {
       await cursor.close();
       throw reason;
     });
-    waits.whenEnded(() => writer.close());
-    await writer.write(cursor, (credit) => waits.during('reader', credit));
+    waits.whenEnded(() => {
+      writer.close();
+      // A generator that has been closed has returned, even if the writer is resting.
+      if (!cursor.isStream) void cursor.close().then(() => waits.end());
+    });
+    try {
+      await writer.write(cursor, (credit) => waits.during('reader', credit));
+    } finally {
+      // What feeds a stream may be waiting for input, and cleans up only if that read fails.
+      if (waits.ended && cursor.isStream) await nextTurn();
+    }
   }
 }

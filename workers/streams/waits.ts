@@ -1,5 +1,5 @@
 import { now } from '../../supervisor/base/clock.js';
-import { soon } from '../../supervisor/base/timers.js';
+import { nextTick, soon } from '../../supervisor/base/timers.js';
 
 /** What an attempt may wait for without using up its timeout. */
 export type Awaited = 'reader' | 'input';
@@ -26,6 +26,7 @@ export class Waits {
   #since: number | undefined;
   #looking = false;
   #end: { readonly reason: Error | undefined } | undefined;
+  #returned = false;
 
   constructor(private readonly notify: (notice: StreamNotice) => void) {}
 
@@ -35,11 +36,15 @@ export class Waits {
 
   /**
    * Settles as `awaited` does, or rejects when the attempt is told to stop. If the body has returned it never settles:
-   * whatever was reading ahead for it has nobody left to tell.
+   * whatever was reading ahead for it has nobody left to tell. That goes for a body that returns as soon as it is told to
+   * stop, too.
    */
   during<Value>(on: Awaited, awaited: Value | Promise<Value>): Promise<Value> {
     return new Promise((resolve, reject) => {
-      const stop = (reason: Error | undefined): void => reason && reject(reason);
+      const stop = (reason: Error | undefined): void => {
+        if (reason && on === 'input') afterPromises(() => this.#returned || reject(reason));
+        else if (reason) reject(reason);
+      };
       const goOn = (): boolean => this.#onEnd.delete(stop) && (this.#pending[on]--, this.#resume(), true);
       Promise.resolve(awaited).then(
         (value) => goOn() && resolve(value),
@@ -62,7 +67,9 @@ export class Waits {
     return () => this.#onEnd.delete(callback);
   }
 
+  /** The attempt has been told to stop for `reason`, or else its body has returned. */
   end(reason?: Error): void {
+    this.#returned ||= !reason;
     if (this.#end) return;
     this.#resume();
     this.#end = { reason };
@@ -91,4 +98,9 @@ export class Waits {
     this.notify({ type: 'wait', on: undefined, at });
     this.#lookSoon();
   }
+}
+
+/** Calls back once every promise chain that needs no timer or I/O has run out. */
+function afterPromises(callback: () => void): void {
+  void Promise.resolve().then(() => nextTick(callback));
 }

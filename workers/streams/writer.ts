@@ -13,6 +13,8 @@ export class Writer implements Flow {
   /** Of the items that have been sent and not read. */
   readonly #sizes = new Fifo<number>();
   #bytes = 0;
+  /** Credit that has yet to free an item: a reader on this thread may give it before the sink has said how large that is. */
+  #credits = 0;
   #unmarkedItems = 0;
   #unmarkedBytes = 0;
   #closed = false;
@@ -57,7 +59,8 @@ export class Writer implements Flow {
   }
 
   credit(items: number): void {
-    for (; items > 0 && this.#sizes.size > 0; items--) this.#bytes -= this.#sizes.shift();
+    this.#credits += items;
+    this.#spendCredits();
     this.#changed?.resolve();
   }
 
@@ -67,12 +70,17 @@ export class Writer implements Flow {
     this.#interrupt?.();
   }
 
+  #spendCredits(): void {
+    for (; this.#credits > 0 && this.#sizes.size > 0; this.#credits--) this.#bytes -= this.#sizes.shift();
+  }
+
   #send(value: unknown): void {
     if (this.#closed) return;
     const { sink, window } = this;
     const size = sink.item(value);
     this.#sizes.push(size);
     this.#bytes += size;
+    this.#spendCredits();
     this.#unmarkedBytes += size;
     if (++this.#unmarkedItems * MARKS < window.items && this.#unmarkedBytes * MARKS < window.bytes) return;
     this.#unmarkedItems = this.#unmarkedBytes = 0;

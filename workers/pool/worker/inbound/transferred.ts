@@ -2,8 +2,12 @@ import { afterPendingIo } from '../../../../supervisor/base/clock.js';
 import { SupervisorError } from '../../../../supervisor/base/errors.js';
 import type { Packed } from '../../../values/values.js';
 
-/** Settles as `step` does, or rejects once the worker has gone and what it had sent has been read. */
-type Guard = <Value>(step: Promise<Value>) => Promise<Value>;
+interface Guard {
+  /** Settles as `step` does, or rejects once the worker has gone and what it had sent has been read. */
+  read<Value>(step: Promise<Value>): Promise<Value>;
+  /** The same, but nothing is written for a worker that has gone: Node would take a chunk, and a close, without a word. */
+  write(step: () => Promise<void>): Promise<void>;
+}
 
 /**
  * The web streams that a thread's tasks have returned through `transfer()`. The thread goes on serving them, and Node does
@@ -16,7 +20,10 @@ export class TransferredStreams {
   /** Call before `result` is unpacked or passed on. */
   guard(task: string, { parcel }: Packed): void {
     if (!parcel) return;
-    const guard: Guard = (step) => this.#unlessGone(task, step);
+    const guard: Guard = {
+      read: (step) => this.#unlessGone(task, step),
+      write: (step) => (this.#gone ? Promise.reject(cutShort(task, this.#gone)) : this.#unlessGone(task, step())),
+    };
     for (const [index, item] of (parcel.transferList as object[]).entries()) {
       const guarded = guardedOf(item, guard);
       if (guarded === item) continue;
@@ -62,7 +69,7 @@ function readable(stream: ReadableStream<unknown>, guard: Guard): ReadableStream
   return new ReadableStream(
     {
       async pull(controller) {
-        const { done, value } = await guard(reader.read());
+        const { done, value } = await guard.read(reader.read());
         if (done) controller.close();
         else controller.enqueue(value);
       },
@@ -75,8 +82,8 @@ function readable(stream: ReadableStream<unknown>, guard: Guard): ReadableStream
 function writable(stream: WritableStream<unknown>, guard: Guard): WritableStream<unknown> {
   const writer = stream.getWriter();
   return new WritableStream({
-    write: (chunk) => guard(writer.write(chunk)),
-    close: () => guard(writer.close()),
+    write: (chunk) => guard.write(() => writer.write(chunk)),
+    close: () => guard.write(() => writer.close()),
     abort: (reason) => writer.abort(reason),
   });
 }
