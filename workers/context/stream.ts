@@ -59,7 +59,8 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
     [Symbol.asyncIterator]() {
       // A second loop must not take what the first has cut short for the whole.
       if (left) throw left;
-      if (reader.dropped) throw misuse(`The stream of task "${name}" can be read only once, and its loop has been left.`);
+      if (reader.dropped)
+        throw misuse(`The stream of task "${name}" can be read only once, and its loop has been left.`);
       return reader;
     },
   };

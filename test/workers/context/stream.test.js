@@ -1,7 +1,19 @@
 import { getEventListeners } from 'node:events';
 import { defineTask } from 'overtree';
 import t from 'tap';
-import { code, drain, ending, everywhere, first, from, ledger, numbers, range, script, SOURCES } from '../../fixtures/streams.js';
+import {
+  code,
+  drain,
+  ending,
+  everywhere,
+  first,
+  from,
+  ledger,
+  numbers,
+  range,
+  script,
+  SOURCES,
+} from '../../fixtures/streams.js';
 import { failure, on, start, until, WORKERS } from '../../support/index.js';
 
 t.jobs = 2;
@@ -20,7 +32,9 @@ for (const [place, sup] of Object.entries(sups)) {
 
   t.test(`${place}: anything else is an invalid output`, async (t) => {
     for (const body of [() => 'text', () => Buffer.from('bytes'), () => ({}), () => null, () => {}])
-      t.match(await drain(sup.stream(script, code(body))), { error: { code: 'ERR_INVALID_OUTPUT', message: /async generator/ } });
+      t.match(await drain(sup.stream(script, code(body))), {
+        error: { code: 'ERR_INVALID_OUTPUT', message: /async generator/ },
+      });
   });
 
   t.test(`${place}: the items before a throw are delivered, even to a reader that comes late`, async (t) => {
@@ -33,7 +47,11 @@ for (const [place, sup] of Object.entries(sups)) {
   });
 
   t.test(`${place}: a returned stream that fails, or is destroyed, does not look like the end`, async (t) => {
-    for (const [kind, then, message] of [['node', 'fail', 'broken'], ['web', 'fail', 'broken'], ['node', 'destroy', 'Premature close']]) {
+    for (const [kind, then, message] of [
+      ['node', 'fail', 'broken'],
+      ['web', 'fail', 'broken'],
+      ['node', 'destroy', 'Premature close'],
+    ]) {
       const { items, error } = await drain(sup.stream(from, [kind, 3, then]));
       t.strictSame([items, error.message], [range(3), message]);
     }
@@ -44,30 +62,40 @@ for (const [place, sup] of Object.entries(sups)) {
       for (const count of [1, 5000]) {
         const { file, has } = ledger(t);
         const controller = new AbortController();
-        const stream = sup.stream(ending, { count, end: 'wait', file }, { signal: controller.signal, grace: '1m' });
+        const stream = sup.stream(
+          ending,
+          { count, end: 'wait', file },
+          { signal: controller.signal, grace: '1m' },
+        );
         const iterator = stream[Symbol.asyncIterator]();
         await iterator.next();
         t.equal(stream.status, 'running');
         if (way === 'leave') await iterator.return();
         else if (way === 'cancel') stream.cancel();
         else controller.abort();
-        t.match([(await stream.outcome).status, await drain(stream)], ['cancelled', { error: { code: 'ERR_TASK_CANCELLED' } }]);
+        t.match(
+          [(await stream.outcome).status, await drain(stream)],
+          ['cancelled', { error: { code: 'ERR_TASK_CANCELLED' } }],
+        );
         t.strictSame(getEventListeners(controller.signal, 'abort'), []);
         await has('aborted: true');
       }
   });
 
-  t.test(`${place}: a cancel closes a returned stream that has nothing to give, and fails the pending read`, async (t) => {
-    for (const kind of ['node', 'web']) {
-      const { file, has } = ledger(t);
-      const stream = sup.stream(from, [kind, 1, 'wait', file], { grace: '1m' });
-      await first(stream);
-      const pending = failure(first(stream));
-      stream.cancel();
-      t.equal((await pending).code, 'ERR_TASK_CANCELLED');
-      await has('closed');
-    }
-  });
+  t.test(
+    `${place}: a cancel closes a returned stream that has nothing to give, and fails the pending read`,
+    async (t) => {
+      for (const kind of ['node', 'web']) {
+        const { file, has } = ledger(t);
+        const stream = sup.stream(from, [kind, 1, 'wait', file], { grace: '1m' });
+        await first(stream);
+        const pending = failure(first(stream));
+        stream.cancel();
+        t.equal((await pending).code, 'ERR_TASK_CANCELLED');
+        await has('closed');
+      }
+    },
+  );
 
   t.test(`${place}: a stream that is returned after the cancel is closed`, async (t) => {
     const { file, has } = ledger(t);
@@ -93,11 +121,22 @@ for (const [place, sup] of Object.entries(sups)) {
 
   t.test(`${place}: any value is an item, and reads that overlap get them in order`, async (t) => {
     const values = [undefined, null, 0, '', new Map([[1, 2n]]), Buffer.alloc(0), Buffer.alloc(3 << 20, 1)];
-    const iterator = sup.stream(script, code((values) => values, values))[Symbol.asyncIterator]();
+    const iterator = sup
+      .stream(
+        script,
+        code((values) => values, values),
+      )
+      [Symbol.asyncIterator]();
     const results = await Promise.all(range(values.length + 1).map(() => iterator.next()));
-    t.strictSame(results.map(({ done }) => done), [...values.map(() => false), true]);
+    t.strictSame(
+      results.map(({ done }) => done),
+      [...values.map(() => false), true],
+    );
     t.ok(results.at(-2).value.equals(values.at(-1)));
-    t.strictSame(results.slice(0, -2).map(({ value }) => value), values.slice(0, -1));
+    t.strictSame(
+      results.slice(0, -2).map(({ value }) => value),
+      values.slice(0, -1),
+    );
   });
 
   t.test(`${place}: an item may hold a Blob, or memory that is moved`, async (t) => {
@@ -191,32 +230,43 @@ t.test('a stream that is cancelled while it is queued never starts', async (t) =
   const { file, lines } = ledger(t);
   const holder = sup.stream(numbers);
   await first(holder);
-  const [left, cancelled, next] = [file, file, undefined].map((file) => sup.stream(numbers, { count: 1, file }));
+  const [left, cancelled, next] = [file, file, undefined].map((file) =>
+    sup.stream(numbers, { count: 1, file }),
+  );
   const aborted = sup.stream(numbers, { file }, { signal: AbortSignal.abort() });
   t.equal(left.status, 'queued');
   await left[Symbol.asyncIterator]().return();
   cancelled.cancel();
   holder.cancel();
   t.strictSame(await drain(next), { items: [0] });
-  for (const stream of [left, cancelled, aborted]) t.equal((await drain(stream)).error.code, 'ERR_TASK_CANCELLED');
+  for (const stream of [left, cancelled, aborted])
+    t.equal((await drain(stream)).error.code, 'ERR_TASK_CANCELLED');
   t.strictSame(lines(), []);
 });
 
-t.test('streams share a worker that has concurrency, and one that is not read holds up no other', async (t) => {
-  const sup = await start(t, on('thread', { concurrency: 20 }));
-  const [idle, ...streams] = range(20).map(() => sup.stream(numbers, { count: 1500 }));
-  for (const { items } of await Promise.all(streams.map(drain))) t.equal(items.join(), range(1500).join());
-  t.equal(idle.status, 'running');
-  t.equal((await drain(idle)).items.length, 1500);
-  const outcomes = await Promise.all([idle, ...streams].map(({ outcome }) => outcome));
-  t.equal(new Set(outcomes.map(({ worker }) => worker)).size, 1);
-});
+t.test(
+  'streams share a worker that has concurrency, and one that is not read holds up no other',
+  async (t) => {
+    const sup = await start(t, on('thread', { concurrency: 20 }));
+    const [idle, ...streams] = range(20).map(() => sup.stream(numbers, { count: 1500 }));
+    for (const { items } of await Promise.all(streams.map(drain))) t.equal(items.join(), range(1500).join());
+    t.equal(idle.status, 'running');
+    t.equal((await drain(idle)).items.length, 1500);
+    const outcomes = await Promise.all([idle, ...streams].map(({ outcome }) => outcome));
+    t.equal(new Set(outcomes.map(({ worker }) => worker)).size, 1);
+  },
+);
 
 t.test("a stream's loop can call a task on a pool of one", async (t) => {
   const sup = await start(t, on('thread'));
   const doubled = [];
   for await (const row of sup.stream(numbers, { count: 5 }, { highWaterMark: { items: 1 } }))
-    doubled.push(await sup.run(script, code((row) => row * 2, row)));
+    doubled.push(
+      await sup.run(
+        script,
+        code((row) => row * 2, row),
+      ),
+    );
   t.strictSame(doubled, [0, 2, 4, 6, 8]);
 });
 
@@ -225,7 +275,7 @@ t.test('stop() waits for a stream that is being read, and refuses a new one', as
   const stream = sup.stream(numbers, { count: 3000 });
   await first(stream);
   const stopped = sup.stop({ timeout: '1m' });
-  t.match(await drain(sup.stream(numbers)), { error: { code: 'ERR_SUPERVISOR_STOPPED' } });
+  t.match(await drain(sup.stream(numbers)), { error: { code: 'ERR_STOPPED' } });
   t.strictSame(await drain(stream), { items: range(3000).slice(1) });
   await stopped;
 });
@@ -242,7 +292,9 @@ for (const place of ['inline', 'thread'])
 
 t.test("a service's stream is cancelled when the service stops", async (t) => {
   let stream;
-  const sup = await start(t, { children: [{ id: 'reader', start: (ctx) => void (stream = ctx.stream(numbers)) }] });
+  const sup = await start(t, {
+    children: [{ id: 'reader', start: (ctx) => void (stream = ctx.stream(numbers)) }],
+  });
   await first(stream);
   await sup.terminateChild('reader');
   await until(() => stream.status === 'cancelled');

@@ -17,7 +17,9 @@ async function post(t, handler) {
   const server = createServer().listen(0, '127.0.0.1');
   t.teardown(() => void server.close().closeAllConnections());
   await once(server, 'listening');
-  const handled = once(server, 'request').then((exchange) => handler(...exchange)).catch((error) => error);
+  const handled = once(server, 'request')
+    .then((exchange) => handler(...exchange))
+    .catch((error) => error);
   const client = request({ host: '127.0.0.1', port: server.address().port, method: 'POST', agent: false });
   const response = new Promise((resolve) => client.on('response', resolve).on('error', () => {}));
   client.flushHeaders();
@@ -30,7 +32,9 @@ function signalOf(response) {
   return controller.signal;
 }
 
-const TEXT = range(5000).map((n) => `line ${n}\n`).join('');
+const TEXT = range(5000)
+  .map((n) => `line ${n}\n`)
+  .join('');
 
 for (const [place, sup] of Object.entries(sups)) {
   const convert = (incoming, outgoing) => pipeline(sup.stream(lines, streamed(incoming)), outgoing);
@@ -51,18 +55,23 @@ for (const [place, sup] of Object.entries(sups)) {
     t.strictSame([(await handled).code, (await body).code], ['Z_BUF_ERROR', 'ECONNRESET']);
   });
 
-  t.test(`${place}: a client that leaves while lines go both ways fails the call, and nothing else`, async (t) => {
-    const { client, response, handled } = await post(t, convert);
-    client.write(gzipSync(TEXT).subarray(0, -20));
-    await response;
-    client.destroy();
-    t.match(await handled, { code: /ECONNRESET|ERR_STREAM_/ });
-  });
+  t.test(
+    `${place}: a client that leaves while lines go both ways fails the call, and nothing else`,
+    async (t) => {
+      const { client, response, handled } = await post(t, convert);
+      client.write(gzipSync(TEXT).subarray(0, -20));
+      await response;
+      client.destroy();
+      t.match(await handled, { code: /ECONNRESET|ERR_STREAM_/ });
+    },
+  );
 
   t.test(`${place}: a client that leaves a download cancels the task`, async (t) => {
     const { file, has } = ledger(t);
     let stream;
-    const { client, response } = await post(t, (_, outgoing) => pipeline((stream = sup.stream(numbers, { size: 65_536, file })), outgoing));
+    const { client, response } = await post(t, (_, outgoing) =>
+      pipeline((stream = sup.stream(numbers, { size: 65_536, file })), outgoing),
+    );
     await response;
     client.destroy();
     await has('closed');
@@ -72,7 +81,12 @@ for (const [place, sup] of Object.entries(sups)) {
   t.test(`${place}: with a signal, it does so even while the task has nothing to send`, async (t) => {
     const { file, has } = ledger(t);
     const { client, response, handled } = await post(t, async (_, outgoing) => {
-      for await (const item of sup.stream(ending, { count: 1, end: 'wait', file }, { signal: signalOf(outgoing), grace: '1m' })) outgoing.write(`${item}`);
+      for await (const item of sup.stream(
+        ending,
+        { count: 1, end: 'wait', file },
+        { signal: signalOf(outgoing), grace: '1m' },
+      ))
+        outgoing.write(`${item}`);
     });
     await response;
     client.destroy();
@@ -85,30 +99,41 @@ for (const [place, sup] of Object.entries(sups)) {
     const read = async ({ upload, file }, { note }) => {
       for await (const chunk of upload) note(file, chunk);
     };
-    const { client, handled } = await post(t, (incoming) => sup.run(script, code(read, { upload: streamed(incoming), file })));
+    const { client, handled } = await post(t, (incoming) =>
+      sup.run(script, code(read, { upload: streamed(incoming), file })),
+    );
     client.write('part');
     await has('part');
     client.destroy();
     t.equal((await handled).code, 'ECONNRESET');
   });
 
-  t.test(`${place}: the handler can still answer when the task has failed halfway through an upload`, async (t) => {
-    const refuse = async (upload) => {
-      for await (const _ of upload) throw new Error('bad header');
-    };
-    const { client, response } = await post(t, async (incoming, outgoing) => {
-      const { message } = await failure(sup.run(script, code(refuse, streamed(incoming))));
-      outgoing.writeHead(400).end(message);
-    });
-    client.write('part');
-    const answer = await response;
-    t.strictSame([answer.statusCode, await text(answer)], [400, 'bad header']);
-  });
+  t.test(
+    `${place}: the handler can still answer when the task has failed halfway through an upload`,
+    async (t) => {
+      const refuse = async (upload) => {
+        for await (const _ of upload) throw new Error('bad header');
+      };
+      const { client, response } = await post(t, async (incoming, outgoing) => {
+        const { message } = await failure(sup.run(script, code(refuse, streamed(incoming))));
+        outgoing.writeHead(400).end(message);
+      });
+      client.write('part');
+      const answer = await response;
+      t.strictSame([answer.statusCode, await text(answer)], [400, 'bad header']);
+    },
+  );
 
-  t.test(`${place}: a client's response is a source too, whose connection is closed with the call`, async (t) => {
-    const { response, handled } = await post(t, (_, outgoing) => (outgoing.write('part'), once(outgoing, 'close')));
-    const peek = async (input, { first }) => String((await first(input)).value);
-    t.equal(await sup.run(script, code(peek, streamed(await response))), 'part');
-    await handled;
-  });
+  t.test(
+    `${place}: a client's response is a source too, whose connection is closed with the call`,
+    async (t) => {
+      const { response, handled } = await post(
+        t,
+        (_, outgoing) => (outgoing.write('part'), once(outgoing, 'close')),
+      );
+      const peek = async (input, { first }) => String((await first(input)).value);
+      t.equal(await sup.run(script, code(peek, streamed(await response))), 'part');
+      await handled;
+    },
+  );
 }

@@ -22,7 +22,8 @@ export class TransferredStreams {
     if (!parcel) return;
     const guard: Guard = {
       read: (step) => this.#unlessGone(task, step),
-      write: (step) => (this.#gone ? Promise.reject(cutShort(task, this.#gone)) : this.#unlessGone(task, step())),
+      write: (step) =>
+        this.#gone ? Promise.reject(cutShort(task, this.#gone)) : this.#unlessGone(task, step()),
     };
     for (const [index, item] of (parcel.transferList as object[]).entries()) {
       const guarded = guardedOf(item, guard);
@@ -52,16 +53,7 @@ export class TransferredStreams {
 function guardedOf(item: object, guard: Guard): object {
   if (item instanceof ReadableStream) return readable(item, guard);
   if (item instanceof WritableStream) return writable(item, guard);
-  if (!(item instanceof TransformStream)) return item;
-  // Its sides are wrapped only when they are asked for, as a stream that is locked could not be transferred on.
-  const lazily = <Side>(make: () => Side, side?: Side): PropertyDescriptor => ({
-    get: () => (side ??= make()),
-  });
-  const sides = { readable: item.readable, writable: item.writable };
-  return Object.defineProperties(item, {
-    readable: lazily(() => readable(sides.readable, guard)),
-    writable: lazily(() => writable(sides.writable, guard)),
-  });
+  return item instanceof TransformStream ? transform(item, guard) : item;
 }
 
 function readable(stream: ReadableStream<unknown>, guard: Guard): ReadableStream<unknown> {
@@ -86,6 +78,32 @@ function writable(stream: WritableStream<unknown>, guard: Guard): WritableStream
     close: () => guard.write(() => writer.close()),
     abort: (reason) => writer.abort(reason),
   });
+}
+
+/** As in any transform, a reader that is behind holds back the writes, and not the output of what has been written. */
+function transform(stream: TransformStream<unknown, unknown>, guard: Guard): TransformStream {
+  const reader = readable(stream.readable, guard).getReader();
+  const writer = writable(stream.writable, guard).getWriter();
+  let copied: Promise<void>;
+  let flushing = false;
+  const copy = async (controller: TransformStreamDefaultController): Promise<void> => {
+    for (let read = await reader.read(); !read.done; read = await reader.read())
+      controller.enqueue(read.value);
+    if (!flushing) controller.terminate();
+  };
+  const transformer = {
+    start(controller: TransformStreamDefaultController) {
+      copied = copy(controller).catch((error: unknown) => controller.error(error));
+    },
+    transform: (chunk: unknown) => writer.write(chunk),
+    async flush() {
+      flushing = true;
+      await writer.close();
+      await copied;
+    },
+    cancel: (reason: unknown) => void Promise.allSettled([reader.cancel(reason), writer.abort(reason)]),
+  };
+  return new TransformStream(transformer);
 }
 
 function cutShort(task: string, worker: string): SupervisorError {

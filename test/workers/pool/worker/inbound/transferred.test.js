@@ -18,22 +18,66 @@ const transform = (_, { transfer }) => {
   const stream = new TransformStream({ transform: (n, controller) => controller.enqueue(n * 2) });
   return transfer(stream, [stream]);
 };
-const crash = (sup) => failure(sup.run(script, code(() => process.exit(1))));
+const crash = (sup) =>
+  failure(
+    sup.run(
+      script,
+      code(() => process.exit(1)),
+    ),
+  );
 
 t.test('a web stream of any kind works for as long as its thread lives', async (t) => {
   const sup = await start(t, on('thread'));
   t.strictSame(await drain((await sup.run(script, code(readable, [100]))).stream), { items: range(100) });
-  t.match(await drain((await sup.run(script, code(readable, [1, 'fail']))).stream), { error: { message: 'broken' } });
+  t.match(await drain((await sup.run(script, code(readable, [1, 'fail']))).stream), {
+    error: { message: 'broken' },
+  });
   await ReadableStream.from(range(3)).pipeTo(await sup.run(script, code(writable)));
-  t.strictSame(await until(() => sup.run(script, code(() => globalThis.written?.length === 3 && globalThis.written))), range(3));
-  t.strictSame(await drain(ReadableStream.from(range(3)).pipeThrough(await sup.run(script, code(transform)))), { items: [0, 2, 4] });
+  t.strictSame(
+    await until(() =>
+      sup.run(
+        script,
+        code(() => globalThis.written?.length === 3 && globalThis.written),
+      ),
+    ),
+    range(3),
+  );
+  t.strictSame(
+    await drain(ReadableStream.from(range(3)).pipeThrough(await sup.run(script, code(transform)))),
+    { items: [0, 2, 4] },
+  );
+});
+
+t.test('a transform that is not read takes only so much, and one that is left is cancelled', async (t) => {
+  const sup = await start(t, on('thread'));
+  let made = 0;
+  let cancelled = false;
+  const source = new ReadableStream({
+    pull: (controller) => controller.enqueue(made++),
+    cancel: () => void (cancelled = true),
+  });
+  for await (const _ of source.pipeThrough(await sup.run(script, code(transform)))) {
+    for (const _ of range(100))
+      await sup.run(
+        script,
+        code((_, { sleep }) => sleep(0)),
+      );
+    break;
+  }
+  await until(() => cancelled);
+  t.ok(made < 30, `${made} were taken`);
 });
 
 t.test('each fails when the thread dies, whether it is waiting then or is used later', async (t) => {
   const sup = await start(t, on('thread'));
   const run = (body, input) => sup.run(script, code(body, input));
   const waiting = drain((await run(readable, [0, 'wait'])).stream);
-  const [{ stream }, sink, both, unused] = [await run(readable, [100]), await run(writable), await run(transform), await run(readable, [100])];
+  const [{ stream }, sink, both, unused] = [
+    await run(readable, [100]),
+    await run(writable),
+    await run(transform),
+    await run(readable, [100]),
+  ];
   await crash(sup);
   t.match((await waiting).error, CUT_SHORT);
   t.match((await drain(stream)).error, CUT_SHORT);
@@ -50,7 +94,10 @@ t.test('or retires', async (t) => {
 
 t.test('a write or a close that the dead thread never took does not succeed', async (t) => {
   const sup = await start(t, on('thread'));
-  const writers = [(await sup.run(script, code(writable))).getWriter(), (await sup.run(script, code(writable))).getWriter()];
+  const writers = [
+    (await sup.run(script, code(writable))).getWriter(),
+    (await sup.run(script, code(writable))).getWriter(),
+  ];
   await crash(sup);
   await sup.stop();
   t.match(await failure(writers[0].write('lost')), CUT_SHORT);
@@ -60,25 +107,39 @@ t.test('a write or a close that the dead thread never took does not succeed', as
 t.test('one that had finished does not fail', async (t) => {
   const sup = await start(t, on('thread'));
   const finished = (_, { transfer }) => {
-    const stream = new ReadableStream({ start: (controller) => (controller.enqueue('only'), controller.close()) });
-    globalThis.finished = stream;
+    const stream = new ReadableStream({
+      start: (controller) => (controller.enqueue('only'), controller.close()),
+    });
     return transfer(stream, [stream]);
   };
   const stream = await sup.run(script, code(finished));
-  await until(() => sup.run(script, code(() => !globalThis.finished.locked)));
+  const reader = stream.getReader();
+  t.equal((await reader.read()).value, 'only');
+  // Its end follows by itself, in a few turns of the thread's event loop.
+  for (const _ of range(5))
+    await sup.run(
+      script,
+      code((_, { sleep }) => sleep(0)),
+    );
   await crash(sup);
   await sup.stop();
-  t.strictSame(await drain(stream), { items: ['only'] });
+  t.equal((await reader.read()).done, true);
 });
 
-for (const [kind, child] of Object.entries({ readable: code(readable, [1, 'wait']), writable: code(writable), transform: code(transform) }))
+for (const [kind, child] of Object.entries({
+  readable: code(readable, [1, 'wait']),
+  writable: code(writable),
+  transform: code(transform),
+}))
   t.test(`a ${kind} stream fails for a parent in another worker too`, async (t) => {
-    const sup = await start(t, { pools: { thread: { size: 1 }, brief: { isolation: 'thread', maxTasks: 1 } } });
+    const sup = await start(t, {
+      pools: { thread: { size: 1 }, brief: { isolation: 'thread', maxTasks: 1 } },
+    });
     const parent = async (child, { ctx, drain, script }) => {
       const result = await ctx.run(script, child, { pool: 'brief' });
       const endless = new ReadableStream({ pull: (controller) => controller.enqueue(1) });
       if (result instanceof WritableStream) return endless.pipeTo(result).catch((error) => error.message);
       return (await drain(result.stream ?? endless.pipeThrough(result))).error.message;
     };
-    t.match(await sup.run(script, code(parent, child), { isolation: 'thread', timeout: '8s' }), /cut short/);
+    t.match(await sup.run(script, code(parent, child), { isolation: 'thread' }), /cut short/);
   });
