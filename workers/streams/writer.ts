@@ -44,9 +44,9 @@ export class Writer implements Flow {
           await wait((this.#changed = deferred()).promise);
           continue;
         }
-        const { done, value } = await cursor.next();
-        if (done) return;
-        this.#send(value);
+        const next = await cursor.next();
+        if (next.done) return;
+        this.#send(next.value);
         if (stint.spent()) await stint.rest();
       }
     } catch (error) {

@@ -95,7 +95,7 @@ for (const place of ['inline', 'thread'])
     const stream = sup.stream(script, code(tick), { ...ONE, timeout: 200 });
     const error = await failure(
       (async () => {
-        for await (const _ of stream) await sleep(30);
+        for (;;) await Promise.all([first(stream), sleep(30)]);
       })(),
     );
     t.match(error, { code: 'ERR_TASK_TIMEOUT', message: /its timeout of 200ms/ });
@@ -105,7 +105,7 @@ t.test('a reader that is slow, and keeps reading, is no stall', async (t) => {
   const sup = await start(t, on('thread'));
   const stream = sup.stream(numbers, { size: 8 }, { stallTimeout: TIMEOUT });
   await first(stream);
-  for (const _ of range(40)) await Promise.all([first(stream), sleep(TIMEOUT / 30)]);
+  for (let turn = 0; turn < 40; turn++) await Promise.all([first(stream), sleep(TIMEOUT / 30)]);
   t.equal(stream.status, 'running');
   stream.cancel();
 });

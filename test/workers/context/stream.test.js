@@ -114,20 +114,18 @@ for (const [place, sup] of Object.entries(sups)) {
     for (const count of [3, Infinity]) {
       const stream = sup.stream(numbers, { count });
       if (count === 3) await stream.outcome;
-      for await (const _ of stream) break;
+      for await (const item of stream) if (item === 0) break;
       t.match(await drain(stream), { items: { length: 0 }, error: Error }, `of ${count}`);
     }
   });
 
   t.test(`${place}: any value is an item, and reads that overlap get them in order`, async (t) => {
     const values = [undefined, null, 0, '', new Map([[1, 2n]]), Buffer.alloc(0), Buffer.alloc(3 << 20, 1)];
-    const iterator = sup
-      .stream(
-        script,
-        code((values) => values, values),
-      )
-      [Symbol.asyncIterator]();
-    const results = await Promise.all(range(values.length + 1).map(() => iterator.next()));
+    const stream = sup.stream(
+      script,
+      code((values) => values, values),
+    );
+    const results = await Promise.all(range(values.length + 1).map(() => first(stream)));
     t.strictSame(
       results.map(({ done }) => done),
       [...values.map(() => false), true],

@@ -124,7 +124,7 @@ for (const [place, sup] of Object.entries(sups)) {
       script,
       code(() => {}, source),
     );
-    await failure(sup.run(gather, source, { signal: AbortSignal.abort() }));
+    await t.rejects(sup.run(gather, source, { signal: AbortSignal.abort() }), { code: 'ERR_TASK_CANCELLED' });
     t.strictSame(await sup.run(gather, source), { items: range(3) });
   });
 
@@ -167,7 +167,8 @@ for (const [place, sup] of Object.entries(sups)) {
       highWaterMark: { items: 2 },
       grace: '1m',
     });
-    for await (const _ of stream) {
+    for await (const line of stream) {
+      t.equal(line, 'line');
       await new Promise(setImmediate);
       break;
     }
@@ -261,7 +262,7 @@ t.test('streamed() takes only what has items', async (t) => {
 
 t.test('a Node stream that is offered to many calls gathers no listeners', async (t) => {
   const source = new PassThrough();
-  for (const _ of range(20)) streamed(source);
+  for (let turn = 0; turn < 20; turn++) streamed(source);
   t.equal(source.listenerCount('error'), 1);
 });
 
@@ -283,7 +284,7 @@ t.test('one stream can feed another, or a plain call, on a pool of one', async (
 
 t.test('leaving the last of a chain of streams cancels the first', async (t) => {
   const source = sups.thread.stream(ending, { count: 1, end: 'wait' });
-  for await (const _ of sups.thread.stream(pass, streamed(source))) break;
+  for await (const item of sups.thread.stream(pass, streamed(source))) if (item === 0) break;
   t.equal((await source.outcome).status, 'cancelled');
 });
 

@@ -112,7 +112,7 @@ for (const [place, sup] of Object.entries(sups)) {
     `${place}: the handler can still answer when the task has failed halfway through an upload`,
     async (t) => {
       const refuse = async (upload) => {
-        for await (const _ of upload) throw new Error('bad header');
+        for await (const chunk of upload) throw new Error(`bad ${chunk}`);
       };
       const { client, response } = await post(t, async (incoming, outgoing) => {
         const { message } = await failure(sup.run(script, code(refuse, streamed(incoming))));
@@ -120,7 +120,7 @@ for (const [place, sup] of Object.entries(sups)) {
       });
       client.write('part');
       const answer = await response;
-      t.strictSame([answer.statusCode, await text(answer)], [400, 'bad header']);
+      t.strictSame([answer.statusCode, await text(answer)], [400, 'bad part']);
     },
   );
 

@@ -76,7 +76,7 @@ for (const [place, sup] of Object.entries(sups))
     t.test(`${place}: so does a source of the task that reads it, in ${unit}`, async (t) => {
       const { file, lines } = ledger(t);
       const slowly = async (input, { ctx }) => {
-        for await (const _ of input) await ctx.receive();
+        for await (const item of input) await Promise.all([item, ctx.receive()]);
       };
       const call = sup.spawn(script, code(slowly, streamed(produce({ size, file }))), { highWaterMark });
       // The task takes one item before it waits for a message.

@@ -56,8 +56,9 @@ t.test('a transform that is not read takes only so much, and one that is left is
     pull: (controller) => controller.enqueue(made++),
     cancel: () => void (cancelled = true),
   });
-  for await (const _ of source.pipeThrough(await sup.run(script, code(transform)))) {
-    for (const _ of range(100))
+  for await (const item of source.pipeThrough(await sup.run(script, code(transform)))) {
+    t.equal(item, 0);
+    for (let turn = 0; turn < 100; turn++)
       await sup.run(
         script,
         code((_, { sleep }) => sleep(0)),
@@ -116,7 +117,7 @@ t.test('one that had finished does not fail', async (t) => {
   const reader = stream.getReader();
   t.equal((await reader.read()).value, 'only');
   // Its end follows by itself, in a few turns of the thread's event loop.
-  for (const _ of range(5))
+  for (let turn = 0; turn < 5; turn++)
     await sup.run(
       script,
       code((_, { sleep }) => sleep(0)),
