@@ -4,6 +4,7 @@ import { Fifo } from '../util/fifo.js';
 import { weigh } from '../util/weigh.js';
 import type { Flow, Sink, Source, Window } from '../values/streams.js';
 import { cannotCross, Sealed, unpack } from '../values/values.js';
+import { countGarbage } from './garbage.js';
 
 /** A slow reader gives credit this often, marks or no marks, so that it is not taken for one that has stopped. */
 const SIGN_OF_LIFE_MS = 20;
@@ -42,6 +43,7 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
     if (this.#end) return 0;
     const sealed = given instanceof Sealed;
     const size = sealed ? given.packed.size : weigh(given);
+    if (sealed) countGarbage(size);
     try {
       const value = sealed ? unpack(given.packed) : given;
       if (this.#waiting.size === 0) this.#items.push(value);

@@ -4,6 +4,7 @@ import { Stint } from '../../supervisor/base/stint.js';
 import { Fifo } from '../util/fifo.js';
 import type { Flow, Sink, Window } from '../values/streams.js';
 import type { Cursor } from './cursor.js';
+import { countGarbage } from './garbage.js';
 
 /** Credit is asked for this many times in each window, so that more is on its way before the window is full. */
 const MARKS = 4;
@@ -78,6 +79,7 @@ export class Writer implements Flow {
     if (this.#closed) return;
     const { sink, window } = this;
     const size = sink.item(value);
+    countGarbage(size);
     this.#sizes.push(size);
     this.#bytes += size;
     this.#spendCredits();

@@ -13,7 +13,8 @@ export const BY_THREAD_COPY: Crossing = { threads: true, move: false };
 export const BY_BYTES: Crossing = { threads: false, move: false };
 export const LENIENTLY: Crossing = { threads: false, move: false, lenient: true };
 
-const decoder = new Decoder();
+/** Undefined while it is at work: whoever receives a stream may unpack another value. */
+let idleDecoder: Decoder | undefined;
 /** Undefined while it is at work: a getter may pack another value. */
 let idleEncoder: Encoder | undefined;
 
@@ -42,14 +43,24 @@ function encode(value: unknown, crossing: Crossing, lent: boolean, isInput = fal
   }
 }
 
+function decode(packed: Packed, copy: boolean, receiver: Receiver | undefined): unknown {
+  const decoder = idleDecoder ?? new Decoder();
+  idleDecoder = undefined;
+  try {
+    return decoder.decode(packed, copy, receiver);
+  } finally {
+    idleDecoder = decoder;
+  }
+}
+
 /** The value, which may take over some of the snapshot's memory. So it is unpacked only once. */
 export function unpack(packed: Packed, receiver?: Receiver): unknown {
-  return packed.size === 0 ? undefined : decoder.decode(packed, false, receiver);
+  return packed.size === 0 ? undefined : decode(packed, false, receiver);
 }
 
 /** Like `unpack`, but a snapshot that was not moved stays fit for another use. */
 export function unpackCopy(packed: Packed, receiver?: Receiver): unknown {
-  return packed.size === 0 ? undefined : decoder.decode(packed, true, receiver);
+  return packed.size === 0 ? undefined : decode(packed, true, receiver);
 }
 
 /** A value that was packed by the worker that sent it. The host passes it on without opening it if it can. */

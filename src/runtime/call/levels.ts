@@ -38,9 +38,9 @@ export interface Lift {
   readonly count: number;
 }
 
-/** One stream may be the reader of another, which must not have taken its worker. */
+/** One stream may be the reader of another, which must not have taken its worker, or its children's. */
 export function liftOfStream(input: Packed): Lift {
-  return { by: STREAM_LEVEL * (input.streams ? 2 : 1), count: 0 };
+  return { by: STREAM_LEVEL * (input.streams ? 10 : 1), count: 0 };
 }
 
 interface Lifted {

@@ -154,6 +154,8 @@ export class CallUplink implements HostUplink {
       case 'receive':
         return this.inbox.take();
       case 'actor':
+        // A body on this thread has a context of its own, which tells streamed input who is handing it on.
+        if (this.executor.isolation === 'inline') return this.#callActor(request);
         return position.asCaller(() => this.#callActor(request));
       case 'exec':
         return (this.#execs ??= new Execs((program) => this.call.stopped(program))).request(request);

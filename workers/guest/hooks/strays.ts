@@ -1,6 +1,7 @@
 import { createHook } from 'node:async_hooks';
 import { toError } from '../../../supervisor/base/errors.js';
 import { contexts } from '../../context/context.js';
+import { isDismissal } from '../../context/dismissals.js';
 import type { ToHost } from '../../wire/to-host.js';
 import type { GuestAttempt } from '../attempt.js';
 import type { LoadedTasks } from '../loaded-tasks.js';
@@ -69,7 +70,7 @@ export function catchStrays(toHost: ToHost, worker: StrayedWorker): void {
   if (rejectionsAreFatal())
     process.on(
       'unhandledRejection',
-      (reason) => process.listenerCount('unhandledRejection') > 1 || report(reason),
+      (reason) => process.listenerCount('unhandledRejection') > 1 || isDismissal(reason) || report(reason),
     );
 
   const exit = process.exit.bind(process);

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { TaskContext } from '../../../../workers/context/context.js';
+import { dismissals } from '../../../../workers/context/dismissals.js';
 import type { ActorContext } from '../context.js';
 
 /** The context of one of a keyed actor's objects: that of its worker, with calls that end when the object does. */
@@ -27,7 +28,7 @@ export class KeyContext implements ActorContext {
   stop(reason: Error): void {
     if (this.#reason) return;
     const calls = this.#calls;
-    this.#reason = reason;
+    dismissals.add((this.#reason = reason));
     this.#calls = undefined;
     this.#stop?.abort(reason);
     calls?.abort(reason);
