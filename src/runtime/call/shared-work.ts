@@ -8,9 +8,10 @@ import type { Observer } from '../../../workers/context/dispatch.js';
 import { cancelled } from '../../../workers/task/errors.js';
 import type { Outcome, TaskEvent } from '../../../workers/task/execution.js';
 import { wouldWaitForEver } from '../admission/errors.js';
+import { awaitedBy, type Limited } from '../admission/limiter/claim.js';
+import { Lifter } from '../admission/limiter/lifter.js';
 import { DEFAULT_TERMS, type Route } from '../routing/route.js';
 import type { Call } from './call.js';
-import { familyOf } from './family.js';
 
 /** Makes the call that does the work. It has not begun. */
 type MakeWork = (shared: SharedWork) => Call;
@@ -25,13 +26,15 @@ export class SharedWorks {
    */
   routeFor(id: string, usual: Route, work: Route, input: unknown, make: MakeWork): Route {
     const real = work.executor!;
-    const executor: Executor = {
+    const executor: Executor & { work: Call | undefined } = {
+      work: undefined,
       name: real.name,
       isolation: real.isolation,
       crossing: undefined,
       width: (task, bytes) => real.width(task, bytes),
       submit: (attempt) => {
         const open = this.#open.get(id);
+        executor.work = open?.work;
         if (open) return open.join(attempt);
         const shared = new SharedWork(
           attempt,
@@ -39,6 +42,7 @@ export class SharedWorks {
           () => this.#open.get(id) === shared && this.#open.delete(id),
         );
         this.#open.set(id, shared);
+        executor.work = shared.work;
         shared.begin(input);
       },
       checkSend(task) {
@@ -61,8 +65,12 @@ export class SharedWork implements Observer, Placement {
   readonly brief: Brief;
   readonly number: number;
   readonly topLevel: boolean;
+  readonly work: Call;
   readonly #attempts = new Set<Attempt>();
-  readonly #work: Call;
+  /** How many callers each parent has. */
+  readonly #parents = new Map<Call, number>();
+  /** For callers in a deeper lane than the work. */
+  readonly #lifter = new Lifter<Attempt>(() => [this.work]);
 
   /** @param close Keeps further calls from joining it. */
   constructor(
@@ -71,25 +79,26 @@ export class SharedWork implements Observer, Placement {
     private readonly close: () => void,
   ) {
     ({ brief: this.brief, number: this.number, topLevel: this.topLevel } = first.job);
-    this.#work = make(this);
+    this.work = make(this);
+    this.work.lift(callerOf(first));
     this.#add(first);
   }
 
   begin(input: unknown): void {
-    this.#work.begin(input);
+    this.work.begin(input);
     // The callers are not quiet until it is, so that a parent's retry does not overlap it.
-    this.#work.whenReleased(() => this.#attempts.forEach((attempt) => attempt.gone()));
+    this.work.whenReleased(() => this.#attempts.forEach((attempt) => attempt.gone()));
   }
 
   join(attempt: Attempt): void {
     const caller = callerOf(attempt);
-    const circular = caller.waiters().includes(this.#work);
-    if (!circular) this.#add(attempt);
-    if (circular || (caller.parent && !this.#canGoOn())) {
-      this.#attempts.delete(attempt);
-      this.#canGoOn();
-      attempt.fail('rejected', wouldWaitForEver(caller.execution));
-    } else if (this.#work.state === 'running') attempt.started(now());
+    const circular = caller.waiters().includes(this.work);
+    if (!circular && (!this.#add(attempt) || this.#canGoOn())) {
+      if (this.work.state === 'running') attempt.started(now());
+      return;
+    }
+    if (!circular) this.#remove(attempt);
+    attempt.fail('rejected', wouldWaitForEver(caller.execution));
   }
 
   *callers(): Generator<Call> {
@@ -119,6 +128,7 @@ export class SharedWork implements Observer, Placement {
 
   settled(outcome: Outcome): void {
     this.close();
+    for (const attempt of this.#attempts) this.#lifter.remove(attempt);
     for (const caller of [...this.callers()]) caller.inherit(outcome);
   }
 
@@ -126,31 +136,55 @@ export class SharedWork implements Observer, Placement {
 
   abort(attempt: Attempt, reason: Error): void {
     if (this.#attempts.size > 1) {
-      this.#attempts.delete(attempt);
-      if (callerOf(attempt).parent) this.#canGoOn();
+      this.#remove(attempt);
       return attempt.gone();
     }
     this.close();
     // Work that has outrun its last caller's deadline counts against its breaker.
     const status = textOf(reason, 'code') === 'ERR_TASK_TIMEOUT' ? 'timeout' : 'cancelled';
-    if (this.#work.state !== 'settled') this.#work.stop(status, cancelled(attempt.name, reason));
+    if (this.work.state !== 'settled') this.work.stop(status, cancelled(attempt.name, reason));
   }
 
   kill(): void {
-    this.#work.hasten();
+    this.work.hasten();
   }
 
-  #add(attempt: Attempt): void {
+  /** Returns whether the work may now be keeping a place of some limit that it was not before. */
+  #add(attempt: Attempt): boolean {
+    const caller = callerOf(attempt);
+    const { level, lifts } = caller;
     this.#attempts.add(attempt);
     attempt.place(this);
-    this.#work.lift(callerOf(attempt));
+    if (level > this.work.level) this.#lifter.add(attempt, { level, lifts });
+    return this.#count(caller, 1) === 1 && holdsPlaces(caller);
+  }
+
+  #remove(attempt: Attempt): void {
+    const caller = callerOf(attempt);
+    this.#attempts.delete(attempt);
+    this.#lifter.remove(attempt);
+    if (this.#count(caller, -1) === 0 && holdsPlaces(caller)) this.#canGoOn();
+  }
+
+  /** Returns how many callers its parent has now. */
+  #count({ parent }: Call, change: number): number | undefined {
+    if (!parent) return undefined;
+    const count = (this.#parents.get(parent) ?? 0) + change;
+    if (count > 0) this.#parents.set(parent, count);
+    else this.#parents.delete(parent);
+    return count;
   }
 
   /** Its callers have changed. Whether all of it that a limit holds back can still expect its turn. */
   #canGoOn(): boolean {
-    const verdicts = familyOf(this.#work).map(
-      ({ route, claim }) => !claim || route.limiter!.reconsider(claim),
+    const verdicts = [...awaitedBy(new Set<Limited>([this.work]))].map(
+      ({ claim }) => !claim || claim.limiter.reconsider(claim),
     );
     return !verdicts.includes(false);
   }
+}
+
+/** Whether any call that waits for `caller` comes under a limit. */
+function holdsPlaces(caller: Call): boolean {
+  return caller.waiters().some(({ claim }) => claim !== undefined);
 }

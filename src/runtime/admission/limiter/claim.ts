@@ -17,12 +17,32 @@ export interface Floor {
 /** A call, as a limiter sees it. */
 export interface Limited extends Applicant, Floor {
   readonly key: string | undefined;
-  readonly executor: Executor;
+  /** That of a deduplicated call has the `work` that it waits for. */
+  readonly executor: Executor & { readonly work?: Limited | undefined };
+  readonly attempt: Attempt | undefined;
+  readonly children: Iterable<Limited> | undefined;
   claim: Claim | undefined;
   /** The calls that may be waiting for it: its ancestors, and any that share its work or theirs. */
   waiters(): Limited[];
   /** Has it and its descendants wait for workers no higher up than `floor`. */
   lift(floor: Floor): void;
+}
+
+/** `calls`, their descendants, the work that any of them shares, and so on down. The set may be added to meanwhile. */
+export function* awaitedBy(calls: Set<Limited>): Generator<Limited> {
+  for (const call of calls) {
+    yield call;
+    for (const child of call.children ?? []) calls.add(child);
+    if (call.executor.work) calls.add(call.executor.work);
+  }
+}
+
+/** A limiter, as whoever comes upon one of its claims sees it. */
+export interface ClaimKeeper {
+  /** The calls that have what a held-back call needs. */
+  holders(): Iterable<Limited>;
+  /** Looks at who waits for `claim`, if it is held back. False if they would wait for ever. */
+  reconsider(claim: Claim): boolean;
 }
 
 /** It lasts while it has `users`: calls, permits that have not come back, and failures that its breaker remembers. */
@@ -48,8 +68,6 @@ export class Claim implements Ranked, Linked<Claim> {
   attempt: Attempt | undefined = undefined;
   /** Whether it counts against its key's `maxQueue`. */
   queued = false;
-  /** Whether a call in a worker waits for the attempt that is held back. */
-  nested = false;
   /** It keeps this between attempts, so that its key's next call cannot overtake it. */
   hasKeyPlace = false;
   /** It gives this up between attempts, so that its backoff does not hold up other keys. */
@@ -59,6 +77,7 @@ export class Claim implements Ranked, Linked<Claim> {
 
   constructor(
     readonly call: Limited,
+    readonly limiter: ClaimKeeper,
     readonly task: Quota,
     readonly key: KeyState,
   ) {}

@@ -8,23 +8,25 @@ import { Line, Turns } from '../../../../workers/util/fair-queue.js';
 import { LinkedList } from '../../../../workers/util/linked-list.js';
 import { keyQueueFull, wouldWaitForEver } from '../errors.js';
 import type { Applicant, Stage } from '../stage.js';
-import { Claim, type Floor, type KeyState, type Limited } from './claim.js';
+import { Claim, type ClaimKeeper, type Floor, type KeyState, type Limited } from './claim.js';
 import { Expiries } from './expiries.js';
 import { Keys } from './keys.js';
+import { Lifter } from './lifter.js';
 import { Quota } from './quota.js';
 import type { WaitsFor } from './waits-for.js';
 
-/** A task that calls itself under a full limit could push its calls into ever deeper lanes, each with workers of its own. */
-const MOST_LIFTS = 8;
+/**
+ * Where a task calls itself, each call that is let through may be one more parent that needs a deeper lane and a worker.
+ * After this many lifts, the deepest calls go before all others, so that the parents that have workers can end.
+ */
+const MOST_LIFTS = 4;
+const BEFORE_ALL = 2 ** 900;
 
 /**
  * The one queue under all of a task's limits. An attempt waits here until the task and its key both have room, and then
  * takes from both at once, so that no key holds one thing while it waits for another. Keys take turns.
- *
- * A call that waits here may have ancestors that hold workers, while a call that holds a place waits for one of those
- * workers. So for as long as such a call waits, the holders are lifted to its lane.
  */
-export class Limiter implements Stage, Placement {
+export class Limiter implements Stage, Placement, ClaimKeeper {
   readonly guardsWork = true;
   readonly #quota: Quota;
   readonly #keys: Keys;
@@ -35,11 +37,10 @@ export class Limiter implements Stage, Placement {
   readonly #spentOfKeys: Expiries<KeyState> | undefined;
   /** Without a limit on keys, their calls wait in the pool, and `maxQueue` counts them there. */
   readonly #limitsKeys: boolean;
+  /** For those that are held back while their ancestors have workers. */
+  readonly #lifter = new Lifter<Claim>((claim) => (needsOnlyTime(claim) ? [] : this.holders()));
   #admitted = 0;
   #held = 0;
-  /** How many of those have a waiter in a worker, and the deepest lane that one has been in. */
-  #nested = 0;
-  #floor: Floor | undefined;
   #awake = false;
 
   /** @param home Where timers start, so that they do not hold on to some caller's AsyncLocalStorage. */
@@ -54,11 +55,11 @@ export class Limiter implements Stage, Placement {
     this.#keys = new Keys(task, perKey);
     this.#limitsKeys = isLimiting(perKey);
     this.#spentOfTask =
-      limit.rate && new Expiries(limit.rate.period, (quota) => (quota.returnPermit(), this.#wake()));
+      limit.rate && new Expiries(limit.rate.period, (quota) => (quota.returnPermit(true), this.#wake()));
     this.#spentOfKeys =
       perKey.rate &&
       new Expiries(perKey.rate.period, (key) => {
-        key.returnPermit();
+        key.returnPermit(true);
         this.#review(key);
         this.#keys.release(key);
       });
@@ -74,7 +75,7 @@ export class Limiter implements Stage, Placement {
     const call = applicant as Limited;
     const key = this.#keys.use(call.key);
     const { maxQueue = Infinity } = this.perKey;
-    const claim = new Claim(call, this.#quota, key);
+    const claim = new Claim(call, this, this.#quota, key);
     const full = key.queued >= maxQueue && (!this.#limitsKeys || this.holdsBack(claim));
     const answer = full ? keyQueueFull(this.task, call.key, maxQueue) : (key.breaker?.enter(call) ?? true);
     if (answer !== true) return (this.#keys.release(key), answer);
@@ -111,7 +112,7 @@ export class Limiter implements Stage, Placement {
     if (!this.holdsBack(claim)) return this.#admit(claim, attempt);
     const { call, key } = claim;
     claim.attempt = attempt;
-    claim.priority = attempt.priority;
+    claim.priority = call.lifts < MOST_LIFTS ? attempt.priority : BEFORE_ALL * call.level;
     claim.order = attempt.order;
     attempt.place(this);
     if (call.executor.queuedBytes) attempt.countIn(call.executor.queuedBytes);
@@ -125,21 +126,21 @@ export class Limiter implements Stage, Placement {
     attempt.fail('rejected', wouldWaitForEver(call.execution));
   }
 
-  /** Looks at who waits for `claim`, if it is held back. False if they would wait for ever. */
   reconsider(claim: Claim): boolean {
     if (!claim.attempt) return true;
     const { call } = claim;
     const waiters = call.waiters();
-    if (waiters.length === 0 && !claim.hasKeyPlace) return (this.waitsFor.remove(claim), true);
+    if (waiters.length === 0 && !claim.hasKeyPlace) return (this.#forget(claim), true);
     const claims = waiters.map((waiter) => waiter.claim);
-    if (!this.waitsFor.add(claim, claims) || call.lifts > MOST_LIFTS) return false;
-    if (!waiters.some(({ executor }) => executor.isolation !== 'inline')) return true;
-    if (!claim.nested) this.#nested++;
-    claim.nested = true;
-    if (call.level <= (this.#floor?.level ?? 0)) return true;
-    const floor = (this.#floor = { level: call.level, lifts: call.lifts });
-    for (const holder of [...this.#holders]) if (!claims.includes(holder)) holder.call.lift(floor);
-    return true;
+    const floor = floorOf(call, waiters);
+    if (floor.level > 0) this.home.runInAsyncScope(() => this.#lifter.add(claim, floor));
+    else this.#lifter.remove(claim);
+    return this.waitsFor.add(claim, claims);
+  }
+
+  *holders(): Generator<Limited> {
+    const hasPlaces = Math.min(this.#quota.concurrency, this.perKey.concurrency ?? Infinity) !== Infinity;
+    for (const { call, hasPermits } of this.#holders) if (hasPlaces || hasPermits) yield call;
   }
 
   started(claim: Claim): void {
@@ -154,7 +155,8 @@ export class Limiter implements Stage, Placement {
     claim.hasPermits = false;
     if (!reached) return (this.#quota.returnPermit(), key.returnPermit(), this.#review(key));
     if (!this.#spentOfTask && !this.#spentOfKeys) return;
-    if (this.#spentOfKeys) key.users++;
+    if (this.#spentOfTask) this.#quota.spendPermit();
+    if (this.#spentOfKeys) (key.spendPermit(), key.users++);
     this.home.runInAsyncScope(() => (this.#spentOfTask?.add(this.#quota), this.#spentOfKeys?.add(key)));
   }
 
@@ -187,7 +189,7 @@ export class Limiter implements Stage, Placement {
     this.#admitted++;
     if (this.#limitsKeys) this.#count(claim, false);
     this.#review(claim.key);
-    if (this.#floor) claim.call.lift(this.#floor);
+    if (this.#lifter.busy) this.home.runInAsyncScope(() => this.#lifter.lookSoon());
     claim.call.executor.submit(attempt);
   }
 
@@ -204,10 +206,14 @@ export class Limiter implements Stage, Placement {
     claim.attempt = undefined;
     claim.call.executor.holdBack?.(-1);
     this.#held--;
-    this.waitsFor.remove(claim);
-    if (claim.nested && --this.#nested === 0) this.#floor = undefined;
-    claim.nested = false;
+    this.#forget(claim);
     return attempt;
+  }
+
+  /** Nothing waits for it here any more. */
+  #forget(claim: Claim): void {
+    this.waitsFor.remove(claim);
+    this.#lifter.remove(claim);
   }
 
   #count(claim: Claim, queued: boolean): void {
@@ -238,4 +244,15 @@ export class Limiter implements Stage, Placement {
     }
     this.#awake = false;
   };
+}
+
+/** The lane below those of all its `waiters`. Its own is deeper still if it is a stream. */
+function floorOf({ level, lifts }: Limited, waiters: readonly Limited[]): Floor {
+  const below = waiters.reduce((deepest, waiter) => Math.max(deepest, waiter.level + 1), 0);
+  return { level: Math.min(level, below), lifts };
+}
+
+/** Whether it goes before all others, and the permits that it lacks are on their way back. */
+function needsOnlyTime({ priority, task, key, hasKeyPlace }: Claim): boolean {
+  return priority >= BEFORE_ALL && task.willAllow() && key.willAllow(hasKeyPlace);
 }

@@ -8,6 +8,8 @@ export class Quota {
   readonly concurrency: number;
   #places: number;
   #permits: number;
+  /** How many permits only time has to bring back. */
+  #spent = 0;
 
   constructor({ concurrency = Infinity, rate }: Limit) {
     this.concurrency = this.#places = concurrency;
@@ -19,6 +21,11 @@ export class Quota {
     return this.#permits > 0 && (hasPlace || this.#places > 0);
   }
 
+  /** Whether one may go by and by, though no other call starts or ends. */
+  willAllow(hasPlace = false): boolean {
+    return this.#permits + this.#spent > 0 && (hasPlace || this.#places > 0);
+  }
+
   take(hasPlace = false): void {
     this.#permits--;
     if (!hasPlace) this.#places--;
@@ -28,7 +35,12 @@ export class Quota {
     this.#places++;
   }
 
-  returnPermit(): void {
+  spendPermit(): void {
+    this.#spent++;
+  }
+
+  returnPermit(spent = false): void {
+    if (spent) this.#spent--;
     this.#permits++;
   }
 }
