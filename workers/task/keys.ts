@@ -1,6 +1,6 @@
 /** What tells one call of a task from another: its key, and the id by which it is deduplicated. */
 import { show, SupervisorError } from '../../supervisor/base/errors.js';
-import { invalidOption, type Rule } from '../../supervisor/base/options.js';
+import { misuse, type Rule } from '../../supervisor/base/options.js';
 
 /** A number is the same key as its digits. */
 export type Key = string | number;
@@ -12,9 +12,15 @@ function isKey(value: unknown): value is Key {
   return typeof value === 'string' ? value.length <= LONGEST : Number.isFinite(value);
 }
 
+/** It may be a secret, and messages go to logs and to health. */
+function showBadKey(value: unknown): string {
+  if (typeof value === 'string') return `a string of ${value.length} characters`;
+  return typeof value === 'bigint' ? 'a bigint' : show(value, -1);
+}
+
 export const key: Rule<string> = (value, name) => {
   if (isKey(value)) return String(value);
-  throw invalidOption(name, EXPECTED, value);
+  throw misuse(`Option "${name}" must be ${EXPECTED}; got ${showBadKey(value)}.`);
 };
 
 type Derive = (input: unknown) => unknown;
@@ -45,6 +51,6 @@ function keyFrom(
   const value = derive?.(input);
   if (value === undefined) return undefined;
   if (isKey(value)) return String(value);
-  const message = `The "${option}" function of task "${task}" must return ${EXPECTED}, or undefined; got ${show(value, -1)}.`;
+  const message = `The "${option}" function of task "${task}" must return ${EXPECTED}, or undefined; got ${showBadKey(value)}.`;
   throw new SupervisorError('ERR_INVALID_INPUT', message, { task });
 }

@@ -107,13 +107,15 @@ export class SharedWork implements Observer, Placement {
 
   // What the work says. The supervisor's listeners hear it once, as the news of the oldest caller.
 
-  started(): void {
-    for (const attempt of [...this.#attempts]) attempt.started(now());
-  }
-
   announce(news: News): void {
-    if (news.type === 'task.start' || news.type === 'task.end') return;
-    const [oldest, ...others] = [...this.callers()].filter(({ state }) => state !== 'settled');
+    if (news.type === 'task.end') return;
+    const live = [...this.#attempts].filter((attempt) => callerOf(attempt).state !== 'settled');
+    // A caller announces its own first start.
+    const starting = new Set(
+      news.type === 'task.start' ? live.filter(({ state }) => state === 'waiting') : [],
+    );
+    const [oldest, ...others] = live.filter((attempt) => !starting.has(attempt)).map(callerOf);
+    for (const attempt of starting) attempt.started(now());
     for (const { brief } of others) brief.tellHandles(brief.eventOf(news));
     oldest?.brief.announce(news);
   }

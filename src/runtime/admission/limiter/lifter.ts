@@ -62,7 +62,10 @@ export class Lifter<Waiter> {
     this.#timer = undefined;
     if (!this.busy) return;
     const began = now();
-    const [waiter, floor] = this.#waiters.get(Math.max(...this.#waiters.keys()))!.entries().next().value!;
+    const [waiter, floor] = this.#waiters
+      .get(Math.max(...this.#waiters.keys()))!
+      .entries()
+      .next().value!;
     for (const call of queuedUnder(this.awaited(waiter))) call.lift(floor);
     this.#leastMs = Math.max(SOONEST_MS, REST * (now() - began));
     this.#lookIn(Math.max(this.#leastMs, Math.min(LATEST_MS, 2 * this.#delayMs)));

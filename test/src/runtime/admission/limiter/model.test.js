@@ -30,8 +30,10 @@ function* overLimit(runs, { concurrency = Infinity, rate } = {}, whose) {
     const running = runs.filter((other) => other.row <= row && other.end >= row).length;
     if (running > concurrency) yield `call ${call.id} made ${running} at once for its ${whose}`;
     // Only those that are sure to be in the period, however long a thread was held up before it could write.
-    const within = rate && runs.filter((run) => run.notBefore >= notBefore && run.at < notBefore + rate.period);
-    if (within?.length > rate?.limit) yield `call ${call.id} began a period of ${within.length} for its ${whose}`;
+    const within =
+      rate && runs.filter((run) => run.notBefore >= notBefore && run.at < notBefore + rate.period);
+    if (within?.length > rate?.limit)
+      yield `call ${call.id} began a period of ${within.length} for its ${whose}`;
   }
 }
 
@@ -82,7 +84,10 @@ function* faultsOf(plan, rows, outcomes) {
     const { id, task } = plan.top[index];
     if (status === 'ok' && !plan.tasks[task].dedupe && !all.some(({ call }) => call.id === id))
       yield `call ${id} succeeded without running`;
-    if ((status === 'error' && error.message !== 'planned') || (status === 'rejected' && error.code !== 'ERR_LIMIT'))
+    if (
+      (status === 'error' && error.message !== 'planned') ||
+      (status === 'rejected' && error.code !== 'ERR_LIMIT')
+    )
       yield `call ${id} failed: ${error.stack}`;
   }
 }
@@ -103,26 +108,35 @@ async function play(sup, { tasks, top }, log) {
 }
 
 function isIdle({ limits, pools, tasks }) {
-  const counts = [...limits, ...pools, tasks].flatMap(({ admitted, queued, keys }) => [admitted, queued, keys]);
+  const counts = [...limits, ...pools, tasks].flatMap(({ admitted, queued, keys }) => [
+    admitted,
+    queued,
+    keys,
+  ]);
   return !counts.some(Boolean) && tasks.running === 0;
 }
 
 t.setTimeout(0);
 
-t.test('limits hold, keys take turns and keep their order, and every call settles', { timeout: 0 }, async (t) => {
-  const pools = { one: { isolation: 'thread', size: 1 }, two: { isolation: 'thread', size: 2 } };
-  let sup;
-  for (let seed = FIRST; seed < FIRST + RUNS; seed++) {
-    if ((seed - FIRST) % 10 === 0) {
-      await sup?.stop();
-      sup = await start(t, { pools, classify: { blockMs: Infinity, depth: 9 } });
+t.test(
+  'limits hold, keys take turns and keep their order, and every call settles',
+  { timeout: 0 },
+  async (t) => {
+    const pools = { one: { isolation: 'thread', size: 1 }, two: { isolation: 'thread', size: 2 } };
+    let sup;
+    for (let seed = FIRST; seed < FIRST + RUNS; seed++) {
+      if ((seed - FIRST) % 10 === 0) {
+        await sup?.stop();
+        sup = await start(t, { pools, classify: { blockMs: Infinity, depth: 9 } });
+      }
+      const plan = planOf(seed);
+      const log = newLog();
+      t.comment(`MODEL_SEED=${seed}`);
+      const outcomes = await play(sup, plan, log);
+      const about = { tasks: plan.tasks, limits: sup.health().limits.filter(({ keys }) => keys > 0) };
+      if (!outcomes) return t.fail(`seed ${seed} is deadlocked`, about);
+      await until(() => isIdle(sup.health()));
+      t.strictSame([...faultsOf(plan, readLog(log), outcomes)], [], `seed ${seed}`, about);
     }
-    const plan = planOf(seed);
-    const log = newLog();
-    const outcomes = await play(sup, plan, log);
-    const about = { tasks: plan.tasks, limits: sup.health().limits.slice(-5) };
-    if (!outcomes) return t.fail(`seed ${seed} is deadlocked`, about);
-    await until(() => isIdle(sup.health()));
-    t.strictSame([...faultsOf(plan, readLog(log), outcomes)], [], `seed ${seed}`, about);
-  }
-});
+  },
+);
