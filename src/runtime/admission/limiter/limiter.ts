@@ -156,7 +156,10 @@ export class Limiter implements Stage, Placement, ClaimKeeper {
     if (!reached) return (this.#quota.returnPermit(), key.returnPermit(), this.#review(key));
     if (!this.#spentOfTask && !this.#spentOfKeys) return;
     if (this.#spentOfTask) this.#quota.spendPermit();
-    if (this.#spentOfKeys) (key.spendPermit(), key.users++);
+    if (this.#spentOfKeys) {
+      key.spendPermit();
+      key.users++;
+    }
     this.home.runInAsyncScope(() => (this.#spentOfTask?.add(this.#quota), this.#spentOfKeys?.add(key)));
   }
 
