@@ -22,6 +22,12 @@ defineTask({
   run: (input) => input.tenant,
 });
 
+defineTask({
+  name: 'withContext',
+  key: (input: { tenant: string }) => input.tenant,
+  run: (input, ctx) => input.tenant.length + ctx.attempt,
+});
+
 const run = (input: { id: string }) => input.id;
 // @ts-expect-error The input has no such field.
 defineTask({ name: 'a', run, dedupe: (input) => input.hash });

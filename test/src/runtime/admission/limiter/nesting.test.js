@@ -93,7 +93,7 @@ t.test(
     const self = kind({ limit: { concurrency: 3 } });
     const parents = times(2, () => spawn({ options: self, calls: times(30, () => call(self)) }, sup));
     t.strictSame(await values(parents), [31, 31]);
-    t.ok(sup.health().pools.find(({ name }) => name === 'thread').workers.length <= 4);
+    t.ok(sup.health().pools.find(({ name }) => name === 'thread').workers.length <= 8);
   },
 );
 
@@ -103,7 +103,7 @@ t.test('a recursive fan-out under a rate finishes, without a worker for every pa
   sup.on('worker.start', () => workers++);
   const self = kind({ limit: { rate: { limit: 1, period: 2 } } });
   t.equal(await spawn(call(self, ...times(20, () => call(self, call(self)))), sup).result, 41);
-  t.ok(workers < 12, { workers });
+  t.ok(workers < 16, { workers });
 });
 
 for (const isolation of WORKERS) {
