@@ -24,8 +24,8 @@ defineTask({
 
 defineTask({
   name: 'withContext',
-  key: (input: { tenant: string }) => input.tenant,
-  run: (input, ctx) => input.tenant.length + ctx.attempt,
+  run: (input: { tenant: string }, ctx) => input.tenant.length + ctx.attempt,
+  key: (input) => input.tenant,
 });
 
 const run = (input: { id: string }) => input.id;
