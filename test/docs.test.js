@@ -56,6 +56,9 @@ t.test('a sample that is followed by its output prints that', async (t) => {
     'overload',
     'deploying',
     'operating',
+    'streams',
+    'keys',
+    'keyed-actors',
   ])
     t.ok(
       samples.some(([page]) => page === `docs/${guide}.md`),

@@ -197,6 +197,14 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     return waitersOf<Call>(this);
   }
 
+  /** The work that it shares has gone back to waiting, or has started again. */
+  mirror(state: 'queued' | 'running'): void {
+    if (this.state === 'settled' || this.state === state) return;
+    if (state === 'running') this.#tally.started(undefined);
+    else this.#tally.move(this.state, state);
+    this.state = state;
+  }
+
   /** Ends it as the work that it has shared has ended. */
   inherit({ status, value, error, attempts, worker, pool }: Outcome): void {
     if (this.state === 'settled') return;

@@ -114,7 +114,7 @@ export class Calls implements Dispatcher, CallHost<Call> {
       usual,
       work,
       input,
-      (shared) => new Call(this, task, options, shared, work, shared, key),
+      (shared, watched) => new Call(this, task, options, shared, watched, shared, key),
     );
     const call = new Call(this, task, { signal, deadline, metadata }, observer, route, origin);
     if (options.yields) call.settle('rejected', cannotShare(task.address.name));

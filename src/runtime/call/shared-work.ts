@@ -10,11 +10,12 @@ import type { Outcome, TaskEvent } from '../../../workers/task/execution.js';
 import { wouldWaitForEver } from '../admission/errors.js';
 import { awaitedBy, type Limited } from '../admission/limiter/claim.js';
 import { Lifter } from '../admission/limiter/lifter.js';
+import type { Stage } from '../admission/stage.js';
 import { DEFAULT_TERMS, type Route } from '../routing/route.js';
 import type { Call } from './call.js';
 
 /** Makes the call that does the work. It has not begun. */
-type MakeWork = (shared: SharedWork) => Call;
+type MakeWork = (shared: SharedWork, route: Route) => Call;
 
 /** The work that deduplicated calls have in progress. */
 export class SharedWorks {
@@ -38,6 +39,7 @@ export class SharedWorks {
         if (open) return open.join(attempt);
         const shared = new SharedWork(
           attempt,
+          work,
           make,
           () => this.#open.get(id) === shared && this.#open.delete(id),
         );
@@ -69,17 +71,21 @@ export class SharedWork implements Observer, Placement {
   readonly #attempts = new Set<Attempt>();
   /** How many callers each parent has. */
   readonly #parents = new Map<Call, number>();
+  /** Callers that stand for its abandoned code, one for each parent. */
+  readonly #abandoned = new Map<Call, Call>();
   /** For callers in a deeper lane than the work. */
   readonly #lifter = new Lifter<Attempt>(() => [this.work]);
 
   /** @param close Keeps further calls from joining it. */
   constructor(
     first: Attempt,
+    route: Route,
     make: MakeWork,
     private readonly close: () => void,
   ) {
     ({ brief: this.brief, number: this.number, topLevel: this.topLevel } = first.job);
-    this.work = make(this);
+    const last: Stage = { enter: () => true, released: () => this.#recover() };
+    this.work = make(this, { ...route, stages: [...route.stages, last] });
     this.work.lift(callerOf(first));
     this.#add(first);
   }
@@ -87,7 +93,10 @@ export class SharedWork implements Observer, Placement {
   begin(input: unknown): void {
     this.work.begin(input);
     // The callers are not quiet until it is, so that a parent's retry does not overlap it.
-    this.work.whenReleased(() => this.#attempts.forEach((attempt) => attempt.gone()));
+    this.work.whenReleased(() => {
+      if (this.work.abandoned > 0) this.#abandon();
+      for (const attempt of this.#attempts) attempt.gone();
+    });
   }
 
   join(attempt: Attempt): void {
@@ -116,6 +125,8 @@ export class SharedWork implements Observer, Placement {
     );
     const [oldest, ...others] = live.filter((attempt) => !starting.has(attempt)).map(callerOf);
     for (const attempt of starting) attempt.started(now());
+    if (news.type === 'task.start' || news.type === 'task.retry')
+      for (const attempt of live) callerOf(attempt).mirror(news.type === 'task.start' ? 'running' : 'queued');
     for (const { brief } of others) brief.tellHandles(brief.eventOf(news));
     oldest?.brief.announce(news);
   }
@@ -149,6 +160,15 @@ export class SharedWork implements Observer, Placement {
 
   kill(): void {
     this.work.hasten();
+  }
+
+  #abandon(): void {
+    for (const caller of this.callers()) if (caller.parent) this.#abandoned.set(caller.parent, caller);
+    for (const caller of this.#abandoned.values()) caller.abandon(caller);
+  }
+
+  #recover(): void {
+    for (const caller of this.#abandoned.values()) caller.stopped(caller);
   }
 
   /** Returns whether the work may now be keeping a place of some limit that it was not before. */

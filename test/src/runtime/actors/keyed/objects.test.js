@@ -215,3 +215,16 @@ t.test('a call that times out and then ends costs only its own object', async (t
   t.strictSame(await list('other').add(2), [1, 2]);
   t.equal(census().workersLost, 0);
 });
+
+t.test('a background loop that ends with the abort costs no other object its worker', async (t) => {
+  const { list, run, noted, census } = await withLists(t, { keyed: { maxActive: 2 } });
+  await run('looping', ({ ctx, sleep }) => void sleep(2 ** 30, 0, { signal: ctx.signal }));
+  await list('kept').add(1);
+  await list('new').add(1);
+  await noted('disposed looping');
+  t.strictSame(await list('kept').add(2), [1, 2]);
+  t.equal(census().workersLost, 0);
+
+  await run('kept', () => void Promise.reject(new Error('A real fault.')));
+  await until(() => census().workersLost === 1);
+});
