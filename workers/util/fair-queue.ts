@@ -62,44 +62,64 @@ export interface Keyed extends Ranked {
   readonly key: string | undefined;
 }
 
-/** A priority queue in which keys take turns. One key's items leave in their order, and a key with none leaves nothing behind. */
+/**
+ * A priority queue in which keys take turns. One key's items leave in their order, and a key with none leaves nothing
+ * behind. While no item has a key there are no turns to keep, and it costs what one line does.
+ */
 export class FairQueue<Item extends Keyed> {
   size = 0;
   readonly #plain = new Line<Item>();
   readonly #keyed = new Map<string, Line<Item>>();
   readonly #turns: Turns<Item>;
+  /** Only then is the plain line among the turns. */
+  #hasKeys = false;
 
-  constructor(counter?: TurnCounter) {
+  constructor(private readonly counter = new TurnCounter()) {
     this.#turns = new Turns(counter);
   }
 
   /** The rank of the line whose turn it is. */
   get turn(): Ranked | undefined {
-    return this.#turns.next;
+    if (this.#hasKeys || this.size === 0) return this.#turns.next;
+    this.#plain.priority = this.#plain.peek()!.priority;
+    return this.#plain;
   }
 
   peek(): Item | undefined {
-    return this.#turns.next?.peek();
+    return (this.#hasKeys ? this.#turns.next! : this.#plain).peek();
   }
 
   push(item: Item): void {
+    const { key } = item;
+    if (key === undefined && !this.#hasKeys) {
+      if (this.size++ === 0) this.#plain.order = this.counter.arrive();
+      return this.#plain.push(item);
+    }
+    if (!this.#hasKeys) this.#turns.update(this.#plain);
+    this.#hasKeys = true;
     const line = this.#lineOf(item) ?? new Line<Item>();
-    if (line.size === 0 && item.key !== undefined) this.#keyed.set(item.key, line);
+    if (line.size === 0 && key !== undefined) this.#keyed.set(key, line);
     line.push(item);
     this.size++;
     this.#turns.update(line);
   }
 
   pop(): Item | undefined {
-    const line = this.#turns.next;
-    return line && this.#left(this.#turns.serve(line), line);
+    if (this.size === 0) return undefined;
+    if (this.#hasKeys) {
+      const line = this.#turns.next!;
+      return this.#left(this.#turns.serve(line), line);
+    }
+    this.size--;
+    this.#plain.order = this.counter.goBack();
+    return this.#plain.pop();
   }
 
   /** Its key keeps its turn. Returns false if the item is not in the queue. */
   remove(item: Item): boolean {
     const line = this.#lineOf(item);
     if (!line?.remove(item)) return false;
-    this.#turns.update(line);
+    if (this.#hasKeys) this.#turns.update(line);
     this.#left(item, line);
     return true;
   }
@@ -110,7 +130,10 @@ export class FairQueue<Item extends Keyed> {
 
   #left(item: Item, line: Line<Item>): Item {
     this.size--;
-    if (line.size === 0 && item.key !== undefined) this.#keyed.delete(item.key);
+    if (line.size > 0 || item.key === undefined) return item;
+    this.#keyed.delete(item.key);
+    this.#hasKeys = this.#keyed.size > 0;
+    if (!this.#hasKeys) this.#turns.update(this.#plain, false);
     return item;
   }
 }

@@ -81,18 +81,31 @@ export function unseal(value: unknown): unknown {
 }
 
 /** `pack`, throwing `ERR_NOT_CLONEABLE` or `ERR_LIMIT`. */
-export const packAs = packer(false, false);
-/** The same for `lend`. */
-export const lendAs = packer(true, false);
-/** The same for an input, which may hold streams. */
-export const packInput = packer(false, true);
+export function packAs(task: string, root: string, value: unknown, crossing: Crossing): Packed {
+  return repackAs(task, root, value, crossing, false, false);
+}
 
-function packer(lent: boolean, isInput: boolean) {
-  return (task: string, root: string, value: unknown, crossing: Crossing): Packed => {
-    try {
-      return repack(value, crossing, lent, isInput);
-    } catch (thrown) {
-      throw cannotCross(task, root, thrown);
-    }
-  };
+/** The same for `lend`. */
+export function lendAs(task: string, root: string, value: unknown, crossing: Crossing): Packed {
+  return repackAs(task, root, value, crossing, true, false);
+}
+
+/** The same for an input, which may hold streams. */
+export function packInput(task: string, root: string, value: unknown, crossing: Crossing): Packed {
+  return repackAs(task, root, value, crossing, false, true);
+}
+
+function repackAs(
+  task: string,
+  root: string,
+  value: unknown,
+  crossing: Crossing,
+  lent: boolean,
+  isInput: boolean,
+): Packed {
+  try {
+    return repack(value, crossing, lent, isInput);
+  } catch (thrown) {
+    throw cannotCross(task, root, thrown);
+  }
 }

@@ -53,7 +53,7 @@ export function routeReports(
       const attempt = tickets.get(ticket);
       let value: unknown;
       try {
-        if (attempt) transferred.guard(attempt.name, packed);
+        if (attempt && packed.moved) transferred.guard(attempt.name, packed);
         if (attempt) value = ending === Ending.Returned ? resultOf(attempt, packed) : unpack(packed);
       } catch (thrown) {
         ending = Ending.BadOutput;
