@@ -38,7 +38,13 @@ export type { Mapping, MapOptions, MapOutcome } from '../workers/context/map.js'
 export type { TaskStream } from '../workers/context/stream.js';
 export type { Key } from '../workers/task/keys.js';
 export type { BreakerOptions, LimitOptions, PerKeyOptions, Rate } from '../workers/task/limits.js';
-export type { CallOptions, Hints, PolicyOptions, RetryOptions } from '../workers/task/policy.js';
+export type {
+  CallOptions,
+  Hints,
+  PolicyOptions,
+  RetryOptions,
+  TaskPolicyOptions,
+} from '../workers/task/policy.js';
 export type { PoolHealth, WorkerHealth } from '../workers/attempt/pool-health.js';
 export type { Inspection } from '../workers/pool/inspection.js';
 export type { PoolOptions } from '../workers/pool/options.js';
@@ -51,6 +57,7 @@ export type { CpuProfile } from './runtime/inspect.js';
 export type { FailureGroup } from './runtime/observe/failure-groups.js';
 export type { Health, KeyedActorHealth, LimitHealth, RunningTask } from './runtime/observe/health.js';
 export type { BroadcastOptions, PoolControl } from './runtime/pool-control.js';
+export type { PoolFactory } from './runtime/pools.js';
 export type { Logger } from './runtime/observe/logs.js';
 export type { SupervisorEvent } from './runtime/observe/events.js';
 export type { Supervisor, SupervisorOptions } from './supervisor.js';

@@ -5,8 +5,7 @@ import { httpDispatcher, type HttpDispatcher } from '../shared/dispatch/option.j
 import { ticketFor } from '../shared/dispatch/tickets.js';
 import { bearerToken } from '../shared/http-guard.js';
 import { passedToTask } from '../shared/task-options.js';
-import type { TaskPolicyOptions } from '../extension.js';
-import { defineTask, type Task } from '../index.js';
+import { defineTask, type Task, type TaskPolicyOptions } from '../index.js';
 import { httpUrl } from './address.js';
 import { INPUT } from './client/input.js';
 import { remoteAgents } from './client/service.js';

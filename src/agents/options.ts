@@ -8,7 +8,7 @@ import {
   rule,
   text,
 } from '../../supervisor/base/options.js';
-import type { TaskPolicyOptions } from '../extension.js';
+import type { TaskPolicyOptions } from '../index.js';
 import { passedToTask } from '../shared/task-options.js';
 import { languageModel, modelSettings, type ModelSettings } from './models/model.js';
 import { parseOutputs, type Output } from './run/outputs.js';

@@ -1,6 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { TaskPolicyOptions } from '../extension.js';
-import type { Task, TaskContext } from '../index.js';
+import type { Task, TaskContext, TaskPolicyOptions } from '../index.js';
 import type { Message, MessageInput } from './run/messages.js';
 import type { LanguageModel, ModelSettings } from './models/model.js';
 import type { Toolset } from './tools/toolset.js';

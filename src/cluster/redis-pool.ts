@@ -1,5 +1,6 @@
 import { limit, megabytes } from '../../supervisor/base/options.js';
-import { defaultQueueMb, definePool, type PoolFactory } from '../extension.js';
+import { defaultQueueMb, definePool } from '../extension.js';
+import type { PoolFactory } from '../index.js';
 import { parseAddressed, type AddressOptions } from './redis/options.js';
 import { RedisPool } from './caller/pool.js';
 

@@ -41,6 +41,7 @@ export async function loadWorkflow<
   return defineWorkflow(compiled) as Task<unknown, never>;
 }
 
+/** @internal */
 export function defineWorkflow({ body, description }: Compiled): Task<unknown, object> {
   const attributes = { 'gen_ai.operation.name': 'invoke_workflow', 'gen_ai.workflow.name': body.name };
   return defineTaskWith({ paced: true, span: { name: `invoke_workflow ${body.name}`, attributes } })({

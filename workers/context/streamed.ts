@@ -25,7 +25,7 @@ export function streamed<Item>(items: AsyncIterable<Item> | Iterable<Item>): Asy
   return new Streamed(() => items, contexts.getStore()?.execution.id) as AsyncIterable<Item>;
 }
 
-/** What task `name` gets for `source`. `waits` are those of its attempt, where the asynchronous context would not tell. */
+/** What task `name` gets for `source`. `waits` are those of its attempt, where the asynchronous context would not tell. @internal */
 export function received(
   name: string,
   source: Source,
@@ -43,7 +43,7 @@ interface Recipient {
   readonly policy: { readonly highWaterMark: Window };
 }
 
-/** A copy of such an input, with its streams ready to be read. With a `crossing`, their items are copied too. */
+/** A copy of such an input, with its streams ready to be read. With a `crossing`, their items are copied too. @internal */
 export function openInput(packed: Packed, { name, brief, policy }: Recipient, crossing?: Crossing): unknown {
   const { streams } = packed;
   if (!streams) return unpackCopy(packed);

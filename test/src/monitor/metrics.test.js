@@ -79,6 +79,19 @@ t.test('the figures are those of health()', async (t) => {
   for (const handle of gates) handle.cancel();
 });
 
+t.test('held calls and keyed objects are counted, and no key is named', async (t) => {
+  const { sup, url } = await monitored(t, { children: [{ id: 'counters', actor: counter, keyed: {} }] });
+  const limited = inline('limited', (_, ctx) => ctx.receive(), { perKey: { concurrency: 1 } });
+  const calls = [1, 2, 3].map(() => sup.spawn(limited, undefined, { key: 'tenant-x' }));
+  await sup.actor('counters', 'tenant-y').where();
+  await until(() => sup.health().keyedActors[0].active === 1);
+  const { body: text } = await get(`${url}/metrics`);
+  t.match(text, /^overtree_tasks_held\{task="limited".*\} 2$/m);
+  t.match(text, /^overtree_keyed_actor_objects\{.*\} 1$/m);
+  t.notMatch(text, /tenant-/);
+  for (const call of calls) call.cancel();
+});
+
 t.test('warnings are counted, and leave the status alone', async (t) => {
   const { sup, url } = await monitored(t);
   t.equal(await metric(url, 'warnings'), 0);
