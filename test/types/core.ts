@@ -2,13 +2,7 @@ import Fastify from 'fastify';
 import { createSupervisor, defineActor, defineChild, defineTask, importTask, transfer } from 'overtree';
 import pino from 'pino';
 import { z } from 'zod';
-
-type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-/** `is<T>()(value)` compiles only if the value's type is exactly T. */
-declare function is<Expected>(): <Actual>(
-  value: Actual,
-  ...mismatch: Equal<Actual, Expected> extends true ? [] : [never]
-) => void;
+import { is } from './is.js';
 
 const module = import.meta.url;
 const length = defineTask({ name: 'length', run: (text: string) => text.length });

@@ -1,11 +1,5 @@
 import { createSupervisor, defineActor, defineChild, defineTask, type Outcome } from 'overtree';
-
-type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-/** `is<T>()(value)` compiles only if the value's type is exactly T. */
-declare function is<Expected>(): <Actual>(
-  value: Actual,
-  ...mismatch: Equal<Actual, Expected> extends true ? [] : [never]
-) => void;
+import { is } from './is.js';
 
 const module = import.meta.url;
 const sup = await createSupervisor();

@@ -2,13 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createSupervisor, defineActor, defineTask, importTask, streamed, type TaskStream } from 'overtree';
-
-type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-/** `is<T>()(value)` compiles only if the value's type is exactly T. */
-declare function is<Expected>(): <Actual>(
-  value: Actual,
-  ...mismatch: Equal<Actual, Expected> extends true ? [] : [never]
-) => void;
+import { is } from './is.js';
 declare const request: IncomingMessage;
 declare const response: ServerResponse;
 
@@ -41,11 +35,11 @@ await pipeline(sup.stream(node), response);
 const relay = defineTask({ name: 'relay', run: (word: string, ctx) => ctx.stream(letters, word) });
 is<TaskStream<string>>()(sup.stream(relay, 'abc'));
 
-const store = defineActor({
+export const store = defineActor({
   name: 'store',
   module: import.meta.url,
   create: (_, ctx) => ({
-    add: (_rows: AsyncIterable<number>) => is<TaskStream<string>>()(ctx.stream(letters, 'abc')),
+    add: (rows: AsyncIterable<number>) => [rows, is<TaskStream<string>>()(ctx.stream(letters, 'abc'))].length,
   }),
 });
 await sup.actor<typeof store>('store').add(streamed([1]));
