@@ -1,6 +1,10 @@
+import { types } from 'node:util';
 import { afterPendingIo } from '../../../../supervisor/base/clock.js';
 import { SupervisorError } from '../../../../supervisor/base/errors.js';
 import type { Packed } from '../../../values/values.js';
+
+/** It takes milliseconds to load, and a test runner's sandbox may lack the globals. */
+const web = () => process.getBuiltinModule('node:stream/web');
 
 interface Guard {
   /** Settles as `step` does, or rejects once the worker has gone and what it had sent has been read. */
@@ -26,7 +30,7 @@ export class TransferredStreams {
         this.#gone ? Promise.reject(cutShort(task, this.#gone)) : this.#unlessGone(task, step()),
     };
     for (const [index, item] of (parcel.transferList as object[]).entries()) {
-      const guarded = guardedOf(item, guard);
+      const guarded = types.isArrayBuffer(item) ? item : guardedOf(item, guard);
       if (guarded === item) continue;
       (parcel.transferList as object[])[index] = guarded;
       for (const [at, object] of parcel.objects.entries()) if (object === item) parcel.objects[at] = guarded;
@@ -51,14 +55,14 @@ export class TransferredStreams {
 }
 
 function guardedOf(item: object, guard: Guard): object {
-  if (item instanceof ReadableStream) return readable(item, guard);
-  if (item instanceof WritableStream) return writable(item, guard);
-  return item instanceof TransformStream ? transform(item, guard) : item;
+  if (item instanceof web().ReadableStream) return readable(item, guard);
+  if (item instanceof web().WritableStream) return writable(item, guard);
+  return item instanceof web().TransformStream ? transform(item, guard) : item;
 }
 
 function readable(stream: ReadableStream<unknown>, guard: Guard): ReadableStream<unknown> {
   const reader = stream.getReader();
-  return new ReadableStream(
+  return new (web().ReadableStream)(
     {
       async pull(controller) {
         const { done, value } = await guard.read(reader.read());
@@ -73,7 +77,7 @@ function readable(stream: ReadableStream<unknown>, guard: Guard): ReadableStream
 
 function writable(stream: WritableStream<unknown>, guard: Guard): WritableStream<unknown> {
   const writer = stream.getWriter();
-  return new WritableStream({
+  return new (web().WritableStream)({
     write: (chunk) => guard.write(() => writer.write(chunk)),
     close: () => guard.write(() => writer.close()),
     abort: (reason) => writer.abort(reason),
@@ -103,7 +107,7 @@ function transform(stream: TransformStream<unknown, unknown>, guard: Guard): Tra
     },
     cancel: (reason: unknown) => void Promise.allSettled([reader.cancel(reason), writer.abort(reason)]),
   };
-  return new TransformStream(transformer);
+  return new (web().TransformStream)(transformer);
 }
 
 function cutShort(task: string, worker: string): SupervisorError {
