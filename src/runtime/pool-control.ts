@@ -99,6 +99,8 @@ export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open' 
       const packed = packAs(task.address.name, 'input', input, { ...pool.crossing, move: false });
       if (pools.serial)
         return [await call(task, new Sealed(packed), options, pools.executorOf(name), 0)] as never;
+      // The workers that are about to take over may have read what this is meant to replace.
+      if (pool.reloading) await pool.reloading;
       const all = pool.everyWorker(task);
       for (const place of all) if (servesBroadcasts(place.level)) place.replace();
       const places = all.filter(({ level }) => !servesBroadcasts(level));

@@ -1,9 +1,12 @@
+import { startTimer } from '../../supervisor/base/clock.js';
 import { formatDuration } from '../../supervisor/base/duration.js';
 import { settlesWithin } from '../../supervisor/base/wait.js';
 import type { Runtime } from './runtime.js';
 
 /** After the kills, how long teardowns get before they are left behind. */
 const LAST_WORDS_MS = 250;
+/** The share of a stop's timeout after which keyed actors save what they can, however far the drain has got. */
+const LET_GO_AT = 0.75;
 
 /** Stops everything in order. Without `drain`, calls are cancelled instead of awaited. */
 export async function shutDown(runtime: Runtime, timeout: number, drain: boolean): Promise<void> {
@@ -11,7 +14,10 @@ export async function shutDown(runtime: Runtime, timeout: number, drain: boolean
   const { live } = runtime.calls;
   live.hold('stopping', true);
   const orderly = stopInOrder(runtime, drain);
-  if (!(await settlesWithin(orderly, timeout))) {
+  const lastChance = startTimer(LET_GO_AT * timeout, () => tree.actors.letGo());
+  const inTime = await settlesWithin(orderly, timeout);
+  lastChance?.close();
+  if (!inTime) {
     lifecycle.advance('refusing');
     const killed = tree.root.kill();
     const reason = new Error(`The supervisor did not stop within ${formatDuration(timeout)}.`);

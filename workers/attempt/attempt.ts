@@ -1,7 +1,7 @@
 import { afterPendingIo, now, startTimer } from '../../supervisor/base/clock.js';
 import type { Timer } from '../../supervisor/base/timers.js';
 import type { Control, Observer } from '../context/dispatch.js';
-import type { Awaited } from '../streams/waits.js';
+import type { WaitNotice } from '../streams/waits.js';
 import type { Definition } from '../task/definition.js';
 import { stalled, timedOut } from '../task/errors.js';
 import type { FailureStatus, Seat, Status } from '../task/execution.js';
@@ -50,6 +50,8 @@ export interface Placement {
   readonly seat?: Seat | undefined;
   /** Set if the attempt has a worker to itself, whose silence is then its own. */
   readonly ping?: Ping | undefined;
+  /** Whether the host has yet to read some of what the worker has said, or is making it wait. */
+  readonly behind?: boolean;
   /** Has the worker interrupted, to see where the attempt is. Undefined if there is nothing of it to see. */
   look?(attempt: Attempt): Promise<Whereabouts> | undefined;
   /** Withdraws it, or signals it if it has started. Call `attempt.gone()` once it has stopped. */
@@ -66,6 +68,8 @@ export interface AttemptQueue extends Placement {
 }
 
 const LONGEST_CROSSING_MS = 30_000;
+/** A stream that has just been heard from has this long to say that it was kept waiting. */
+const WORD_MS = 50;
 /** With less grace than this, a worker would be dead before it had answered. It is asked this long before its kill. */
 const LEAD_MS = 30;
 
@@ -214,24 +218,27 @@ export class Attempt implements Keyed {
     this.#leadTimer = startTimer(lookAt - now(), () => this.lookAhead());
   }
 
-  /** Since time `at` its body has been waiting `on` one of its streams. Its timeout does not run meanwhile. */
-  pause(on: Awaited, at: number): void {
+  /** Its body has begun or ended a wait for one of its streams. Its timeout does not run meanwhile. */
+  waited({ on, at, briefMs }: WaitNotice): void {
     if (this.state !== 'running') return;
     const { stallTimeout } = this.job.policy;
+    const pauses = (this.#pauses ??= new Pauses());
+    pauses.end(at, briefMs);
     const leftMs = this.startedAt + this.#allowedMs - at;
     if (leftMs < 0) return this.timeOut();
     this.#timer?.close();
     this.#leadTimer?.close();
     this.#timer = this.#leadTimer = this.inquiry = undefined;
-    const pauses = (this.#pauses ??= new Pauses());
+    if (!on && leftMs !== Infinity) this.#timeOutIn(Math.max(at + leftMs - now(), WORD_MS));
+    if (!on) return this.watch();
     pauses.begin(at, stallTimeout, () => this.timeOut(stalled(this.name, on, stallTimeout)));
     const ping = this.#placement?.ping;
     if (ping && leftMs !== Infinity) pauses.watch(ping, leftMs, () => this.timeOut());
   }
 
-  resume(at: number): void {
-    this.#pauses?.end(at);
-    this.watch();
+  /** One of its items has come. */
+  yielded(): void {
+    (this.#pauses ??= new Pauses()).heardItem();
   }
 
   /** It is about to run out of time, and its worker will be killed too soon after that to be asked then. */
@@ -327,9 +334,12 @@ export class Attempt implements Keyed {
   }
 
   #timeOutIn(ms: number): void {
+    const items = this.#pauses?.items ?? 0;
     const expire = (): void => {
       if (this.#timer !== timer) return;
-      if (this.arriving) this.#timeOutIn(100);
+      // If this thread was held up, word of a wait may be on its way behind the items.
+      const flowing = this.#pauses && (this.#pauses.items > items || this.#placement?.behind);
+      if (this.arriving || flowing) this.#timeOutIn(flowing ? WORD_MS : 100);
       else this.timeOut();
     };
     const timer = (this.#timer = startTimer(ms, () => afterPendingIo(expire)));

@@ -11,12 +11,18 @@ export type Ping = (answered: () => void) => void;
 export class Pauses {
   /** Of those that are over. */
   ms = 0;
+  /** How many of the attempt's items have come. */
+  items = 0;
   #since: number | undefined;
   /** Replaced whenever a pause ends, which is how what was started for that pause knows to do nothing. */
   #timers: (Timer | undefined)[] = [];
 
   get paused(): boolean {
     return this.#since !== undefined;
+  }
+
+  heardItem(): void {
+    this.items++;
   }
 
   /** Calls `stalled` if it lasts for `stallMs`. */
@@ -45,7 +51,9 @@ export class Pauses {
     timers[1] = startRealTimer(Math.max(LEAST_PROBE_MS, leftMs / 8), probe);
   }
 
-  end(at: number): void {
+  /** `briefMs` are those of pauses that were over before they could be told of. */
+  end(at: number, briefMs = 0): void {
+    this.ms += briefMs;
     if (this.#since === undefined) return;
     this.ms += at - this.#since;
     this.#since = undefined;

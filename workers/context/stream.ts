@@ -2,7 +2,6 @@ import { deferred } from '../../supervisor/base/deferred.js';
 import { misuse } from '../../supervisor/base/options.js';
 import { Reader } from '../streams/reader.js';
 import { definitionOf } from '../task/definition.js';
-import { cancelled } from '../task/errors.js';
 import type { Outcome, Status } from '../task/execution.js';
 import { parseCallOptions } from '../task/policy.js';
 import { DEFAULT_WINDOW } from '../values/streams.js';
@@ -26,13 +25,10 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
   const { name } = definition.address;
   const outcome = deferred<Outcome<undefined>>();
   let status: TaskStream['status'] = 'queued';
-  let left: Error | undefined;
+  let latest: AsyncIterableIterator<unknown> | undefined;
   let settled = false;
 
-  const reader = new Reader(name, (cause) => {
-    left = cause ?? cancelled(name, 'its reader has left.');
-    control.cancel(cause ?? 'its reader has left.');
-  });
+  const reader = new Reader(name, (cause) => control.cancel(cause ?? 'its reader has left.'));
   const control = dispatcher.submit(
     definition,
     input,
@@ -56,12 +52,19 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
     },
     outcome: outcome.promise,
     cancel: (reason) => control.cancel(reason),
+    // A new iterator goes on from where the last had got to, which lets a caller look at the first item before it answers.
     [Symbol.asyncIterator]() {
-      // A second loop must not take what the first has cut short for the whole.
-      if (left) throw left;
-      if (reader.dropped)
-        throw misuse(`The stream of task "${name}" can be read only once, and its loop has been left.`);
-      return reader;
+      if (reader.spent) throw readTwice(name);
+      const iterator: AsyncIterableIterator<unknown> = (latest = {
+        next: () => (latest === iterator ? reader.next() : Promise.reject(readTwice(name))),
+        return: () => reader.return(),
+        [Symbol.asyncIterator]: () => iterator,
+      });
+      return iterator;
     },
   };
+}
+
+function readTwice(task: string): Error {
+  return misuse(`The stream of task "${task}" can be read only once, and another loop has read it.`);
 }

@@ -1,5 +1,6 @@
 /** Streamed input: what a caller wraps, and what a task gets. Both are one class, so a task can hand its input on to a child. */
 import { AsyncResource } from 'node:async_hooks';
+import { now } from '../../supervisor/base/clock.js';
 import { toError } from '../../supervisor/base/errors.js';
 import { invalidOption, misuse } from '../../supervisor/base/options.js';
 import { soon } from '../../supervisor/base/timers.js';
@@ -126,7 +127,11 @@ class Streamed implements AsyncIterable<unknown>, Streamable {
     );
     const forget = (): void => offs.forEach((off) => off());
     const read = async (): Promise<IteratorResult<unknown>> => {
-      const result = await cursor.next();
+      // A source on this thread runs its code here.
+      const began = now();
+      const next = cursor.next();
+      for (const waits of readers) waits.excuse(began);
+      const result = await next;
       if (result.done) forget();
       return result;
     };

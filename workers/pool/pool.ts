@@ -103,6 +103,15 @@ export class Pool implements ManagedPool {
     this.#reloads = new Reloads(this.name, this.#staffing, () => [...this.#tasks.values()]);
   }
 
+  get edition(): number {
+    return this.#reloads.count;
+  }
+
+  /** Resolves when the reloads that have been asked for are over, if any are not. */
+  get reloading(): Promise<void> | undefined {
+    return this.#reloads.inProgress;
+  }
+
   get maxResultMb(): number {
     return this.#plan.maxResultMb;
   }

@@ -6,6 +6,9 @@ import type { Worker } from './worker/worker.js';
 
 /** Rolls one pool's workers over to the code on disk: all of them, or none. */
 export class Reloads {
+  /** How many have succeeded. */
+  count = 0;
+  #unfinished = 0;
   #last: Promise<void> = Promise.resolve();
   /** One that has not begun. Whoever asks meanwhile shares it, as it will read what is on disk by then. */
   #waiting: Promise<void> | undefined;
@@ -18,7 +21,15 @@ export class Reloads {
   ) {}
 
   reload(): Promise<void> {
-    return (this.#waiting ??= this.#last = this.#last.catch(ignore).then(() => this.#rollOver()));
+    if (this.#waiting) return this.#waiting;
+    this.#unfinished++;
+    const next = this.#last.catch(ignore).then(() => this.#rollOver());
+    return (this.#waiting = this.#last = next.finally(() => this.#unfinished--));
+  }
+
+  /** Resolves when those that have been asked for are over, if any are not. */
+  get inProgress(): Promise<void> | undefined {
+    return this.#unfinished > 0 ? this.#last.catch(ignore) : undefined;
   }
 
   async #rollOver(): Promise<void> {
@@ -42,6 +53,7 @@ export class Reloads {
     // A task that has never loaded may do so now.
     for (const stats of this.tasks()) stats.forgive();
     staffing.succeed(old, recruits);
+    this.count++;
   }
 
   async #prepare(recruit: Worker): Promise<void> {

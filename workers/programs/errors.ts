@@ -1,5 +1,6 @@
 /** Messages reach health and logs, so they have no arguments, no environment, and only the end of standard error. */
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { SupervisorError, textOf } from '../../supervisor/base/errors.js';
 import type { Command } from './command.js';
@@ -79,8 +80,11 @@ function lastWords(stderr: string): string {
 function obstacle(code: string, file: string, cwd: string): string {
   if (['ENOENT', 'ENOTDIR', 'EACCES'].includes(code) && !isDirectory(cwd))
     return `its "cwd", ${printable(cwd)}, is not a directory`;
-  if (code === 'ENOENT' || code === 'ENOTDIR')
-    return /[/\\]/.test(file) ? 'there is no such file' : 'there is no such file on the PATH';
+  if (code === 'ENOENT' || code === 'ENOTDIR') {
+    if (!/[/\\]/.test(file)) return 'there is no such file on the PATH';
+    if (!existsSync(resolve(cwd, file))) return 'there is no such file';
+    return 'its interpreter is missing, or its "#!" line ends with a carriage return';
+  }
   if (code === 'EACCES') return 'it may not be executed';
   if (code === 'E2BIG') return 'its arguments and environment are too long';
   if (code === 'EMFILE' || code === 'ENFILE') return 'there are too few file descriptors';

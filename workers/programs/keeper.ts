@@ -4,14 +4,16 @@ import { ignore } from '../../supervisor/base/deferred.js';
 
 /**
  * Each line of its input lists the programs that are running. When that input ends, the host has died: it kills the
- * last that it was told of, with their groups, and then whatever carries the mark in `$1`.
+ * last that it was told of, with their groups, and then whatever is in their sessions or carries the mark in `$1`.
  */
 const SCRIPT = `
 trap '' HUP INT TERM
 while read -r line; do pids=$line; done
 for pid in $pids; do kill -KILL "-$pid" "$pid"; done
+sessions=$(echo none $pids | tr ' ' '|')
 for round in 1 2 3 4 5; do
-  found=$(echo /proc/[0-9]*/environ | xargs grep -lsF -- "$1")
+  found=$(echo /proc/[0-9]*/environ | xargs grep -lsF -- "$1"
+    echo /proc/[0-9]*/stat | xargs grep -lsE -- "[)] [^Z] [0-9]+ [0-9]+ ($sessions) ")
   [ -n "$found" ] || break
   for file in $found; do file=\${file#/proc/}; kill -KILL "\${file%/*}"; done
 done`;

@@ -31,9 +31,14 @@ export function hold(items: Items): void {
   emitter.off('error', ignore).on('error', ignore);
 }
 
+/** As in a `for await` loop, an item that is a promise is waited for. */
+async function* awaiting(items: Iterable<unknown>): AsyncGenerator<unknown, void> {
+  for (const item of items) yield await item;
+}
+
 /** An iterator over a generator, a Node stream or a web stream, which can be closed even while it waits for an item. */
 export class Cursor {
-  readonly #iterator: AsyncIterator<unknown> | Iterator<unknown>;
+  readonly #iterator: AsyncIterator<unknown>;
   #closing: Promise<void> | undefined;
 
   constructor(private readonly items: Items) {
@@ -44,9 +49,7 @@ export class Cursor {
         next: () => reader.read() as Promise<IteratorResult<unknown>>,
         return: async () => (await reader.cancel(), { done: true, value: undefined }),
       };
-    } else
-      this.#iterator =
-        Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
+    } else this.#iterator = Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : awaiting(items);
   }
 
   /** Whether it is a Node or web stream, which may go on cleaning up after `close` has resolved. */
@@ -54,7 +57,7 @@ export class Cursor {
     return isNodeStream(this.items) || 'getReader' in this.items;
   }
 
-  next(): Promise<IteratorResult<unknown>> | IteratorResult<unknown> {
+  next(): Promise<IteratorResult<unknown>> {
     return this.#iterator.next();
   }
 

@@ -1,5 +1,7 @@
 import { now } from '../../supervisor/base/clock.js';
-import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
+import { deferred, ignore, type Deferred } from '../../supervisor/base/deferred.js';
+import { soon } from '../../supervisor/base/timers.js';
+import { cancelled } from '../task/errors.js';
 import { Fifo } from '../util/fifo.js';
 import { weigh } from '../util/weigh.js';
 import type { Flow, Sink, Source, Window } from '../values/streams.js';
@@ -14,16 +16,17 @@ const DONE = Object.freeze({ done: true, value: undefined });
 
 /** Holds the items that have come until they are read, and gives the writer credit. An error comes after all of them. */
 export class Reader implements Sink, AsyncIterableIterator<unknown> {
+  /** Whether it has had items, and has none left to give: they have been read to the end, or it has been left. */
+  spent = false;
   readonly #items = new Fifo<unknown>();
   readonly #waiting = new Fifo<Deferred<IteratorResult<unknown>>>();
   #flow: Flow | undefined;
   #end: { readonly error: Error | undefined } | undefined;
+  #hadItems = false;
+  #waking = false;
   /** How many items have been read since the last credit, and when that was. */
   #owed = 0;
   #creditedAt = 0;
-
-  /** Whether it was left with items that will now never be read. */
-  dropped = false;
 
   /** @param left Called if it stops before the writer has ended: with the cause, unless the loop was left. */
   constructor(
@@ -45,9 +48,9 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
     const size = sealed ? given.packed.size : weigh(given);
     if (sealed) countGarbage(size);
     try {
-      const value = sealed ? unpack(given.packed) : given;
-      if (this.#waiting.size === 0) this.#items.push(value);
-      else this.#waiting.shift().resolve(this.#read(value));
+      this.#items.push(sealed ? unpack(given.packed) : given);
+      this.#hadItems = true;
+      this.#wakeSoon();
     } catch (thrown) {
       this.#leave(cannotCross(this.task, 'item', thrown));
     }
@@ -63,11 +66,7 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
     if (this.#end) return;
     this.#end = { error };
     this.#flow?.close();
-    while (this.#waiting.size > 0) {
-      const { resolve, reject } = this.#waiting.shift();
-      if (error) reject(error);
-      else resolve(DONE);
-    }
+    this.#wake();
   }
 
   // As an iterator.
@@ -77,27 +76,54 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
   }
 
   next(): Promise<IteratorResult<unknown>> {
-    if (this.#items.size > 0) return Promise.resolve(this.#read(this.#items.shift()));
-    if (this.#end) return this.#end.error ? Promise.reject(this.#end.error) : Promise.resolve(DONE);
+    if (this.#waiting.size === 0 && this.#items.size > 0) return Promise.resolve(this.#read());
     const next = deferred<IteratorResult<unknown>>();
     this.#waiting.push(next);
+    if (this.#end) this.#wake();
     return next.promise;
   }
 
   return(): Promise<IteratorResult<unknown>> {
-    this.dropped ||= this.#items.size > 0;
+    this.spent ||= this.#hadItems;
     while (this.#items.size > 0) this.#items.shift();
     this.#leave();
     return Promise.resolve(DONE);
   }
 
+  /** A read that is still pending must not take this for the end. Whoever has left may not be waiting for it. */
   #leave(cause?: Error): void {
     if (this.#end) return;
-    this.end(cause);
+    const error = cause ?? cancelled(this.task, 'its reader has left.');
+    while (!cause && this.#waiting.size > 0) {
+      const { promise, reject } = this.#waiting.shift();
+      promise.catch(ignore);
+      reject(error);
+    }
+    this.end(error);
     this.left?.(cause);
   }
 
-  #read(value: unknown): IteratorResult<unknown> {
+  /** In a turn of its own, so that the loop's time is not taken for that of a writer on this thread. */
+  #wakeSoon(): void {
+    if (this.#waking || this.#waiting.size === 0) return;
+    this.#waking = true;
+    soon(() => ((this.#waking = false), this.#wake()));
+  }
+
+  #wake(): void {
+    while (this.#waiting.size > 0 && (this.#items.size > 0 || this.#end)) {
+      const { resolve, reject } = this.#waiting.shift();
+      if (this.#items.size > 0) resolve(this.#read());
+      else if (this.#end!.error) reject(this.#end!.error);
+      else {
+        this.spent = this.#hadItems;
+        resolve(DONE);
+      }
+    }
+  }
+
+  #read(): IteratorResult<unknown> {
+    const value = this.#items.shift();
     const marked = this.#items.peek() === MARK;
     if (marked) this.#items.shift();
     this.#owed++;

@@ -37,7 +37,7 @@ export class TaskOutput implements Source {
       if (!cursor.isStream) void cursor.close().then(() => waits.end());
     });
     try {
-      await writer.write(cursor, (credit) => waits.during('reader', credit));
+      await writer.write(cursor, waits);
     } finally {
       // What feeds a stream may be waiting for input, and cleans up only if that read fails.
       if (waits.ended && cursor.isStream) await nextTurn();

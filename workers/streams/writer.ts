@@ -1,10 +1,13 @@
 import { AsyncResource } from 'node:async_hooks';
+import { now } from '../../supervisor/base/clock.js';
 import { deferred, type Deferred } from '../../supervisor/base/deferred.js';
 import { Stint } from '../../supervisor/base/stint.js';
+import { nextTurn } from '../../supervisor/base/timers.js';
 import { Fifo } from '../util/fifo.js';
 import type { Flow, Sink, Window } from '../values/streams.js';
 import type { Cursor } from './cursor.js';
 import { countGarbage } from './garbage.js';
+import type { Waits } from './waits.js';
 
 /** Credit is asked for this many times in each window, so that more is on its way before the window is full. */
 const MARKS = 4;
@@ -29,12 +32,13 @@ export class Writer implements Flow {
 
   /**
    * Resolves when the source has ended or has been closed, and rejects with what it or the sink throws. It does not end the
-   * sink. Each wait for credit goes through `wait`.
+   * sink. `waits` are given for a task's output, and are told of all the time that is not the source's.
    */
   async write(
     cursor: Pick<Cursor, 'next' | 'close'>,
-    wait = (credit: Promise<void>) => credit,
+    waits?: Pick<Waits, 'during' | 'excuse'>,
   ): Promise<void> {
+    const wait = (awaited: Promise<void>): Promise<void> => waits?.during('reader', awaited) ?? awaited;
     const { window } = this;
     // A source and a reader on one thread could keep each other going without the event loop.
     const stint = new Stint(4);
@@ -42,13 +46,17 @@ export class Writer implements Flow {
     try {
       while (!this.#closed) {
         if (this.#sizes.size >= window.items || this.#bytes >= window.bytes) {
-          await wait((this.#changed = deferred()).promise);
+          // It goes on in a turn of its own, so that the time of whatever else the credit has woken is not taken for its.
+          await wait((this.#changed = deferred()).promise.then(nextTurn));
+          stint.restart();
           continue;
         }
         const next = await cursor.next();
         if (next.done) return;
+        const began = now();
         this.#send(next.value);
-        if (stint.spent()) await stint.rest();
+        waits?.excuse(began);
+        if (stint.spent()) await wait(stint.rest());
       }
     } catch (error) {
       await cursor.close();

@@ -1,5 +1,5 @@
 /** An actor's side of its calls. An actor is a task that never returns, and its messages are comlink's. */
-import { isThenable } from '../../../supervisor/base/deferred.js';
+import { ignore, isThenable } from '../../../supervisor/base/deferred.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import { misuse, suggest } from '../../../supervisor/base/options.js';
 import type { Context } from '../../../workers/context/context.js';
@@ -46,10 +46,14 @@ export function actorBody(name: string, create: Create, errors: readonly ErrorCl
     }
   }
 
-  /** It is asked to stop by a message, and not by its signal, so that its objects can still make calls as they go. */
+  /**
+   * It is asked to stop by messages, and not by its signal, so that its objects can still make calls as they go. The first
+   * says to let them go, and the second that no more calls will come.
+   */
   async function runKeyed(input: KeyedInput, context: Context, serve: Serve): Promise<void> {
     const objects = new KeyedObjects(context, input['~overtree.keyed'], makerFor(input.args));
     // Before it serves, after which `receive` gives its calls.
+    context.receive().then(() => objects.letGo(), ignore);
     const stopped = context.receive().then(() => objects.close());
     const serving = serve((method, values, keyed) => {
       const reply = objects.use(keyed!, (instance) => invoke(name, errors, instance, method, values));

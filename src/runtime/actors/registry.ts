@@ -20,11 +20,11 @@ export interface Residence {
   readonly pools: readonly string[];
   readonly maxQueueMb: number;
   /** Given if it is keyed. */
-  readonly census?: () => Omit<KeyedActorHealth, 'path'>;
+  readonly keyed?: { census(): Omit<KeyedActorHealth, 'path'>; letGo(): void };
 }
 
 /** What there is at one path: a mailbox for each worker, and for a keyed actor the limit of one call for each key. */
-interface Postbox extends Pick<Residence, 'census'> {
+interface Postbox extends Pick<Residence, 'keyed'> {
   readonly path: string;
   readonly clients: readonly ActorClient[];
   readonly limiter: Limiter | undefined;
@@ -45,7 +45,9 @@ export class ActorRegistry {
   ) {}
 
   get keyedHealth(): KeyedActorHealth[] {
-    return [...this.#postboxes.values()].flatMap(({ path, census }) => (census ? { path, ...census() } : []));
+    return [...this.#postboxes.values()].flatMap(({ path, keyed }) =>
+      keyed ? { path, ...keyed.census() } : [],
+    );
   }
 
   /** Never throws, but rejects. */
@@ -68,6 +70,11 @@ export class ActorRegistry {
     }
   }
 
+  /** Has keyed actors dispose of their objects without waiting for a stop, which may never be reached. */
+  letGo(): void {
+    for (const { keyed } of this.#postboxes.values()) keyed?.letGo();
+  }
+
   levelOf(path: string): number {
     return this.#levels.get(path) ?? 0;
   }
@@ -77,7 +84,7 @@ export class ActorRegistry {
   }
 
   /** The mailboxes for `actor`, which has started at `path`. They have the calls that were waiting there. */
-  open(path: string, actor: ActorDefinition, { pools, maxQueueMb, census }: Residence): Mailbox[] {
+  open(path: string, actor: ActorDefinition, { pools, maxQueueMb, keyed }: Residence): Mailbox[] {
     const last = this.#postboxes.get(path);
     let mailboxes = last?.clients.map(({ mailbox }) => mailbox) ?? [];
     let limiter = last?.limiter;
@@ -85,17 +92,17 @@ export class ActorRegistry {
     if (
       mailboxes[0]?.isolation !== actor.isolation ||
       mailboxes.length !== pools.length ||
-      !limiter !== !census
+      !limiter !== !keyed
     ) {
       // They were packed for another kind of worker, or sorted among other workers.
       for (const mailbox of mailboxes) mailbox.turnAway(false);
       mailboxes = pools.map(() => new Mailbox(path, actor.isolation, maxQueueMb / pools.length));
-      limiter = census && this.admission.newLimiter(path, {}, { concurrency: 1, maxQueue: actor.maxQueue });
+      limiter = keyed && this.admission.newLimiter(path, {}, { concurrency: 1, maxQueue: actor.maxQueue });
     }
     const clients = mailboxes.map(
       (mailbox, i) => new ActorClient(this.calls, actor, mailbox, pools[i]!, limiter),
     );
-    this.#postboxes.set(path, { path, clients, limiter, census });
+    this.#postboxes.set(path, { path, clients, limiter, keyed });
     return mailboxes;
   }
 

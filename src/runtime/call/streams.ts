@@ -38,6 +38,7 @@ export class CallStreams implements JobStreams, Source {
     const item = (value: unknown): number => {
       const size = sink.item(value);
       this.committed = true;
+      this.call.attempt?.yielded();
       return size;
     };
     this.#flow = output.open({ item, mark: () => sink.mark(), end }, this.call.policy.highWaterMark);

@@ -135,10 +135,7 @@ export class CallUplink implements HostUplink {
     if (notice.type === 'log') return position.log(notice.value);
     if (notice.type === 'fields') return position.annotate(notice.value);
     if (notice.type === 'reading') return this.#commitBelow(notice.maker);
-    if (notice.type === 'wait')
-      return notice.on
-        ? this.call.attempt?.pause(notice.on, notice.at)
-        : this.call.attempt?.resume(notice.at);
+    if (notice.type === 'wait') return this.call.attempt?.waited(notice);
     if (notice.type !== 'event') return;
     // In serial mode, what would have come from a worker is cloned as if it had.
     const crossing = this.serial && this.executor.crossing;

@@ -44,9 +44,9 @@ export function keyedLauncher(actor: ActorDefinition, args: unknown, keyed: Keye
       `Actor "${actor.task.address.name}" was defined with an older overtree, and cannot be keyed. Update that copy.`,
     );
   const maxActive = Math.floor(keyed.maxActive / workers);
-  const input: KeyedInput = { '~overtree.keyed': { idleTimeout, maxActive }, args };
 
   return async ({ path, signal }) => {
+    const input: KeyedInput = { '~overtree.keyed': { path, idleTimeout, maxActive }, args };
     const plan = { actor, input, path, places: Math.min(maxActive, MOST_RUNNING) };
     const shards = Array.from({ length: workers }, (_, index) => new Shard(plan, index, calls, pools));
     const all = async (action: (shard: Shard) => Promise<void>): Promise<void> =>
@@ -66,7 +66,10 @@ export function keyedLauncher(actor: ActorDefinition, args: unknown, keyed: Keye
     const mailboxes = registry.open(path, actor, {
       pools: shards.map(({ pool }) => pool),
       maxQueueMb,
-      census: () => ({ active: sum('active'), workersLost: sum('lost') }),
+      keyed: {
+        census: () => ({ active: sum('active'), workersLost: sum('lost') }),
+        letGo: () => shards.forEach((shard) => shard.letGo()),
+      },
     });
     const capacity = Math.max(1, Math.floor(maxQueue / workers));
     for (const [index, shard] of shards.entries()) shard.serve(mailboxes[index]!, capacity);

@@ -116,7 +116,10 @@ export function programChild(
 
 /** `search` keeps no state in a global RegExp, as `test` would. */
 function matches(line: string, sign: string | RegExp): boolean {
-  return typeof sign === 'string' ? line.includes(sign) : line.search(sign) >= 0;
+  // A line has lost the spaces at its end.
+  return typeof sign === 'string'
+    ? line.includes(sign) || line.endsWith(sign.trimEnd())
+    : line.search(sign) >= 0;
 }
 
 async function probe(ready: Probe, signal: AbortSignal): Promise<void> {

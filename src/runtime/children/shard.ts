@@ -1,5 +1,7 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { deferred, ignore, type Deferred } from '../../../supervisor/base/deferred.js';
+import { formatDuration } from '../../../supervisor/base/duration.js';
+import { SupervisorError } from '../../../supervisor/base/errors.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import { notRunning } from '../../../supervisor/errors.js';
 import type { News } from '../../../workers/attempt/job.js';
@@ -32,6 +34,7 @@ interface Life {
   /** Resolves when its actor's body has ended. */
   readonly ended: Promise<void>;
   recipient?: Recipient;
+  lettingGo?: boolean;
   /** Set once it is on its way out. It resolves when the worker is dead. */
   leaving?: Promise<void>;
 }
@@ -83,6 +86,13 @@ export class Shard {
     this.#moveIn();
   }
 
+  /** Has its objects disposed of as soon as they have no call, so that one slow call cannot cost them all their state. */
+  letGo(life = this.#life): void {
+    if (!life?.recipient || life.lettingGo) return;
+    life.lettingGo = true;
+    life.resident.send('let go');
+  }
+
   /** Lets the calls that have started finish, and disposes of the objects. */
   async stop(): Promise<void> {
     this.#stopping = true;
@@ -107,13 +117,14 @@ export class Shard {
       },
       queued: () => this.#mailbox?.queued ?? 0,
     };
+    const killed = (): Error => (this.#stopping ? notRunning(path) : woundUp(path));
     const settled = ({ status, error = notRunning(path) }: Outcome): void => {
       created.reject(error);
       ended.resolve();
       // It may have been refused before it has a `life`.
       queueMicrotask(() => void this.#leave(life, 0));
       if (this.#life?.ended === ended.promise && life.recipient)
-        this.#mailbox?.moveOut(life.recipient, status === 'cancelled' ? notRunning(path) : error);
+        this.#mailbox?.moveOut(life.recipient, status === 'cancelled' ? killed() : error);
     };
     const announce = (news: News): void => {
       if (news.type === 'task.event' && news.name === ACTIVE) this.active = news.data as number;
@@ -170,10 +181,17 @@ export class Shard {
     return left.promise;
   }
 
-  async #windUp({ resident, recipient, ended }: Life): Promise<void> {
+  async #windUp(life: Life): Promise<void> {
+    const { resident, recipient, ended } = life;
+    this.letGo(life);
     await this.#mailbox?.giveNotice(recipient!);
     resident.send('stop');
     await ended;
     await resident.stop();
   }
+}
+
+function woundUp(path: string): SupervisorError {
+  const message = `A worker of actor "${path}" held a call that would not stop, and was killed after ${formatDuration(WIND_UP_MS)} with this call still running.`;
+  return new SupervisorError('ERR_WORKER_CRASH', message, { path, reason: 'bystander' });
 }

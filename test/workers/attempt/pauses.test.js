@@ -170,3 +170,21 @@ for (const kind of ['sinon', 'node'])
       [3000, 3_600_000],
     ]);
   });
+
+t.test('timeout does not count the time for which a reader or a source holds the thread', async (t) => {
+  const hold = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+  const sup = await start(t, { defaults: { timeout: TIMEOUT } });
+  const read = async (isolation, holds) => {
+    let count = 0;
+    for await (const item of sup.stream(numbers, { count: 3000 }, { isolation }))
+      if (++count && holds && item === 1500) hold(TIMEOUT + 200);
+    return count;
+  };
+  // The others wait for their readers meanwhile.
+  t.strictSame(await Promise.all(PLACES.map((place) => read(place, place === 'inline'))), [3000, 3000, 3000]);
+
+  function* source() {
+    yield hold(TIMEOUT + 200);
+  }
+  t.strictSame(await sup.run(gather, streamed(source()), { isolation: 'inline' }), { items: ['timed-out'] });
+});

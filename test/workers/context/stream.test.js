@@ -119,6 +119,26 @@ for (const [place, sup] of Object.entries(sups)) {
     }
   });
 
+  t.test(`${place}: no two loops can share a stream, each taking its part for the whole`, async (t) => {
+    const read = sup.stream(numbers, { count: 3 });
+    t.strictSame(await drain(read), { items: [0, 1, 2] });
+    t.match(await drain(read), { error: { message: /read only once/ } });
+
+    const shared = sup.stream(numbers, { count: 100 });
+    const [overtaken] = await Promise.all([drain(shared), drain(shared)]);
+    t.match(overtaken, { error: { message: /read only once/ } });
+
+    const iterator = sup.stream(from, ['web', 0, 'wait'])[Symbol.asyncIterator]();
+    const pending = iterator.next();
+    await iterator.return();
+    t.match(await failure(pending), { code: 'ERR_TASK_CANCELLED' });
+  });
+
+  t.test(`${place}: the promises in an array are waited for`, async (t) => {
+    const promises = code(() => [1, 2].map(async (item) => item));
+    t.strictSame(await drain(sup.stream(script, promises)), { items: [1, 2] });
+  });
+
   t.test(`${place}: any value is an item, and reads that overlap get them in order`, async (t) => {
     const values = [undefined, null, 0, '', new Map([[1, 2n]]), Buffer.alloc(0), Buffer.alloc(3 << 20, 1)];
     const stream = sup.stream(

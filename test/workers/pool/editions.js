@@ -21,9 +21,10 @@ const items = task('items', async function* (file) {
   await appears(file);
   yield dependency.edition;
 });
+const shared = task('shared', async (file, ctx) => (ctx.emit('held'), await appears(file), dependency.edition), { dedupe: () => 1 });
 const exit = task('exit', () => process.exit(1));
 `;
-const NAMES = '{ edition, held, nested, items, exit }';
+const NAMES = '{ edition, held, nested, items, shared, exit }';
 
 const FORMATS = {
   mjs: {

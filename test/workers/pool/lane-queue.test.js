@@ -78,3 +78,18 @@ t.test('when a pool grows, keys move only to the new worker', async (t) => {
   const moved = (await placesOf(sup)).filter((place, index) => place !== before[index]);
   t.strictSame([new Set(moved).size, before.includes(moved[0])], [1, false]);
 });
+
+for (const limit of [{ concurrency: 3 }, { rate: '3/h' }]) {
+  t.test(
+    `a busy key does not use up a limit of ${Object.keys(limit)} while it waits for its worker`,
+    async (t) => {
+      const sup = await start(t, on('thread', { size: 2 }));
+      const limited = withOptions(visit, { sticky: true, limit });
+      const busy = sup.spawn(limited, { wait: true }, { key: LEFT });
+      const { data: place } = await seen(busy, 'waiting');
+      const behind = times(10, () => sup.spawn(limited, {}, { key: LEFT }));
+      t.not(await sup.run(limited, {}, { key: RIGHT }), place);
+      for (const call of [...behind, busy]) call.cancel();
+    },
+  );
+}

@@ -218,3 +218,29 @@ t.test('a new worker that cannot even start fails the reload, and no call', asyn
   t.equal(await sup.run(tasks.edition), 1);
   await until(() => sup.health().status === 'ok');
 });
+
+t.test('a call made after a reload does not share work that runs the old code', async (t) => {
+  const { sup, pool, tasks, publish, gate, open } = await withEditions(t);
+  const before = sup.spawn(tasks.shared, gate('go'));
+  await seen(before, 'held');
+  publish(2);
+  await pool.reload();
+  const after = sup.run(tasks.shared, gate('go'));
+  open('go');
+  t.strictSame([await before.result, await after], [1, 2]);
+});
+
+t.test('a broadcast during a reload reaches the workers that take over', async (t) => {
+  const app = await withEditions(t, { min: 2 });
+  await app.sup.run(app.tasks.edition);
+  const loading = publishSlow(app, 2);
+  const reloaded = app.pool.reload();
+  await loading();
+  const outcomes = app.pool.broadcast(app.tasks.edition);
+  app.open('loaded');
+  await reloaded;
+  t.strictSame(
+    (await outcomes).map(({ value }) => value),
+    [2, 2],
+  );
+});

@@ -27,6 +27,8 @@ export interface TicketsListener {
   overdue(attempt: Attempt): void;
   locate(attempt: Attempt): Promise<Whereabouts>;
   readonly ping: Ping;
+  /** See `Intake.holds`. */
+  holds(): number;
 }
 
 /**
@@ -82,6 +84,10 @@ export class Tickets implements Placement {
 
   get ping(): Ping | undefined {
     return this.sharing.places === 1 ? this.listener.ping : undefined;
+  }
+
+  get behind(): boolean {
+    return Number.isNaN(this.listener.holds());
   }
 
   get size(): number {

@@ -95,6 +95,7 @@ export class Worker {
         locate(attempt, inspector, plan.looks, sharing.places > 1 || attempt.local || !!tickets.resident),
       changed: controls.changed,
       ping: controls.ping,
+      holds: controls.holds,
     }));
     this.#killPolicy = new KillPolicy(tickets, controls);
     const pid = isolation === 'process' ? link.pid : undefined;

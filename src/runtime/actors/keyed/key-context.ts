@@ -1,4 +1,6 @@
 import { setMaxListeners } from 'node:events';
+import { misuse } from '../../../../supervisor/base/options.js';
+import { methodProxy } from '../../../../workers/context/caller.js';
 import type { TaskContext } from '../../../../workers/context/context.js';
 import { dismissals } from '../../../../workers/context/dismissals.js';
 import type { ActorContext } from '../context.js';
@@ -6,6 +8,7 @@ import type { ActorContext } from '../context.js';
 /** The context of one of a keyed actor's objects: that of its worker, with calls that end when the object does. */
 export class KeyContext implements ActorContext {
   readonly #shared: TaskContext;
+  readonly #path: string;
   /** Most objects ask for neither, and there may be a hundred thousand. */
   #stop: AbortController | undefined;
   #calls: AbortController | undefined;
@@ -14,9 +17,11 @@ export class KeyContext implements ActorContext {
 
   constructor(
     shared: TaskContext,
+    path: string,
     readonly key: string,
   ) {
     this.#shared = shared;
+    this.#path = path;
   }
 
   /** Whether it has been asked to stop. */
@@ -54,8 +59,18 @@ export class KeyContext implements ActorContext {
     return this.#shared.collect;
   }
 
+  /** An object that is on its way out cannot count on its own actor, which may be stopping or waiting for its room. */
   get actor(): ActorContext['actor'] {
-    return this.#shared.actor;
+    return (path, key) => {
+      const proxy = this.#shared.actor(path, key) as Record<string, (...args: unknown[]) => Promise<unknown>>;
+      if (path !== this.#path) return proxy as never;
+      return methodProxy(async (method, args) => {
+        if (!this.stopping) return proxy[method]!(...args);
+        throw misuse(
+          `An object of actor "${path}" cannot call that actor once it has been told to stop. Save through another actor, or a task.`,
+        );
+      });
+    };
   }
 
   get run(): ActorContext['run'] {

@@ -12,6 +12,7 @@ const MOST_DISPOSING = 256;
 
 /** What one worker of a keyed actor is told. */
 export interface KeyedSettings {
+  readonly path: string;
   readonly idleTimeout: number;
   /** This worker's share. The host sends it no more calls at once. */
   readonly maxActive: number;
@@ -50,6 +51,7 @@ export class KeyedObjects<Instance> {
   /** One serves all, as to make an error takes longer than to dispose of most objects. */
   readonly #disposed = new Error('Its object is being disposed of.');
   #closing: Deferred<void> | undefined;
+  #lettingGo = false;
   #sweeping = false;
   #reporting = false;
 
@@ -65,7 +67,7 @@ export class KeyedObjects<Instance> {
     method: (instance: Instance) => Reply | Promise<Reply>,
   ): Reply | Promise<Reply> {
     const known = this.#entries.get(call.key);
-    const entry = known ?? new Entry<Instance>(new KeyContext(this.context, call.key));
+    const entry = known ?? new Entry<Instance>(new KeyContext(this.context, this.settings.path, call.key));
     // Nothing says in what state a call that has run out of time leaves its object.
     call.whenStopped((reason) => {
       entry.context.stop(reason);
@@ -81,10 +83,16 @@ export class KeyedObjects<Instance> {
     return known ? run() : this.#create(entry).then(run);
   }
 
-  /** Disposes of all that have no call. */
+  /** From now on, an object is disposed of as soon as it has no call. */
+  letGo(): void {
+    this.#lettingGo = true;
+    this.#sweep();
+  }
+
+  /** Resolves when all that have no call are gone. */
   close(): Promise<void> {
     this.#closing = deferred();
-    this.#sweep();
+    this.letGo();
     return this.#closing.promise;
   }
 
@@ -154,20 +162,20 @@ export class KeyedObjects<Instance> {
   }
 
   #sweep(): void {
-    const before = this.#closing ? Infinity : now() - this.settings.idleTimeout;
+    const before = this.#lettingGo ? Infinity : now() - this.settings.idleTimeout;
     for (let oldest; (oldest = this.#idle.first) && oldest.idleSince <= before;) {
       if (this.#disposing.size >= MOST_DISPOSING) return;
       void this.#evict(oldest);
     }
-    if (!this.#closing) this.#sweepLater();
-    else if (this.#disposing.size === 0) this.#closing.resolve();
+    if (!this.#lettingGo) this.#sweepLater();
+    else if (this.#disposing.size === 0) this.#closing?.resolve();
   }
 
   #sweepLater(): void {
     const sweep = (): void => ((this.#sweeping = false), this.#sweep());
-    if (this.#sweeping && !this.#closing) return;
+    if (this.#sweeping && !this.#lettingGo) return;
     const oldest = this.#idle.first;
-    const ms = this.#closing ? 0 : (oldest?.idleSince ?? Infinity) + this.settings.idleTimeout - now();
+    const ms = this.#lettingGo ? 0 : (oldest?.idleSince ?? Infinity) + this.settings.idleTimeout - now();
     if (ms === Infinity) return;
     this.#sweeping = true;
     if (ms > 0) realTimer(Math.ceil(ms), sweep).unref();

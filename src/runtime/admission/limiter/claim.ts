@@ -17,6 +17,7 @@ export interface Floor {
 /** A call, as a limiter sees it. */
 export interface Limited extends Applicant, Floor {
   readonly key: string | undefined;
+  readonly sticky: boolean;
   /** That of a deduplicated call has the `work` that it waits for. */
   readonly executor: Executor & { readonly work?: Limited | undefined };
   readonly attempt: Attempt | undefined;
@@ -56,6 +57,16 @@ export class KeyState extends Quota {
   /** Retries are apart, as they have the key's place and must not wait behind a call that wants it. */
   retries: Line<Claim> | undefined = undefined;
   breaker: Breaker | undefined = undefined;
+  /** A sticky call that has been let through, and has not started. More would only take the task's places to wait behind it. */
+  awaitingWorker: Claim | undefined = undefined;
+
+  override allows(hasPlace = false): boolean {
+    return !this.awaitingWorker && super.allows(hasPlace);
+  }
+
+  override willAllow(hasPlace = false): boolean {
+    return !this.awaitingWorker && super.willAllow(hasPlace);
+  }
 }
 
 export class Claim implements Ranked, Linked<Claim> {

@@ -37,6 +37,7 @@ export class Limiter implements Stage, Placement, ClaimKeeper {
   readonly #spentOfKeys: Expiries<KeyState> | undefined;
   /** Without a limit on keys, their calls wait in the pool, and `maxQueue` counts them there. */
   readonly #limitsKeys: boolean;
+  readonly #limitsTask: boolean;
   /** For those that are held back while their ancestors have workers. */
   readonly #lifter = new Lifter<Claim>((claim) => (needsOnlyTime(claim) ? [] : this.holders()));
   #admitted = 0;
@@ -54,6 +55,7 @@ export class Limiter implements Stage, Placement, ClaimKeeper {
     this.#quota = new Quota(limit);
     this.#keys = new Keys(task, perKey);
     this.#limitsKeys = isLimiting(perKey);
+    this.#limitsTask = isLimiting(limit);
     this.#spentOfTask =
       limit.rate && new Expiries(limit.rate.period, (quota) => (quota.returnPermit(true), this.#wake()));
     this.#spentOfKeys =
@@ -153,6 +155,10 @@ export class Limiter implements Stage, Placement, ClaimKeeper {
     if (!claim.hasPermits) return;
     const { key } = claim;
     claim.hasPermits = false;
+    if (key.awaitingWorker === claim) {
+      key.awaitingWorker = undefined;
+      this.#review(key);
+    }
     if (!reached) return (this.#quota.returnPermit(), key.returnPermit(), this.#review(key));
     if (!this.#spentOfTask && !this.#spentOfKeys) return;
     if (this.#spentOfTask) this.#quota.spendPermit();
@@ -188,6 +194,7 @@ export class Limiter implements Stage, Placement, ClaimKeeper {
     this.#quota.take();
     claim.key.take(claim.hasKeyPlace);
     claim.hasTaskPlace = claim.hasKeyPlace = claim.hasPermits = true;
+    if (this.#limitsTask && claim.call.sticky) claim.key.awaitingWorker = claim;
     this.#holders.append(claim);
     this.#admitted++;
     if (this.#limitsKeys) this.#count(claim, false);

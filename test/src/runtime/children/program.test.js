@@ -188,3 +188,8 @@ t.test('a bad spec is refused by name before any child starts', async (t) => {
     t.match(await failure(createSupervisor({ children })), { code: 'ERR_INVALID_OPTION', message });
   }
 });
+
+t.test('a sign of readiness may end with a space', async (t) => {
+  const sup = await start(t, { children: [{ ...sh('echo "Ready: "; sleep 600'), ready: 'Ready: ' }] });
+  t.match(sup.whichChildren(), [{ state: 'running' }]);
+});

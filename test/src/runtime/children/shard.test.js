@@ -132,3 +132,30 @@ t.test('while its module is broken on disk, only calls that need a new worker fa
     ['child:editions#1'],
   );
 });
+
+for (const [how, stop] of Object.entries({
+  terminateChild: (sup) => sup.terminateChild('lists'),
+  'stop()': (sup) => sup.stop({ timeout: 4000 }),
+}))
+  t.test(`at ${how}, idle objects are disposed of without waiting for a slow call`, async (t) => {
+    const { sup, list, run, noted, open } = await withLists(t, { spec: { shutdown: '1m' } });
+    await list('idle').add(1);
+    const slow = settled([run('slow', ({ gate }) => gate('go'))]);
+    await noted('create slow');
+    const stopped = stop(sup);
+    t.ok(await noted('disposed idle'));
+    open('go');
+    await Promise.all([slow, stopped]);
+  });
+
+t.test('a disposal that calls its own actor is refused at once, and costs no other object', async (t) => {
+  const onDispose = ({ ctx }) => ctx.actor('lists', 'index').add(ctx.key);
+  const { list, logger, census } = await withLists(t, { keyed: { maxActive: 1 }, onDispose });
+  await list('a').add(1);
+  t.strictSame(await list('b').add(2), [2]);
+  t.match(
+    logger.lines.find(({ err }) => err),
+    { key: 'a', err: { message: /cannot call that actor/ } },
+  );
+  t.equal(census().workersLost, 0);
+});

@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs';
+import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
@@ -74,7 +74,9 @@ t.test(
 t.test('a program that cannot start says whether its file or its directory is at fault', async (t) => {
   const run = await inline(t);
   const dir = tempDir(t);
+  writeFileSync(join(dir, 'crlf'), '#!/bin/sh\r\n', { mode: 0o755 });
   for (const [args, message] of [
+    [['./crlf', [], { cwd: dir }], /its interpreter is missing/],
     [['no-such-program', ['hidden']], /"no-such-program" could not start: there is no such file on the PATH/],
     [[join(dir, 'gone')], /there is no such file \(ENOENT\)/],
     [['true', [], { cwd: join(dir, 'gone') }], /its "cwd", .*gone, is not a directory/],
