@@ -16,7 +16,7 @@ const DONE = Object.freeze({ done: true, value: undefined });
 
 /** Holds the items that have come until they are read, and gives the writer credit. An error comes after all of them. */
 export class Reader implements Sink, AsyncIterableIterator<unknown> {
-  /** Whether it has had items, and has none left to give: they have been read to the end, or it has been left. */
+  /** Whether another loop would find a clean end, and none of the items that it has had. */
   spent = false;
   readonly #items = new Fifo<unknown>();
   readonly #waiting = new Fifo<Deferred<IteratorResult<unknown>>>();
@@ -84,9 +84,9 @@ export class Reader implements Sink, AsyncIterableIterator<unknown> {
   }
 
   return(): Promise<IteratorResult<unknown>> {
-    this.spent ||= this.#hadItems;
     while (this.#items.size > 0) this.#items.shift();
     this.#leave();
+    this.spent = this.#hadItems && !this.#end!.error;
     return Promise.resolve(DONE);
   }
 

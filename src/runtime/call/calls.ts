@@ -110,7 +110,7 @@ export class Calls implements Dispatcher, CallHost<Call> {
   ): Call {
     const work = this.router.sharedRoute(usual);
     const route = this.#shared.routeFor(
-      JSON.stringify([task.address.key, work.executor!.edition, key, id]),
+      JSON.stringify([task.address.key, key, id]),
       usual,
       work,
       input,

@@ -36,7 +36,7 @@ export class SharedWorks {
       submit: (attempt) => {
         const open = this.#open.get(id);
         executor.work = open?.work;
-        if (open) return open.join(attempt);
+        if (open?.upToDate) return open.join(attempt);
         const shared = new SharedWork(
           attempt,
           work,
@@ -68,6 +68,7 @@ export class SharedWork implements Observer, Placement {
   readonly number: number;
   readonly topLevel: boolean;
   readonly work: Call;
+  readonly #edition: number | undefined;
   readonly #attempts = new Set<Attempt>();
   /** How many callers each parent has. */
   readonly #parents = new Map<Call, number>();
@@ -86,8 +87,14 @@ export class SharedWork implements Observer, Placement {
     ({ brief: this.brief, number: this.number, topLevel: this.topLevel } = first.job);
     const last: Stage = { enter: () => true, released: () => this.#recover() };
     this.work = make(this, { ...route, stages: [...route.stages, last] });
+    this.#edition = this.work.executor.edition;
     this.work.lift(callerOf(first));
     this.#add(first);
+  }
+
+  /** False once its pool has been reloaded, as it may be running the old code. */
+  get upToDate(): boolean {
+    return this.work.executor.edition === this.#edition;
   }
 
   begin(input: unknown): void {
