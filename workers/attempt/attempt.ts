@@ -334,12 +334,10 @@ export class Attempt implements Keyed {
   }
 
   #timeOutIn(ms: number): void {
-    const items = this.#pauses?.items ?? 0;
     const expire = (): void => {
       if (this.#timer !== timer) return;
-      // If this thread was held up, word of a wait may be on its way behind the items.
-      const flowing = this.#pauses && (this.#pauses.items > items || this.#placement?.behind);
-      if (this.arriving || flowing) this.#timeOutIn(flowing ? WORD_MS : 100);
+      if (this.arriving) this.#timeOutIn(100);
+      else if (this.#pauses?.mayBeUntold(this.#placement?.behind === true)) this.#timeOutIn(WORD_MS);
       else this.timeOut();
     };
     const timer = (this.#timer = startTimer(ms, () => afterPendingIo(expire)));

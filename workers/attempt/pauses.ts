@@ -4,6 +4,9 @@ import type { Timer } from '../../supervisor/base/timers.js';
 /** A waiting worker is asked this often at the most, and has at least this long to answer. */
 const LEAST_PROBE_MS = 250;
 
+/** A task that spins and logs could otherwise keep the host behind for ever. */
+const MOST_EXCUSES = 4;
+
 /** Calls back once the worker's event loop has turned. */
 export type Ping = (answered: () => void) => void;
 
@@ -11,8 +14,9 @@ export type Ping = (answered: () => void) => void;
 export class Pauses {
   /** Of those that are over. */
   ms = 0;
-  /** How many of the attempt's items have come. */
-  items = 0;
+  /** Whether one of the attempt's items has come since that was last asked. */
+  #heard = false;
+  #excuses = 0;
   #since: number | undefined;
   /** Replaced whenever a pause ends, which is how what was started for that pause knows to do nothing. */
   #timers: (Timer | undefined)[] = [];
@@ -22,7 +26,15 @@ export class Pauses {
   }
 
   heardItem(): void {
-    this.items++;
+    this.#heard = true;
+    this.#excuses = 0;
+  }
+
+  /** Whether word of a pause may still be on its way: behind its items, or behind what else the host has yet to read. */
+  mayBeUntold(hostIsBehind: boolean): boolean {
+    const heard = this.#heard;
+    this.#heard = false;
+    return heard || (hostIsBehind && this.#excuses++ < MOST_EXCUSES);
   }
 
   /** Calls `stalled` if it lasts for `stallMs`. */
