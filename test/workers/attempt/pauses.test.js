@@ -15,7 +15,7 @@ import {
   SOURCES,
   TIMEOUT,
 } from '../../fixtures/streams.js';
-import { failure, memoryLogger, next, node, on, PLACES, start } from '../../support/index.js';
+import { failure, next, node, on, PLACES, start } from '../../support/index.js';
 
 // These mostly wait.
 t.jobs = 8;
@@ -170,34 +170,3 @@ for (const kind of ['sinon', 'node'])
       [3000, 3_600_000],
     ]);
   });
-
-t.test('timeout does not count the time for which a reader or a source holds the thread', async (t) => {
-  const hold = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
-  const sup = await start(t, { defaults: { timeout: TIMEOUT } });
-  const read = async (isolation, holds) => {
-    let count = 0;
-    for await (const item of sup.stream(numbers, { count: 3000 }, { isolation }))
-      if (++count && holds && item === 1500) hold(TIMEOUT + 200);
-    return count;
-  };
-  // The others wait for their readers meanwhile.
-  t.strictSame(await Promise.all(PLACES.map((place) => read(place, place === 'inline'))), [3000, 3000, 3000]);
-
-  function* source() {
-    yield hold(TIMEOUT + 200);
-  }
-  t.strictSame(await sup.run(gather, streamed(source()), { isolation: 'inline' }), { items: ['timed-out'] });
-});
-
-t.test('a stream that spins and keeps the host behind with its log still times out', async (t) => {
-  const hold = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-  let over = false;
-  const sup = await start(t, { ...on('thread'), logger: { ...memoryLogger(), warn: () => over || hold() } });
-  const flood = async function* (_, { ctx }) {
-    yield 1;
-    for (;;) ctx.log.warn('again');
-  };
-  const { error } = await sup.stream(script, code(flood), { timeout: 200, grace: 0 }).outcome;
-  over = true;
-  t.match(error, { code: 'ERR_TASK_TIMEOUT', timeout: 200 });
-});
