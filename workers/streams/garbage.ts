@@ -4,7 +4,8 @@
  * collection forward. It is also too large for glibc to take from its heap. If V8 changes, this merely does nothing.
  */
 const THRESHOLD = 33 * 2 ** 20;
-const MOST_GARBAGE = 4 * 2 ** 20;
+/** Found by measuring. Less is not better, most likely as buffers that are in use then survive into the old generation. */
+const MOST_GARBAGE = 12 * 2 ** 20;
 /** Smaller items bring enough ordinary garbage with them. */
 const LARGE_ITEM = 8 * 1024;
 
