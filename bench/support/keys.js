@@ -3,16 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSupervisor } from 'overtree';
 import { keepInFlight } from './in-flight.js';
 import { median, percentile } from './measure.js';
-import { emptyActor, keyedAdd, limitedWork, plainAdd, serialAdd, tenantWork } from './service-tasks.js';
+import { emptyActor, heap, keyedAdd, limitedWork, plainAdd, serialAdd, tenantWork } from './service-tasks.js';
 
 const ON_TWO_THREADS = { pools: { thread: { size: 2, min: 2 } }, defaults: { isolation: 'thread' } };
 const TASK_MS = 20;
-
-function heap() {
-  globalThis.gc();
-  const { heapUsed, external } = process.memoryUsage();
-  return heapUsed + external;
-}
 
 /** How long the calls of a quiet key wait to start, counted in the run time of one task. */
 export async function quietKey(where, roundsPerMs) {

@@ -75,30 +75,25 @@ const add = ({ a, b }) => a + b;
 
 export const plainAdd = defineTask({ name: 'plainAdd', module, run: add });
 
-export const keyedAdd = defineTask({
-  name: 'keyedAdd',
-  module,
-  key: (input) => input.tenant,
-  perKey: { concurrency: 32 },
-  run: add,
-});
+const addForTenants = (name, concurrency) =>
+  defineTask({ name, module, key: (input) => input.tenant, perKey: { concurrency }, run: add });
 
-export const serialAdd = defineTask({
-  name: 'serialAdd',
-  module,
-  key: (input) => input.tenant,
-  perKey: { concurrency: 1 },
-  run: add,
-});
+export const keyedAdd = addForTenants('keyedAdd', 32);
+export const serialAdd = addForTenants('serialAdd', 1);
+
+/** What this thread holds, after a collection. */
+export function heap() {
+  globalThis.gc();
+  const { heapUsed, external } = process.memoryUsage();
+  return heapUsed + external;
+}
 
 class Empty {
   touch() {}
 
   /** Its thread, and what that holds. */
   heap() {
-    globalThis.gc();
-    const { heapUsed, external } = process.memoryUsage();
-    return [threadId, heapUsed + external];
+    return [threadId, heap()];
   }
 }
 

@@ -211,8 +211,10 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     if (this.state === 'running') this.#tally.ran(now() - this.#current!.startedAt);
     this.#made = attempts;
     if (worker !== undefined) this.seat = { worker, pool: pool! };
-    if (error) this.brief.restoreClasses(error);
-    if (error) this.#evidence.inherit(error);
+    if (error) {
+      this.brief.restoreClasses(error);
+      this.#evidence.inherit(error);
+    }
     this.brief.trace?.end(status, error);
     this.settle(status, error ?? value);
   }
