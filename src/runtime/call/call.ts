@@ -375,12 +375,12 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
   }
 
   willRetry(mishap: Mishap): void {
-    if (this.route.role.reported) this.host.stats.failures.attemptRetried(mishap);
+    if (this.#reportsRetries) this.host.stats.failures.attemptRetried(mishap);
   }
 
   retry(): void {
     this.seat = undefined;
-    this.#tally.retried();
+    if (this.#reportsRetries) this.host.stats.of(this.task.address.name).retried();
     this.brief.nextAttempt();
     this.#uplink?.reset();
     this.#try();
@@ -501,6 +501,11 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     const mishap = this.#evidence.record(status as FailureStatus, error);
     const retrier = (this.#retrier = new Retrier(this, brief, retry, mishap));
     brief.asCaller(() => retrier.consider());
+  }
+
+  /** Shared work is counted as its callers, but they make no retries of their own. */
+  get #reportsRetries(): boolean {
+    return this.route.role.reported || this.origin.kind === 'shared';
   }
 
   get #evidence(): CallEvidence {

@@ -119,6 +119,12 @@ t.test('the work is retried once for all, takes one place and counts once agains
     { status: 'rejected', attempts: 0, error: { code: 'ERR_QUEUE_FULL' } },
   ]);
   t.strictSame([await startedBy(3), retries], [['a1', 'a1', 'a2'], 1]);
+  const { tasks, failureGroups } = sup.health();
+  t.equal(tasks.byName[task.name].retried, 1);
+  t.has(
+    failureGroups.filter(({ name, status }) => name === task.name && status === 'error'),
+    [{ count: 3, retried: 1 }],
+  );
   for (const heard of await events)
     t.strictSame(
       heard.map(({ type, attempt }) => [type, attempt]),
