@@ -54,12 +54,14 @@ export class ProgressWatch {
 
   #tick(stuckMs: number): void {
     const progress = this.#progress;
+    const { lastSent } = this.tickets;
     this.#watching = true;
     realTimer(TICK_MS, () => {
       this.worker.poll();
       stuckMs = this.#progress === progress ? stuckMs + TICK_MS : 0;
       if (this.silent) this.#listen();
       else if (stuckMs > 0 && this.#hasCause) this.#unstick(stuckMs);
+      else if (this.tickets.decided < lastSent) this.#shortenBacklog();
       if (this.#hasCause) this.#tick(stuckMs);
       else this.#watching = false;
     }).unref();
@@ -81,6 +83,11 @@ export class ProgressWatch {
       tickets.stall();
       if (!this.sharing.sendsAhead) worker.ping(() => tickets.resume());
     } else if (loader.obstructed && stuckMs >= this.#patience) loader.giveBack();
+  }
+
+  /** What was sent ahead as short has turned out longer. In the queue, other keys can take their turns among it. */
+  #shortenBacklog(): void {
+    if (this.sharing.sendsAhead && !this.tickets.resident) this.tickets.recall();
   }
 
   #challenge(): void {

@@ -179,7 +179,8 @@ export class Worker {
 
   reserve(change: 1 | -1): void {
     this.reservations += change;
-    if (this.reservations === 0) this.owner.changed(this);
+    if (change > 0) this.tickets.yieldTo(Infinity);
+    else if (this.reservations === 0) this.owner.changed(this);
   }
 
   /** Call `flush` after a batch. */

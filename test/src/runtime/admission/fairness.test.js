@@ -65,6 +65,22 @@ t.test(
   },
 );
 
+for (const [what, call] of Object.entries({
+  'another key': (task, input) => sup.run(task, input, { key: 'quiet' }),
+  'a broadcast': async (task, input) => (await sup.pool('thread').broadcast(task, input))[0].value,
+}))
+  t.test(`${what} does not wait behind calls that were sent ahead as short, and are not`, async (t) => {
+    const task = withOptions(stamp);
+    const warm = { counter: newCounter() };
+    await Promise.all(times(3000, () => sup.run(task, warm)));
+    const counter = newCounter();
+    const hog = times(200, () => sup.spawn(task, { counter, ms: 10 }, { key: 'hog' }));
+    await hog[what === 'a broadcast' ? 0 : 15].result;
+    const place = call(task, { counter });
+    t.ok((await place) < 100, { place: await place });
+    for (const each of hog) each.cancel();
+  });
+
 t.test("a quiet key's call is not shed because a hog's are missing their deadlines", async (t) => {
   const missing = times(60, () => sup.spawn(compute, 10, { key: 'hog', deadline: 200 }));
   await sup.collect(missing);
