@@ -1,6 +1,9 @@
+import { addAbortListener } from 'node:events';
 import { integer, misuse, parseOptions } from '../../supervisor/base/options.js';
 import { DEFAULT_BACKOFF } from '../../supervisor/base/backoff.js';
+import { now } from '../../supervisor/base/clock.js';
 import { deferred } from '../../supervisor/base/deferred.js';
+import { settlesWithin } from '../../supervisor/base/wait.js';
 import type { Executor } from '../../workers/attempt/executor.js';
 import { Pool } from '../../workers/pool/pool.js';
 import { poolStopped } from '../../workers/pool/reload.js';
@@ -9,8 +12,10 @@ import type { Outcome } from '../../workers/task/execution.js';
 import { CALL_RULES, checkPlacement, type CallOptions, type CallPolicy } from '../../workers/task/policy.js';
 import { packAs, Sealed } from '../../workers/values/values.js';
 import type { Calls } from './call/calls.js';
+import { TOP } from './call/origin.js';
 import type { Pools } from './pools.js';
 import { ACTOR_LEVEL, ADOPTED_LEVEL } from './routing/role.js';
+import { amend } from './routing/route.js';
 
 export type BroadcastOptions = Pick<CallOptions, 'timeout' | 'deadline' | 'grace' | 'signal' | 'metadata'>;
 
@@ -46,22 +51,30 @@ function servesBroadcasts(level: number): boolean {
   return level % ACTOR_LEVEL >= BROADCAST_LEVEL && level % ACTOR_LEVEL < ADOPTED_LEVEL;
 }
 
+function localPool(name: string, pools: Pools): Pool {
+  const pool = pools.get(name);
+  if (pool instanceof Pool) return pool;
+  throw misuse(
+    `Pool "${name}" is on other machines, and cannot be resized, reloaded or broadcast to from here.`,
+  );
+}
+
 let lastChange = 0;
 
 /** @internal */
-export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open' | 'live'>): PoolControl {
-  const pool = pools.get(name);
-  if (!(pool instanceof Pool))
-    throw misuse(
-      `Pool "${name}" is on other machines, and cannot be resized, reloaded or broadcast to from here.`,
-    );
+export function controlOf(
+  name: string,
+  pools: Pools,
+  calls: Pick<Calls, 'open' | 'route' | 'live' | 'shared'>,
+): PoolControl {
+  const pool = localPool(name, pools);
 
   const checkOpen = (): void => {
-    if (pool.finished) throw poolStopped(name);
+    if (pool.closed) throw poolStopped(name);
   };
 
   /** Workers do not keep the process alive, so this does while it waits for them. */
-  async function change(make: () => Promise<void> | undefined): Promise<void> {
+  async function change(make: () => Promise<void>): Promise<void> {
     checkOpen();
     const reason = `change ${++lastChange} of a pool`;
     calls.live.hold(reason, true);
@@ -72,43 +85,66 @@ export function controlOf(name: string, pools: Pools, calls: Pick<Calls, 'open' 
     }
   }
 
-  function call(
-    task: Definition,
-    input: unknown,
-    options: CallPolicy,
-    executor: Executor,
-    level: number,
-  ): Promise<Outcome> {
-    const { promise, resolve } = deferred<Outcome>();
-    const placed = { ...options, pool: name, retry: ONCE };
-    calls
-      .open(task, input, placed, { settled: resolve }, { kind: 'broadcast', executor })
-      .lift({ level: level - (level % ACTOR_LEVEL) + BROADCAST_LEVEL, lifts: 0 });
-    return promise;
+  async function reload(): Promise<void> {
+    if (pools.serial) return;
+    await pool.reload();
+    // Wherever it runs, it may have a child on the old code.
+    calls.shared.close();
+  }
+
+  async function broadcast(task: Definition, input: unknown, given: CallPolicy): Promise<Outcome[]> {
+    const madeAt = now();
+    const options = { ...given, pool: name, retry: ONCE };
+    // One snapshot serves them all, so nothing in it can be moved.
+    const packed = packAs(task.address.name, 'input', input, { ...pool.crossing, move: false });
+    let overdue = false;
+
+    function callOn(executor: Executor, level: number): Promise<Outcome> {
+      const { promise, resolve } = deferred<Outcome>();
+      const origin = { kind: 'broadcast', executor, madeAt } as const;
+      const call = calls.open(task, new Sealed(packed.keep()), options, { settled: resolve }, origin);
+      call.lift({ level: level - (level % ACTOR_LEVEL) + BROADCAST_LEVEL, lifts: 0 });
+      if (overdue) call.expire();
+      return promise;
+    }
+
+    try {
+      if (pools.serial) return [await callOn(pools.executorOf(name), 0)];
+      // The workers that are about to take over may have read what this is meant to replace.
+      if (pool.reloading) {
+        const { deadline } = amend(calls.route(task, undefined, options, TOP).terms, options);
+        overdue = !(await endsWithin(pool.reloading, deadline, options.signal));
+        checkOpen();
+      }
+      const all = pool.everyWorker(task);
+      for (const place of all) if (servesBroadcasts(place.level)) place.replace();
+      const places = all.filter(({ level }) => !servesBroadcasts(level));
+      return Promise.all(places.map((place) => callOn(place, place.level))).then((outcomes) =>
+        outcomes.filter((_, index) => !places[index]!.missed),
+      );
+    } finally {
+      packed.release();
+    }
   }
 
   return {
     resize: (size) => change(() => pool.resize(integer(1)(size, 'size'))),
-    reload: () => change(() => (pools.serial ? undefined : pool.reload())),
+    reload: () => change(reload),
     async broadcast(given, input?: unknown, callOptions?: unknown) {
       const task = definitionOf(given);
       const options = parseOptions(BROADCAST_RULES, callOptions);
       checkPlacement(task, { pool: name });
       checkOpen();
-      // One snapshot serves them all, so nothing in it can be moved.
-      const packed = packAs(task.address.name, 'input', input, { ...pool.crossing, move: false });
-      if (pools.serial)
-        return [await call(task, new Sealed(packed), options, pools.executorOf(name), 0)] as never;
-      // The workers that are about to take over may have read what this is meant to replace.
-      if (pool.reloading) await pool.reloading;
-      const all = pool.everyWorker(task);
-      for (const place of all) if (servesBroadcasts(place.level)) place.replace();
-      const places = all.filter(({ level }) => !servesBroadcasts(level));
-      const outcomes = places.map((place) =>
-        call(task, new Sealed(packed.keep()), options, place, place.level),
-      );
-      packed.release();
-      return (await Promise.all(outcomes)).filter((_, index) => !places[index]!.missed) as never;
+      return broadcast(task, input, options) as never;
     },
   };
+}
+
+/** Waits for `work` or for `signal`. False if `ms` pass first. */
+async function endsWithin(work: Promise<void>, ms: number, signal?: AbortSignal): Promise<boolean> {
+  const aborted = deferred();
+  const listener = signal && addAbortListener(signal, () => aborted.resolve());
+  const inTime = await settlesWithin(Promise.race([work, aborted.promise]), ms);
+  listener?.[Symbol.dispose]();
+  return inTime;
 }

@@ -118,7 +118,7 @@ function healthOf({ name, startedAt, lifecycle, admission, calls, pools, tree }:
     stats,
     pools: pools.all.map((pool) => pool.health()),
     tree: tree.directory.snapshot(),
-    calls: [live.residents, live.methods, live.calls],
+    calls: [live.residents, live.methods, live.calls, live.shared],
     breakers: admission.breakers,
     limits: admission.limitHealth,
     keyedActors: tree.actors.keyedHealth,

@@ -15,8 +15,6 @@ export interface Executor {
   readonly isolation: Place;
   /** How values get there; undefined if they are shared. */
   readonly crossing: Crossing | undefined;
-  /** Changes when it has been reloaded. */
-  readonly edition?: number;
   /** The heap that a result from there may take. */
   readonly maxResultMb?: number;
   /** Where inputs count while they wait for it. */

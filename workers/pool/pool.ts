@@ -12,7 +12,7 @@ import { describePool } from './health.js';
 import { Lane, type LaneSupply } from './lane.js';
 import { OneWorker } from './one-worker.js';
 import type { PoolSettings } from './options.js';
-import { poolStopped, Reloads } from './reload.js';
+import { Reloads } from './reload.js';
 import { Staffing } from './staffing.js';
 import { WorkerPlan } from './worker/plan.js';
 import { MOST_AHEAD, TaskStats } from './worker/measures/task-stats.js';
@@ -103,10 +103,6 @@ export class Pool implements ManagedPool {
     this.#reloads = new Reloads(this.name, this.#staffing, () => [...this.#tasks.values()]);
   }
 
-  get edition(): number {
-    return this.#reloads.count;
-  }
-
   /** Resolves when the reloads that have been asked for are over, if any are not. */
   get reloading(): Promise<void> | undefined {
     return this.#reloads.inProgress;
@@ -121,8 +117,12 @@ export class Pool implements ManagedPool {
     return this.#staffing.workers;
   }
 
+  get closed(): boolean {
+    return this.#staffing.closed;
+  }
+
   get finished(): boolean {
-    return this.#staffing.closed && this.workers.size === 0;
+    return this.closed && this.workers.size === 0;
   }
 
   start(): Promise<void> {
@@ -177,7 +177,6 @@ export class Pool implements ManagedPool {
 
   /** Resolves when the workers that there is no more room for have finished their tasks and gone. */
   async resize(size: number): Promise<void> {
-    if (this.#staffing.closed) throw poolStopped(this.name);
     await Promise.all(this.#staffing.resize(size, this.lanes.values()).map(({ ended }) => ended));
   }
 

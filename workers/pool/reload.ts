@@ -6,8 +6,6 @@ import type { Worker } from './worker/worker.js';
 
 /** Rolls one pool's workers over to the code on disk: all of them, or none. */
 export class Reloads {
-  /** How many have succeeded. */
-  count = 0;
   #unfinished = 0;
   #last: Promise<void> = Promise.resolve();
   /** One that has not begun. Whoever asks meanwhile shares it, as it will read what is on disk by then. */
@@ -53,7 +51,6 @@ export class Reloads {
     // A task that has never loaded may do so now.
     for (const stats of this.tasks()) stats.forgive();
     staffing.succeed(old, recruits);
-    this.count++;
   }
 
   async #prepare(recruit: Worker): Promise<void> {

@@ -89,6 +89,7 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     const parent = (this.parent = parentOf(origin));
     const { reported } = route.role;
     const number = origin.kind === 'shared' ? origin.number : host.nextNumber();
+    if (origin.kind === 'broadcast') this.submittedAt = origin.madeAt;
     this.yields = options.yields === true;
     this.brief = new Position(host.audience, number, task, options, observer, origin, reported);
     this.policy = amend(route.terms, options);
@@ -416,14 +417,22 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
   /** `work` has outlived its grace and cannot be killed. If it is the task's `own` body, no retry follows. */
   abandon(work: object, own = false): void {
     this.host.live.abandon(work, this.name, this.brief);
-    this.#countAbandoned(1);
+    this.countAbandoned(1);
     if (own) this.#retrier?.giveUp();
     this.#review();
   }
 
   stopped(work: object): void {
-    if (this.host.live.recover(work)) this.#countAbandoned(-1);
+    if (this.host.live.recover(work)) this.countAbandoned(-1);
     else this.#review();
+  }
+
+  /** Code that it waits for has been abandoned, or has stopped since. */
+  countAbandoned(change: 1 | -1): void {
+    this.abandoned += change;
+    if (this.abandoned === 0 && this.#onReleased === null) this.#leaveStages();
+    else if (change < 0 && this.state !== 'settled') this.#review();
+    this.parent?.countAbandoned(change);
   }
 
   /** Whether it has passed them all. If not, it has been refused or parked. */
@@ -515,13 +524,6 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
   #cancelChildren(error: Error | undefined): void {
     const reason = error ?? new Error(`Its parent, "${this.name}", has returned.`);
     void cancelAll([...this.children!].reverse(), reason);
-  }
-
-  #countAbandoned(change: number): void {
-    this.abandoned += change;
-    if (this.abandoned === 0 && this.#onReleased === null) this.#leaveStages();
-    else if (change < 0 && this.state !== 'settled') this.#review();
-    if (this.parent) this.parent.#countAbandoned(change);
   }
 
   /** Something of it has stopped or settled. If that was the last, it may be retried, or let go of. */

@@ -23,7 +23,7 @@ export class Calls implements Dispatcher, CallHost<Call> {
   readonly stats = new Stats();
   readonly live = new LiveCalls<Call>();
   readonly deadlines = new Deadlines();
-  readonly #shared = new SharedWorks();
+  readonly shared = new SharedWorks();
   #submitted = 0;
 
   constructor(
@@ -109,8 +109,8 @@ export class Calls implements Dispatcher, CallHost<Call> {
     id: string,
   ): Call {
     const work = this.router.sharedRoute(usual);
-    const route = this.#shared.routeFor(
-      JSON.stringify([task.address.key, key, id]),
+    const route = this.shared.routeFor(
+      this.shared.idOf(task.address, key, id),
       usual,
       work,
       input,

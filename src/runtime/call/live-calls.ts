@@ -20,6 +20,8 @@ export class LiveCalls<Call extends LiveCall<Call>> {
   readonly residents = new LinkedList<Call>();
   /** The calls of actors. They are admitted to the last, so a drain cannot wait for there to be none. */
   readonly methods = new LinkedList<Call>();
+  /** The work of deduplicated calls. It ends with its callers, so a drain waits for it only if it waits for one of them. */
+  readonly shared = new LinkedList<Call>();
   /** Attempts, and handlers of host services. */
   readonly abandoned = new Map<object, { readonly execution: Execution; readonly since: number }>();
   /** Workers and their pipes hold nothing open: this port does, for all of them. */
@@ -35,6 +37,7 @@ export class LiveCalls<Call extends LiveCall<Call>> {
   listFor({ kind }: Origin<unknown>): LinkedList<Call> {
     if (kind === 'resident') return this.residents;
     if (kind === 'method') return this.methods;
+    if (kind === 'shared') return this.shared;
     if (!this.calls.first) this.#keepAlive.ref();
     return this.calls;
   }
@@ -64,7 +67,7 @@ export class LiveCalls<Call extends LiveCall<Call>> {
     );
   }
 
-  /** `kill` gives them no grace. The calls of actors end with their actors. */
+  /** `kill` gives them no grace. The calls of actors end with their actors, and shared work with its callers. */
   async cancelAll(reason: Error, kill: boolean): Promise<void> {
     await cancelAll([...this.residents, ...this.calls].reverse(), reason, (call) => {
       call.cancel(reason);

@@ -31,8 +31,8 @@ export type Origin<Parent> =
   | { readonly kind: 'method'; readonly name: string; readonly path: string; readonly sender: Sender }
   /** It is an attempt of another supervisor's call. */
   | { readonly kind: 'adopted'; readonly brief: Brief }
-  /** It is for the one worker that `executor` stands for. */
-  | { readonly kind: 'broadcast'; readonly executor: Executor }
+  /** It is for the one worker that `executor` stands for. The broadcast may have waited for a reload since it was made. */
+  | { readonly kind: 'broadcast'; readonly executor: Executor; readonly madeAt: number }
   /** It is the work that deduplicated `callers` wait for. It has the `brief` and the number of the first. */
   | {
       readonly kind: 'shared';

@@ -5,8 +5,10 @@ import type { Attempt, Placement } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Brief, News } from '../../../workers/attempt/job.js';
 import type { Observer } from '../../../workers/context/dispatch.js';
+import type { Address } from '../../../workers/task/definition.js';
 import { cancelled } from '../../../workers/task/errors.js';
 import type { Outcome, TaskEvent } from '../../../workers/task/execution.js';
+import { takeTransferList } from '../../../workers/values/transfer.js';
 import { wouldWaitForEver } from '../admission/errors.js';
 import { awaitedBy, type Limited } from '../admission/limiter/claim.js';
 import { Lifter } from '../admission/limiter/lifter.js';
@@ -20,6 +22,21 @@ type MakeWork = (shared: SharedWork, route: Route) => Call;
 /** The work that deduplicated calls have in progress. */
 export class SharedWorks {
   readonly #open = new Map<string, SharedWork>();
+  /** Tasks that have no module may have one name and different code, so they go by a number. */
+  readonly #numbers = new WeakMap<Address, number>();
+  #lastNumber = 0;
+
+  /** What calls have in common if they share work. */
+  idOf(address: Address, key: string | undefined, dedupeId: string): string {
+    if (address.module === undefined && !this.#numbers.has(address))
+      this.#numbers.set(address, ++this.#lastNumber);
+    return JSON.stringify([this.#numbers.get(address) ?? address.key, key, dedupeId]);
+  }
+
+  /** No more calls join the work that is in progress. */
+  close(): void {
+    this.#open.clear();
+  }
 
   /**
    * The route of a caller whose work takes `work`, where it would itself have taken `usual`. A caller runs nothing: it has
@@ -36,7 +53,7 @@ export class SharedWorks {
       submit: (attempt) => {
         const open = this.#open.get(id);
         executor.work = open?.work;
-        if (open?.upToDate) return open.join(attempt);
+        if (open) return open.join(attempt);
         const shared = new SharedWork(
           attempt,
           work,
@@ -68,7 +85,6 @@ export class SharedWork implements Observer, Placement {
   readonly number: number;
   readonly topLevel: boolean;
   readonly work: Call;
-  readonly #edition: number | undefined;
   readonly #attempts = new Set<Attempt>();
   /** How many callers each parent has. */
   readonly #parents = new Map<Call, number>();
@@ -87,14 +103,8 @@ export class SharedWork implements Observer, Placement {
     ({ brief: this.brief, number: this.number, topLevel: this.topLevel } = first.job);
     const last: Stage = { enter: () => true, released: () => this.#recover() };
     this.work = make(this, { ...route, stages: [...route.stages, last] });
-    this.#edition = this.work.executor.edition;
     this.work.lift(callerOf(first));
     this.#add(first);
-  }
-
-  /** False once its pool has been reloaded, as it may be running the old code. */
-  get upToDate(): boolean {
-    return this.work.executor.edition === this.#edition;
   }
 
   begin(input: unknown): void {
@@ -149,6 +159,8 @@ export class SharedWork implements Observer, Placement {
   settled(outcome: Outcome): void {
     this.close();
     for (const attempt of this.#attempts) this.#lifter.remove(attempt);
+    // What was moved to one caller's thread would be missing for the others.
+    if (this.#attempts.size > 1) takeTransferList(outcome.value);
     for (const caller of [...this.callers()]) caller.inherit(outcome);
   }
 
@@ -171,11 +183,11 @@ export class SharedWork implements Observer, Placement {
 
   #abandon(): void {
     for (const caller of this.callers()) if (caller.parent) this.#abandoned.set(caller.parent, caller);
-    for (const caller of this.#abandoned.values()) caller.abandon(caller);
+    for (const caller of this.#abandoned.values()) caller.countAbandoned(1);
   }
 
   #recover(): void {
-    for (const caller of this.#abandoned.values()) caller.stopped(caller);
+    for (const caller of this.#abandoned.values()) caller.countAbandoned(-1);
   }
 
   /** Returns whether the work may now be keeping a place of some limit that it was not before. */

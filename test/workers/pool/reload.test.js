@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { defineTask } from 'overtree';
 import t from 'tap';
 import { failure, next, seen, tempDir, until } from '../../support/index.js';
 import { underLoad, withEditions } from './editions.js';
@@ -229,6 +230,41 @@ t.test('a call made after a reload does not share work that runs the old code', 
   open('go');
   t.strictSame([await before.result, await after], [1, 2]);
 });
+
+t.test('nor does it share work on the host, whose child runs the old code', async (t) => {
+  const { sup, pool, tasks, publish, gate, open } = await withEditions(t);
+  const page = defineTask({
+    name: 'page',
+    dedupe: () => 1,
+    run: (_, ctx) => ctx.run(tasks.held, gate('go')),
+  });
+  const before = sup.spawn(page);
+  await seen(before, 'held');
+  publish(2);
+  await pool.reload();
+  const after = sup.run(page);
+  open('go');
+  t.strictSame([await before.result, await after], [1, 2]);
+});
+
+t.test(
+  'a broadcast that waits for a reload keeps its deadline and its signal, and ends with a stop',
+  async (t) => {
+    const app = await withEditions(t, { size: 1, min: 1 });
+    const { sup, pool, tasks } = app;
+    await sup.run(tasks.edition);
+    const loading = publishSlow(app, 2);
+    const reloaded = failure(pool.reload());
+    await loading();
+    const broadcast = (options) => pool.broadcast(tasks.edition, undefined, options);
+    t.has(await broadcast({ deadline: 20 }), [{ status: 'timeout', attempts: 0, error: { deadline: 20 } }]);
+    for (const signal of [AbortSignal.abort(), AbortSignal.timeout(20)])
+      t.has(await broadcast({ signal }), [{ status: 'cancelled', attempts: 0 }]);
+    const last = failure(broadcast());
+    await sup.stop();
+    t.has([await last, await reloaded], [{ code: 'ERR_STOPPED' }, { code: 'ERR_STOPPED' }]);
+  },
+);
 
 t.test('a broadcast during a reload reaches the workers that take over', async (t) => {
   const app = await withEditions(t, { min: 2 });

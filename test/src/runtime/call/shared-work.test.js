@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
@@ -8,6 +9,7 @@ import t from 'tap';
 import { finish, scriptedModel, words } from '../../../fixtures/agents/scripted-model.js';
 import { codesOf, limitOf, manual, times } from '../../../fixtures/keys/support.js';
 import { Refusal, shared, sharer } from '../../../fixtures/keys/tasks.js';
+import { settle } from '../../../support/clock.js';
 import { failure, next, PLACES, seen, start, tempDir, until } from '../../../support/index.js';
 import { call, load } from '../../workflow/support.js';
 
@@ -189,7 +191,7 @@ t.test("a parent's retry waits for the work that it has left, also if that is ab
     const retrying = next(sup, 'task.retry');
     const { outcome } = sup.spawn(parent);
     await retrying;
-    if (grace === 1) await until(() => sup.health().abandoned.length > 0);
+    if (grace === 1) t.equal(await until(() => sup.health().abandoned.length), 1);
     await sup.run(shared, {}, { isolation: 'thread' });
     t.strictSame(await startedBy(1), ['a']);
     await end('a');
@@ -197,6 +199,41 @@ t.test("a parent's retry waits for the work that it has left, also if that is ab
     if ((await outcome).status === 'ok') await end('a');
     t.strictSame(sup.health().abandoned, []);
   }
+});
+
+t.test('a drain waits for work only if it waits for one of its callers', async (t) => {
+  const poll = defineTask({
+    name: 'poll',
+    dedupe: (id) => id,
+    run: (id, { signal }) => (id === 'brief' ? settle() : once(signal, 'abort')),
+  });
+  const loop = defineTask({ name: 'loop', isolation: 'inline', run: (_, ctx) => ctx.run(poll, 'endless') });
+  const sup = await start(t, { children: [{ id: 'loop', task: loop }] });
+  await until(() => sup.health().tasks.byName.poll?.running);
+  const { outcome } = sup.spawn(poll, 'brief');
+  await sup.stop({ timeout: '1h' });
+  t.has(await outcome, { status: 'ok' });
+  t.has(sup.health().tasks.byName.poll, { ok: 1, cancelled: 1, running: 0 });
+});
+
+t.test('a result that is marked for transfer is copied, so that each caller has it whole', async (t) => {
+  const sup = await start(t, { pools });
+  const { file, open } = gateOf(t);
+  const input = { id: 'bytes', file, bytes: [1, 2, 3] };
+  const first = sup.spawn(shared, input, { isolation: 'inline' });
+  await seen(first, 'waiting');
+  const others = times(2, () => sup.run(sharer, input, { isolation: 'thread' }));
+  await until(() => sup.health().tasks.running === 5);
+  open();
+  t.strictSame(
+    await Promise.all([first.result, ...others]),
+    times(3, () => Uint8Array.of(1, 2, 3)),
+  );
+});
+
+t.test('two tasks with one name and no module share nothing', async (t) => {
+  const loaderFor = (tenant) => defineTask({ name: 'load', dedupe: (id) => id, run: () => tenant });
+  t.strictSame(await Promise.all(['a', 'b'].map((tenant) => sup.run(loaderFor(tenant), 1))), ['a', 'b']);
 });
 
 t.test('joining its own ancestor, a message and a stream are refused', async (t) => {
