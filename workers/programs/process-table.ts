@@ -55,7 +55,8 @@ function statOf(pid: number): Pick<Entry, 'parent' | 'group' | 'session' | 'bega
   const stat = fileOf(pid, 'stat');
   // The program's name comes before these, and may hold anything.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  if (!stat || fields[0] === 'Z') return undefined;
+  // It shows as a zombie as soon as its first thread has ended, though others may run on.
+  if (!stat || (fields[0] === 'Z' && Number(fields[17]) <= 1)) return undefined;
   return {
     parent: Number(fields[1]),
     group: Number(fields[2]),

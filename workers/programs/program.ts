@@ -22,6 +22,8 @@ export class Program {
   readonly pid: number;
   readonly stdout: Readable;
   readonly stderr: Readable;
+  /** Resolves when its family is dead. What is then left in its pipes has to be read at once. */
+  readonly dead: Promise<void>;
   /** Resolves when it has exited, its family is dead, and its pipes are closed. Someone has to read those. */
   readonly ended: Promise<ProgramExit>;
   /** Resolved when what is left of the family is to be killed. */
@@ -67,6 +69,7 @@ export class Program {
     this.stderr = child.stderr!.on('error', ignore);
     // It stays listed after its exit, as its session is found by its number.
     family.add(this.pid);
+    this.dead = this.#doomed.promise.then(() => family.end());
     this.ended = this.#follow(child.on('error', ignore));
   }
 
@@ -109,8 +112,7 @@ export class Program {
       void this.#killRest();
     });
 
-    await this.#doomed.promise;
-    await this.family.end();
+    await this.dead;
     const timer = realTimer(OUTPUT_WAIT_MS, () => afterPendingIo(closed.resolve));
     await closed.promise;
     timer.close();

@@ -56,7 +56,7 @@ export function programChild(
         awaited = undefined;
         readiness.resolve();
       };
-      return readLines(program[stream], hear, () => program.dying);
+      return readLines(program[stream], hear, program);
     });
     const ended = Promise.all([program.ended, ...logged]).then(([exit]) => exit);
     const kill = async (): Promise<void> => {

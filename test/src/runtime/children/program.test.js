@@ -96,6 +96,20 @@ t.test('a flood of output makes the program wait, loses no line, and lets the ev
   t.ok(output(logger).every(({ message }, index) => Number(message) === index + 1));
 });
 
+t.test('all that it wrote before it died is logged, however slow the logger is', async (t) => {
+  const count = 30_000;
+  const heard = [];
+  const warn = (_, message) => {
+    heard.push(message);
+    for (const end = performance.now() + 0.05; performance.now() < end;);
+  };
+  const sup = await start(t, { logger: { ...memoryLogger(), warn } });
+  const exited = next(sup, 'child.exit');
+  await sup.startChild({ ...sh(`seq ${count} >&2; echo disk full >&2; exit 1`), restart: 'temporary' });
+  t.match((await exited).error.message, /30000 disk full/);
+  t.equal(heard.indexOf('disk full'), count);
+});
+
 t.test('the next child starts only when a program is ready', async (t) => {
   const file = join(tempDir(t), 'up');
   const script = 'rm -f "$1"; echo starting; sleep 0.1; : > "$1"; echo "up on 80" >&2; exec sleep 600';

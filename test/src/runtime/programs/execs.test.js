@@ -1,8 +1,22 @@
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineTask } from 'overtree';
 import t from 'tap';
-import { abort, born, family, FAMILY_SIZE, leave, runner, survivors } from '../../../fixtures/exec.js';
-import { failure, next, on, PLACES, seen, start, startNode, tempDir, until } from '../../../support/index.js';
+import { abort, born, exec, family, FAMILY_SIZE, leave, runner, survivors } from '../../../fixtures/exec.js';
+import { pidsIn } from '../../../fixtures/programs.js';
+import {
+  failure,
+  isAlive,
+  next,
+  on,
+  PLACES,
+  program,
+  seen,
+  start,
+  startNode,
+  tempDir,
+  until,
+} from '../../../support/index.js';
 
 t.jobs = 2;
 
@@ -11,6 +25,24 @@ const HOST = join(import.meta.dirname, '../../../fixtures/exec-host.js');
 const pidFile = (t) => join(tempDir(t), 'pids');
 const never = () => new Promise(() => {});
 const CANNOT_STOP = { inline: [], thread: ['spin'], process: ['freeze'] };
+
+const python = program('python3');
+
+t.test('a program whose first thread has ended is killed too', { skip: python.skip }, async (t) => {
+  const file = pidFile(t);
+  const source = `import ctypes, os, sys, threading, time
+threading.Thread(target=time.sleep, args=[600]).start()
+with open(sys.argv[1], 'w') as file: print(os.getpid(), file=file)
+ctypes.CDLL(None).pthread_exit(None)`;
+  const sup = await start(t);
+  const call = sup.spawn(exec, ['python3', ['-c', source, file]], { isolation: 'inline' });
+  const pid = await until(() => pidsIn(file)[0]);
+  await until(() => !isAlive(pid));
+  t.equal(readdirSync(`/proc/${pid}/task`).length, 2);
+  call.cancel();
+  await sup.stop();
+  await until(() => !existsSync(`/proc/${pid}`));
+});
 
 for (const place of PLACES) {
   t.test(`${place}: however an attempt ends, its programs are dead when stop() resolves`, async (t) => {
