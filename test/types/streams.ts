@@ -28,6 +28,8 @@ is<TaskStream<string>>()(sup.stream(letters, 'abc'));
 is<TaskStream<Date>>()(sup.stream(web));
 is<TaskStream<string>>()(sup.stream(importTask<number, AsyncIterable<string>>('/worker.js'), 1));
 is<AsyncIterable<number>>()(streamed([1]));
+is<AsyncIterable<number>>()(streamed([Promise.resolve(1)]));
+is<TaskStream<number>>()(sup.stream(defineTask({ name: 'later', run: () => [Promise.resolve(1)] })));
 is<AsyncIterable<number>>()(streamed(stream));
 is<AsyncIterable<Date>>()(streamed(new ReadableStream<Date>()));
 await pipeline(sup.stream(node), response);
@@ -52,5 +54,7 @@ sup.stream(letters);
 sup.stream(sizes, { upload: streamed([1]) });
 // @ts-expect-error It has no items.
 streamed(1);
+// @ts-expect-error Text is not sent a character at a time.
+streamed('abc');
 // @ts-expect-error It is a number of bytes.
 sup.stream(web, undefined, { highWaterMark: '1mb' });

@@ -4,7 +4,7 @@ import type { Handle } from './handle.js';
 import type { Mapping, MapOptions } from './map.js';
 import type { CallOptions } from '../task/policy.js';
 import type { Key } from '../task/keys.js';
-import type { TaskStream } from './stream.js';
+import type { StreamSource, TaskStream } from './stream.js';
 import type { Task } from '../task/definition.js';
 
 /** A task's input and options. The input may be left out when the task takes none. */
@@ -45,7 +45,7 @@ export interface Caller {
   ) => Handle<Output>;
   /** Runs a task that gives an async iterable, such as an async generator or a stream, and gives its items as they come. */
   readonly stream: <Input, Item>(
-    task: Task<Input, AsyncIterable<Item> | Iterable<Item>>,
+    task: Task<Input, StreamSource<Item>>,
     ...call: CallArguments<NoInfer<Input>>
   ) => TaskStream<Item>;
   /** Runs a task on each item, pulling them as there is room. */

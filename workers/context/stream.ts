@@ -7,6 +7,9 @@ import { parseCallOptions } from '../task/policy.js';
 import { DEFAULT_WINDOW } from '../values/streams.js';
 import type { Dispatcher } from './dispatch.js';
 
+/** What can be streamed. As in a `for await` loop, an item that is a promise is waited for. A string is not an object. */
+export type StreamSource<Item> = AsyncIterable<Item> | (Iterable<Item | PromiseLike<Item>> & object);
+
 /**
  * The items of a task, to be read once. After the last one the loop throws, unless the call has ended well. Leaving the
  * loop cancels the call.
@@ -57,7 +60,7 @@ export function stream(dispatcher: Dispatcher, task: unknown, input: unknown, op
       if (reader.spent) throw readTwice(name);
       const iterator: AsyncIterableIterator<unknown> = (latest = {
         next: () => (latest === iterator ? reader.next() : Promise.reject(readTwice(name))),
-        return: () => reader.return(),
+        return: async () => (latest === iterator ? reader.return() : { done: true, value: undefined }),
         [Symbol.asyncIterator]: () => iterator,
       });
       return iterator;

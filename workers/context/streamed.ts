@@ -13,12 +13,13 @@ import type { Execution } from '../task/execution.js';
 import { STREAMED, type Source, type Streamable, type Window } from '../values/streams.js';
 import { unpackCopy, type Crossing, type Packed } from '../values/values.js';
 import { contexts } from './context.js';
+import type { StreamSource } from './stream.js';
 
 /**
  * Marks an iterable, a Node stream or a web stream in a call's input. The task gets an async iterable of its items, which
  * are read as the task asks for them. It can be read once, and is left as it is if the task never reads it.
  */
-export function streamed<Item>(items: AsyncIterable<Item> | Iterable<Item>): AsyncIterable<Item> {
+export function streamed<Item>(items: StreamSource<Item>): AsyncIterable<Item> {
   if (!isItems(items))
     throw invalidOption('items', 'an async iterable, such as a stream or a generator', items);
   if (STREAMED in items) return items as AsyncIterable<Item>;

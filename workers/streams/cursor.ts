@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Interface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { ignore } from '../../supervisor/base/deferred.js';
@@ -15,7 +16,7 @@ function isNodeStream(items: Items): items is Readable & { method?: unknown } {
   return typeof on === 'function' && typeof destroy === 'function';
 }
 
-function isReadline(items: Items): items is Interface {
+function isReadline(items: Items): items is Interface & { input: Items } {
   const { on, getPrompt } = items as Partial<Interface>;
   return typeof on === 'function' && typeof getPrompt === 'function';
 }
@@ -29,6 +30,20 @@ export function hold(items: Items): void {
   else if (!isNodeStream(items)) return;
   const emitter: NodeJS.EventEmitter = items;
   emitter.off('error', ignore).on('error', ignore);
+}
+
+/** To destroy a server's request would take the socket with it, and the response has yet to be sent. */
+function isDestroyable(items: Items): items is Readable {
+  return isNodeStream(items) && typeof items.method !== 'string';
+}
+
+function destroy(items: Items): void {
+  if (isDestroyable(items)) items.destroy();
+  else if (isReadline(items)) {
+    items.close();
+    hold(items.input);
+    destroy(items.input);
+  }
 }
 
 /** As in a `for await` loop, an item that is a promise is waited for. */
@@ -61,15 +76,22 @@ export class Cursor {
     return this.#iterator.next();
   }
 
+  /** Resolves when a Node stream that has been closed has cleaned up. Never rejects. */
+  async cleanedUp(): Promise<void> {
+    const { items } = this;
+    // One from an old stream library has no `closed`, and may never say that it has.
+    const closing =
+      isDestroyable(items) && items.destroyed && (items.closed as boolean | undefined) === false;
+    if (closing) await once(items, 'close').catch(ignore);
+  }
+
   /** Resolves when the source has cleaned up. A generator does so only once its present `await` is over. Never rejects. */
   close(): Promise<void> {
     return (this.#closing ??= this.#close().catch(ignore));
   }
 
   async #close(): Promise<void> {
-    const { items } = this;
-    // To destroy a server's request would take the socket with it, and the response has yet to be sent.
-    if (isNodeStream(items) && typeof items.method !== 'string') items.destroy();
+    destroy(this.items);
     await this.#iterator.return?.();
   }
 }

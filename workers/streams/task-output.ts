@@ -40,7 +40,7 @@ export class TaskOutput implements Source {
       await writer.write(cursor, waits);
     } finally {
       // What feeds a stream may be waiting for input, and cleans up only if that read fails.
-      if (waits.ended && cursor.isStream) await nextTurn();
+      if (waits.ended && cursor.isStream) await Promise.all([nextTurn(), cursor.cleanedUp()]);
     }
   }
 }

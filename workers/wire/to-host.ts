@@ -264,6 +264,11 @@ export function glanceAt({ kind, b }: Frame): 'urgent' | { readonly runMs: numbe
     : undefined;
 }
 
+/** The ticket of the attempt that a frame's value comes from, or 0. A stream's frames do not tell. */
+export function ticketOf({ kind, ticket }: Frame): number {
+  return (kind as Kind) === Kind.StreamStep ? 0 : ticket;
+}
+
 /** The host's end. */
 export class FromWorker {
   readonly #declared: Definition[] = [];

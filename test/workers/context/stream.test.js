@@ -3,6 +3,7 @@ import { defineTask } from 'overtree';
 import t from 'tap';
 import {
   code,
+  cursorRows,
   drain,
   ending,
   everywhere,
@@ -132,6 +133,28 @@ for (const [place, sup] of Object.entries(sups)) {
     const pending = iterator.next();
     await iterator.return();
     t.match(await failure(pending), { code: 'ERR_TASK_CANCELLED' });
+  });
+
+  t.test(
+    `${place}: a loop that has been taken over may leave, and the other gets all the rest`,
+    async (t) => {
+      const stream = sup.stream(numbers, { count: 5 });
+      await stream.outcome;
+      let rest;
+      for await (const header of stream) {
+        rest = stream[Symbol.asyncIterator]();
+        if (header === 0) break;
+      }
+      t.strictSame(await drain(rest), { items: [1, 2, 3, 4] });
+    },
+  );
+
+  t.test(`${place}: a Node stream has cleaned up before its place under a limit is given back`, async (t) => {
+    const { file, lines } = ledger(t);
+    for (let round = 0; round < 2; round++)
+      for await (const item of sup.stream(cursorRows, file)) if (item === 0) break;
+    await until(() => lines().length === 4);
+    t.strictSame(lines(), ['opened', 'closed', 'opened', 'closed']);
   });
 
   t.test(`${place}: the promises in an array are waited for`, async (t) => {

@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
+import { createInterface } from 'node:readline';
+import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { gzipSync } from 'node:zlib';
 import { streamed } from 'overtree';
 import t from 'tap';
 import { code, ending, everywhere, ledger, lines, numbers, range, script } from '../../fixtures/streams.js';
-import { failure } from '../../support/index.js';
+import { failure, until } from '../../support/index.js';
 
 t.jobs = 2;
 
@@ -44,6 +46,26 @@ for (const [place, sup] of Object.entries(sups)) {
     client.end(gzipSync(TEXT));
     t.ok((await text(await response)) === TEXT.toUpperCase());
     t.equal(await handled, undefined);
+  });
+
+  t.test(`${place}: a readline interface is closed with its input, in either direction`, async (t) => {
+    const input = new PassThrough();
+    input.write('header\nrow\n');
+    const peek = async (rows, { first }) => (await first(rows)).value;
+    t.equal(await sup.run(script, code(peek, streamed(createInterface({ input })))), 'header');
+    await until(() => input.destroyed);
+
+    const { file, has } = ledger(t);
+    const give = (file, { createInterface, note, Readable }) => {
+      const input = new Readable({
+        read() {},
+        destroy: (error, done) => (note(file, 'closed'), done(error)),
+      });
+      input.push('header\nrow\n');
+      return createInterface({ input });
+    };
+    for await (const line of sup.stream(script, code(give, file))) if (line === 'header') break;
+    await has('closed');
   });
 
   t.test(`${place}: a failure in mid-stream breaks the response off`, async (t) => {

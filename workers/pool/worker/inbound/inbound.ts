@@ -1,7 +1,7 @@
 import { SupervisorError } from '../../../../supervisor/base/errors.js';
 import type { Programs } from '../../../programs/programs.js';
 import { StreamLink } from '../../../wire/stream-link.js';
-import { FromWorker } from '../../../wire/to-host.js';
+import { FromWorker, ticketOf } from '../../../wire/to-host.js';
 import type { ToWorker } from '../../../wire/to-worker.js';
 import type { Link } from '../../link/link.js';
 import type { WorkerPlan } from '../plan.js';
@@ -52,7 +52,7 @@ export class Inbound {
       (...stream) => this.#requests.findStream(...stream),
       () => crossing,
     ));
-    const reports = routeReports(tickets, this.#spans, streams, this.#transferred, host, {
+    const reports = routeReports(tickets, this.#spans, streams, host, {
       ...listener,
       output: (fd, bytes) => this.intake.output(fd, bytes),
       program: (pid, running) => (pid === 0 ? programs.expect() : programs[running ? 'add' : 'remove'](pid)),
@@ -60,8 +60,9 @@ export class Inbound {
     });
     const fromWorker = new FromWorker(reports, this.#requests, streams);
     this.intake = new Intake({
-      frame(frame) {
+      frame: (frame) => {
         try {
+          if (frame.body.moved) this.#transferred.guard(tickets.get(ticketOf(frame))?.name, frame.body);
           fromWorker.read(frame);
         } catch (err) {
           // The frames after it belong to other tasks.

@@ -14,7 +14,6 @@ import type { LoadResult, Stray } from '../../../wire/protocol.js';
 import type { ReportHandler } from '../../../wire/reports.js';
 import type { StreamLink } from '../../../wire/stream-link.js';
 import type { SpanReplay } from './span-replay.js';
-import type { TransferredStreams } from './transferred.js';
 import type { Tickets } from '../tickets.js';
 
 /** The reports that are about the worker itself. */
@@ -34,7 +33,6 @@ export function routeReports(
   tickets: Tickets,
   spans: SpanReplay,
   streams: Pick<StreamLink, 'source'>,
-  transferred: Pick<TransferredStreams, 'guard'>,
   host: PoolHost,
   life: LifeListener,
 ): ReportHandler {
@@ -53,7 +51,6 @@ export function routeReports(
       const attempt = tickets.get(ticket);
       let value: unknown;
       try {
-        if (attempt && packed.moved) transferred.guard(attempt.name, packed);
         if (attempt) value = ending === Ending.Returned ? resultOf(attempt, packed) : unpack(packed);
       } catch (thrown) {
         ending = Ending.BadOutput;

@@ -14,15 +14,15 @@ interface Guard {
 }
 
 /**
- * The web streams that a thread's tasks have returned through `transfer()`. The thread goes on serving them, and Node does
+ * The web streams that a thread's tasks have sent through `transfer()`. The thread goes on serving them, and Node does
  * not tell their other ends when it has gone. So each is swapped for one that fails then.
  */
 export class TransferredStreams {
   readonly #waiting = new Set<() => void>();
   #gone: string | undefined;
 
-  /** Call before `result` is unpacked or passed on. */
-  guard(task: string, { parcel }: Packed): void {
+  /** Call before a value is unpacked or passed on. */
+  guard(task: string | undefined, { parcel }: Packed): void {
     if (!parcel) return;
     const guard: Guard = {
       read: (step) => this.#unlessGone(task, step),
@@ -42,7 +42,7 @@ export class TransferredStreams {
     for (const fail of this.#waiting) afterPendingIo(fail);
   }
 
-  #unlessGone<Value>(task: string, step: Promise<Value>): Promise<Value> {
+  #unlessGone<Value>(task: string | undefined, step: Promise<Value>): Promise<Value> {
     return new Promise((resolve, reject) => {
       const fail = (): void => {
         if (this.#waiting.delete(fail)) reject(cutShort(task, this.#gone!));
@@ -110,9 +110,9 @@ function transform(stream: TransformStream<unknown, unknown>, guard: Guard): Tra
   return new (web().TransformStream)(transformer);
 }
 
-function cutShort(task: string, worker: string): SupervisorError {
+function cutShort(task: string | undefined, worker: string): SupervisorError {
   const message =
-    `The stream that task "${task}" returned through transfer() was cut short: worker ${worker} has gone. ` +
+    `The stream that ${task ? `task "${task}"` : 'a task'} sent through transfer() was cut short: worker ${worker} has gone. ` +
     'Call the task with stream(), which keeps its worker until the last item.';
-  return new SupervisorError('ERR_WORKER_CRASH', message, { task, worker });
+  return new SupervisorError('ERR_WORKER_CRASH', message, { ...(task && { task }), worker });
 }

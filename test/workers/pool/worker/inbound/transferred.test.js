@@ -87,6 +87,32 @@ t.test('each fails when the thread dies, whether it is waiting then or is used l
   await t.resolves(unused.stream.cancel());
 });
 
+t.test('so does one that was an item of a stream, or the input of a child', async (t) => {
+  const sup = await start(t, {
+    pools: { thread: { size: 1, maxTasks: 1 } },
+    defaults: { isolation: 'thread' },
+  });
+  const give = function* (_, { SOURCES, transfer }) {
+    const stream = SOURCES.web(1, 'wait');
+    yield transfer(stream, [stream]);
+  };
+  const { items } = await drain(sup.stream(script, code(give)));
+  t.match((await drain(items[0])).error, CUT_SHORT);
+
+  const handOn = (keep, { ctx, script, SOURCES, transfer }) => {
+    const input = SOURCES.web(1, 'wait');
+    return ctx.run(script, transfer({ ...keep, input }, [input]), { isolation: 'inline' });
+  };
+  await sup.run(
+    script,
+    code(
+      handOn,
+      code((input) => void (globalThis.handedOn = input)),
+    ),
+  );
+  t.match((await drain(globalThis.handedOn)).error, CUT_SHORT);
+});
+
 t.test('or retires', async (t) => {
   const sup = await start(t, on('thread', { maxTasks: 1 }));
   const { stream } = await sup.run(script, code(readable, [1, 'wait']));
