@@ -4,6 +4,8 @@ import { invalidOption } from '../../supervisor/base/options.js';
 import { singleton } from '../util/singleton.js';
 
 const marks = singleton('transfers', () => new WeakMap<object, TransferListItem[]>());
+/** Whether this thread has ever marked a value. */
+export const marking = singleton('marking', () => ({ used: false }));
 
 /**
  * Marks `transferables`, which `value` contains, to be moved instead of copied when `value` next crosses to
@@ -22,6 +24,7 @@ export function transfer<T extends object>(
     );
   }
   const items = transferables.map((item: object) => (ArrayBuffer.isView(item) ? item.buffer : item));
+  marking.used = true;
   marks.set(value, items.filter(isMovable) as TransferListItem[]);
   return value;
 }

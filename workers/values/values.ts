@@ -5,6 +5,7 @@ import { cannotCross } from './errors.js';
 import type { Crossing } from './format.js';
 import { NOTHING, type Packed } from './packed.js';
 import type { Receiver } from './streams.js';
+import { marking } from './transfer.js';
 
 export { cannotCross, NOTHING, type Crossing, type Packed };
 
@@ -26,6 +27,11 @@ export function pack(value: unknown, crossing: Crossing = BY_BYTES): Packed {
 /** Like `pack`, for a value that is written out before any other code runs. That saves copying its binary data. */
 export function lend(value: unknown, crossing: Crossing): Packed {
   return encode(value, crossing, true);
+}
+
+/** Clears the marks of `transfer()` within `value`, so that it is copied wherever it goes. Packing is what finds them. */
+export function unmark(value: unknown): void {
+  if (marking.used) lend(value, LENIENTLY).release();
 }
 
 function encode(value: unknown, crossing: Crossing, lent: boolean, isInput = false): Packed {

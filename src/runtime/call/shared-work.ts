@@ -1,6 +1,7 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { textOf } from '../../../supervisor/base/errors.js';
 import { misuse } from '../../../supervisor/base/options.js';
+import { nextTick } from '../../../supervisor/base/timers.js';
 import type { Attempt, Placement } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Brief, News } from '../../../workers/attempt/job.js';
@@ -8,7 +9,7 @@ import type { Observer } from '../../../workers/context/dispatch.js';
 import type { Address } from '../../../workers/task/definition.js';
 import { cancelled } from '../../../workers/task/errors.js';
 import type { Outcome, TaskEvent } from '../../../workers/task/execution.js';
-import { takeTransferList } from '../../../workers/values/transfer.js';
+import { unmark } from '../../../workers/values/values.js';
 import { wouldWaitForEver } from '../admission/errors.js';
 import { awaitedBy, type Limited } from '../admission/limiter/claim.js';
 import { Lifter } from '../admission/limiter/lifter.js';
@@ -120,8 +121,10 @@ export class SharedWork implements Observer, Placement {
     const caller = callerOf(attempt);
     const circular = caller.waiters().includes(this.work);
     if (!circular && (!this.#add(attempt) || this.#canGoOn())) {
-      if (this.work.state === 'running') attempt.started(now());
-      return;
+      // Not at once: whoever has made the call has yet to take hold of it.
+      return nextTick(() => {
+        if (this.work.state === 'running' && attempt.state === 'waiting') attempt.started(now());
+      });
     }
     if (!circular) this.#remove(attempt);
     attempt.fail('rejected', wouldWaitForEver(caller.execution));
@@ -160,7 +163,7 @@ export class SharedWork implements Observer, Placement {
     this.close();
     for (const attempt of this.#attempts) this.#lifter.remove(attempt);
     // What was moved to one caller's thread would be missing for the others.
-    if (this.#attempts.size > 1) takeTransferList(outcome.value);
+    if (this.#attempts.size > 1) unmark(outcome.value);
     for (const caller of [...this.callers()]) caller.inherit(outcome);
   }
 

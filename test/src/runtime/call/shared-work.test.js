@@ -8,9 +8,9 @@ import { defineAgent } from 'overtree/agents';
 import t from 'tap';
 import { finish, scriptedModel, words } from '../../../fixtures/agents/scripted-model.js';
 import { codesOf, limitOf, manual, times } from '../../../fixtures/keys/support.js';
-import { Refusal, shared, sharer } from '../../../fixtures/keys/tasks.js';
+import { latecomer, Refusal, shared, sharer } from '../../../fixtures/keys/tasks.js';
 import { settle } from '../../../support/clock.js';
-import { failure, next, PLACES, seen, start, tempDir, until } from '../../../support/index.js';
+import { failure, memoryLogger, next, PLACES, seen, start, tempDir, until } from '../../../support/index.js';
 import { call, load } from '../../workflow/support.js';
 
 const pools = { thread: { size: 2 }, process: { size: 1 } };
@@ -177,6 +177,25 @@ t.test(
   },
 );
 
+for (const isolation of PLACES)
+  t.test(`${isolation}: a handle or a map may join work that is already running`, async (t) => {
+    const logger = memoryLogger();
+    const sup = await start(t, { pools, logger });
+    const { file, open } = gateOf(t);
+    const input = { id: 'running', file };
+    const first = sup.spawn(shared, input, { isolation: 'inline' });
+    await seen(first, 'waiting');
+    const late = sup.spawn(latecomer, input, { isolation });
+    await seen(late, 'left');
+    await until(() => sup.health().tasks.byName.shared.running > 1);
+    open();
+    t.strictSame(await late.result, ['cancelled', 'ok', 'ok']);
+    t.strictSame(
+      logger.lines.filter(({ level }) => level === 'error'),
+      [],
+    );
+  });
+
 t.test("a parent's retry waits for the work that it has left, also if that is abandoned", async (t) => {
   for (const grace of ['1h', 1]) {
     const { task, end, startedBy } = sharing({ grace });
@@ -227,7 +246,7 @@ t.test('a result that is marked for transfer is copied, so that each caller has 
   open();
   t.strictSame(
     await Promise.all([first.result, ...others]),
-    times(3, () => Uint8Array.of(1, 2, 3)),
+    times(3, () => ({ file: { array: Uint8Array.of(1, 2, 3) } })),
   );
 });
 
