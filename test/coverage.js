@@ -64,7 +64,7 @@ function collect(total) {
 
 async function runTests(filters, signal) {
   const NODE_OPTIONS = `--require ${JSON.stringify(PRELOAD)} ${process.env.NODE_OPTIONS ?? ''}`.trim();
-  const tests = spawn(process.execPath, ['test/run.js', ...filters], {
+  const tests = spawn(process.execPath, ['test/run.js', ...(filters.length > 0 ? filters : ['test/'])], {
     env: { ...process.env, NODE_OPTIONS, NODE_V8_COVERAGE: RAW, OVERTREE_UNMERGED: '1' },
     stdio: 'inherit',
     signal,

@@ -1,4 +1,5 @@
+// Runs the tests that are not slow. With arguments, it runs any whose path contains one, so `test/` runs them all.
 import { runFiles } from './support/run-files.js';
+import { isSlow, isTest } from './support/suites.js';
 
-// The applications under stacks/ have tests of their own, for other runners.
-await runFiles((file) => file.endsWith('.test.js') && !file.includes('stacks'));
+await runFiles((file) => isTest(file) && (process.argv.length > 2 || !isSlow(file)));
