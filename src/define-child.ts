@@ -85,9 +85,9 @@ export type ChildSpec =
 
 /** Returns `spec`, having had its `input`, `args` or value type-checked. */
 export function defineChild<Value>(spec: ServiceSpec<Value>): ChildSpec;
-export function defineChild<Input>(
-  spec: TaskSpec<Input> | ActorSpec<Input> | ProgramSpec | SupervisorSpec,
-): ChildSpec;
+// In one union with an actor, TypeScript 5.4 takes the actor's `args` for a program's.
+export function defineChild(spec: ProgramSpec): ChildSpec;
+export function defineChild<Input>(spec: TaskSpec<Input> | ActorSpec<Input> | SupervisorSpec): ChildSpec;
 export function defineChild(spec: unknown): ChildSpec {
   return spec as ChildSpec;
 }
