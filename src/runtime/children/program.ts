@@ -18,6 +18,8 @@ export type Ready = string | RegExp | Probe;
 
 const READY_TIMEOUT = 30_000;
 const PROBE_MS = 50;
+/** Whoever has had to kill a program is out of time, and cannot wait for a slow logger. */
+const LAST_LINES_MS = 250;
 
 const RULES = {
   ...COMMAND_RULES,
@@ -47,20 +49,28 @@ export function programChild(
     let awaited = typeof ready === 'function' ? undefined : ready;
     let stderr = '';
 
-    const logged = (['stdout', 'stderr'] as const).map((stream) => {
+    const impatience = new AbortController();
+    const logged = (['stdout', 'stderr'] as const).map(async (stream) => {
+      const fields = { path: site.path, stream };
       const level = stream === 'stdout' ? 'info' : 'warn';
       const hear = (message: string, truncated: boolean): void => {
-        logs.write({ level, message, fields: { path: site.path, stream, ...(truncated && { truncated }) } });
+        logs.write({ level, message, fields: { ...fields, ...(truncated && { truncated }) } });
         if (stream === 'stderr') stderr = `${stderr} ${message}`.slice(-2 * TAIL);
         if (awaited === undefined || !matches(message, awaited)) return;
         awaited = undefined;
         readiness.resolve();
       };
-      return readLines(program[stream], hear, program);
+      if (await readLines(program[stream], hear, program, impatience.signal)) return;
+      logs.write({
+        level: 'warn',
+        fields,
+        message: 'The program was killed, and its last lines are dropped.',
+      });
     });
     const ended = Promise.all([program.ended, ...logged]).then(([exit]) => exit);
     const kill = async (): Promise<void> => {
       program.kill();
+      if (!(await settlesWithin(ended, LAST_LINES_MS))) impatience.abort();
       await ended;
     };
     const interrupt = (): void => awaitAtStop(kill());

@@ -17,12 +17,15 @@ const MOST_LEFT = 2 ** 20;
 /**
  * Gives `hear` each line of `pipe` that is not blank, as printable text. The rest of a line that is too long is dropped.
  * It reads no faster than it passes lines on, so a program that writes faster has to wait. It never rejects.
+ *
+ * @param signal Has it drop the rest. It then resolves with false, if there was any.
  */
 export async function readLines(
   pipe: Readable,
   hear: (line: string, truncated: boolean) => void,
   program: Pick<Program, 'dying' | 'dead'>,
-): Promise<void> {
+  signal: AbortSignal,
+): Promise<boolean> {
   const line = Buffer.allocUnsafe(LONGEST_LINE);
   /** Of the present line, including what was dropped. */
   let length = 0;
@@ -35,6 +38,7 @@ export async function readLines(
 
   for await (const chunk of chunksOf(pipe, program.dead)) {
     for (let start = 0; start < chunk.length;) {
+      if (signal.aborted) return false;
       const newline = chunk.indexOf('\n', start);
       const end = newline < 0 ? chunk.length : newline;
       if (length <= LONGEST_LINE) {
@@ -54,6 +58,7 @@ export async function readLines(
     }
   }
   if (length <= LONGEST_LINE) pass();
+  return true;
 }
 
 /** Reads one chunk ahead while the writer lives. Then it takes the rest, as the pipe is closed before a slow logger is done. */

@@ -110,6 +110,20 @@ t.test('all that it wrote before it died is logged, however slow the logger is',
   t.equal(heard.indexOf('disk full'), count);
 });
 
+t.test('a stop that is out of time does not wait for a slow logger, and says what it drops', async (t) => {
+  const logger = memoryLogger();
+  let heard = 0;
+  const info = () => {
+    heard++;
+    for (const end = performance.now() + 1; performance.now() < end;);
+  };
+  const sup = await start(t, { logger: { ...logger, info }, children: [{ id: 'p', command: 'yes' }] });
+  await until(() => heard > 100);
+  await sup.stop({ timeout: 0 });
+  t.ok(heard < 20_000, `${heard} lines, of more than 30,000 that the pipe held`);
+  t.match(output(logger), [{ level: 'warn', stream: 'stdout', message: /last lines are dropped/ }]);
+});
+
 t.test('the next child starts only when a program is ready', async (t) => {
   const file = join(tempDir(t), 'up');
   const script = 'rm -f "$1"; echo starting; sleep 0.1; : > "$1"; echo "up on 80" >&2; exec sleep 600';
