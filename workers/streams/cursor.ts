@@ -1,7 +1,10 @@
-import { once } from 'node:events';
 import type { Interface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { ignore } from '../../supervisor/base/deferred.js';
+import { realTimer } from '../../supervisor/base/timers.js';
+
+/** Some Node streams never say that they have closed, such as those of `compose` on Node 20. This is within the default grace. */
+const CLEAN_UP_MS = 100;
 
 export type Items<Item = unknown> = AsyncIterable<Item> | Iterable<Item>;
 
@@ -55,6 +58,7 @@ async function* awaiting(items: Iterable<unknown>): AsyncGenerator<unknown, void
 export class Cursor {
   readonly #iterator: AsyncIterator<unknown>;
   #closing: Promise<void> | undefined;
+  #cleanedUp: Promise<void> | undefined;
 
   constructor(private readonly items: Items) {
     hold(items);
@@ -76,13 +80,15 @@ export class Cursor {
     return this.#iterator.next();
   }
 
-  /** Resolves when a Node stream that has been closed has cleaned up. Never rejects. */
-  async cleanedUp(): Promise<void> {
+  /** For a Node stream that has been closed: resolves when it has cleaned up, or has had its time for that. */
+  cleanedUp(): Promise<void> | undefined {
     const { items } = this;
-    // One from an old stream library has no `closed`, and may never say that it has.
-    const closing =
-      isDestroyable(items) && items.destroyed && (items.closed as boolean | undefined) === false;
-    if (closing) await once(items, 'close').catch(ignore);
+    if (!isDestroyable(items) || !items.destroyed) return undefined;
+    return (this.#cleanedUp ??= new Promise((resolve) => {
+      if (items.closed) return resolve();
+      const timer = realTimer(CLEAN_UP_MS, resolve);
+      items.once('close', () => (timer.close(), resolve()));
+    }));
   }
 
   /** Resolves when the source has cleaned up. A generator does so only once its present `await` is over. Never rejects. */

@@ -1,5 +1,5 @@
 import { deferred, ignore } from '../../supervisor/base/deferred.js';
-import { show, SupervisorError } from '../../supervisor/base/errors.js';
+import { show, SupervisorError, textOf } from '../../supervisor/base/errors.js';
 import { nextTurn } from '../../supervisor/base/timers.js';
 import type { Flow, Sink, Source, Window } from '../values/streams.js';
 import { Cursor, isItems } from './cursor.js';
@@ -31,13 +31,17 @@ export class TaskOutput implements Source {
       await cursor.close();
       throw reason;
     });
-    waits.whenEnded(() => {
+    const left = deferred();
+    waits.whenEnded((reason) => {
       writer.close();
       // A generator that has been closed has returned, even if the writer is resting.
       if (!cursor.isStream) void cursor.close().then(() => waits.end());
+      // A pending read of a Node stream may never end. After a timeout it has to, as that is the code which was late.
+      else if (reason && textOf(reason, 'code') !== 'ERR_TASK_TIMEOUT')
+        void cursor.cleanedUp()?.then(left.resolve);
     });
     try {
-      await writer.write(cursor, waits);
+      await Promise.race([writer.write(cursor, waits), left.promise]);
     } finally {
       // What feeds a stream may be waiting for input, and cleans up only if that read fails.
       if (waits.ended && cursor.isStream) await Promise.all([nextTurn(), cursor.cleanedUp()]);

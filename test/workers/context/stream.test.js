@@ -14,6 +14,7 @@ import {
   range,
   script,
   SOURCES,
+  unclosing,
 } from '../../fixtures/streams.js';
 import { failure, on, start, until, WORKERS } from '../../support/index.js';
 
@@ -156,6 +157,19 @@ for (const [place, sup] of Object.entries(sups)) {
     await until(() => lines().length === 4);
     t.strictSame(lines(), ['opened', 'closed', 'opened', 'closed']);
   });
+
+  t.test(
+    `${place}: one that never says so gives its place back too, with a read pending or not`,
+    async (t) => {
+      for (const count of [1, Infinity])
+        for (const destroys of [true, false]) {
+          const stream = sup.stream(unclosing, { count, destroys });
+          for await (const item of stream) if (item === 0) break;
+        }
+      await until(() => sup.health().limits.every(({ admitted }) => admitted === 0));
+      t.strictSame(sup.health().abandoned, []);
+    },
+  );
 
   t.test(`${place}: the promises in an array are waited for`, async (t) => {
     const promises = code(() => [1, 2].map(async (item) => item));
