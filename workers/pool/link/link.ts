@@ -31,6 +31,8 @@ export interface Link {
   measure(): number | undefined;
   /** Connects to its inspector, or throws if this Node has none to use. One session may be open at a time. */
   inspect(receive: (reply: InspectorReply) => void): InspectorSession;
+  /** It is about to end by itself. */
+  ending?(): void;
   kill(): void;
 }
 

@@ -1,6 +1,7 @@
 import { connectToMainThread } from '../../util/inspector-session.js';
 import type { InspectorReply } from '../../wire/sighting.js';
 import type { InspectorSession } from './link.js';
+import { betweenExits } from './thread-exits.js';
 
 const LONGEST_EXIT_WAIT_MS = 2000;
 
@@ -43,8 +44,10 @@ export function inspectThread(threadId: number, receive: (reply: InspectorReply)
     ids.delete(reply.id);
     receive(reply);
   });
-  session.post('NodeWorker.enable', { waitForDebuggerOnStart: false });
   if (unanswered.add(ids).size === 1) process.on('exit', awaitReplies);
+  betweenExits(
+    () => unanswered.has(ids) && session.post('NodeWorker.enable', { waitForDebuggerOnStart: false }),
+  );
 
   return {
     send(request) {
@@ -53,15 +56,17 @@ export function inspectThread(threadId: number, receive: (reply: InspectorReply)
         ids.add(request.id);
         session.post('NodeWorker.sendMessageToWorker', { sessionId, message: JSON.stringify(request) });
       };
-      // From the main thread it is attached at once, and the request can overtake an abort.
-      if (sessionId === undefined) void attached.then(post);
-      else post();
+      // From the main thread it is usually attached at once, and the request can overtake an abort.
+      if (sessionId === undefined) void attached.then(() => betweenExits(post));
+      else betweenExits(post);
     },
     close() {
       if (unanswered.delete(ids) && unanswered.size === 0) process.off('exit', awaitReplies);
-      // A disconnect alone would leave some kilobytes behind for each.
-      for (const each of everyThread) session.post('NodeWorker.detach', { sessionId: each });
-      session.disconnect();
+      betweenExits(() => {
+        // A disconnect alone would leave some kilobytes behind for each.
+        for (const each of everyThread) session.post('NodeWorker.detach', { sessionId: each });
+        session.disconnect();
+      });
     },
   };
 }

@@ -16,6 +16,7 @@ import type { Handover } from '../../wire/protocol.js';
 import type { InspectorReply } from '../../wire/sighting.js';
 import { threadFlags, withResolver } from './flags.js';
 import type { InspectorSession, Link, LinkListener, LinkSettings } from './link.js';
+import { threadHasEnded, threadIsEnding } from './thread-exits.js';
 import { inspectThread } from './thread-inspector.js';
 
 /** A termination that lands in the inspector's call ends only that call, and the task goes on. So it is repeated. */
@@ -38,6 +39,7 @@ export class ThreadLink implements Link {
   readonly #gate = new Gate();
   readonly #slice = new TimeSlice(() => this.poll());
   #inspected = false;
+  #exited = false;
 
   constructor(
     { env, execArgv = threadFlags(env), workerData }: LinkSettings,
@@ -83,6 +85,8 @@ export class ThreadLink implements Link {
     near.bell.on('message', () => this.#slice.allows(now()) && this.poll()).unref();
     thread.prependListener('error', (error) => (failure = toError(error)));
     thread.prependOnceListener('exit', (exitCode) => {
+      this.#exited = true;
+      threadHasEnded(this.threadId);
       this.poll();
       this.#channel.close();
       listener.exited(causeOfDeath(exitCode, failure));
@@ -114,7 +118,12 @@ export class ThreadLink implements Link {
     return inspectThread(this.threadId, receive);
   }
 
+  ending(): void {
+    if (!this.#exited) threadIsEnding(this.threadId);
+  }
+
   kill(): void {
+    this.ending();
     this.#piscina.destroy().catch(ignore);
     if (!this.#inspected) return;
     this.#inspected = false;

@@ -120,7 +120,7 @@ export class Worker {
         this.#blame.uncaught(fault, culprit, sharing.crashGrace)
       ),
       strayed: (fault) => this.retire({ fault }),
-      exiting: (culprit, exitCode) => this.#dieOnce({ reason: 'exit', exitCode }, culprit),
+      exiting: (culprit, exitCode) => (link.ending?.(), this.#dieOnce({ reason: 'exit', exitCode }, culprit)),
       memory: (mb) => (this.memoryMb = mb),
       unfit: () => this.retire(),
     });
@@ -318,6 +318,7 @@ export class Worker {
     this.state = 'closing';
     this.#blame.dismissed('retired');
     this.owner.dismissed(this);
+    this.link.ending?.();
     this.#toWorker.close();
     this.#timer.set(TEARDOWN_MS, () =>
       this.destroy(new Error(`Its teardown took more than ${formatDuration(TEARDOWN_MS)}.`)),
