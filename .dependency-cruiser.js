@@ -1,5 +1,5 @@
 // Who may import whom. Type imports count, so that a part cannot even name what is above it.
-const SUBPATHS = ['agents', 'workflow', 'monitor', 'cluster', 'a2a', 'cli', 'bundling'];
+const SUBPATHS = ['agents', 'workflow', 'monitor', 'cluster', 'a2a', 'journal', 'cli', 'bundling'];
 
 const anyOf = (paths) => `^(${paths.join('|')})`;
 

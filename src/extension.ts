@@ -1,4 +1,5 @@
 /** What the subpaths may use beyond the public API. It is not exported from the package. */
+import { sleep } from '../supervisor/base/clock.js';
 import { textOf } from '../supervisor/base/errors.js';
 import { misuse } from '../supervisor/base/options.js';
 import type { Brief, Job } from '../workers/attempt/job.js';
@@ -14,7 +15,7 @@ import type { LogRecord } from '../workers/context/log.js';
 import { checkPlacement } from '../workers/task/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task/definition.js';
 import { makeTask, type defineTask } from './define-task.js';
-import { MORE_LIMITS, POOL_FACTORY, RUNTIME } from './runtime/keys.js';
+import { JOURNAL, MORE_LIMITS, POOL_FACTORY, RUNTIME } from './runtime/keys.js';
 import type { FailureDetails, FailureGroup } from './runtime/observe/failure-groups.js';
 import { BOUNDS, type Histogram } from './runtime/observe/times.js';
 import type { Health, LimitHealth } from './runtime/observe/health.js';
@@ -46,7 +47,21 @@ export { queueTooLarge } from '../workers/task/errors.js';
 export { defaultQueueMb, QueuedBytes } from '../workers/attempt/queued-bytes.js';
 export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/error-layout.js';
 export { isDense } from '../workers/values/kinds.js';
-export { BY_BYTES, pack, packAs, unpack, unpackCopy } from '../workers/values/values.js';
+export { BY_STORE, pack, packAs, packToStore, unpack, unpackCopy, unseal } from '../workers/values/values.js';
+
+// What a journal is made of.
+export type { Notes } from '../workers/context/host-service.js';
+export type { JournalRequest, Kept, RunBrief, Wake } from '../workers/context/replay/protocol.js';
+export type { CallRecord, RecordedCall, Saved, SavedStates } from './runtime/call/record.js';
+export type { JournalFactory, JournalHealth, JournalHost, JournalSession } from './runtime/journal.js';
+export type { Definition } from '../workers/task/definition.js';
+export { EventLog } from '../workers/context/event-log.js';
+export { aboutPath, digestOf, type ChildKind } from '../workers/context/replay/identity.js';
+export { cancelled, noSignal, wakeOf } from '../workers/task/errors.js';
+export { megabytes } from '../workers/values/errors.js';
+export { restoreClasses } from '../workers/values/error-classes.js';
+export { CALL_RULES, parseCallOptions } from '../workers/task/policy.js';
+export { definitionOf, JOURNAL };
 
 // What a limit on something other than a task is made of.
 export type { LimitHealth };
@@ -72,6 +87,26 @@ export function isTask(value: unknown): value is Task {
 export function annotate(ctx: TaskContext, fields: object): void {
   const context = ctx as Context;
   if (context.live) context.uplink.annotate(fields);
+}
+
+/** Whether the children of this attempt are recorded. */
+export function isInRun(ctx: TaskContext): boolean {
+  return (ctx as Context).replay !== undefined;
+}
+
+/** Like `ctx.step`, but it is known again by its `input` too, and outside a run it only calls `work`. */
+export function recorded<Value>(
+  ctx: TaskContext,
+  name: string,
+  input: unknown,
+  work: () => Promise<Value>,
+): Promise<Value> {
+  return (ctx as Context).replay?.step('step', name, input, work) ?? work();
+}
+
+/** `ctx.sleep`, also under a supervisor of a release that has none. */
+export function pause(ctx: TaskContext, ms: number, signal?: AbortSignal): Promise<void> {
+  return isInRun(ctx) ? ctx.sleep(ms, { signal }) : sleep(ms, signal ?? ctx.signal);
 }
 
 /** Writes a line to the supervisor's logger. */

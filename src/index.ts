@@ -19,7 +19,7 @@ export type { ChildInfo } from '../supervisor/child.js';
 export type { Clock } from '../supervisor/base/clock.js';
 export type { Crash } from '../supervisor/crashes.js';
 export type { ChildHealth } from '../supervisor/directory.js';
-export type { Duration } from '../supervisor/base/duration.js';
+export type { Duration, LongDuration } from '../supervisor/base/duration.js';
 export type { Restart, Strategy } from '../supervisor/strategy.js';
 export type { Actor, ActorProxy } from '../workers/context/caller.js';
 export type {
@@ -36,6 +36,7 @@ export type { Handle } from '../workers/context/handle.js';
 export type { TaskLogger } from '../workers/context/log.js';
 export type { Mapping, MapOptions, MapOutcome } from '../workers/context/map.js';
 export type { TaskStream } from '../workers/context/stream.js';
+export type { SleepOptions, StepContext, WaitOptions } from '../workers/context/waiting.js';
 export type { Key } from '../workers/task/keys.js';
 export type { BreakerOptions, LimitOptions, PerKeyOptions, Rate } from '../workers/task/limits.js';
 export type {
@@ -50,6 +51,16 @@ export type { Inspection } from '../workers/pool/inspection.js';
 export type { PoolOptions } from '../workers/pool/options.js';
 export type { Task } from '../workers/task/definition.js';
 export type { ChildSpec, KeyedOptions } from './define-child.js';
+export type {
+  Journal,
+  RunCounts,
+  RunFilter,
+  RunHandle,
+  RunInfo,
+  RunOptions,
+  Runs,
+  RunStatus,
+} from './runs.js';
 export type { ActorContext } from './runtime/actors/context.js';
 export type { ServiceContext } from './runtime/children/service.js';
 export type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';

@@ -9,6 +9,7 @@ import type { Task } from '../workers/task/definition.js';
 import type { ErrorClass } from '../workers/values/error-classes.js';
 import type { ChildSpec, TreeOptions } from './define-child.js';
 import type { ClassifyFunction, ClassifyOptions, Verdict } from '../workers/task/classify.js';
+import type { Journal, Runs } from './runs.js';
 import type { CpuProfile } from './runtime/inspect.js';
 import type { Health } from './runtime/observe/health.js';
 import type { Logger } from './runtime/observe/logs.js';
@@ -36,6 +37,8 @@ export interface SupervisorOptions extends TreeOptions {
   logger?: Logger | false;
   /** Runs every task on this thread, for debuggers and mocks. Default: whether `OVERTREE_DEBUG` is `serial`. */
   serial?: boolean;
+  /** Where runs and actors' states are stored, from `overtree/journal`. With one, the process lives until `stop()`. */
+  journal?: Journal;
   /** The time by which the tree counts restarts, backs off and waits out `shutdown`. For tests. */
   clock?: Clock;
 }
@@ -45,6 +48,8 @@ export interface Supervisor extends Caller, AsyncDisposable {
   readonly name: string;
   /** Resolves when it has stopped. Rejects with `ERR_RESTART_LIMIT` if the root gave up: unhandled, that ends the process. */
   readonly done: Promise<void>;
+  /** Calls that outlive this process. They need a `journal`. */
+  readonly runs: Runs;
   /** Where a call would run, and why. Nothing is run. */
   readonly explain: <Input>(task: Task<Input>, ...call: CallArguments<NoInfer<Input>>) => Verdict;
   /** Returns a function that unsubscribes. A listener that throws harms nothing. */

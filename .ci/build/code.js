@@ -16,6 +16,7 @@ const INLINED = { 'p-timeout': 'license', 'quick-format-unescaped': 'LICENSE' };
 const FOUND_LATER = {
   index: ['./thread.cjs', './process.cjs', './watchdog.cjs', 'piscina', 'pino', '@opentelemetry/api'],
   cluster: ['bullmq', 'ioredis'],
+  journal: ['./sqlite.cjs', 'better-sqlite3'],
 };
 
 /** Node takes a good part of a millisecond for each module, so what the host and its workers have in common is one. */

@@ -9,6 +9,7 @@ export const EXPORTED = {
   workflow: 'src/workflow/index',
   cluster: 'src/cluster/index',
   a2a: 'src/a2a/index',
+  journal: 'src/journal/index',
   esbuild: 'src/bundling/esbuild',
   next: 'src/bundling/next',
 };
@@ -17,6 +18,7 @@ export const EXPORTED = {
 export const PROGRAMS = {
   cli: 'src/cli/main',
   'next-loader': 'src/bundling/next-loader',
+  sqlite: 'src/journal/sqlite/thread',
   thread: 'workers/guest/thread-entry',
   process: 'workers/guest/process-entry',
 };

@@ -9,6 +9,7 @@ import type { Call } from './call/call.js';
 import { Calls } from './call/calls.js';
 import { Supervision } from './children/supervision.js';
 import { HostServices } from './host-services.js';
+import type { JournalSession } from './journal.js';
 import type { SupervisorEvent } from './observe/events.js';
 import { Logs } from './observe/logs.js';
 import { Pools } from './pools.js';
@@ -31,6 +32,7 @@ export class Runtime {
   readonly pools: Pools;
   readonly calls: Calls;
   readonly tree: Supervision;
+  readonly journal: JournalSession | undefined;
 
   /** Checks everything and starts nothing. */
   constructor(settings: Settings) {
@@ -54,6 +56,16 @@ export class Runtime {
       logs.complain(`The teardown of task "${task}" failed.`, error),
     );
 
+    const journal = (this.journal = settings.journal?.({
+      name,
+      errors,
+      check: (task, input, options) => this.calls.check(task, input, options),
+      call: (task, input, options, observer, record) =>
+        this.calls.open(task, input, options, observer, { kind: 'run', record }),
+      isGivingUp: () => !this.tree.root.alive,
+      log: (record) => logs.write(record),
+    }));
+
     const { blockMs, adaptive } = placement.thresholds;
     const meter = new BlockingMeter(blockMs, ({ job }: Attempt, ms, habitual) => {
       const { task, route, uplink } = job as Call;
@@ -65,6 +77,7 @@ export class Runtime {
     const poolHost = {
       idPrefix,
       serial,
+      hasJournal: journal !== undefined,
       maxDescendants: settings.limits.maxDescendants,
       childRules: childRulesOf(placement),
       serialized: logs.serialized,
@@ -83,6 +96,7 @@ export class Runtime {
         serial,
         shared: { storage, logs },
         services: new HostServices(storage),
+        savedStates: journal?.actors,
         get: (path) => this.tree.directory.get(path),
         callActor: (...call) => this.tree.actors.call(...call),
         levelOfActor: (path) => this.tree.actors.levelOf(path),

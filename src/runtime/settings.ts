@@ -4,6 +4,7 @@ import { TREE_RULES } from '../../supervisor/spec.js';
 import { parseThresholds, type ClassifyFunction } from '../../workers/task/classify.js';
 import { POLICY_RULES } from '../../workers/task/policy.js';
 import { errorClasses, NO_CLASSES } from '../../workers/values/error-classes.js';
+import { journalRule } from './journal.js';
 import { loggerRule } from './observe/logs.js';
 
 const LIMIT_RULES = { maxDepth: limit(0), maxDescendants: limit(0) };
@@ -18,6 +19,7 @@ const RULES = {
   limits: (value: unknown, name: string) => parseOptions(LIMIT_RULES, value, name),
   logger: loggerRule,
   serial: boolean,
+  journal: journalRule,
   clock: rule<Clock>('an object with now() and after(ms, callback)', (value) => {
     const { now, after } = Object(value) as Record<string, unknown>;
     return typeof now === 'function' && typeof after === 'function';
@@ -36,6 +38,7 @@ export function parseSettings(options: unknown) {
     limits,
     logger,
     serial,
+    journal,
     clock = systemClock,
     ...tree
   } = parseOptions(RULES, options);
@@ -48,6 +51,7 @@ export function parseSettings(options: unknown) {
     limits: { maxDepth: 8, maxDescendants: 100_000, ...limits },
     logger,
     serial: serial ?? (process.env.OVERTREE_DEBUG ?? '').split(',').includes('serial'),
+    journal,
     clock,
     tree,
   };

@@ -19,6 +19,7 @@ export async function shutDown(runtime: Runtime, timeout: number, drain: boolean
   lastChance?.close();
   if (!inTime) {
     lifecycle.advance('refusing');
+    runtime.journal?.letGo();
     const killed = tree.root.kill();
     const reason = new Error(`The supervisor did not stop within ${formatDuration(timeout)}.`);
     await Promise.all([killed, live.cancelAll(reason, true), pools.close(true)]);
@@ -37,10 +38,12 @@ async function stopInOrder(runtime: Runtime, drain: boolean): Promise<void> {
     await tree.root.stopIntake();
   }
   lifecycle.advance('draining');
+  runtime.journal?.drain();
   if (drain) {
     await live.drained();
     await live.methodsAnswered();
   }
+  runtime.journal?.letGo();
   await tree.root.stop();
   lifecycle.advance('refusing');
   await live.cancelAll(lifecycle.failure ?? new Error('The supervisor is stopping.'), false);
@@ -51,5 +54,10 @@ async function stopInOrder(runtime: Runtime, drain: boolean): Promise<void> {
 function release(runtime: Runtime): Promise<unknown> {
   const onError = (error: unknown): void =>
     runtime.logs.complain('Something failed to close with the supervisor.', error);
-  return Promise.all([runtime.storage.close(onError), runtime.resources.close(), runtime.tree.programsGone]);
+  return Promise.all([
+    runtime.storage.close(onError),
+    runtime.resources.close(),
+    runtime.tree.programsGone,
+    runtime.journal?.close().catch(onError),
+  ]);
 }

@@ -14,6 +14,7 @@ import { TOP } from './call/origin.js';
 import { EVENT_TYPES, type SupervisorEvent } from './observe/events.js';
 import { snapshot, type Health } from './observe/health.js';
 import { inspect, profile } from './inspect.js';
+import { NO_RUNS } from './journal.js';
 import { MORE_LIMITS, RUNTIME } from './keys.js';
 import { controlOf } from './pool-control.js';
 import { Runtime } from './runtime.js';
@@ -39,6 +40,7 @@ export async function startSupervisor(options: unknown): Promise<Supervisor> {
 
   live.hold('starting', true);
   try {
+    await runtime.journal?.open();
     await pools.start();
     await tree.root.boot();
   } catch (error) {
@@ -46,7 +48,10 @@ export async function startSupervisor(options: unknown): Promise<Supervisor> {
     await shutDown(runtime, STOP_TIMEOUT, false);
     throw error;
   }
+  // There may be runs to wake, or to take over, at any time.
+  live.hold('journal', runtime.journal !== undefined);
   live.hold('starting', false);
+  runtime.journal?.resume();
 
   void tree.exited.then(({ error }) => {
     lifecycle.fail(error);
@@ -69,6 +74,7 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
   return {
     name: runtime.name,
     done,
+    runs: runtime.journal?.runs ?? NO_RUNS,
     run: (task, input?: unknown, options?: unknown) => run(calls, task, input, options) as Promise<never>,
     spawn: (task, input?: unknown, options?: unknown) => spawn(calls, task, input, options) as never,
     stream: (task, input?: unknown, options?: unknown) => stream(calls, task, input, options) as never,
@@ -107,7 +113,8 @@ function face(runtime: Runtime, done: Promise<void>, stop: (timeout: number) => 
   };
 }
 
-function healthOf({ name, startedAt, lifecycle, admission, calls, pools, tree, storage }: Runtime): Health {
+function healthOf(runtime: Runtime): Health {
+  const { name, startedAt, lifecycle, admission, calls, pools, tree, storage, journal } = runtime;
   const moreLimits = [...storage.get(MORE_LIMITS, () => new Set<() => Health['limits']>())];
   const { state, failure } = lifecycle;
   const { live, stats } = calls;
@@ -123,6 +130,7 @@ function healthOf({ name, startedAt, lifecycle, admission, calls, pools, tree, s
     breakers: admission.breakers,
     limits: [...admission.limitHealth, ...moreLimits.flatMap((health) => health())],
     keyedActors: tree.actors.keyedHealth,
+    journal: journal?.health(),
     abandonedTasks: live.abandoned.values(),
     abandonedChildren: tree.abandoned,
   });

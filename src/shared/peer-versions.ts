@@ -20,11 +20,14 @@ const SUPPORT = {
   '@ai-sdk/openai-compatible': { oldest: '1.0.0', newest: '3', install: '2' },
   '@jitl/quickjs-wasmfile-release-sync': { oldest: '0.31.0', newest: '0.32' },
   '@modelcontextprotocol/client': { oldest: '2.0.0', newest: '2' },
+  // 13 needs Node 22, which has SQLite of its own.
+  'better-sqlite3': { oldest: '12.0.0', newest: '12' },
   // Earlier ones ask the server for its version even when told not to, and a queue made while it is away never works.
   bullmq: { oldest: '5.58.0', newest: '6' },
   esbuild: { oldest: '0.19.0', newest: '0.28' },
   // Earlier ones do not report in time that a database does not exist.
   ioredis: { oldest: '5.8.2', newest: '6', via: 'bullmq' },
+  pg: { oldest: '8.11.0', newest: '8' },
   'prom-client': { oldest: '14.0.0', newest: '15' },
   'quickjs-emscripten-core': { oldest: '0.31.0', newest: '0.32' },
   yaml: { oldest: '2.0.0', newest: '2' },

@@ -24,6 +24,8 @@ export type ErrorCode =
   | 'ERR_NOT_INSPECTABLE'
   | 'ERR_PROGRAM'
   | 'ERR_ACCESS_DENIED'
+  | 'ERR_WAIT_TIMEOUT'
+  | 'ERR_RUN_WAITING'
   | (`ERR_${string}` & {});
 
 /** What a worker was doing: running JavaScript, idle in its event loop, or `'native'` if it could not be asked. */

@@ -88,6 +88,11 @@ export const text = rule<string>(
   'a string that is not blank',
   (v) => typeof v === 'string' && v.trim() !== '',
 );
+/** A name that is stored, and looked up again, so it must be text that any database keeps as it is. */
+export const label = rule<string>(
+  'a string of 1 to 256 characters, with no control characters',
+  (v) => typeof v === 'string' && v.length <= 256 && /^[^\p{Cc}\p{Cs}]+$/u.test(v),
+);
 export const record = rule<Record<string, unknown>>('an object', isRecord);
 export const list = rule<unknown[]>('an array', Array.isArray);
 

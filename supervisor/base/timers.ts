@@ -34,6 +34,11 @@ export const uptimeMs = (Object.getPrototypeOf(performance) as typeof performanc
 /** Calls back before any I/O, once the running code has returned. */
 export const nextTick: (callback: () => void) => void = original(process, 'nextTick') ?? queueMicrotask;
 
+/** Calls back once every promise chain that needs no timer or I/O has run out. */
+export function afterPromises(callback: () => void): void {
+  void Promise.resolve().then(() => nextTick(callback));
+}
+
 /** Calls back once the event loop has turned. */
 export const soon: (callback: () => void) => void =
   original(timers, 'setImmediate') ?? ((callback) => void scheduler.yield().then(callback));

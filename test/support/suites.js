@@ -6,6 +6,7 @@ const SLOW = [
   'test/src/agents/strict/limits',
   'test/src/cli/',
   'test/src/cluster/',
+  'test/src/journal/crash',
   'test/src/monitor/dashboard',
   'test/src/shared/proxies.test.js',
   'test/workers/values/fuzz.test.js',

@@ -79,6 +79,7 @@ const STATUS = {
   [Ending.BadInput]: 'rejected',
   [Ending.BadOutput]: 'error',
   [Ending.Unloadable]: 'crashed',
+  [Ending.Left]: 'cancelled',
 } as const;
 
 /**

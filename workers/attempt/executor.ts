@@ -15,6 +15,8 @@ export interface Executor {
   readonly isolation: Place;
   /** How values get there; undefined if they are shared. */
   readonly crossing: Crossing | undefined;
+  /** False if a body there is outside any run that its call is in, and never speaks to the journal. */
+  readonly recordsChildren?: boolean;
   /** The heap that a result from there may take. */
   readonly maxResultMb?: number;
   /** Where inputs count while they wait for it. */
@@ -50,6 +52,7 @@ export interface PoolHost {
   /** A top-level execution's id is this followed by the call's number. */
   readonly idPrefix: string;
   readonly serial: boolean;
+  readonly hasJournal: boolean;
   readonly maxDescendants: number;
   /** Undefined if classifying a child takes something that only the host has. */
   readonly childRules: ChildRules | undefined;

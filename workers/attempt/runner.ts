@@ -2,10 +2,12 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { ignore, isThenable } from '../../supervisor/base/deferred.js';
 import { SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { contexts, type Context } from '../context/context.js';
+import { Replay } from '../context/replay/replay.js';
 import type { TaskOutput } from '../streams/task-output.js';
 import type { Prepared } from '../task/resources.js';
 import type { Definition } from '../task/definition.js';
 import type { FailureStatus } from '../task/execution.js';
+import { NO_CLASSES } from '../values/error-classes.js';
 import { carryTransferList } from '../values/transfer.js';
 
 /** How a body ended. Only `Threw` is the task's own failure, which a retry might mend. */
@@ -16,6 +18,8 @@ export const enum Ending {
   BadOutput,
   /** Its `setup` failed in its parent's worker. */
   Unloadable,
+  /** It is in a run, and only waits. Its body is left where it is. */
+  Left,
 }
 
 export interface Finisher {
@@ -32,6 +36,7 @@ export interface Finisher {
 export function runTask(task: Prepared, input: unknown, context: Context, finisher: Finisher): void {
   const { body } = task;
   context.begin(task.resource);
+  if (context.owner.runBrief) return void runInRun(task, input, context, finisher);
   if (body.input ?? body.output) {
     void contexts
       .run(context, runChecked, task, input, context)
@@ -52,6 +57,23 @@ export function runTask(task: Prepared, input: unknown, context: Context, finish
     return end(context, finisher, Ending.Threw, toError(thrown));
   }
   end(context, finisher, Ending.Returned, result);
+}
+
+/** The body's children are recorded, and the attempt ends early if it comes to do nothing but wait. */
+async function runInRun(task: Prepared, input: unknown, context: Context, finisher: Finisher): Promise<void> {
+  const { owner } = context;
+  let recorded: string[] = [];
+  try {
+    if (owner.runBrief!.mustOpen) recorded = (await context.ask({ type: 'journal', op: 'open' })) as string[];
+  } catch (thrown) {
+    return finish(context, finisher, Ending.Threw, toError(thrown));
+  }
+  const [ending, value] = await new Promise<[Ending, unknown]>((resolve) => {
+    const leave = (reason: Error): void => (resolve([Ending.Left, reason]), context.abort(reason));
+    if (context.live) context.replay = new Replay(owner, recorded, task.body.errors ?? NO_CLASSES, leave);
+    void contexts.run(context, runChecked, task, input, context).then(resolve);
+  });
+  finish(context, finisher, ending, value);
 }
 
 function end(context: Context, finisher: Finisher, ending: Ending, value: unknown): void {

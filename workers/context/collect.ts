@@ -9,8 +9,12 @@ export interface CollectOptions {
   timeout?: Duration;
 }
 
-/** The outcomes of `handles`, in their order. */
-export async function collect(handles: Iterable<Handle>, options?: CollectOptions): Promise<Outcome[]> {
+/** The outcomes of `handles`, in their order. `endsWithin` says whether they have come in time. */
+export async function collect(
+  handles: Iterable<Handle>,
+  options?: CollectOptions,
+  endsWithin: (work: Promise<unknown>, ms: number) => Promise<boolean> = settlesWithin,
+): Promise<Outcome[]> {
   const { timeout = Infinity } = parseOptions({ timeout: duration }, options);
   const all = Symbol.iterator in Object(handles) ? [...handles] : undefined;
   if (!all?.every((handle: Partial<Handle> | null) => handle?.outcome instanceof Promise)) {
@@ -19,7 +23,7 @@ export async function collect(handles: Iterable<Handle>, options?: CollectOption
 
   const outcomes = Promise.all(all.map((handle) => handle.outcome));
   if (timeout === Infinity) return outcomes;
-  if (!(await settlesWithin(outcomes, timeout))) {
+  if (!(await endsWithin(outcomes, timeout))) {
     const reason = new Error(`collect() timed out after ${formatDuration(timeout)}.`);
     // The last first, so that a place freed by one is not taken by another that is about to be cancelled.
     cancelHandles(all.toReversed(), reason);

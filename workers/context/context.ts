@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ignore } from '../../supervisor/base/deferred.js';
 import { SupervisorError } from '../../supervisor/base/errors.js';
-import { text } from '../../supervisor/base/options.js';
+import type { LongDuration } from '../../supervisor/base/duration.js';
+import { callback, text } from '../../supervisor/base/options.js';
 import { methodProxy, type Caller } from './caller.js';
 import { collect } from './collect.js';
 import type { Execution, Metadata } from '../task/execution.js';
@@ -10,7 +11,10 @@ import { execFor, type Exec } from './exec.js';
 import { runOwned, spawn } from './handle.js';
 import { taskLoggerOf, type TaskLogger } from './log.js';
 import { map } from './map.js';
+import type { Replay } from './replay/replay.js';
 import { stream } from './stream.js';
+import { signalOrder, sleepOrder, waitPlainly } from './waiting.js';
+import type { SleepOptions, StepContext, WaitOptions, WaitOrder } from './waiting.js';
 import { Waits } from '../streams/waits.js';
 import type { CallPolicy } from '../task/policy.js';
 import { activeSpan } from '../util/spans.js';
@@ -38,6 +42,17 @@ export interface TaskContext<Resource = unknown> extends Caller {
   readonly receive: <Message = unknown>() => Promise<Message>;
   /** Runs a program, with no shell. It and all that it starts die when it exits, or when the attempt ends. */
   readonly exec: Exec;
+  /** In a run it is the same each time that this call is made, on any host. Elsewhere it is `execution.id`. */
+  readonly idempotencyKey: string;
+  /** Calls `work`. In a run its outcome is recorded, and is given without calling it when the body runs again. */
+  readonly step: <Value>(
+    name: string,
+    work: (step: StepContext) => Value | PromiseLike<Value>,
+  ) => Promise<Value>;
+  /** Rejects if the task is told to stop. In a run it outlasts restarts, and holds no worker. */
+  readonly sleep: (duration: LongDuration, options?: SleepOptions) => Promise<void>;
+  /** The value of the next signal of this name, from `sup.runs.signal()`, or outside a run from `handle.signal()`. */
+  readonly waitFor: <Value = unknown>(name: string, options?: WaitOptions) => Promise<Value>;
 }
 
 export const contexts = singleton('contexts', () => new AsyncLocalStorage<Context>());
@@ -53,9 +68,12 @@ export class Context implements TaskContext, Dispatcher {
   readonly attempt: number;
   /** Whether the task has `throwIfCancelled` in hand. */
   checks = false;
+  /** Set in a run, before the body begins. @internal */
+  replay: Replay | undefined = undefined;
   readonly #uplink: Uplink;
   #ended = false;
   #threw = false;
+  #steps = 0;
   #reason: Error | undefined;
   #controller: AbortController | undefined;
   #life: AbortController | undefined;
@@ -111,12 +129,14 @@ export class Context implements TaskContext, Dispatcher {
   end(): void {
     this.#waits?.end();
     this.#ended = true;
+    this.replay?.close({ how: 'returned', reason: this.#refusal('has ended') });
     this.#life?.abort(this.#refusal('has ended'));
   }
 
   abort(reason: Error): void {
     if (this.#reason) return;
     this.#reason = reason;
+    this.replay?.close({ how: 'stopped', reason });
     this.#life?.abort(reason);
     // Within the context, so that a listener that throws is blamed on this task.
     if (this.#controller) contexts.run(this, () => this.#controller!.abort(reason));
@@ -138,6 +158,7 @@ export class Context implements TaskContext, Dispatcher {
       this.#uplink.request(request).then((value) => (waiting.delete(fail), resolve(value)), fail);
       waiting.add(fail);
     });
+    this.replay?.busyWith(answer);
     return answer;
   }
 
@@ -184,7 +205,36 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get exec(): Exec {
-    return execFor(this);
+    const exec = execFor(this);
+    return this.replay?.exec(exec) ?? exec;
+  }
+
+  get idempotencyKey(): string {
+    return this.#uplink.idempotencyKey ?? this.execution.id;
+  }
+
+  get step(): TaskContext['step'] {
+    return (name, work) => {
+      text(name, 'name');
+      callback()(work, 'work');
+      if (this.replay) return this.replay.step('step', name, undefined, work);
+      return new Promise((resolve) =>
+        resolve(work({ idempotencyKey: `${this.idempotencyKey}:${++this.#steps}` })),
+      );
+    };
+  }
+
+  get sleep(): TaskContext['sleep'] {
+    return (duration, options) => this.#wait(() => sleepOrder(duration, options));
+  }
+
+  get waitFor(): TaskContext['waitFor'] {
+    return (name, options) => this.#wait(() => signalOrder(name, options));
+  }
+
+  /** @internal */
+  busyWith(work: PromiseLike<unknown>): void {
+    this.replay?.busyWith(work);
   }
 
   get serial(): boolean {
@@ -192,6 +242,7 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control {
+    if (this.replay && this.live) return this.replay.submit(task, input, options, observer);
     // Once this attempt is over, a new child is born cancelled.
     const signal = this.live ? undefined : AbortSignal.abort(this.#reason ?? this.#refusal('has ended'));
     return this.#uplink.submit(task, input, signal ? { ...options, signal } : options, observer);
@@ -214,14 +265,19 @@ export class Context implements TaskContext, Dispatcher {
   }
 
   get collect(): Caller['collect'] {
-    return collect as Caller['collect'];
+    const { replay } = this;
+    const inRun: typeof collect = (handles, options) =>
+      collect(handles, options, (...race) => replay!.endsWithin(...race));
+    return (replay ? inRun : collect) as Caller['collect'];
   }
 
   get actor(): Caller['actor'] {
     return (path, key) =>
-      methodProxy((method, args) =>
-        this.ask({ type: 'actor', path, key, method, span: activeSpan(), value: args }),
-      );
+      methodProxy((method, args) => {
+        const call = (): Promise<unknown> =>
+          this.ask({ type: 'actor', path, key, method, span: activeSpan(), value: args });
+        return this.replay?.step('actor', `${path}.${method}`, [args, key?.toString()], call) ?? call();
+      });
   }
 
   get get(): Caller['get'] {
@@ -232,6 +288,14 @@ export class Context implements TaskContext, Dispatcher {
   get #lifetime(): AbortSignal {
     if (!this.live) return AbortSignal.abort(this.#reason ?? this.#refusal('has ended'));
     return (this.#life ??= new AbortController()).signal;
+  }
+
+  #wait(order: () => WaitOrder): Promise<never> {
+    try {
+      return (this.replay?.wait(order()) ?? waitPlainly(order(), this, this.#lifetime)) as Promise<never>;
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
   }
 
   #refusal(what: string): SupervisorError {

@@ -8,6 +8,8 @@ import type { Source } from '../values/streams.js';
 /** Follows one call. `settled` is called exactly once, last, and possibly before `submit` returns. */
 export interface Observer {
   settled(outcome: Outcome): void;
+  /** Set if nobody waits for the call until its `Control` is told so. */
+  readonly unheeded?: boolean;
   started?(): void;
   /** The events of the call and of its descendants. */
   event?(event: TaskEvent): void;
@@ -26,7 +28,10 @@ export interface Control extends Cancellable {
   readonly width: number;
   /** The items of a call that `yields`. It is never ended: the outcome says how the call has. */
   readonly output: Source;
-  send(message: unknown): void;
+  /** With the name of a `signal` it is for `waitFor`, and otherwise for `receive`. */
+  send(message: unknown, signal?: string): void;
+  /** Its outcome has been asked for. */
+  heed?(): void;
 }
 
 /** Whatever calls can be made on: the supervisor, or a running task. `run`, `spawn` and `map` stand on it. */
@@ -35,6 +40,8 @@ export interface Dispatcher {
   readonly serial: boolean;
   /** Throws only for a mistake in the options. Anything else is an outcome. */
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
+  /** A task in a run is not taken to be only waiting until `work` has settled. */
+  busyWith?(work: PromiseLike<unknown>): void;
 }
 
 /** For a user's own input. */

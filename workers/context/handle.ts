@@ -1,5 +1,6 @@
 import { deferred, ignore } from '../../supervisor/base/deferred.js';
 import { textOf } from '../../supervisor/base/errors.js';
+import { label } from '../../supervisor/base/options.js';
 import { submit, type Control, type Dispatcher, type Observer } from './dispatch.js';
 import { EventLog } from './event-log.js';
 import type { Outcome, Status, TaskEvent } from '../task/execution.js';
@@ -21,6 +22,8 @@ export interface Handle<Value = unknown> {
   cancel(reason?: unknown): void;
   /** Queues a message for `ctx.receive()`. Does nothing once the call has settled. */
   send(message: unknown): void;
+  /** Gives `value` to one `ctx.waitFor(name)` in the call's task tree. It is kept until it is awaited. */
+  signal(name: string, value?: unknown): void;
   /** The events of the call and its descendants, from the start. Ends after the call's own `task.end`. */
   events(): AsyncIterableIterator<TaskEvent>;
 }
@@ -28,6 +31,7 @@ export interface Handle<Value = unknown> {
 /** A handle's state, apart from the handle so that users see only its public face. */
 class HandleState implements Observer {
   status: Handle['status'] = 'queued';
+  readonly unheeded = true;
   readonly log = new EventLog();
   #resolve!: (outcome: Outcome) => void;
   readonly outcome = new Promise<Outcome>((resolve) => (this.#resolve = resolve));
@@ -77,6 +81,7 @@ class CallHandle implements Handle {
   }
 
   get outcome(): Promise<Outcome> {
+    this.#control.heed?.();
     return this.#state.outcome;
   }
 
@@ -101,8 +106,12 @@ class CallHandle implements Handle {
     return (message) => this.#control.send(message);
   }
 
+  get signal(): Handle['signal'] {
+    return (name, value) => this.#control.send(value, label(name, 'name'));
+  }
+
   get events(): Handle['events'] {
-    return () => this.#state.log.read();
+    return () => (this.#control.heed?.(), this.#state.log.read());
   }
 }
 

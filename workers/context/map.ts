@@ -151,7 +151,9 @@ class Fanout {
           await this.#change();
           continue;
         }
-        const next = (isAsync ? await iterator.next() : iterator.next()) as IteratorResult<unknown>;
+        const pulled = iterator.next();
+        if (isAsync) this.dispatcher.busyWith?.(Promise.resolve(pulled));
+        const next = (isAsync ? await pulled : pulled) as IteratorResult<unknown>;
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
         this.#ended ||= next.done === true;

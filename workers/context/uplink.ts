@@ -5,6 +5,8 @@ import type { SpanRef } from '../util/spans.js';
 import type { Dispatcher } from './dispatch.js';
 import type { ExecRequest } from './exec.js';
 import type { LogRecord } from './log.js';
+import type { JournalRequest } from './replay/protocol.js';
+import type { SignalRequest } from './waiting.js';
 
 /** What an attempt tells the host, wanting no answer. `value` is the part that is the user's. */
 export type Notice =
@@ -19,6 +21,15 @@ export type Notice =
 /** What an attempt asks of the host. `value` is the part that is the user's, and may be `Sealed`. */
 export type Request =
   | ExecRequest
+  | SignalRequest
+  | JournalRequest
+  /** An actor's. Stores `value` in place of that `version`, or with no version gives what is stored. */
+  | {
+      readonly type: 'saved';
+      readonly key: string;
+      readonly version: number | undefined;
+      readonly value?: unknown;
+    }
   | { readonly type: 'receive'; readonly value?: undefined }
   | {
       readonly type: 'actor';
@@ -48,6 +59,7 @@ export const RUNTIME = Symbol.for('overtree.runtime');
 /** An attempt's one way to the host: method calls in-process, and frames from a worker. */
 export interface Uplink extends Dispatcher, Identity {
   readonly [RUNTIME]?: unknown;
+  readonly hasJournal: boolean;
   notify(notice: Notice): void;
   request(request: Request): Promise<unknown>;
   /** The value of an in-process child of the tree. */

@@ -7,7 +7,7 @@ import type { Control, Observer } from '../context/dispatch.js';
 import type { Notice, Request, Uplink } from '../context/uplink.js';
 import { TaskOutput } from '../streams/task-output.js';
 import type { Definition } from '../task/definition.js';
-import type { Execution, Metadata } from '../task/execution.js';
+import type { Execution, Metadata, RunBrief } from '../task/execution.js';
 import { checkPlacement, type CallPolicy } from '../task/policy.js';
 import type { Prepared } from '../task/resources.js';
 import { LinkedList } from '../util/linked-list.js';
@@ -94,6 +94,18 @@ export class GuestAttempt implements Uplink, Parent, Finisher, Receiver {
 
   get metadata(): Metadata {
     return this.brief.metadata;
+  }
+
+  get idempotencyKey(): string | undefined {
+    return this.brief.idempotencyKey;
+  }
+
+  get runBrief(): RunBrief | undefined {
+    return this.brief.runBrief;
+  }
+
+  get hasJournal(): boolean {
+    return this.runner.connection.settings.hasJournal;
   }
 
   get serial(): boolean {
@@ -230,14 +242,15 @@ export class GuestAttempt implements Uplink, Parent, Finisher, Receiver {
     const number = requests.nextQuestion(this);
     const value = connection.pack(
       this.name,
-      'arguments',
+      request.type === 'journal' ? 'step' : 'arguments',
       request.value,
       connection.values,
       request.type === 'actor',
     );
     connection.toHost.ask(this.ticket, number, request, value);
     const answer = requests.expect(number, this, value.streams);
-    if (this.errors.length === 0) return answer;
+    // The journal's answers must not be put off, or they would be out of order with children's outcomes.
+    if (this.errors.length === 0 || request.type === 'journal') return answer;
     return answer.catch((error: unknown) => {
       restoreClasses(error, this.errors);
       throw error;
@@ -256,7 +269,7 @@ export class GuestAttempt implements Uplink, Parent, Finisher, Receiver {
     const { connection } = runner;
     const threw = ending === Ending.Threw;
     if (threw) disownNamesakes(value, this.errors);
-    if (local) {
+    if (local && !this.runBrief) {
       local.call.keep(ending, value);
       const copy = ending !== Ending.Returned || local.sendsResult ? value : undefined;
       connection.finished(ticket, name, ending, copy, runMs, threw ? connection.values : connection.lenient);

@@ -107,9 +107,10 @@ export class ChildCall implements Control, Linked<ChildCall> {
     this.cancel(reason);
   }
 
-  send(message: unknown): void {
+  send(message: unknown, signal?: string): void {
     const { toHost, values } = this.connection;
-    if (!this.settled) toHost.send(this.request, packAs(this.task.address.name, 'message', message, values));
+    if (!this.settled)
+      toHost.send(this.request, packAs(this.task.address.name, 'message', message, values), signal);
   }
 
   /** Settles it as cancelled without waiting for the host, which has come or will come to the same verdict. */

@@ -1,5 +1,5 @@
 import { now } from '../../supervisor/base/clock.js';
-import { nextTick, soon } from '../../supervisor/base/timers.js';
+import { afterPromises, soon } from '../../supervisor/base/timers.js';
 
 /** What an attempt may wait for without using up its timeout. */
 export type Awaited = 'reader' | 'input';
@@ -146,9 +146,4 @@ export class Waits {
     // A host that is held up can keep a worker waiting to say even this.
     if (!on && this.#reportedAt - at >= REPORT_MS) this.#report(undefined, this.#count(at));
   }
-}
-
-/** Calls back once every promise chain that needs no timer or I/O has run out. */
-function afterPromises(callback: () => void): void {
-  void Promise.resolve().then(() => nextTick(callback));
 }

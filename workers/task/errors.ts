@@ -1,7 +1,7 @@
 /** The errors of running a task, worded in one place. */
 import { formatDuration } from '../../supervisor/base/duration.js';
-import { isError, messageOf, summaryOf, SupervisorError } from '../../supervisor/base/errors.js';
-import type { CrashReason, Execution, Seat } from './execution.js';
+import { fieldOf, isError, messageOf, summaryOf, SupervisorError } from '../../supervisor/base/errors.js';
+import type { CrashReason, Execution, Outcome, Seat, Wake } from './execution.js';
 import { amendError, evidenceOf, inWords, type Whereabouts } from './whereabouts.js';
 import { megabytes } from '../values/errors.js';
 
@@ -192,5 +192,27 @@ export function stalled(task: string, on: 'reader' | 'input', ms: number): Super
 
 export function sharedWithoutModule(task: string): SupervisorError {
   const message = `Task "${task}" has "dedupe" and no "module", so it cannot leave its parent's worker to be shared. Add "module: import.meta.url", and export it.`;
+  return new SupervisorError('ERR_INVALID_OPTION', message, { task });
+}
+
+export function noSignal(task: string, signal: string, timeout: number): SupervisorError {
+  const message = `Task "${task}" waited for the signal "${signal}" longer than the timeout of ${formatDuration(timeout)}.`;
+  return new SupervisorError('ERR_WAIT_TIMEOUT', message, { task, timeout });
+}
+
+export function leftToWait(task: string, wake: Wake): SupervisorError {
+  const message = `Task "${task}" only waits, so its call has ended. It is called again when the wait is over.`;
+  return new SupervisorError('ERR_RUN_WAITING', message, { task, wake });
+}
+
+/** What a call waits for, if it has ended only to wait. */
+export function wakeOf({ status, error }: Outcome): Wake | undefined {
+  return status === 'cancelled' && error.code === 'ERR_RUN_WAITING'
+    ? (fieldOf(error, 'wake') as Wake)
+    : undefined;
+}
+
+export function streamInRun(task: string): SupervisorError {
+  const message = `Task "${task}" cannot be streamed in a run, as a journal records outcomes and not items. Call it with run(), and have it return its items or where they are stored.`;
   return new SupervisorError('ERR_INVALID_OPTION', message, { task });
 }

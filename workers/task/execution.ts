@@ -36,6 +36,24 @@ export interface Identity {
   /** Starts at 1. */
   readonly attempt: number;
   readonly metadata: Metadata;
+  /** Set in a run. */
+  readonly idempotencyKey?: string | undefined;
+  /** Set if its children are recorded. */
+  readonly runBrief?: RunBrief | undefined;
+}
+
+/** What an attempt in a run is told as it starts. */
+export interface RunBrief {
+  /** Whether it has to hear from the journal before its body begins. */
+  readonly mustOpen: boolean;
+  /** It stays through a wait that ends within this time, and leaves for a longer one. */
+  readonly patienceMs: number;
+}
+
+/** When a wait in a run may be over: at the date `at`, or when the run has one of these signals unread. */
+export interface Wake {
+  readonly at: number;
+  readonly signals: readonly string[];
 }
 
 export function topLevelExecution(id: string, name: string): Execution {
@@ -66,6 +84,8 @@ export type Outcome<Value = unknown> = {
   /** Where its last attempt ran, by the ids that `health()` uses. In-process it has neither, and if it never ran no worker. */
   readonly worker?: string;
   readonly pool?: string;
+  /** Set if it comes from a run's journal, and the task was not called. It then has no duration, and no place of its own. */
+  readonly replayed?: true;
 } & (
   | { readonly status: 'ok'; readonly value: Value; readonly error?: undefined }
   | {

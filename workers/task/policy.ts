@@ -94,6 +94,8 @@ export interface TaskPolicyOptions<Input = unknown> extends PolicyOptions<Input>
   sticky?: boolean;
   /** A call whose id, within its key, is that of one in progress shares its outcome. */
   dedupe?: (input: Input) => Key | undefined;
+  /** In a run: whether a call that was cut short, as by the death of its host, runs again. If not, it is `'crashed'`. Default true. */
+  rerun?: boolean;
 }
 
 export interface CallOptions<Input = unknown> extends PolicyOptions<Input> {
@@ -164,6 +166,7 @@ export const TASK_POLICY_RULES = {
   perKey,
   sticky: boolean,
   dedupe: callback<(input: unknown) => unknown>(),
+  rerun: boolean,
 };
 
 export const CALL_RULES = {
@@ -183,6 +186,8 @@ export type CallPolicy = Parsed<typeof CALL_RULES> & {
   yields?: boolean;
   /** What the task's `dedupe` function has given, for a call that comes from a worker without it. */
   dedupeId?: string;
+  /** Set in a run: where its outcome is recorded, below its parent. */
+  path?: string;
 };
 
 export const NO_OPTIONS: CallPolicy = Object.freeze({});

@@ -61,6 +61,21 @@ function streamAdvice(root: string, { message, steps }: Uncloneable): string {
   return root === 'result' && steps.length === 0 ? ' To read its items, call the task with stream().' : '';
 }
 
+function pathTo(root: string, thrown: unknown, wrapper = ''): string {
+  if (!(thrown instanceof Uncloneable)) return root;
+  return root + thrown.steps.toReversed().slice(0, LONGEST_PATH).join('').slice(wrapper.length);
+}
+
+/** Words what `pack` threw for a value that is meant for a journal. */
+export function cannotStore(task: string, root: string, thrown: unknown): SupervisorError {
+  const known = thrown instanceof Uncloneable;
+  const path = pathTo(root, thrown);
+  // What follows its first words is advice for other ways of crossing.
+  const why = known ? `${path} is ${thrown.message.split(/, which |\. /, 1)[0]}` : messageOf(toError(thrown));
+  const message = `The ${root} of "${task}" cannot be stored: ${why}. A journal keeps only plain data.`;
+  return new SupervisorError('ERR_NOT_CLONEABLE', message, { task, path, ...(!known && { cause: thrown }) });
+}
+
 /**
  * Words what `pack` or `unpack` threw. `root` is what the value was to the task: `'input'`, `'result'` and so on.
  * `wrapper` is the path to it within what was packed.
@@ -73,8 +88,7 @@ export function cannotCross(task: string, root: string, thrown: unknown, wrapper
       `"maxResultMb" allows ${megabytes(thrown.heap.most)}. Send less, send it as a Buffer, or raise the limit.`;
     return new SupervisorError('ERR_LIMIT', message, { task, limit: 'maxResultMb' });
   }
-  const path =
-    root + (known ? thrown.steps.toReversed().slice(0, LONGEST_PATH).join('').slice(wrapper.length) : '');
+  const path = pathTo(root, thrown, wrapper);
   const why = known ? `${path} is ${thrown.message}` : messageOf(toError(thrown));
   const advice = known ? streamAdvice(root, thrown) : '';
   const message = `The ${root} of "${task}" cannot be cloned: ${why}. Only plain data can enter or leave a worker.${advice}`;

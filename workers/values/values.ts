@@ -1,7 +1,7 @@
 /** The way in to this folder: values as snapshots, and back. The invariants are in `format.ts`. */
 import { Decoder } from './codec/decoder.js';
 import { Encoder } from './codec/encoder.js';
-import { cannotCross } from './errors.js';
+import { cannotCross, cannotStore } from './errors.js';
 import type { Crossing } from './format.js';
 import { NOTHING, type Packed } from './packed.js';
 import type { Receiver } from './streams.js';
@@ -12,6 +12,8 @@ export { cannotCross, NOTHING, type Crossing, type Packed };
 export const BY_THREAD: Crossing = { threads: true, move: true };
 export const BY_THREAD_COPY: Crossing = { threads: true, move: false };
 export const BY_BYTES: Crossing = { threads: false, move: false };
+/** For what is written to Redis or to a journal. */
+export const BY_STORE: Crossing = { ...BY_BYTES, remote: true };
 export const LENIENTLY: Crossing = { threads: false, move: false, lenient: true };
 
 /** Undefined while it is at work: whoever receives a stream may unpack another value. */
@@ -89,6 +91,15 @@ export function unseal(value: unknown): unknown {
 /** `pack`, throwing `ERR_NOT_CLONEABLE` or `ERR_LIMIT`. */
 export function packAs(task: string, root: string, value: unknown, crossing: Crossing): Packed {
   return repackAs(task, root, value, crossing, false, false);
+}
+
+/** The same for a value that a journal is to keep. */
+export function packToStore(task: string, root: string, value: unknown): Packed {
+  try {
+    return repack(value, BY_STORE, false, false);
+  } catch (thrown) {
+    throw cannotStore(task, root, thrown);
+  }
 }
 
 /** The same for `lend`. */

@@ -1,6 +1,12 @@
 /** A brief on the wire. Most tasks never look at theirs, so it leaves out what can be worked out, and is read late. */
 import type { Brief } from '../attempt/job.js';
-import { NO_METADATA, topLevelExecution, type Execution, type Metadata } from '../task/execution.js';
+import {
+  NO_METADATA,
+  topLevelExecution,
+  type Execution,
+  type Metadata,
+  type RunBrief,
+} from '../task/execution.js';
 import type { SpanRef } from '../util/spans.js';
 import { LENIENTLY, NOTHING, pack, unpack, type Packed } from '../values/values.js';
 
@@ -10,15 +16,20 @@ type Descendant = [
   depth: number,
   chain: readonly string[],
   metadata?: Metadata,
+  idempotencyKey?: string,
+  runBrief?: RunBrief,
 ];
 /** At the top level there is only the metadata, which is never an array. */
 type BriefContents = Descendant | Metadata;
 
 export function packBrief(brief: Brief, topLevel: boolean): Packed {
   const metadata = brief.metadata === NO_METADATA ? undefined : brief.metadata;
-  if (topLevel) return pack(metadata, LENIENTLY);
+  const { idempotencyKey } = brief;
+  if (topLevel && idempotencyKey === undefined) return pack(metadata, LENIENTLY);
   const { id, parentId, depth, chain } = brief.execution;
-  return pack([id, parentId, depth, chain, metadata] satisfies Descendant, LENIENTLY);
+  const contents: Descendant = [id, parentId, depth, chain, metadata];
+  if (idempotencyKey !== undefined) [contents[5], contents[6]] = [idempotencyKey, brief.runBrief];
+  return pack(contents, LENIENTLY);
 }
 
 export class ReceivedBrief {
@@ -28,7 +39,16 @@ export class ReceivedBrief {
     readonly attempt: number,
     readonly span: SpanRef | null,
     private readonly packed: Packed,
+    private readonly inRun = false,
   ) {}
+
+  get idempotencyKey(): string | undefined {
+    return this.inRun ? (this.#open() as Descendant)[5] : undefined;
+  }
+
+  get runBrief(): RunBrief | undefined {
+    return this.inRun ? (this.#open() as Descendant)[6] : undefined;
+  }
 
   get metadata(): Metadata {
     const contents = this.#open();

@@ -16,6 +16,7 @@ export interface GuestSettings {
   readonly idPrefix: string;
   readonly concurrency: number;
   readonly serial: boolean;
+  readonly hasJournal: boolean;
   readonly startTimeout: number;
   readonly maxResultMb: number;
   /** For other values that the host may have to open: children's inputs, and messages to tasks and actors. */

@@ -47,7 +47,7 @@ export interface RequestHandler {
   /** `input` is for the handler to keep. */
   spawn(ticket: number, request: number, child: ChildRequest, input: Packed): void;
   cancel(request: number, reason: unknown): void;
-  send(request: number, message: Packed): void;
+  send(request: number, message: Packed, signal?: string): void;
   retryVerdict(request: number, retry: boolean): void;
 }
 

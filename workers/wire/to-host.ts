@@ -31,7 +31,7 @@ const enum Kind {
   Pong,
   Log,
   Span,
-  /** The value of the `Notify` or `Ask` that follows. */
+  /** The value of the `Notify`, `Ask` or `Signal` that follows. */
   Value,
   Notify,
   Ask,
@@ -42,6 +42,7 @@ const enum Kind {
   Spawn,
   Cancel,
   Send,
+  Signal,
   RetryVerdict,
   /** How many streams the input of the `Spawn` or `Ask` that follows holds. */
   Streams,
@@ -190,9 +191,11 @@ export class ToHost {
     this.#send(Kind.Cancel, 0, request, 0, pack(reason, LENIENTLY));
   }
 
-  send(request: number, message: Packed): void {
+  send(request: number, message: Packed, signal: string | undefined): void {
     this.#pace();
-    this.#send(Kind.Send, 0, request, 0, message);
+    if (signal === undefined) return this.#send(Kind.Send, 0, request, 0, message);
+    this.#write(Kind.Value, 0, 0, 0, message);
+    this.#send(Kind.Signal, 0, request, 0, pack(signal));
   }
 
   retryVerdict(request: number, retry: boolean): void {
@@ -347,6 +350,8 @@ export class FromWorker {
         return requests.cancel(a, unpack(body));
       case Kind.Send:
         return requests.send(a, body);
+      case Kind.Signal:
+        return requests.send(a, this.#takeValue(), unpack(body) as string);
       case Kind.RetryVerdict:
         return requests.retryVerdict(a, b === 1);
     }

@@ -239,7 +239,8 @@ export class ToWorker {
   #brief({ brief, topLevel }: Job): void {
     const body = packBrief(brief, topLevel);
     this.#span(brief.span);
-    if (body !== NOTHING || brief.attempt > 1) this.#write(Kind.Brief, 0, brief.attempt, 0, body);
+    if (body !== NOTHING || brief.attempt > 1)
+      this.#write(Kind.Brief, 0, brief.attempt, Number(brief.idempotencyKey !== undefined), body);
   }
 
   #span(span: SpanRef | null): void {
@@ -305,7 +306,7 @@ export class FromHost {
         return void (this.#span = { traceId: ids.slice(0, b), spanId: ids.slice(b), traceFlags: a });
       }
       case Kind.Brief:
-        return void (this.#brief = new ReceivedBrief(a, this.#span, body.keep()));
+        return void (this.#brief = new ReceivedBrief(a, this.#span, body.keep(), b === 1));
       case Kind.Method:
         return void (this.#method = { name: unpack(body) as string, timeout: a });
       case Kind.Key:

@@ -1,3 +1,4 @@
+import type { Notes } from '../../extension.js';
 import { addUsage, NO_TOKENS, totalsOf, type ByModel } from '../usage.js';
 
 export interface BudgetTerms {
@@ -45,12 +46,18 @@ export class Account {
   /** The calls of the whole tree that wait for others to be charged, in the order in which they came. */
   readonly #waiting: Map<Account, () => void>;
 
-  /** @param parent That of the nearest agent or workflow above. */
+  /**
+   * @param parent That of the nearest agent or workflow above.
+   * @param notes Given in a run. They have each charge, so that what is replayed is neither paid again nor forgotten.
+   */
   constructor(
     readonly terms: Budget,
     parent: Account | undefined,
     private readonly onChange: (byModel: ByModel) => void,
+    private readonly notes?: Notes,
   ) {
+    // Those above it have counted these already.
+    for (const cost of notes?.all() ?? []) this.#add(cost as ByModel);
     this.lineage = [this, ...(parent?.lineage ?? [])];
     this.#waiting = parent ? parent.#waiting : new Map<Account, () => void>();
   }
@@ -87,10 +94,9 @@ export class Account {
   }
 
   charge(cost: ByModel): void {
-    const { inputTokens, outputTokens } = totalsOf(cost).usage;
+    if (Object.keys(cost).length > 0) this.notes?.add(cost);
     for (const account of this.lineage) {
-      account.#byModel = addUsage(account.#byModel, cost);
-      account.#spent += inputTokens + outputTokens;
+      account.#add(cost);
       account.onChange(account.#byModel);
     }
     for (const decide of this.#waiting.values()) decide();
@@ -101,6 +107,12 @@ export class Account {
     const call = this.#open;
     this.#waiting.delete(this);
     if (call) this.closeCall(wasSent ? { [call.model]: { ...NO_TOKENS, inputTokens: call.prompt } } : {});
+  }
+
+  #add(cost: ByModel): void {
+    const { inputTokens, outputTokens } = totalsOf(cost).usage;
+    this.#byModel = addUsage(this.#byModel, cost);
+    this.#spent += inputTokens + outputTokens;
   }
 
   #fits(prompt: number, reserved: number): boolean {

@@ -1,3 +1,4 @@
+import { digestOf, recorded } from '../../extension.js';
 import type { TaskContext } from '../../index.js';
 import type { Blueprint } from '../options.js';
 import { outOfTokens } from '../errors.js';
@@ -14,8 +15,17 @@ export class HostClient {
   readonly #terms: RunTerms;
   readonly #host: ReturnType<typeof agentRuns>;
   readonly #span = attemptSpan();
+  /** What the agent remembered when this run first began, and what it did when it last began. They differ only in a run. */
+  #remembered: { readonly first: readonly Message[]; readonly last: readonly Message[] } = {
+    first: [],
+    last: [],
+  };
 
-  constructor(ctx: TaskContext, { name, maxTokens, memory }: Blueprint, { session, messages }: AgentInput) {
+  constructor(
+    private readonly ctx: TaskContext,
+    { name, maxTokens, memory }: Blueprint,
+    { session, messages }: AgentInput,
+  ) {
     const remembers = memory !== 'none' && messages === undefined;
     const key = remembers ? conversationKey(name, memory === 'session' ? session : undefined) : undefined;
     this.#host = agentRuns(ctx);
@@ -23,9 +33,15 @@ export class HostClient {
   }
 
   /** Opens the run's account, waits for its turn, and gives what the agent remembers. */
-  begin(): Promise<Message[]> {
+  async begin(): Promise<Message[]> {
     this.#note({});
-    return this.#host.begin(this.#terms);
+    const last = await this.#host.begin(this.#terms);
+    const first =
+      this.#terms.key === undefined
+        ? last
+        : await recorded(this.ctx, 'memory', undefined, () => Promise.resolve(last));
+    this.#remembered = { first, last };
+    return first;
   }
 
   /**
@@ -53,7 +69,20 @@ export class HostClient {
 
   /** Stores the conversation, if the agent keeps one, and gives the final usage. */
   async finish(messages: readonly Message[]): Promise<ByModel> {
-    return this.#note(await this.#host.finish(this.#terms.key === undefined ? [] : messages));
+    return this.#note(await this.#host.finish(this.#terms.key === undefined ? [] : this.#merge(messages)));
+  }
+
+  /** While a run was away, others may have added to the conversation, or it may have stored its own part and then died. */
+  #merge(messages: readonly Message[]): readonly Message[] {
+    const { first, last } = this.#remembered;
+    if (first === last) return messages;
+    const [before, stored, mine] = [first, last, messages].map((list) =>
+      list.map((each) => `${digestOf(each)} `).join(''),
+    ) as [string, string, string];
+    if (before === stored) return messages;
+    const own = mine.startsWith(before) ? messages.slice(first.length) : messages;
+    const hasOwn = stored.includes(mine.startsWith(before) ? mine.slice(before.length) : mine);
+    return hasOwn ? last : [...last, ...own];
   }
 
   #note(byModel: ByModel): ByModel {

@@ -37,7 +37,7 @@ export const agentRuns = hostService({ name: 'agent runs', module: import.meta.u
     // An actor's calls have no parent, but have their caller's metadata.
     const above = [...ancestorIds(execution), (metadata as Lineage).agentRun];
     const parent = runs.get(above.find((id) => runs.has(id)))?.account;
-    const account = new Account({ ...terms, ownerId: execution.id }, parent, onChange);
+    const account = new Account({ ...terms, ownerId: execution.id }, parent, onChange, caller.notes);
     runs.set(execution.id, { account, key });
     signal.addEventListener('abort', () => {
       runs.delete(execution.id);

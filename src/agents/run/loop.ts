@@ -1,5 +1,5 @@
 import { invalidOption } from '../../../supervisor/base/options.js';
-import { isSerial } from '../../extension.js';
+import { isSerial, recorded } from '../../extension.js';
 import type { TaskContext } from '../../index.js';
 import { unlessAborted } from '../abort.js';
 import { outOfTurns } from '../errors.js';
@@ -65,7 +65,7 @@ export async function runAgent(
   progress.rewrite([...remembered, ...messages]);
   if (remembered.length > 0) progress.save();
 
-  const background = new Background((postscript) => progress.keepPostscript(postscript));
+  const background = new Background(ctx, (postscript) => progress.keepPostscript(postscript));
   try {
     const run = { agent, input, ctx, tools, host, progress, background };
     await pursueGoal(run, new Chat(models, agent, host, ctx), system);
@@ -83,12 +83,14 @@ async function pursueGoal(run: AgentRun, chat: Chat, system: string): Promise<vo
   const missing = (): string[] => missingFrom(agent.outputs, progress.outputs);
   const tools = offersOf(run);
   const shortener = new Shortener(lastRequest(progress.messages)!, agent.summarizeAt, (old) =>
-    summarise(old, chat, agent.settings, ctx),
+    recorded(ctx, 'summary', old, () => summarise(old, chat, agent.settings, ctx)),
   );
 
   while (progress.turns < agent.maxTurns) {
     progress.rewrite(await shortener.withinLimit(progress.messages));
-    const reply = await nextReply(run, chat, shortener, { system, tools });
+    const reply = await recordedReply(run, shortener, () =>
+      nextReply(run, chat, shortener, { system, tools }),
+    );
     background.throwIfFatal();
     const isBlank = reply.text.trim() === '';
     const isCut = reply.ending.kind === 'length';
@@ -116,13 +118,38 @@ async function pursueGoal(run: AgentRun, chat: Chat, system: string): Promise<vo
   throw outOfTurns(agent.name, agent.maxTurns, missing());
 }
 
-/** A conversation that had to be mended takes the place of the old one only if a model has answered it. */
+/**
+ * In a run, a reply is recorded for the conversation that it answers, whatever the instructions, tools and model have
+ * become since. A conversation that had to be mended takes the place of the old one only if a model has answered it.
+ */
+async function recordedReply(
+  { ctx, progress }: AgentRun,
+  shortener: Shortener,
+  ask: () => Promise<{ reply: Reply; messages: readonly Message[] }>,
+): Promise<Reply> {
+  const before = progress.messages;
+  let isNew = false;
+  const { reply, mended } = await recorded(ctx, 'model reply', before, async () => {
+    isNew = true;
+    const { reply, messages } = await ask();
+    const mended =
+      messages === before ? undefined : { messages, request: messages.indexOf(shortener.request) };
+    return { reply, mended };
+  });
+  if (mended)
+    progress.rewrite(
+      mended.messages.map((each, index) => (index === mended.request ? shortener.request : each)),
+    );
+  if (!isNew && reply.text !== '') progress.hear(reply.text, true);
+  return reply;
+}
+
 async function nextReply(
   { agent: { settings }, ctx, progress }: AgentRun,
   chat: Chat,
   shortener: Shortener,
   preamble: { system: string; tools: readonly ToolDescription[] },
-): Promise<Reply> {
+): Promise<{ reply: Reply; messages: readonly Message[] }> {
   let { messages } = progress;
   const reply = await chat.ask({
     purpose: 'turn',
@@ -142,8 +169,7 @@ async function nextReply(
       announce(ctx, 'agent.discard', { length });
     },
   });
-  progress.rewrite(messages);
-  return reply;
+  return { reply, messages };
 }
 
 function offersOf({ tools, agent: { outputs } }: AgentRun): ToolDescription[] {

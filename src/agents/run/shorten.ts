@@ -20,7 +20,7 @@ type Messages = readonly Message[];
 export class Shortener {
   /** @param summarise Gives nothing if it has no summary that can be used. */
   constructor(
-    private readonly request: Message,
+    readonly request: Message,
     private summarizeAt: number,
     private readonly summarise: (old: Messages) => Promise<Message | undefined>,
   ) {}

@@ -1,8 +1,8 @@
 /** The tasks that a model has started without waiting, and the three tools with which it looks after them. */
 import { createHash } from 'node:crypto';
-import { startTimer } from '../../../supervisor/base/clock.js';
-import { deferred } from '../../../supervisor/base/deferred.js';
-import type { Handle } from '../../index.js';
+import { deferred, ignore } from '../../../supervisor/base/deferred.js';
+import { pause } from '../../extension.js';
+import type { Handle, TaskContext } from '../../index.js';
 import { unlessAborted } from '../abort.js';
 import { readParts, type Content } from '../messages/content.js';
 import type { Postscript } from '../run/progress.js';
@@ -44,7 +44,10 @@ export class Background {
   #fatal: { error: unknown } | undefined;
 
   /** @param onChange Gets what a run that resumes this one would have to be told. */
-  constructor(private readonly onChange: (postscript: Postscript | undefined) => void) {}
+  constructor(
+    private readonly ctx: TaskContext,
+    private readonly onChange: (postscript: Postscript | undefined) => void,
+  ) {}
 
   /** Throws what the model should be told, if it may start no more. */
   checkRoom(): void {
@@ -140,10 +143,11 @@ export class Background {
       // Any task may end the run, not only those that are waited for.
       if (this.#fatal || tasks.every(hasEnded) || (any && tasks.some(hasEnded))) over.resolve();
     };
-    const timer = startTimer(timeoutMs, () => over.resolve());
+    const timer = new AbortController();
+    if (timeoutMs !== Infinity) pause(this.ctx, timeoutMs, timer.signal).then(over.resolve, ignore);
     this.#waits.add(check);
     check();
-    await unlessAborted(signal, over.promise).finally(() => (timer?.close(), this.#waits.delete(check)));
+    await unlessAborted(signal, over.promise).finally(() => (timer.abort(), this.#waits.delete(check)));
     return tasks;
   }
 

@@ -1,7 +1,7 @@
 /** Carries out one tool call. Whatever goes wrong with it is its result. */
 import { toError } from '../../../supervisor/base/errors.js';
 import { suggest } from '../../../supervisor/base/options.js';
-import { isSerial } from '../../extension.js';
+import { isSerial, recorded } from '../../extension.js';
 import type { Handle, TaskContext } from '../../index.js';
 import { unlessAborted } from '../abort.js';
 import { isSubAgent } from '../brand.js';
@@ -54,7 +54,11 @@ export async function useTool(
   const { ctx } = run;
   const { toolCallId, toolName: tool, input } = requested;
   announce(ctx, 'agent.tool', { phase: 'start', toolCallId, tool, input });
-  const content = await answer(run, requested, tell);
+  const make = (): Promise<Content> => answer(run, requested, tell);
+  // A task in the background goes on after this call, so there it is the task that is recorded.
+  const known = run.tools.get(tool);
+  const isWhole = known ? !known.background : !isBackgroundTool(tool);
+  const content = await (isWhole ? recorded(ctx, `tool ${tool}`, [toolCallId, input], make) : make());
   const result = clip(content.text);
   tell({ ...content, text: result });
   announce(ctx, 'agent.tool', { phase: 'end', toolCallId, tool, ok: content.ok, result });
@@ -79,7 +83,11 @@ async function answer(
     content = await inSpan('execute_tool', toolName, attributes, async () => {
       // The arguments are also in the conversation, which a tool in this thread must not be able to change.
       const input = inputFor(tool, structuredClone(args), run.input);
-      await unlessAborted(ctx.signal, seekApproval(agent, tool, { ...call, input }, ctx));
+      const approve = (): Promise<void> =>
+        unlessAborted(ctx.signal, seekApproval(agent, tool, { ...call, input }, ctx));
+      await (tool.background && tool.requiresApproval
+        ? recorded(ctx, `approval of ${toolName}`, [toolCallId, args], approve)
+        : approve());
       if (tool.background) background.checkRoom();
       tell(UNDER_WAY);
       const metadata = { agentRun: ctx.execution.id, toolCallId } satisfies Lineage;
@@ -105,7 +113,13 @@ async function startInBackground(
   const { agent, ctx, background, progress } = run;
   const ended = collect(run, tool, handle)
     .catch((thrown: unknown) => asResult(thrown, ctx))
-    .then((content) => afterTool(agent.hooks, call, content, ctx));
+    .then((content) =>
+      agent.hooks.afterTool
+        ? recorded(ctx, `tool ${call.tool}`, [call, content], () =>
+            afterTool(agent.hooks, call, content, ctx),
+          )
+        : content,
+    );
   return background.add(
     { ...call, position: progress.messages.length, turn: progress.turns },
     handle,

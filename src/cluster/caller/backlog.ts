@@ -1,7 +1,7 @@
 import { Stint } from '../../../supervisor/base/stint.js';
 import { isTooLate, type QueuedBytes } from '../../extension.js';
 import { tooLargeForRedis } from '../errors.js';
-import { sizeOf } from '../stored/values.js';
+import { sizeOf } from '../../shared/stored/values.js';
 import type { Postings } from './postings.js';
 import type { RemoteAttempt } from './remote-attempt.js';
 

@@ -3,6 +3,7 @@ import { toError } from '../../../supervisor/base/errors.js';
 import { misuse } from '../../../supervisor/base/options.js';
 import { settlesWithin } from '../../../supervisor/base/wait.js';
 import {
+  BY_STORE,
   QueuedBytes,
   queueTooLarge,
   RunTimes,
@@ -21,7 +22,6 @@ import { Correspondence, type Letter } from '../letters/correspondence.js';
 import { LetterTransport } from '../letters/transport.js';
 import { loadPeers } from '../redis/peers.js';
 import type { ToCaller, ToNode } from '../letters/protocol.js';
-import { BY_REDIS } from '../stored/values.js';
 import { Backlog } from './backlog.js';
 import { JobQueue } from './job-queue.js';
 import { describeNode } from './health.js';
@@ -38,7 +38,8 @@ const LEAST_WIDTH = 32;
 /** The executor behind `redisPool()`. */
 export class RedisPool implements ManagedPool {
   readonly isolation = 'remote';
-  readonly crossing = BY_REDIS;
+  readonly crossing = BY_STORE;
+  readonly recordsChildren = false;
   readonly queuedBytes: QueuedBytes;
   readonly #id = `caller-${randomBytes(9).toString('hex')}`;
   /** By the name of its correspondence. */

@@ -3,7 +3,7 @@ import { isOutOfMemory } from '../redis/connection.js';
 import type { Memory } from '../redis/server-watch.js';
 import { limited, type Report } from '../report.js';
 import { MOST_BYTES, type Envelope } from '../stored/envelope.js';
-import type { Encoded } from '../stored/values.js';
+import type { Encoded } from '../../shared/stored/values.js';
 import { priorityOf, type JobQueue, type QueuedJob } from './job-queue.js';
 import { Room } from './room.js';
 import { Unsent } from './unsent.js';

@@ -15,7 +15,7 @@ import type { Status, SupervisorError, TaskEvent } from '../../index.js';
 import type { Envelope } from '../stored/envelope.js';
 import { unreadable } from '../errors.js';
 import type { ToCaller } from '../letters/protocol.js';
-import { decode, type Encoded } from '../stored/values.js';
+import { decode, type Encoded } from '../../shared/stored/values.js';
 
 /** Takes an attempt back from whichever has it now: the backlog, or a node. */
 type Recall = (reason: Error) => void;

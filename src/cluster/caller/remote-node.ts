@@ -1,5 +1,5 @@
 import { MOST_BYTES } from '../stored/envelope.js';
-import { encodeLeniently, sizeOf, type Encoded } from '../stored/values.js';
+import { encodeLeniently, sizeOf, type Encoded } from '../../shared/stored/values.js';
 import { nodeLost, silentFor } from '../errors.js';
 import type { Letter, Correspondence } from '../letters/correspondence.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';

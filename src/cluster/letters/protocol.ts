@@ -8,7 +8,7 @@
  * Each message's second item is the claim's number, which the node never uses twice.
  */
 import type { Status } from '../../index.js';
-import type { Encoded } from '../stored/values.js';
+import type { Encoded } from '../../shared/stored/values.js';
 
 export type ToCaller =
   | [type: 'claim', claim: number, jobId: string]

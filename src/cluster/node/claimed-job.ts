@@ -6,7 +6,7 @@ import { MOST_BYTES, open } from '../stored/envelope.js';
 import { nodeLost, tooLarge, unknownTask } from '../errors.js';
 import type { Correspondence } from '../letters/correspondence.js';
 import type { ToCaller, ToNode } from '../letters/protocol.js';
-import { encodeLeniently, encodeResult, sizeOf, type Encoded } from '../stored/values.js';
+import { encodeLeniently, encodeResult, sizeOf, type Encoded } from '../../shared/stored/values.js';
 
 /** What a node runs jobs with. */
 export interface NodeContext {

@@ -1,7 +1,7 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import type { RedisConnection } from '../redis/connection.js';
-import { decode, type Encoded } from '../stored/values.js';
+import { decode, type Encoded } from '../../shared/stored/values.js';
 import type { Letter, Correspondence } from '../letters/correspondence.js';
 import { BEATS, type ToCaller, type ToNode } from '../letters/protocol.js';
 import { ClaimedJob, type Offer, type NodeContext, type Turn } from './claimed-job.js';

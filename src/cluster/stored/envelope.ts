@@ -1,13 +1,13 @@
 /**
  * A job as it is stored in Redis. Jobs outlast deployments, so every later release must open every version of
  * this. Whatever else changes, an envelope keeps `v` and `caller`, so that a node can say that it is too old.
- * Version 1 is frozen, with the values in it (see `values.ts`) and the messages of `letters/protocol.ts`.
+ * Version 1 is frozen, with the values in it (see `shared/stored/values.ts`) and the messages of `letters/protocol.ts`.
  */
 import { toError } from '../../../supervisor/base/errors.js';
 import { isRecord } from '../../../supervisor/base/options.js';
 import { unpackCopy, type Brief, type Job } from '../../extension.js';
 import { tooLarge, unknownVersion, unreadable } from '../errors.js';
-import { decode, encodeLeniently, encodePlain, sizeOf, type Encoded } from './values.js';
+import { decode, encodeLeniently, encodePlain, sizeOf, type Encoded } from '../../shared/stored/values.js';
 
 export const VERSION = 1;
 
@@ -28,6 +28,8 @@ export interface Envelope {
   readonly timeout: number | null;
   readonly grace: number | null;
   readonly priority: number;
+  /** Of a call in a run. A node of a release that has no journal passes it over. */
+  readonly idempotencyKey?: string;
 }
 
 export interface Contents {
@@ -38,7 +40,7 @@ export interface Contents {
 
 /** Throws `ERR_LIMIT`. */
 export function seal(caller: string, { brief, policy, packed }: Job): Envelope {
-  const { execution, attempt, span, metadata } = brief;
+  const { execution, attempt, span, metadata, idempotencyKey } = brief;
   const values = { input: encodePlain(unpackCopy(packed)), metadata: encodeLeniently(metadata) };
   const bytes = sizeOf(values.input) + sizeOf(values.metadata);
   if (bytes > MOST_BYTES) throw tooLarge(execution.name, 'input', bytes, MOST_BYTES);
@@ -55,6 +57,7 @@ export function seal(caller: string, { brief, policy, packed }: Job): Envelope {
     timeout,
     grace,
     priority: policy.priority,
+    ...(idempotencyKey !== undefined && { idempotencyKey }),
   };
 }
 
@@ -65,7 +68,8 @@ export function callerOf(data: unknown): string | undefined {
 
 /** Throws `ERR_ENVELOPE`. */
 export function open(task: string, data: unknown): Contents {
-  const { v, execution, attempt, span, input, metadata, timeout, grace, priority } = data as Envelope;
+  const { v, execution, attempt, span, input, metadata, timeout, grace, priority, idempotencyKey } =
+    data as Envelope;
   if (v !== VERSION) throw unknownVersion(task, v, VERSION);
   try {
     const { id, name, parentId, chain, depth } = execution;
@@ -76,6 +80,7 @@ export function open(task: string, data: unknown): Contents {
         attempt,
         span,
         metadata: decode(metadata) as Brief['metadata'],
+        ...(typeof idempotencyKey === 'string' && { idempotencyKey }),
       },
       policy: { timeout: timeout ?? Infinity, grace: grace ?? Infinity, priority },
     };

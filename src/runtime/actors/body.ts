@@ -9,6 +9,7 @@ import { disownNamesakes, type ErrorClass } from '../../../workers/values/error-
 import type { ActorContext } from './context.js';
 import { Endpoint } from './endpoint.js';
 import { KeyedObjects, type KeyedSettings, type Maker } from './keyed/objects.js';
+import { SoleObject } from './sole-object.js';
 
 /** An actor's first reply: `create` has resolved. */
 const READY = 'ready';
@@ -37,12 +38,15 @@ export function actorBody(name: string, create: Create, errors: readonly ErrorCl
   });
 
   async function runOne(args: unknown, context: Context, serve: Serve): Promise<void> {
-    const maker = makerFor(args);
-    const instance = await maker.create(Object.assign(context, { key: '' }));
+    const sole = new SoleObject(context, makerFor(args));
+    await sole.create();
     try {
-      await serve((method, values) => invoke(name, errors, instance, method, values));
+      await serve((method, values) => {
+        const reply = sole.use((instance) => invoke(name, errors, instance, method, values));
+        return sole.stale ? Promise.resolve(reply).catch((thrown) => failure(thrown, errors)) : reply;
+      });
     } finally {
-      await maker.dispose(instance);
+      await sole.dispose();
     }
   }
 

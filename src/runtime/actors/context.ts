@@ -7,4 +7,8 @@ export interface ActorContext extends Pick<
 > {
   /** The key that the object is for. It is empty if the actor is not keyed. */
   readonly key: string;
+  /** What was last given to `save` at this path and key, before any restart too. Undefined if nothing was. */
+  readonly saved: unknown;
+  /** Resolves once `state` is in the supervisor's journal. If it cannot be stored, the object is replaced. */
+  readonly save: (state: unknown) => Promise<void>;
 }

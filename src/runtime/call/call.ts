@@ -119,12 +119,14 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
 
   /** Whether none of its code, or its children's, is running. */
   get quiet(): boolean {
-    return !this.#current && !this.children?.first && !this.#uplink?.busy;
+    return !this.#current && !this.children?.first && !this.#uplink?.busy && !this.brief.record?.busy;
   }
 
   // Admission.
 
   begin(input: unknown): void {
+    const interruption = this.brief.record?.begin(this);
+    if (interruption) return this.settle('crashed', interruption);
     const admitted = this.#passStages();
     if (this.state === 'settled') return;
     const usualMs = admitted && this.policy.deadline !== Infinity ? this.executor.foresee?.(this) : undefined;
@@ -156,8 +158,8 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     for (let child = this.children?.first; child; child = child.next) child.condemn(reason);
   }
 
-  send(message: unknown): void {
-    if (this.state !== 'settled') this.uplink.inbox.put(message);
+  send(message: unknown, signal?: string): void {
+    if (this.state !== 'settled') this.uplink.put(message, signal);
   }
 
   stop(status: FailureStatus, error: Error, grace?: number): void {
@@ -249,9 +251,8 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     const outcome = brief.outcome(status, value, this.#made, durationMs, this.executor.isolation, place);
     for (let index = 0; index < this.#entered; index++) stages[index]!.settled?.(this, outcome);
     if (mishap && status !== 'cancelled' && role.reported) host.stats.callFailed(mishap);
-    if (status !== 'ok' || brief.wants('task.end')) brief.announce({ type: 'task.end', outcome });
-    this.observer.settled(outcome);
-    this.#review();
+    if (!brief.record) this.#tell(outcome);
+    else brief.record.keep(outcome, status === 'cancelled' && this.#orphaned, this.#tell.bind(this));
   }
 
   // What executors see.
@@ -293,7 +294,7 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
 
   get dueAt(): number {
     const { deadline } = this.policy;
-    return deadline === Infinity ? Infinity : this.submittedAt + deadline;
+    return deadline === Infinity ? Infinity : this.submittedAt + deadline - (this.brief.record?.spentMs ?? 0);
   }
 
   describe(): unknown {
@@ -344,7 +345,7 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     const { startedAt, runMs, inquiry } = attempt;
     const { deadline } = this.policy;
     if (this.claim) this.route.limiter!.ended(this.claim, attempt.seat !== undefined);
-    if (startedAt + runMs >= this.submittedAt + deadline)
+    if (startedAt + runMs >= this.dueAt)
       [status, value, final] = ['timeout', timedOut(this.name, 'deadline', deadline), true];
     if (this.state === 'running') this.#tally.ran(Number.isNaN(runMs) ? now() - startedAt : runMs);
     // A task that would not load has been tried. One whose input was refused has not.
@@ -452,8 +453,7 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     const { host, parent, origin } = this;
     try {
       if (this.#signal?.aborted) this.cancel(this.#signal.reason);
-      else if (parent && (parent.#doomed || !parent.#current?.live))
-        this.cancel(`Its parent, "${parent.name}", has ended.`);
+      else if (this.#orphaned) this.cancel(`Its parent, "${parent!.name}", has ended.`);
       else if (this.route.executor) this.#takeInput(input);
     } catch (error) {
       this.settle('error', error);
@@ -484,6 +484,7 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
 
   #try(): void {
     const { brief, executor, claim } = this;
+    if (brief.record?.holdsBack()) return;
     const { limiter } = this.route;
     const attempt = (this.#current = new Attempt(this, this));
     brief.beginSpan();
@@ -510,6 +511,20 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
     const mishap = this.#evidence.record(status as FailureStatus, error);
     const retrier = (this.#retrier = new Retrier(this, brief, retry, mishap));
     brief.asCaller(() => retrier.consider());
+  }
+
+  #tell(outcome: Outcome): void {
+    const { brief } = this;
+    if (brief.record && outcome.error) brief.restoreClasses(outcome.error);
+    if (outcome.error || brief.wants('task.end')) brief.announce({ type: 'task.end', outcome });
+    this.observer.settled(outcome);
+    this.#review();
+  }
+
+  /** Whether its parent's attempt is over, or about to be. */
+  get #orphaned(): boolean {
+    const { parent } = this;
+    return parent !== undefined && (parent.#doomed !== false || !parent.#current?.live);
   }
 
   /** Shared work is counted as its callers, but they make no retries of their own. */

@@ -56,6 +56,15 @@ export class Calls implements Dispatcher, CallHost<Call> {
     );
   }
 
+  /** Throws as `submit` would, for a mistake in the options. */
+  check(task: Definition, input: unknown, options: CallPolicy): void {
+    try {
+      this.route(task, input, options, TOP);
+    } catch (thrown) {
+      if (isMisuse(thrown)) throw thrown;
+    }
+  }
+
   open(
     task: Definition,
     input: unknown,
@@ -70,7 +79,7 @@ export class Calls implements Dispatcher, CallHost<Call> {
       if (route.role.keyed && (task.policy.key ?? task.policy.dedupe))
         ({ key, dedupeId } = keysOf(task, unseal(input), options));
     } catch (thrown) {
-      const misused = thrown instanceof SupervisorError && thrown.code === 'ERR_INVALID_OPTION';
+      const misused = isMisuse(thrown);
       if (misused && origin.kind !== 'worker-child') throw thrown;
       const nowhere = this.router.nowhere(roleOf(origin, task), parentOf(origin)?.route, depthOf(origin));
       const call = new Call(this, task, options, observer, nowhere, origin);
@@ -78,7 +87,8 @@ export class Calls implements Dispatcher, CallHost<Call> {
       else call.settle(...failureBeforeStart(task, input, thrown));
       return call;
     }
-    if (dedupeId !== undefined)
+    // The work of a run is its own.
+    if (dedupeId !== undefined && origin.kind !== 'run')
       return this.#share(task, input, options, observer, route, origin, key, dedupeId);
     const call = new Call(this, task, options, observer, route, origin, key);
     call.begin(input);
@@ -101,7 +111,7 @@ export class Calls implements Dispatcher, CallHost<Call> {
   #share(
     task: Definition,
     input: unknown,
-    { signal, deadline, metadata, ...options }: CallPolicy,
+    { signal, deadline, metadata, path, ...options }: CallPolicy,
     observer: Observer,
     usual: Route,
     origin: Origin<Call>,
@@ -116,11 +126,15 @@ export class Calls implements Dispatcher, CallHost<Call> {
       input,
       (shared, watched) => new Call(this, task, options, shared, watched, shared, key),
     );
-    const call = new Call(this, task, { signal, deadline, metadata }, observer, route, origin);
+    const call = new Call(this, task, { signal, deadline, metadata, path }, observer, route, origin);
     if (options.yields) call.settle('rejected', cannotShare(task.address.name));
     else call.begin(input);
     return call;
   }
+}
+
+function isMisuse(thrown: unknown): boolean {
+  return thrown instanceof SupervisorError && thrown.code === 'ERR_INVALID_OPTION';
 }
 
 function depthOf(origin: Origin<unknown>): number | undefined {

@@ -7,6 +7,7 @@ import type { TaskPolicy } from '../../../workers/task/policy.js';
 import type { SpanRef } from '../../../workers/util/spans.js';
 import { asPlumbing, ROLES, type Role } from '../routing/role.js';
 import type { Route } from '../routing/route.js';
+import type { CallRecord } from './record.js';
 
 /**
  * Where a call comes from. `mayWait` says whether it and its descendants may wait for an actor's restart: they may not
@@ -16,6 +17,8 @@ export type Origin<Parent> =
   | { readonly kind: 'top' }
   /** An in-process child of the tree has made it. It is `late` while that starts or stops. */
   | { readonly kind: 'service'; readonly late: boolean; mayWait(): boolean }
+  /** It is at the top of a run. */
+  | { readonly kind: 'run'; readonly record: CallRecord }
   | { readonly kind: 'child'; readonly parent: Parent }
   | { readonly kind: 'worker-child'; readonly parent: Parent; readonly child: WorkerChild }
   /** It is a child in the tree, which `stop()` does not drain. It may have a `pool` to itself. `actor` is its path, if it is one. */
@@ -86,6 +89,7 @@ export function roleOf(origin: Origin<unknown>, { traits }: Definition): Role {
 function usualRole(origin: Origin<unknown>): Role {
   switch (origin.kind) {
     case 'top':
+    case 'run':
       return ROLES.top;
     case 'service':
       return origin.late ? ROLES.late : ROLES.top;

@@ -11,6 +11,7 @@ import type {
   Metadata,
   Outcome,
   Place,
+  RunBrief,
   Seat,
   Status,
   TaskEvent,
@@ -22,6 +23,7 @@ import type { Logs } from '../observe/logs.js';
 import { emitForMethod } from '../observe/method-events.js';
 import { Trace } from '../observe/tracing.js';
 import { isFromWorker, metadataOf, parentOf, remoteSpanOf, type Origin } from './origin.js';
+import type { CallRecord } from './record.js';
 
 /** What is above every task tree. */
 export interface Audience {
@@ -45,6 +47,8 @@ export class Position implements Brief {
   attempt = 1;
   /** Set if there is a tracer provider. */
   trace: Trace | undefined = undefined;
+  /** Set in a run. */
+  readonly record: CallRecord | undefined;
   private readonly parent: Position | undefined;
   /** Whether a handle on it or on an ancestor wants its events. */
   readonly #watched: boolean;
@@ -62,7 +66,7 @@ export class Position implements Brief {
     private readonly audience: Audience,
     readonly number: number,
     private readonly task: Definition,
-    { metadata }: { readonly metadata?: Metadata },
+    { metadata, path }: { readonly metadata?: Metadata; readonly path?: string },
     private readonly observer: Observer,
     private readonly origin: Origin<{ readonly brief: Position }>,
     private readonly reported: boolean,
@@ -71,6 +75,9 @@ export class Position implements Brief {
     const inherited = parent?.metadata ?? metadataOf(origin) ?? NO_METADATA;
     this.metadata = metadata ? Object.freeze({ ...inherited, ...metadata }) : inherited;
     this.#watched = observer.event !== undefined || (parent !== undefined && parent.#watched);
+    this.record =
+      origin.kind === 'run' ? origin.record : path === undefined ? undefined : parent!.record!.child(path);
+    if (this.record) this.attempt = this.record.attempt;
     if (parent) {
       const index = origin.kind === 'worker-child' ? origin.child.index : ++parent.#births;
       this.#id = childId(parent.id, parent.attempt, index);
@@ -95,13 +102,22 @@ export class Position implements Brief {
       : topLevelExecution(id, name));
   }
 
+  get idempotencyKey(): string | undefined {
+    const { record, origin } = this;
+    return record ? record.idempotencyKey : 'brief' in origin ? origin.brief.idempotencyKey : undefined;
+  }
+
+  get runBrief(): RunBrief | undefined {
+    return this.record?.brief;
+  }
+
   get span(): SpanRef | null {
     return this.trace?.ref ?? null;
   }
 
   /** Its own handle does not count as a listener here, as the worker that has the handle gets the result anyway. */
   get resultFor(): Job['resultFor'] {
-    if (!isFromWorker(this.origin)) return 'host';
+    if (!isFromWorker(this.origin) || this.record) return 'host';
     const overheard =
       (this.parent !== undefined && this.parent.#watched) || this.audience.events.wants('task.end');
     return overheard ? 'both' : 'worker';
@@ -122,6 +138,7 @@ export class Position implements Brief {
   nextAttempt(): void {
     this.attempt++;
     this.#births = 0;
+    this.record?.retried(this.attempt);
   }
 
   /** Calls `work` in the caller's asynchronous context. */

@@ -51,6 +51,7 @@ export class ServiceCalls {
       signal,
       execution: position.execution,
       metadata: position.metadata,
+      notes: position.record?.notes,
       log: taskLoggerOf(position, (record) => position.log(record)),
       emit: (name: string, data: unknown) =>
         void (signal.aborted || position.announce({ type: 'task.event', name, data })),

@@ -50,6 +50,7 @@ export class SharedWorks {
       name: real.name,
       isolation: real.isolation,
       crossing: undefined,
+      recordsChildren: false,
       width: (task, bytes) => real.width(task, bytes),
       submit: (attempt) => {
         const open = this.#open.get(id);

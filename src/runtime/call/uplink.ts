@@ -1,21 +1,34 @@
 import type { Span } from '@opentelemetry/api';
+import { isError } from '../../../supervisor/base/errors.js';
+import { misuse } from '../../../supervisor/base/options.js';
 import type { Attempt } from '../../../workers/attempt/attempt.js';
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { HostUplink, Job, News } from '../../../workers/attempt/job.js';
 import type { Control, Observer } from '../../../workers/context/dispatch.js';
+import type { JournalRequest, Kept } from '../../../workers/context/replay/protocol.js';
+import type { SignalRequest } from '../../../workers/context/waiting.js';
 import { RUNTIME, type Notice, type Request } from '../../../workers/context/uplink.js';
 import type { Definition } from '../../../workers/task/definition.js';
-import type { Execution, Metadata, TaskEvent } from '../../../workers/task/execution.js';
+import type { Execution, Metadata, RunBrief, TaskEvent } from '../../../workers/task/execution.js';
 import type { Key } from '../../../workers/task/keys.js';
 import type { CallPolicy } from '../../../workers/task/policy.js';
-import { packAs, unpack } from '../../../workers/values/values.js';
+import { packAs, unpack, unseal } from '../../../workers/values/values.js';
 import { Execs } from '../programs/execs.js';
 import { Inbox } from './inbox.js';
 import { holdsActorsLane, type ActorLevels, type Nested } from './levels.js';
-import type { Sender } from './origin.js';
+import type { Origin, Sender } from './origin.js';
+import type { SavedStates } from './record.js';
 import type { Position } from './position.js';
 import { ServiceCalls, type HandlerListener, type ServiceFinder } from './service-calls.js';
+import { Signals } from './signals.js';
 import { CallStreams } from './streams.js';
+
+/** Why no handle can signal the task trees that begin in these ways. */
+const UNREACHABLE: Partial<Record<Origin<unknown>['kind'], string>> = {
+  adopted: 'it runs on a node of a Redis pool, which signals do not reach. Wait in its parent.',
+  shared: 'its work is shared through "dedupe", so no one handle stands for it. Wait in its parent.',
+  resident: 'it is, or descends from, a child in the tree, which has no handle. Use an actor.',
+};
 
 /** What running code can reach of its supervisor. */
 export interface Reach extends ActorLevels {
@@ -23,6 +36,8 @@ export interface Reach extends ActorLevels {
   /** What a subpath may use of the runtime. */
   readonly shared: unknown;
   readonly services: ServiceFinder;
+  /** Set if there is a journal. */
+  readonly savedStates: SavedStates | undefined;
   /** The value of an in-process child of the tree. */
   get(path: string): unknown;
   callActor(
@@ -39,6 +54,7 @@ export interface Reach extends ActorLevels {
 /** What running code can reach of its own call. */
 export interface UplinkedCall extends HandlerListener, Nested, Pick<Job, 'packed' | 'policy'> {
   readonly id: string;
+  readonly origin: { readonly kind: Origin<unknown>['kind'] };
   readonly parent: UplinkedCall | undefined;
   readonly uplink: CallUplink;
   /** The latest, until it is gone. */
@@ -53,6 +69,8 @@ export interface UplinkedCall extends HandlerListener, Nested, Pick<Job, 'packed
 /** Where the notices and requests of one call's attempts arrive, wherever those run. */
 export class CallUplink implements HostUplink {
   #inbox: Inbox | undefined;
+  /** Those of its whole task tree, once it has used them. */
+  #signals: Signals | undefined;
   #streams: CallStreams | undefined;
   /** Those of the latest attempt that made any. */
   #serviceCalls: ServiceCalls | undefined;
@@ -87,6 +105,18 @@ export class CallUplink implements HostUplink {
     return this.position.metadata;
   }
 
+  get idempotencyKey(): string | undefined {
+    return this.position.idempotencyKey;
+  }
+
+  get runBrief(): RunBrief | undefined {
+    return this.position.runBrief;
+  }
+
+  get hasJournal(): boolean {
+    return this.reach.savedStates !== undefined;
+  }
+
   get openSpan(): Span | undefined {
     return this.position.trace?.span;
   }
@@ -112,6 +142,13 @@ export class CallUplink implements HostUplink {
   /** Whether its streams have gone too far for a retry. */
   get committed(): boolean {
     return this.#streams?.committed ?? false;
+  }
+
+  /** A message from its handle, which is a signal if it has a name. */
+  put(message: unknown, signal: string | undefined): void {
+    if (signal === undefined) return this.inbox.put(message);
+    this.executor.checkSend?.(this.execution.name);
+    this.#treeSignals.put(signal, message);
   }
 
   closeOutput(): void {
@@ -150,6 +187,13 @@ export class CallUplink implements HostUplink {
     switch (request.type) {
       case 'receive':
         return this.inbox.take();
+      case 'signal':
+        return this.#awaitSignal(request);
+      case 'journal':
+        return this.#askJournal(request);
+      case 'saved':
+        if (request.version === undefined) return reach.savedStates!.load(this.call.actor!, request.key);
+        return reach.savedStates!.save(this.call.actor!, request.key, request.version, unseal(request.value));
       case 'actor':
         // A body on this thread has a context of its own, which tells streamed input who is handing it on.
         if (this.executor.isolation === 'inline') return this.#callActor(request);
@@ -178,6 +222,8 @@ export class CallUplink implements HostUplink {
   /** The present attempt has ended, with `error` unless it returned. */
   attemptEnded(error: Error | undefined): void {
     this.#inbox?.dropReaders();
+    this.#signals?.forget(this);
+    this.position.record?.attemptEnded();
     this.#streams?.closeInputs(() => this.#reasonOf(error));
     this.#serviceCalls?.end(this.#reasonOf(error));
     void this.#execs?.end(this.#reasonOf(error));
@@ -194,6 +240,27 @@ export class CallUplink implements HostUplink {
 
   hasten(): void {
     this.#serviceCalls?.hasten();
+  }
+
+  get #treeSignals(): Signals {
+    const { parent } = this.call;
+    return (this.#signals ??= parent ? parent.uplink.#treeSignals : new Signals(this.execution.name));
+  }
+
+  #awaitSignal({ id, name }: SignalRequest): Promise<unknown> {
+    if (name === undefined) return Promise.resolve(this.#treeSignals.withdraw(this, id));
+    let top = this.call;
+    while (top.parent) top = top.parent;
+    const unreachable = UNREACHABLE[top.origin.kind];
+    if (!unreachable) return this.#treeSignals.take(this, id, name);
+    return Promise.reject(misuse(`Task "${this.execution.name}" cannot wait for a signal: ${unreachable}`));
+  }
+
+  async #askJournal(request: JournalRequest): Promise<unknown> {
+    const answer = await this.position.record!.request(request);
+    const { value } = Object(answer) as Partial<Kept>;
+    if (isError(value)) this.position.restoreClasses(value);
+    return answer;
   }
 
   #reasonOf(error: Error | undefined): Error {

@@ -4,6 +4,7 @@ import type { ChildHealth } from '../../../supervisor/directory.js';
 import type { Execution, Place } from '../../../workers/task/execution.js';
 import type { PoolHealth } from '../../../workers/attempt/pool-health.js';
 import { OUTLETS } from '../../../workers/util/outlet.js';
+import type { RunCounts } from '../../runs.js';
 import type { FailureGroup } from './failure-groups.js';
 import type { Failure } from './failures.js';
 import { noCounts, type Counts, type Stats } from './stats.js';
@@ -73,6 +74,8 @@ export interface Health {
   /** Of the tasks with `limit` or `perKey` that have been called. */
   readonly limits: readonly LimitHealth[];
   readonly keyedActors: readonly KeyedActorHealth[];
+  /** With a journal: how many runs it has of each status, on all hosts, as last counted. */
+  readonly runs?: RunCounts;
   /** Attempts and in-process children that were told to stop and have not. For a child, `id` is its path. */
   readonly abandoned: readonly {
     readonly kind: 'task' | 'child';
@@ -106,12 +109,13 @@ export interface Vitals extends Pick<Health, 'limits' | 'keyedActors'> {
   /** Lists of top-level calls. */
   readonly calls: readonly Iterable<CallView>[];
   readonly breakers: Iterable<{ readonly task: string; readonly state: 'closed' | 'open' | 'half-open' }>;
+  readonly journal: Pick<Health, 'runs' | 'reasons' | 'warnings'> | undefined;
   readonly abandonedTasks: Iterable<{ readonly execution: Execution; readonly since: number }>;
   readonly abandonedChildren: Iterable<{ readonly path: string; readonly since: number }>;
 }
 
 export function snapshot(vitals: Vitals): Health {
-  const { name, state, stats, pools, tree } = vitals;
+  const { name, state, stats, pools, tree, journal } = vitals;
   const at = now();
   const breakers = [...vitals.breakers].flatMap(({ task, state }) =>
     state === 'closed' ? [] : [{ task, state }],
@@ -141,6 +145,7 @@ export function snapshot(vitals: Vitals): Health {
         ]),
     ...(state === 'running' ? troubledChildren(tree) : []),
     ...pools.flatMap(({ problems }) => problems),
+    ...(journal?.reasons ?? []),
     ...Object.values(OUTLETS).flatMap(({ problem }) => problem ?? []),
     ...breakers
       .filter((breaker) => breaker.state === 'open')
@@ -153,6 +158,7 @@ export function snapshot(vitals: Vitals): Health {
     ),
   ];
   const warnings = [
+    ...(journal?.warnings ?? []),
     ...restartWarnings(tree, Date.now()),
     ...[...stats.tallies].flatMap(([task, { trend, counts }]) => trend.warnings(task, counts.queued, at)),
   ];
@@ -173,6 +179,7 @@ export function snapshot(vitals: Vitals): Health {
     breakers,
     limits: vitals.limits,
     keyedActors: vitals.keyedActors,
+    ...(journal && { runs: journal.runs }),
     abandoned: abandoned.slice(0, MOST_LISTED),
   };
 }

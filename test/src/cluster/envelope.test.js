@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import t from 'tap';
-import { decode } from '#dist/src/cluster/stored/values.js';
+import { decode } from '#dist/src/shared/stored/values.js';
 import { caller, localNode, poolOf, queued, redis, skip } from '../../fixtures/cluster/support.js';
 import { echo } from '../../fixtures/cluster/tasks.js';
 import { memoryLogger, until } from '../../support/index.js';

@@ -1,6 +1,6 @@
 // Values and errors through Redis. See also envelope.test.js, and test/released.js for the first release itself.
 import { readFileSync } from 'node:fs';
-import { decode, encodeLeniently, encodeResult } from '#dist/src/cluster/stored/values.js';
+import { decode, encodeLeniently, encodeResult } from '#dist/src/shared/stored/values.js';
 import { redisPool } from 'overtree/cluster';
 import t from 'tap';
 import { caller, localNode, poolOf, redis, skip } from '../../fixtures/cluster/support.js';

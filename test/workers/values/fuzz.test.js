@@ -1,4 +1,4 @@
-import { decode, encodeResult } from '#dist/src/cluster/stored/values.js';
+import { decode, encodeResult } from '#dist/src/shared/stored/values.js';
 import { BY_BYTES, BY_THREAD, pack, unpack, unpackCopy } from '#dist/workers/values/values.js';
 import fc from 'fast-check';
 import t from 'tap';

@@ -51,11 +51,12 @@ export class WorkerPlan {
   /** What the worker itself is told. */
   guestSettings(mark: string): GuestSettings {
     const { isolation, concurrency, startTimeout, workerData } = this.settings;
-    const { idPrefix, serial, maxDescendants, childRules, serialized } = this.host;
+    const { idPrefix, serial, hasJournal, maxDescendants, childRules, serialized } = this.host;
     const { maxResultMb } = this;
     return {
       idPrefix,
       serial,
+      hasJournal,
       maxDescendants,
       mark,
       childRules,

@@ -1,22 +1,24 @@
 import { setMaxListeners } from 'node:events';
 import { misuse } from '../../../../supervisor/base/options.js';
 import { methodProxy } from '../../../../workers/context/caller.js';
-import type { TaskContext } from '../../../../workers/context/context.js';
+import type { Context } from '../../../../workers/context/context.js';
 import { dismissals } from '../../../../workers/context/dismissals.js';
 import type { ActorContext } from '../context.js';
+import { cannotSave, SavedState } from '../saved.js';
 
 /** The context of one of a keyed actor's objects: that of its worker, with calls that end when the object does. */
 export class KeyContext implements ActorContext {
-  readonly #shared: TaskContext;
+  readonly #shared: Context;
   readonly #path: string;
   /** Most objects ask for neither, and there may be a hundred thousand. */
   #stop: AbortController | undefined;
   #calls: AbortController | undefined;
   #reason: Error | undefined;
   #ended = false;
+  #saved: SavedState | undefined;
 
   constructor(
-    shared: TaskContext,
+    shared: Context,
     path: string,
     readonly key: string,
   ) {
@@ -49,6 +51,19 @@ export class KeyContext implements ActorContext {
     this.#stop ??= new AbortController();
     if (this.#reason) this.#stop.abort(this.#reason);
     return this.#stop.signal;
+  }
+
+  /** Reads what its key has saved. */
+  async load(onStale: (error: Error) => void): Promise<void> {
+    this.#saved = await SavedState.load(this.#shared, this.key, onStale);
+  }
+
+  get saved(): unknown {
+    return this.#saved?.state;
+  }
+
+  get save(): ActorContext['save'] {
+    return (state) => this.#saved?.save(state) ?? cannotSave();
   }
 
   get log(): ActorContext['log'] {

@@ -1,7 +1,7 @@
 import { now } from '../../../../supervisor/base/clock.js';
 import { deferred, isThenable, type Deferred } from '../../../../supervisor/base/deferred.js';
 import { realTimer, soon } from '../../../../supervisor/base/timers.js';
-import type { TaskContext } from '../../../../workers/context/context.js';
+import type { Context } from '../../../../workers/context/context.js';
 import type { KeyedCall } from '../../../../workers/guest/method-calls.js';
 import { LinkedList, type Linked } from '../../../../workers/util/linked-list.js';
 import type { ActorContext } from '../context.js';
@@ -56,7 +56,7 @@ export class KeyedObjects<Instance> {
   #reporting = false;
 
   constructor(
-    private readonly context: TaskContext,
+    private readonly context: Context,
     private readonly settings: KeyedSettings,
     private readonly maker: Maker<Instance>,
   ) {}
@@ -69,10 +69,7 @@ export class KeyedObjects<Instance> {
     const known = this.#entries.get(call.key);
     const entry = known ?? new Entry<Instance>(new KeyContext(this.context, this.settings.path, call.key));
     // Nothing says in what state a call that has run out of time leaves its object.
-    call.whenStopped((reason) => {
-      entry.context.stop(reason);
-      if (entry.idle) void this.#evict(entry);
-    });
+    call.whenStopped((reason) => this.#discard(entry, reason));
     if (known) this.#take(known);
     const run = (): Reply | Promise<Reply> => {
       const reply = method(entry.instance!);
@@ -107,6 +104,7 @@ export class KeyedObjects<Instance> {
     entries.set(context.key, entry);
     this.#report();
     try {
+      if (this.context.owner.hasJournal) await context.load((error) => this.#discard(entry, error));
       if (!context.stopping) entry.instance = await this.maker.create(context);
       // Its caller has been told that it timed out, so the method must not begin now.
       if (context.stopping) throw context.signal.reason;
@@ -114,6 +112,11 @@ export class KeyedObjects<Instance> {
       void this.#dispose(entry);
       throw error;
     }
+  }
+
+  #discard(entry: Entry<Instance>, reason: Error): void {
+    entry.context.stop(reason);
+    if (entry.idle) void this.#evict(entry);
   }
 
   #rest(entry: Entry<Instance>): void {

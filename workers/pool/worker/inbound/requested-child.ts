@@ -27,7 +27,8 @@ export class RequestedChild implements WorkerChild {
   /** Set only if the parent has a handle on it. */
   readonly event: ((event: TaskEvent) => void) | undefined;
   #control: Control | undefined;
-  #ranLocally = false;
+  /** Whether its result has stayed in the worker. */
+  #keptThere = false;
   #dropped = 0;
   #verdict: ((retry: boolean) => void) | undefined;
 
@@ -56,8 +57,8 @@ export class RequestedChild implements WorkerChild {
     this.#control!.cancel(reason);
   }
 
-  send(message: Packed): void {
-    this.#control!.send(new Sealed(message));
+  send(message: Packed, signal: string | undefined): void {
+    this.#control!.send(new Sealed(message), signal);
   }
 
   /** What its `retry.on` function has said. */
@@ -66,7 +67,8 @@ export class RequestedChild implements WorkerChild {
   }
 
   runLocally(attempt: Attempt): void {
-    this.#ranLocally = true;
+    // In a run its parent gets a copy of what was stored.
+    this.#keptThere = attempt.job.brief.runBrief === undefined;
     this.worker.runLocally(attempt, this.request);
   }
 
@@ -83,7 +85,7 @@ export class RequestedChild implements WorkerChild {
     const ok = outcome.status === 'ok';
     const send = (packed: Packed): void =>
       ok ? toWorker.childReturned(request, outcome, packed) : toWorker.childFailed(request, packed);
-    if (ok && this.#ranLocally) return send(NOTHING);
+    if (ok && this.#keptThere) return send(NOTHING);
     try {
       worker.deliver(this.asked.task.address.name, 'result', ok ? outcome.value : outcome, send);
     } catch (error) {

@@ -54,7 +54,8 @@ export class Requests implements RequestHandler, ParentWorker {
   }
 
   ask(ticket: number, request: number, question: Request): void {
-    const attempt = this.#live(ticket);
+    // An actor that has been told to stop may still save what it has.
+    const attempt = question.type === 'saved' ? this.tickets.get(ticket) : this.#live(ticket);
     if (!attempt) return;
     if (question.type === 'actor' && question.span)
       question = { ...question, span: this.spans.realSpan(question.span) };
@@ -80,9 +81,9 @@ export class Requests implements RequestHandler, ParentWorker {
     this.#children.get(request)?.cancel(reason);
   }
 
-  send(request: number, message: Packed): void {
+  send(request: number, message: Packed, signal?: string): void {
     try {
-      this.#children.get(request)?.send(message.keep());
+      this.#children.get(request)?.send(message.keep(), signal);
     } catch (err) {
       this.worker.log({ level: 'error', fields: { err }, message: 'A message to a child task was dropped.' });
     }

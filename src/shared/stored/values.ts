@@ -1,15 +1,15 @@
 /**
- * Values as they are written to Redis, in jobs and in letters. All of this is frozen: jobs outlast deployments, and
- * callers and nodes of different releases, on different versions of Node, read what the others write.
+ * Values as they are written to Redis and to a journal. All of this is frozen: jobs and runs outlast deployments, and
+ * hosts of different releases, on different versions of Node, read what the others write.
  *
  * - A value is JSON text if it is small and JSON loses nothing of it, and empty text if it is `undefined`.
- * - Otherwise it is a `Graph` in version 15 of V8's format, in base64.
+ * - Otherwise it is a `Graph` in version 15 of V8's format. In Redis that is in base64.
  * - `ErrorData` may gain fields, which older readers pass over. Its `base` may not gain names.
  *
  * How values cross to a thread or a process is another format, which is never stored.
  */
 import {
-  BY_BYTES,
+  BY_STORE,
   layoutOf,
   makeBlank,
   pack,
@@ -35,29 +35,42 @@ interface ErrorData {
   readonly lineage?: string;
 }
 
-export const BY_REDIS = { ...BY_BYTES, remote: true };
-const LENIENTLY_BY_REDIS = { ...BY_REDIS, lenient: true };
+const LENIENTLY_BY_STORE = { ...BY_STORE, lenient: true };
 
-/** `plain` has been unpacked from a snapshot that was packed `BY_REDIS`. */
-export function encodePlain(plain: unknown): Encoded {
+/** JSON text, or a graph. `plain` has been unpacked from a snapshot that was packed `BY_STORE`. */
+export function write(plain: unknown): string | Buffer {
   if (plain === undefined) return '';
-  if (survivesJson(plain)) return JSON.stringify(plain);
-  return { v8: writeGraph(plain).toString('base64') };
+  return survivesJson(plain) ? JSON.stringify(plain) : writeGraph(plain);
+}
+
+/** The same, as a part of a JSON document. */
+export function encodePlain(plain: unknown): Encoded {
+  const written = write(plain);
+  return typeof written === 'string' ? written : { v8: written.toString('base64') };
+}
+
+/** A copy without whatever in it cannot be stored. */
+export function plainPartOf(value: unknown): unknown {
+  return unpack(pack(value, LENIENTLY_BY_STORE));
 }
 
 /** Throws `ERR_NOT_CLONEABLE`. */
 export function encodeResult(task: string, value: unknown): Encoded {
-  return encodePlain(unpack(packAs(task, 'result', value, BY_REDIS)));
+  return encodePlain(unpack(packAs(task, 'result', value, BY_STORE)));
 }
 
 /** For errors, events and log lines, which cross without whatever in them cannot. */
 export function encodeLeniently(value: unknown): Encoded {
-  return encodePlain(unpack(pack(value, LENIENTLY_BY_REDIS)));
+  return encodePlain(plainPartOf(value));
 }
 
 export function decode(encoded: Encoded): unknown {
-  if (typeof encoded === 'string') return encoded === '' ? undefined : JSON.parse(encoded);
-  const [root, buffers, errors] = deserialize(Buffer.from(encoded.v8, 'base64')) as Graph;
+  return read(typeof encoded === 'string' ? encoded : Buffer.from(encoded.v8, 'base64'));
+}
+
+export function read(written: string | Buffer): unknown {
+  if (typeof written === 'string') return written === '' ? undefined : JSON.parse(written);
+  const [root, buffers, errors] = deserialize(written) as Graph;
   for (const buffer of buffers) Object.setPrototypeOf(buffer, Buffer.prototype as object);
   for (const [error, { base, fields, lineage }] of errors) {
     makeBlank(error, base, lineage);

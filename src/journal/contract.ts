@@ -1,0 +1,3 @@
+/** What the command line may use of the journal, beyond its public API. */
+export { inspectJournal, type JournalInspector, type RecordedChild } from './inspector.js';
+export { RUN_STATUSES } from './store/schema.js';

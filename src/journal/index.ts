@@ -1,0 +1,3 @@
+export { postgresJournal, sqliteJournal } from './journals.js';
+export type { PostgresJournalOptions, SqliteJournalOptions } from './journals.js';
+export type { JournalOptions } from './options.js';

@@ -1,0 +1,107 @@
+import type { Entry, EntryKind } from '../store/schema.js';
+
+/** What a run's entries say of one call, step or wait. */
+export class Child {
+  /** By the last part of their paths, in the order in which they were first mentioned. */
+  children: Map<string, Child> | undefined = undefined;
+  outcome: Entry | undefined = undefined;
+  /** Whether it has `rerun: false`, and may have run. */
+  began = false;
+  attempt = 1;
+  /** Of a task with a deadline that has left to wait: when it was first called. */
+  since: number | undefined = undefined;
+  /** Of a wait that has begun. */
+  dueAt: number | undefined = undefined;
+  /** Its own and its descendants'. */
+  notes: Uint8Array[] | undefined = undefined;
+}
+
+const NO_OUTCOME: readonly EntryKind[] = ['began', 'waiting', 'left', 'retried', 'reset', 'note'];
+
+/** The tree that a run's entries describe. Entries that are read back and entries that are being written build it alike. */
+export class History {
+  readonly root = new Child();
+  /** The numbers of the signals that waits have taken. */
+  readonly taken = new Set<number>();
+  lastSeq = 0;
+  outcomes = 0;
+
+  /** Unless it is `whole`, it forgets what is below a success, as that will never be asked for. */
+  constructor(private readonly whole = false) {}
+
+  find(path: string): Child | undefined {
+    let child: Child | undefined = this.root;
+    for (const part of partsOf(path)) child = child?.children?.get(part);
+    return child;
+  }
+
+  /** The outcomes that the body of the call at `path` can ask for, by their paths from there, in the order of storing. */
+  outcomesBelow(path: string): string[] {
+    const found: [path: string, seq: number][] = [];
+    const visit = ({ children }: Child, prefix: string): void => {
+      for (const [part, child] of children ?? []) {
+        if (child.outcome) found.push([prefix + part, child.outcome.seq]);
+        // A step's children are made by the same body. A task's are made by its own.
+        else if (!part.startsWith('task:')) visit(child, `${prefix}${part}/`);
+      }
+    };
+    visit(this.find(path) ?? new Child(), '');
+    return found.sort(([, a], [, b]) => a - b).map(([each]) => each);
+  }
+
+  add(entry: Entry): void {
+    const { kind, detail } = entry;
+    const line = this.#lineTo(entry.path);
+    const child = line.at(-1)!;
+    this.lastSeq = entry.seq;
+    if (!NO_OUTCOME.includes(kind)) this.#end(child, entry);
+    else if (kind === 'note') for (const each of line) (each.notes ??= []).push(entry.value!);
+    else if (kind === 'began') child.began = true;
+    else if (kind === 'waiting') child.dueAt = detail ?? Infinity;
+    else if (kind === 'left') child.since = detail!;
+    else if (kind === 'reset') forget(child, true);
+    else {
+      child.attempt = detail!;
+      for (const below of child.children?.values() ?? []) forget(below, false);
+    }
+  }
+
+  #end(child: Child, entry: Entry): void {
+    const { kind, path, detail } = entry;
+    this.outcomes++;
+    child.outcome = entry;
+    if (kind !== 'ok') return;
+    if (path.startsWith('signal:', path.lastIndexOf('/') + 1)) this.taken.add(detail!);
+    if (!this.whole) child.children = child.notes = undefined;
+  }
+
+  /** From the root down. */
+  #lineTo(path: string): Child[] {
+    const line = [this.root];
+    for (const part of partsOf(path)) {
+      const children = (line.at(-1)!.children ??= new Map<string, Child>());
+      if (!children.has(part)) children.set(part, new Child());
+      line.push(children.get(part)!);
+    }
+    return line;
+  }
+}
+
+export function below(path: string, relative: string): string {
+  return path === '' ? relative : `${path}/${relative}`;
+}
+
+function partsOf(path: string): string[] {
+  return path === '' ? [] : path.split('/');
+}
+
+/** Has `child` run again unless it has succeeded. Only `byHand` is that so for one with `rerun: false` that was cut short. */
+function forget(child: Child, byHand: boolean): void {
+  const { outcome } = child;
+  if (outcome?.kind === 'ok' || (outcome?.kind === 'interrupted' && !byHand)) return;
+  if (outcome) child.outcome = child.dueAt = undefined;
+  if (outcome ?? byHand) child.began = false;
+  child.attempt = 1;
+  child.since = undefined;
+  for (const each of child.children?.values() ?? []) forget(each, byHand);
+}

@@ -1,0 +1,201 @@
+import { now } from '../../../supervisor/base/clock.js';
+import { ignore } from '../../../supervisor/base/deferred.js';
+import { aboutPath, cancelled, digestOf, unseal, wakeOf } from '../../extension.js';
+import type { CallRecord, JournalRequest, Kept, Notes, RecordedCall, RunBrief } from '../../extension.js';
+import type { Outcome, Status } from '../../index.js';
+import { interrupted } from '../errors.js';
+import { fromBytes, toBytes, type Values } from '../store/values.js';
+import { below, type Child } from './history.js';
+import type { Ledger } from './ledger.js';
+import type { Waits } from './waits.js';
+
+/** A task that holds no worker, and has no timeout above it, stays through a wait this short. Its replay might take longer. */
+const PATIENCE_MS = 1000;
+
+/** What the records of one run's calls have in common. */
+export interface RecordedRun {
+  readonly ledger: Ledger;
+  readonly waits: Waits;
+  readonly values: Values;
+  /** When its deadline began to count. */
+  readonly triedAt: number;
+  /** Lets the run go, to be resumed, if this failure of something that began at time `since` may be the host's own doing. */
+  excuse(status: Status, since: number): void;
+  /** What it has stored cannot be read back. */
+  fail(error: Error): void;
+  /** Stores what has become of the run's own call. */
+  finish(outcome: Outcome, done: (stored: Outcome | undefined) => void): void;
+}
+
+/** The journal's side of one call in a run. */
+export class JournalRecord implements CallRecord {
+  readonly attempt: number;
+  readonly spentMs: number;
+  busy = false;
+  readonly #madeAt = now();
+  #call: RecordedCall | undefined;
+  /** Whether to stay through a wait would hold a worker, or use up a timeout, here or above. */
+  #restless: boolean;
+  #interruption: Error | undefined;
+  #retried = false;
+  #key: string | undefined;
+
+  constructor(
+    private readonly run: RecordedRun,
+    private readonly path = '',
+    restless = false,
+  ) {
+    const past = this.#past;
+    const since = path === '' ? run.triedAt : past?.since;
+    this.attempt = past?.attempt ?? 1;
+    this.spentMs = since === undefined ? 0 : Math.max(0, Date.now() - since);
+    this.#restless = restless;
+  }
+
+  get idempotencyKey(): string {
+    return (this.#key ??= digestOf([this.run.ledger.uid, this.path]));
+  }
+
+  get brief(): RunBrief {
+    const once = this.#once;
+    return {
+      mustOpen: once || this.#retried || this.#past?.children !== undefined,
+      // To leave would be to run again.
+      patienceMs: once ? Infinity : this.#restless ? 0 : PATIENCE_MS,
+    };
+  }
+
+  get notes(): Notes {
+    return {
+      all: () => (this.#past?.notes ?? []).map((bytes) => fromBytes(bytes, 'a note')),
+      add: (value) => this.run.ledger.append(this.path, 'note', null, toBytes(value)),
+    };
+  }
+
+  child(path: string): CallRecord {
+    return new JournalRecord(this.run, below(this.path, path), this.#restless);
+  }
+
+  begin(call: RecordedCall): Error | undefined {
+    this.#call = call;
+    this.#restless ||= call.policy.timeout !== Infinity || call.executor.isolation !== 'inline';
+    if (this.#once && this.#past?.began) this.#interruption = interrupted(call.name);
+    return this.#interruption;
+  }
+
+  /** An attempt says when it is about to begin, so that one that only ever queued may run after all. One outside the run cannot. */
+  holdsBack(): boolean {
+    const call = this.#call!;
+    if (!this.#once || call.executor.recordsChildren !== false || this.#past?.began) return false;
+    void this.run.ledger.write(this.path, 'began').then(() => call.proceed());
+    return true;
+  }
+
+  async request(request: JournalRequest): Promise<unknown> {
+    const { waits } = this.run;
+    if (request.op === 'open') return this.#open();
+    if (request.op === 'until') return waits.until(this, request.wake, request.patient);
+    const path = below(this.path, request.path);
+    if (request.op === 'keep') return this.#keepStep(path, request.status, unseal(request.value));
+    try {
+      return await (request.op === 'read'
+        ? this.#read(path)
+        : waits.try(this.#call!.name, path, request.signal, request.ms));
+    } catch (error) {
+      // The body must not take this for its child's outcome.
+      this.run.fail(error as Error);
+      return new Promise(ignore);
+    }
+  }
+
+  attemptEnded(): void {
+    this.run.waits.forget(this);
+  }
+
+  retried(attempt: number): void {
+    this.#retried = true;
+    this.run.ledger.append(this.path, 'retried', attempt, null);
+  }
+
+  keep(outcome: Outcome, cutShort: boolean, tell: (outcome: Outcome) => void): void {
+    const { run, path } = this;
+    if (cutShort) return tell(outcome);
+    this.busy = true;
+    const done = (stored: Outcome | undefined): void => {
+      this.busy = false;
+      tell(stored ?? unstored(outcome, this.#call?.name ?? ''));
+    };
+    const left = wakeOf(outcome) !== undefined;
+    const since = left ? this.#wakeByDeadline(outcome) : undefined;
+    if (!left) run.excuse(outcome.status, this.#madeAt);
+    if (path === '') return run.finish(outcome, done);
+    if (!left) return this.#keepOutcome(outcome, done);
+    if (since === undefined || this.#past?.since !== undefined) return done(outcome);
+    run.ledger.append(path, 'left', since, null, (stored) => done(stored ? outcome : undefined));
+  }
+
+  get #past(): Child | undefined {
+    return this.run.ledger.history.find(this.path);
+  }
+
+  get #once(): boolean {
+    return this.#call?.task.policy.rerun === false;
+  }
+
+  async #open(): Promise<string[]> {
+    const { ledger, waits } = this.run;
+    if (this.#retried) await waits.tried();
+    if (this.#once && !this.#past?.began) await ledger.write(this.path, 'began');
+    else if (this.#retried)
+      await new Promise<void>((resolve) => ledger.flush((stored) => stored && resolve()));
+    return ledger.history.outcomesBelow(this.path);
+  }
+
+  async #read(path: string): Promise<Kept> {
+    const { ledger } = this.run;
+    const entry = ledger.history.find(path)!.outcome!;
+    return {
+      status: entry.kind === 'interrupted' ? 'crashed' : (entry.kind as Status),
+      value: fromBytes(await ledger.valueOf(entry), `entry ${entry.seq} of a run`),
+      attempts: entry.detail ?? 1,
+    };
+  }
+
+  async #keepStep(path: string, given: Status, value: unknown): Promise<Kept> {
+    const { run } = this;
+    const { status, bytes, copy } = run.values.ofOutcome(aboutPath(path).name, given, value);
+    if (status === 'error') run.excuse(status, now());
+    await run.ledger.write(path, status, null, bytes);
+    return { status, value: copy, attempts: 1 };
+  }
+
+  #keepOutcome(outcome: Outcome, done: (stored: Outcome | undefined) => void): void {
+    const { run, path } = this;
+    const { value, error, ...common } = outcome;
+    const { status, bytes, copy } = run.values.ofOutcome(
+      aboutPath(path).name,
+      outcome.status,
+      error ?? value,
+    );
+    const stored = { ...common, status, [status === 'ok' ? 'value' : 'error']: copy } as Outcome;
+    const kind = error && error === this.#interruption ? 'interrupted' : status;
+    run.ledger.append(path, kind, outcome.attempts, bytes, (isStored) => done(isStored ? stored : undefined));
+  }
+
+  /** A deadline goes on counting while a task waits, so it is a reason to wake. Gives when it began, if there is one. */
+  #wakeByDeadline(outcome: Outcome): number | undefined {
+    const { deadline } = this.#call!.policy;
+    if (deadline === Infinity) return undefined;
+    const since = Date.now() - outcome.durationMs - this.spentMs;
+    const wake = wakeOf(outcome)!;
+    Object.assign(wake, { at: Math.min(wake.at, Math.ceil(since + deadline) + 1) });
+    return since;
+  }
+}
+
+/** What is told in place of an outcome that will never be stored. */
+function unstored(outcome: Outcome, task: string): Outcome {
+  const { value: _, error, ...common } = outcome;
+  if (error?.code === 'ERR_TASK_CANCELLED') return outcome;
+  return { ...common, status: 'cancelled', error: cancelled(task, 'this host no longer holds its run.') };
+}

@@ -1,0 +1,136 @@
+import { startTimer } from '../../../supervisor/base/clock.js';
+import { LONGEST_TIMER } from '../../../supervisor/base/duration.js';
+import type { Timer } from '../../../supervisor/base/timers.js';
+import { noSignal, type Kept, type Wake } from '../../extension.js';
+import type { SignalRow } from '../store/contents.js';
+import { fromBytes, type Values } from '../store/values.js';
+import type { Ledger } from './ledger.js';
+
+/** An attempt that has asked to be told of a wake. */
+interface Sleeper {
+  readonly wake: Wake;
+  readonly patient: boolean;
+  readonly answer: (hasCome: boolean) => void;
+  timer: Timer | undefined;
+}
+
+/** The sleeps of one run that this host holds, its waits for signals, and the signals that none has taken. */
+export class Waits {
+  /** How many signals it has heard of. */
+  seen = 0;
+  /** By name, oldest first. */
+  readonly #unread = new Map<string, SignalRow[]>();
+  /** By the call that they are of. */
+  readonly #sleepers = new Map<object, Set<Sleeper>>();
+  readonly #ending = new Set<Promise<unknown>>();
+  #hurried = false;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly values: Values,
+  ) {}
+
+  /** Reads the signals that have been sent since it last did. */
+  async refresh(): Promise<void> {
+    const { ledger } = this;
+    for (const signal of await ledger.read((contents) => contents.signals(ledger.uid, this.seen))) {
+      if (signal.number <= this.seen) continue;
+      this.seen = signal.number;
+      if (ledger.history.taken.has(signal.number)) continue;
+      if (!this.#unread.has(signal.name)) this.#unread.set(signal.name, []);
+      this.#unread.get(signal.name)!.push(signal);
+    }
+    this.#review();
+  }
+
+  /** Ends the wait of `task` at `path` if it can be, and otherwise says what it waits for. Its time counts from the first asking. */
+  try(task: string, path: string, signal: string | undefined, ms: number): Promise<Kept | Wake> {
+    const answer = this.#try(task, path, signal, ms).finally(() => this.#ending.delete(answer));
+    this.#ending.add(answer);
+    return answer;
+  }
+
+  /** Resolves when the waits that are being tried have their answers. An attempt that has ended may have left some. */
+  tried(): Promise<unknown> {
+    return Promise.allSettled(this.#ending);
+  }
+
+  /** Gives true when `wake` has come. One that is `patient` gets false if the host would rather that it left. */
+  until(call: object, wake: Wake, patient: boolean): Promise<boolean> {
+    return new Promise((resolve) => {
+      if (!this.#sleepers.has(call)) this.#sleepers.set(call, new Set());
+      const sleepers = this.#sleepers.get(call)!;
+      const answer = (hasCome: boolean): void => (
+        sleeper.timer?.close(),
+        sleepers.delete(sleeper),
+        resolve(hasCome)
+      );
+      const sleeper: Sleeper = { wake, patient, answer, timer: undefined };
+      sleepers.add(sleeper);
+      this.#judge(sleeper);
+    });
+  }
+
+  /** The attempt of `call` has ended. */
+  forget(call: object): void {
+    for (const { timer } of this.#sleepers.get(call) ?? []) timer?.close();
+    this.#sleepers.delete(call);
+  }
+
+  /** The host is stopping, so no attempt should stay through a wait. */
+  hurry(): void {
+    this.#hurried = true;
+    this.#review();
+  }
+
+  async #try(task: string, path: string, name: string | undefined, ms: number): Promise<Kept | Wake> {
+    const { ledger, values } = this;
+    const begun = ledger.history.find(path)?.dueAt;
+    const dueAt = begun ?? Date.now() + ms;
+    const isDue = Date.now() >= dueAt;
+    // One that another host has stored in time may not have been heard of.
+    if (isDue && name !== undefined) await this.refresh();
+
+    const signal = name === undefined ? undefined : this.#take(name, dueAt);
+    if (signal) {
+      const bytes = await ledger.read((contents) => contents.signalValue(ledger.uid, signal.number));
+      const value = fromBytes(bytes, `the signal "${name}"`);
+      await ledger.write(path, 'ok', signal.number, Buffer.from(bytes));
+      return { status: 'ok', value, attempts: 1 };
+    }
+    if (isDue) {
+      const { status, bytes, copy } =
+        name === undefined
+          ? values.ofOutcome(task, 'ok', undefined)
+          : values.ofOutcome(task, 'timeout', noSignal(task, name, ms));
+      await ledger.write(path, status, null, bytes);
+      return { status, value: copy, attempts: 1 };
+    }
+    if (begun === undefined) await ledger.write(path, 'waiting', dueAt === Infinity ? null : dueAt);
+    return { at: dueAt, signals: name === undefined ? [] : [name] };
+  }
+
+  /** A signal that came too late is left for another wait, however late it is that a host looks. */
+  #take(name: string, dueAt: number): SignalRow | undefined {
+    const unread = this.#unread.get(name);
+    if (!unread || unread[0]!.at > dueAt) return undefined;
+    if (unread.length === 1) this.#unread.delete(name);
+    return unread.shift();
+  }
+
+  #review(): void {
+    for (const sleepers of this.#sleepers.values()) for (const sleeper of sleepers) this.#judge(sleeper);
+  }
+
+  #judge(sleeper: Sleeper): void {
+    const { wake, patient } = sleeper;
+    const leftMs = wake.at - Date.now();
+    if (leftMs <= 0 || wake.signals.some((name) => this.#unread.has(name))) return sleeper.answer(true);
+    if (patient && this.#hurried) return sleeper.answer(false);
+    if (leftMs === Infinity) return;
+    sleeper.timer ??= startTimer(Math.min(leftMs, LONGEST_TIMER), () => {
+      sleeper.timer = undefined;
+      this.#judge(sleeper);
+    });
+  }
+}

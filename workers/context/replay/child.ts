@@ -1,0 +1,193 @@
+import { AsyncResource } from 'node:async_hooks';
+import { misuse } from '../../../supervisor/base/options.js';
+import { cancelled, wakeOf } from '../../task/errors.js';
+import type { Outcome, TaskEvent } from '../../task/execution.js';
+import type { CallPolicy } from '../../task/policy.js';
+import { follow, unfollow } from '../../util/signals.js';
+import type { Source } from '../../values/streams.js';
+import { unpackCopy, type Packed } from '../../values/values.js';
+import type { Control, Observer } from '../dispatch.js';
+import type { Rest } from './idleness.js';
+import type { Kept, Wake } from './protocol.js';
+import type { End, Scope, Slot } from './scope.js';
+
+/** Recorded children cost nothing, and a `map` that asks for too few at once would get them out of their order. */
+const REPLAY_WIDTH = 64;
+
+/** One child, as its parent has asked for it. */
+export interface Order {
+  readonly name: string;
+  /** It is kept, as the child starts again after each time that it has left to wait. */
+  readonly input: Packed;
+  readonly options: CallPolicy;
+  readonly observer: Observer;
+  /** Makes a call of it. */
+  submit(input: unknown, options: CallPolicy, observer: Observer): Control;
+  /** Makes an outcome of what the journal has. */
+  outcomeOf(id: string, kept: Kept): Outcome;
+}
+
+/**
+ * A child task in a run, as its parent sees it. It stands for no call if its outcome is recorded, and for one after
+ * another if it leaves to wait. Its observer hears only of the last one's end.
+ */
+export class RecordedChild implements Control {
+  id = '';
+  /** Undefined unless it has a call that has not settled. */
+  #call: Control | undefined;
+  #width = REPLAY_WIDTH;
+  /** Set while it has left to wait. */
+  #away: { readonly rest: Rest; readonly callOff: () => void } | undefined;
+  #cancel: { readonly reason: unknown } | undefined;
+  #heeded: boolean;
+  #settled = false;
+  /** What it has been sent. A body that starts again needs them again. */
+  readonly #messages: unknown[] = [];
+  readonly #caller = new AsyncResource('overtree.call');
+  #forget: (() => void) | undefined;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly slot: Slot,
+    private readonly order: Order,
+  ) {
+    this.#heeded = order.observer.unheeded !== true;
+  }
+
+  get width(): number {
+    return this.#call?.width ?? this.#width;
+  }
+
+  get output(): Source {
+    return this.#call!.output;
+  }
+
+  /** `input` is a copy that is the child's to keep. Throws for a mistake in the options. */
+  begin(input: unknown, parentId: string): this {
+    const { scope, slot } = this;
+    if (slot.position === undefined) this.#submit(input);
+    else {
+      this.id = `${parentId}.r${slot.position + 1}`;
+      scope.replay(slot, (kept) => this.#settle({ ...this.order.outcomeOf(this.id, kept), replayed: true }));
+    }
+    this.#forget = scope.whenOver((end) => this.#orphan(end));
+    return this;
+  }
+
+  heed(): void {
+    if (this.#heeded) return;
+    this.#heeded = true;
+    if (!this.#away) return;
+    Object.assign(this.#away.rest, { heeded: true });
+    this.scope.idleness.review();
+  }
+
+  /** A recorded outcome stands: if this cancel had come in time, that would say so. */
+  cancel(reason?: unknown): void {
+    this.#cancel ??= { reason };
+    this.#call?.cancel(reason);
+    if (!this.#away) return;
+    this.#comeBack();
+    this.#keepCancel(reason);
+  }
+
+  condemn(reason: unknown): void {
+    this.#call?.condemn(reason);
+  }
+
+  send(message: unknown, signal?: string): void {
+    if (signal !== undefined)
+      throw misuse('In a run, a signal is for the run as a whole. Send it with sup.runs.signal().');
+    if (this.#settled) return;
+    this.#call?.send(message);
+    this.#messages.push(message);
+  }
+
+  #submit(input: unknown): void {
+    const { scope, slot, order } = this;
+    const { observer } = order;
+    const done = scope.idleness.work();
+    let ended = false;
+    const settled = (outcome: Outcome): void => {
+      ended = true;
+      this.#width = this.#call?.width ?? 0;
+      this.#call = undefined;
+      void Promise.resolve().then(() => (this.#ended(outcome), done()));
+    };
+    const event = (heard: TaskEvent): unknown =>
+      (heard.type === 'task.end' && wakeOf(heard.outcome)) || observer.event!(heard);
+    try {
+      const call = order.submit(
+        input,
+        { ...order.options, path: slot.path },
+        {
+          settled,
+          started: observer.started?.bind(observer),
+          event: observer.event && event,
+          dropped: observer.dropped?.bind(observer),
+        },
+      );
+      this.id ||= call.id;
+      if (!ended) this.#call = call;
+    } catch (error) {
+      done();
+      throw error;
+    }
+    for (const message of this.#messages) this.#call?.send(message);
+  }
+
+  #ended(outcome: Outcome): void {
+    const { scope } = this;
+    const wake = wakeOf(outcome);
+    if (scope.end) return wake ? this.#orphan(scope.end) : this.#settle(outcome);
+    if (!wake) return scope.inTurn(() => this.#settle({ ...outcome, id: this.id }));
+    const { signal } = this.order.options;
+    if (signal?.aborted) this.#cancel ??= { reason: signal.reason };
+    if (this.#cancel) this.#keepCancel(this.#cancel.reason);
+    else this.#wait(wake);
+  }
+
+  #wait(wake: Wake): void {
+    const { input, options } = this.order;
+    const rest = { wake, within: this.slot.within, heeded: this.#heeded };
+    const callOff = this.scope.rest(rest, () => {
+      this.#comeBack();
+      this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(input)));
+    });
+    this.#away = { rest, callOff };
+    if (options.signal) follow(options.signal, this);
+  }
+
+  #comeBack(): void {
+    const { signal } = this.order.options;
+    this.#away?.callOff();
+    this.#away = undefined;
+    if (signal) unfollow(signal, this);
+  }
+
+  #keepCancel(reason: unknown): void {
+    const { scope, slot, order } = this;
+    scope.keep(slot.path, 'cancelled', cancelled(order.name, reason), (kept) =>
+      this.#settle(order.outcomeOf(this.id, kept)),
+    );
+  }
+
+  /** Its parent's attempt is over. A call that it has is cancelled by the host. */
+  #orphan({ how, reason }: End): void {
+    const { order } = this;
+    this.#comeBack();
+    if (how === 'left') order.input.release();
+    else if (!this.#call)
+      this.#settle(
+        order.outcomeOf(this.id, { status: 'cancelled', value: cancelled(order.name, reason), attempts: 0 }),
+      );
+  }
+
+  #settle(outcome: Outcome): void {
+    if (this.#settled) return;
+    this.#settled = true;
+    this.#forget?.();
+    this.order.input.release();
+    this.order.observer.settled(outcome);
+  }
+}

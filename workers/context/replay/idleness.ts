@@ -1,0 +1,77 @@
+import { nextTurn } from '../../../supervisor/base/timers.js';
+import type { Wake } from './protocol.js';
+
+/** Code that gives way to the event loop between two children, as `map` and workflows do, is back within so many turns. */
+const QUIET_TURNS = 3;
+
+/** Resolves once what `read` gives has stayed the same for a few turns of the event loop. */
+export async function lull(read: () => unknown): Promise<void> {
+  for (let turns = 0, last = read(); turns < QUIET_TURNS; turns++) {
+    await nextTurn();
+    if (last !== read()) [turns, last] = [-1, read()];
+  }
+}
+
+/** A step whose function is running. */
+export interface Step {
+  readonly path: string;
+  readonly within: Step | undefined;
+}
+
+/** A sleep, a wait for a signal, or a child that has left to wait. */
+export interface Rest {
+  readonly wake: Wake;
+  readonly within: Step | undefined;
+  /** Whether the body has awaited it. One that it has only started says nothing of what the body is doing. */
+  readonly heeded: boolean;
+}
+
+/** Tells when an attempt only waits: nothing is at work for it, and each of its steps has a wait inside it. */
+export class Idleness {
+  readonly #steps = new Set<Step>();
+  readonly #rests = new Set<Rest>();
+  #working = 0;
+  #changes = 0;
+  #looking = false;
+
+  constructor(private readonly onIdle: (wake: Wake) => void) {}
+
+  /** Something is at work for the attempt, until the returned function is called. */
+  work(): () => void {
+    this.#working++;
+    return () => (this.#working--, this.review());
+  }
+
+  step(step: Step): () => void {
+    this.#steps.add(step);
+    return () => (this.#steps.delete(step), this.review());
+  }
+
+  rest(rest: Rest): () => void {
+    this.#rests.add(rest);
+    this.review();
+    return () => (this.#rests.delete(rest), this.review());
+  }
+
+  /** Something has changed. */
+  review(): void {
+    this.#changes++;
+    if (this.#looking || this.#working > 0 || this.#rests.size === 0) return;
+    this.#looking = true;
+    void lull(() => this.#changes).then(() => {
+      this.#looking = false;
+      if (this.#working === 0) this.#judge();
+    });
+  }
+
+  #judge(): void {
+    const rests = [...this.#rests].filter(({ heeded }) => heeded);
+    const busy = new Set(this.#steps);
+    for (const rest of rests) for (let step = rest.within; step; step = step.within) busy.delete(step);
+    if (rests.length === 0 || busy.size > 0) return;
+    this.onIdle({
+      at: rests.reduce((soonest, { wake }) => Math.min(soonest, wake.at), Infinity),
+      signals: [...new Set(rests.flatMap(({ wake }) => wake.signals))],
+    });
+  }
+}
