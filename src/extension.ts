@@ -42,7 +42,7 @@ export { Ending } from '../workers/attempt/runner.js';
 export { isTracing, otel, ownTracer, spanContexts, type SpanRef } from '../workers/util/spans.js';
 export { aboutText } from '../workers/task/about.js';
 export { ENDED_FIRST, whereaboutsIn } from '../workers/task/whereabouts.js';
-export { ancestorIds, type Seat } from '../workers/task/execution.js';
+export { ancestorIds, type FailureStatus, type Seat } from '../workers/task/execution.js';
 export { queueTooLarge } from '../workers/task/errors.js';
 export { defaultQueueMb, QueuedBytes } from '../workers/attempt/queued-bytes.js';
 export { layoutOf, makeBlank, setErrorField, type Base } from '../workers/values/error-layout.js';
@@ -57,7 +57,7 @@ export type { JournalFactory, JournalHealth, JournalHost, JournalSession } from 
 export type { Definition } from '../workers/task/definition.js';
 export { EventLog } from '../workers/context/event-log.js';
 export { aboutPath, digestOf, type ChildKind } from '../workers/context/replay/identity.js';
-export { cancelled, noSignal, wakeOf } from '../workers/task/errors.js';
+export { cancelled, leftToWait, noSignal, wakeOf } from '../workers/task/errors.js';
 export { megabytes } from '../workers/values/errors.js';
 export { restoreClasses } from '../workers/values/error-classes.js';
 export { CALL_RULES, parseCallOptions } from '../workers/task/policy.js';

@@ -14,6 +14,7 @@ const EXPORTS = {
   'overtree/workflow': 'loadWorkflow partialResult workflowProgress',
   'overtree/cluster': 'redisPool serveQueue',
   'overtree/a2a': 'remoteAgent serveAgent',
+  'overtree/journal': 'postgresJournal sqliteJournal',
   'overtree/esbuild': 'overtree',
   'overtree/next': 'withOvertree',
 };

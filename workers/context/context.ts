@@ -276,7 +276,7 @@ export class Context implements TaskContext, Dispatcher {
       methodProxy((method, args) => {
         const call = (): Promise<unknown> =>
           this.ask({ type: 'actor', path, key, method, span: activeSpan(), value: args });
-        return this.replay?.step('actor', `${path}.${method}`, [args, key?.toString()], call) ?? call();
+        return this.replay?.callActor(`${path}.${method}`, [args, key?.toString()], call) ?? call();
       });
   }
 

@@ -3,7 +3,7 @@ import { startTimer } from '../../supervisor/base/clock.js';
 import { deferred, ignore } from '../../supervisor/base/deferred.js';
 import { LONGEST_TIMER, longDuration, type LongDuration } from '../../supervisor/base/duration.js';
 import { label, parseOptions } from '../../supervisor/base/options.js';
-import type { Timer } from '../../supervisor/base/timers.js';
+import { soon, type Timer } from '../../supervisor/base/timers.js';
 import { noSignal } from '../task/errors.js';
 import { CALL_RULES } from '../task/policy.js';
 import { follow, unfollow } from '../util/signals.js';
@@ -98,7 +98,8 @@ export function waitPlainly(
     );
   };
 
-  if (signals.some(({ aborted }) => aborted)) return (end([]), promise);
+  // Not at once, or a loop that catches every failure would never let the event loop turn.
+  if (signals.some(({ aborted }) => aborted)) return (soon(() => end([])), promise);
   for (const signal of signals) follow(signal, follower);
   if (ms !== Infinity) wait(ms);
   if (name !== undefined)

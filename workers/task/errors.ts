@@ -216,3 +216,8 @@ export function streamInRun(task: string): SupervisorError {
   const message = `Task "${task}" cannot be streamed in a run, as a journal records outcomes and not items. Call it with run(), and have it return its items or where they are stored.`;
   return new SupervisorError('ERR_INVALID_OPTION', message, { task });
 }
+
+export function tooManyMessages(task: string, most: number): SupervisorError {
+  const message = `Task "${task}" has been sent ${most} messages, the most in a run, where they are kept in case it starts again.`;
+  return new SupervisorError('ERR_QUEUE_FULL', message, { task });
+}

@@ -24,7 +24,7 @@ export class Scheduler {
   /** Those that are being stored as this host's. */
   readonly #reserved = new Set<string>();
   readonly #holder: Holder;
-  /** Whether runs were left due, the last time that it claimed any. */
+  /** Whether runs may be queued, which a new one must not overtake. */
   #behind = false;
   #trial: { readonly uid: string; readonly until: number } | undefined;
 
@@ -49,7 +49,9 @@ export class Scheduler {
 
   /** Keeps a place for a new run, if it need not queue. Call `fill` once it is known whether that was stored. */
   reserve(uid: string): boolean {
-    return this.#room > 0 && !this.#behind && Boolean(this.#reserved.add(uid));
+    this.#behind ||= this.#room <= 0;
+    if (!this.#behind) this.#reserved.add(uid);
+    return !this.#behind;
   }
 
   /** Begins the run that a place was kept for, after its starter has had its handle. With no run, gives the place up. */
@@ -66,9 +68,9 @@ export class Scheduler {
     if (this.#room <= 0) return Infinity;
     const nextWake = await holds.nextWake();
     const limit = Math.min(this.#room, MOST_CLAIMED);
-    if (limit <= 0) return Infinity;
     this.#behind = nextWake <= Date.now();
     if (!this.#behind) return nextWake;
+    if (limit <= 0) return Infinity;
 
     // A run that kills its host takes the others with it, so those that would be given up after one more death go one by one.
     const last = limits.maxResumes === 0 || limits.maxResumes === Infinity ? -1 : limits.maxResumes;

@@ -1,10 +1,12 @@
 import type { Client } from 'pg';
-import { startRealTimer } from '../../../supervisor/base/clock.js';
+import { now, startRealTimer } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import type { Timer } from '../../../supervisor/base/timers.js';
 
 const BEATS_PER_LEASE = 5;
 const RECONNECT_MS = 200;
+/** When its connection was lost, so may the other hosts' have been. They get this long to come back too. */
+const RETURN_MS = 1000;
 
 /**
  * Shows the other hosts that this one is alive, by an advisory lock on its number. The server drops the lock when the
@@ -12,7 +14,8 @@ const RECONNECT_MS = 200;
  * connection is used for nothing else, so that it is never stuck in a long message, where the server does not count silence.
  */
 export class Presence {
-  present = false;
+  /** From when it may take the runs of hosts that have no lock. */
+  #presentAt = Infinity;
   #client: Client | undefined;
   #timer: Timer | undefined;
   #closed = false;
@@ -23,15 +26,19 @@ export class Presence {
     private readonly leaseMs: number,
   ) {}
 
+  get present(): boolean {
+    return now() >= this.#presentAt;
+  }
+
   /** After the first time, it comes back by itself. */
-  async enter(): Promise<void> {
+  async enter(graceMs = 0): Promise<void> {
     const client = (this.#client = this.newClient());
     client.on('error', () => this.#lost(client));
     await client.connect();
     await client.query(`SET idle_session_timeout = ${Math.ceil(this.leaseMs)}`);
     await client.query('SELECT pg_advisory_lock($1)', [this.host]);
     if (client !== this.#client) return;
-    this.present = true;
+    this.#presentAt = now() + graceMs;
     this.#beatLater(client);
   }
 
@@ -53,7 +60,7 @@ export class Presence {
     if (client !== this.#client || this.#closed) return;
     void this.#leave();
     this.#timer = startRealTimer(RECONNECT_MS, () => {
-      const entered = this.enter();
+      const entered = this.enter(RETURN_MS);
       const next = this.#client;
       entered.catch(() => this.#lost(next));
     });
@@ -61,7 +68,7 @@ export class Presence {
 
   async #leave(): Promise<void> {
     const client = this.#client;
-    this.present = false;
+    this.#presentAt = Infinity;
     this.#client = undefined;
     this.#timer?.close();
     await client?.end().catch(ignore);

@@ -1,4 +1,4 @@
-import { toError } from '../../../supervisor/base/errors.js';
+import { textOf, toError } from '../../../supervisor/base/errors.js';
 import {
   parseCallOptions,
   wakeOf,
@@ -124,10 +124,12 @@ export class HeldRun implements RecordedRun {
 
   // What the records of its calls ask of it.
 
-  excuse(status: Status, since: number): void {
+  excuse(status: Status, error: Error | undefined, since: number): void {
     const { holder, claim, ledger } = this;
-    if (status === 'ok' || !ledger.live) return;
-    const wasHeldUp = status === 'timeout' && ledger.heldUpSince(since);
+    if (!error || !ledger.live) return;
+    // An actor that it has called may have failed to save.
+    const wasRefused = textOf(error, 'code') === 'ERR_JOURNAL' && holder.db.troubledSince(since);
+    const wasHeldUp = wasRefused || (status === 'timeout' && ledger.heldUpSince(since));
     if (!wasHeldUp && !holder.host.isGivingUp()) return;
     this.#stop(
       new Error(

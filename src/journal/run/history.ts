@@ -10,6 +10,8 @@ export class Child {
   attempt = 1;
   /** Of a task with a deadline that has left to wait: when it was first called. */
   since: number | undefined = undefined;
+  /** Of a task that has left to wait, and has done nothing since: what it waits for. */
+  wake: Uint8Array | undefined = undefined;
   /** Of a wait that has begun. */
   dueAt: number | undefined = undefined;
   /** Its own and its descendants'. */
@@ -54,11 +56,12 @@ export class History {
     const line = this.#lineTo(entry.path);
     const child = line.at(-1)!;
     this.lastSeq = entry.seq;
+    for (const each of line) each.wake = undefined;
     if (!NO_OUTCOME.includes(kind)) this.#end(child, entry);
     else if (kind === 'note') for (const each of line) (each.notes ??= []).push(entry.value!);
     else if (kind === 'began') child.began = true;
     else if (kind === 'waiting') child.dueAt = detail ?? Infinity;
-    else if (kind === 'left') child.since = detail!;
+    else if (kind === 'left') [child.since, child.wake] = [detail ?? undefined, entry.value ?? undefined];
     else if (kind === 'reset') forget(child, true);
     else {
       child.attempt = detail!;
@@ -102,6 +105,6 @@ function forget(child: Child, byHand: boolean): void {
   if (outcome) child.outcome = child.dueAt = undefined;
   if (outcome ?? byHand) child.began = false;
   child.attempt = 1;
-  child.since = undefined;
+  child.since = child.wake = undefined;
   for (const each of child.children?.values() ?? []) forget(each, byHand);
 }

@@ -1,10 +1,19 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
-import { aboutPath, cancelled, digestOf, unseal, wakeOf } from '../../extension.js';
-import type { CallRecord, JournalRequest, Kept, Notes, RecordedCall, RunBrief } from '../../extension.js';
+import { aboutPath, cancelled, digestOf, leftToWait, unseal, wakeOf } from '../../extension.js';
+import type {
+  CallRecord,
+  FailureStatus,
+  JournalRequest,
+  Kept,
+  Notes,
+  RecordedCall,
+  RunBrief,
+  Wake,
+} from '../../extension.js';
 import type { Outcome, Status } from '../../index.js';
 import { interrupted } from '../errors.js';
-import { fromBytes, toBytes, type Values } from '../store/values.js';
+import { fromBytes, isIntact, toBytes, type Values } from '../store/values.js';
 import { below, type Child } from './history.js';
 import type { Ledger } from './ledger.js';
 import type { Waits } from './waits.js';
@@ -20,7 +29,7 @@ export interface RecordedRun {
   /** When its deadline began to count. */
   readonly triedAt: number;
   /** Lets the run go, to be resumed, if this failure of something that began at time `since` may be the host's own doing. */
-  excuse(status: Status, since: number): void;
+  excuse(status: Status, error: Error | undefined, since: number): void;
   /** What it has stored cannot be read back. */
   fail(error: Error): void;
   /** Stores what has become of the run's own call. */
@@ -38,6 +47,7 @@ export class JournalRecord implements CallRecord {
   #restless: boolean;
   #interruption: Error | undefined;
   #retried = false;
+  #stillWaiting = false;
   #key: string | undefined;
 
   constructor(
@@ -76,11 +86,14 @@ export class JournalRecord implements CallRecord {
     return new JournalRecord(this.run, below(this.path, path), this.#restless);
   }
 
-  begin(call: RecordedCall): Error | undefined {
+  begin(call: RecordedCall): [FailureStatus, Error] | undefined {
     this.#call = call;
     this.#restless ||= call.policy.timeout !== Infinity || call.executor.isolation !== 'inline';
-    if (this.#once && this.#past?.began) this.#interruption = interrupted(call.name);
-    return this.#interruption;
+    if (this.#once && this.#past?.began) return ['crashed', (this.#interruption = interrupted(call.name))];
+    // It would only run up to the same wait, perhaps along with thousands of its siblings.
+    const wake = this.#lastWake();
+    this.#stillWaiting = wake !== undefined && !this.run.waits.hasCome(wake);
+    return this.#stillWaiting ? ['cancelled', leftToWait(call.name, wake!)] : undefined;
   }
 
   /** An attempt says when it is about to begin, so that one that only ever queued may run after all. One outside the run cannot. */
@@ -119,19 +132,21 @@ export class JournalRecord implements CallRecord {
 
   keep(outcome: Outcome, cutShort: boolean, tell: (outcome: Outcome) => void): void {
     const { run, path } = this;
-    if (cutShort) return tell(outcome);
+    if (cutShort || this.#stillWaiting) return tell(outcome);
     this.busy = true;
     const done = (stored: Outcome | undefined): void => {
       this.busy = false;
       tell(stored ?? unstored(outcome, this.#call?.name ?? ''));
     };
-    const left = wakeOf(outcome) !== undefined;
-    const since = left ? this.#wakeByDeadline(outcome) : undefined;
-    if (!left) run.excuse(outcome.status, this.#madeAt);
-    if (path === '') return run.finish(outcome, done);
-    if (!left) return this.#keepOutcome(outcome, done);
-    if (since === undefined || this.#past?.since !== undefined) return done(outcome);
-    run.ledger.append(path, 'left', since, null, (stored) => done(stored ? outcome : undefined));
+    const wake = wakeOf(outcome);
+    const since = wake && this.#wakeByDeadline(wake, outcome);
+    if (!wake) run.excuse(outcome.status, outcome.error, this.#madeAt);
+    if (path === '') run.finish(outcome, done);
+    else if (!wake) this.#keepOutcome(outcome, done);
+    else
+      run.ledger.append(path, 'left', since ?? null, toBytes(wake), (stored) =>
+        done(stored ? outcome : undefined),
+      );
   }
 
   get #past(): Child | undefined {
@@ -140,6 +155,12 @@ export class JournalRecord implements CallRecord {
 
   get #once(): boolean {
     return this.#call?.task.policy.rerun === false;
+  }
+
+  /** One that is damaged is as good as none, as the task then finds out for itself. */
+  #lastWake(): Wake | undefined {
+    const stored = this.#past?.wake;
+    return stored && isIntact(stored) ? (fromBytes(stored, 'a wait') as Wake) : undefined;
   }
 
   async #open(): Promise<string[]> {
@@ -164,7 +185,7 @@ export class JournalRecord implements CallRecord {
   async #keepStep(path: string, given: Status, value: unknown): Promise<Kept> {
     const { run } = this;
     const { status, bytes, copy } = run.values.ofOutcome(aboutPath(path).name, given, value);
-    if (status === 'error') run.excuse(status, now());
+    run.excuse(status, status === 'ok' ? undefined : (copy as Error), this.#madeAt);
     await run.ledger.write(path, status, null, bytes);
     return { status, value: copy, attempts: 1 };
   }
@@ -183,11 +204,10 @@ export class JournalRecord implements CallRecord {
   }
 
   /** A deadline goes on counting while a task waits, so it is a reason to wake. Gives when it began, if there is one. */
-  #wakeByDeadline(outcome: Outcome): number | undefined {
+  #wakeByDeadline(wake: Wake, outcome: Outcome): number | undefined {
     const { deadline } = this.#call!.policy;
     if (deadline === Infinity) return undefined;
     const since = Date.now() - outcome.durationMs - this.spentMs;
-    const wake = wakeOf(outcome)!;
     Object.assign(wake, { at: Math.min(wake.at, Math.ceil(since + deadline) + 1) });
     return since;
   }

@@ -55,6 +55,10 @@ export class Waits {
     return Promise.allSettled(this.#ending);
   }
 
+  hasCome({ at, signals }: Wake): boolean {
+    return at <= Date.now() || signals.some((name) => this.#unread.has(name));
+  }
+
   /** Gives true when `wake` has come. One that is `patient` gets false if the host would rather that it left. */
   until(call: object, wake: Wake, patient: boolean): Promise<boolean> {
     return new Promise((resolve) => {
@@ -125,7 +129,7 @@ export class Waits {
   #judge(sleeper: Sleeper): void {
     const { wake, patient } = sleeper;
     const leftMs = wake.at - Date.now();
-    if (leftMs <= 0 || wake.signals.some((name) => this.#unread.has(name))) return sleeper.answer(true);
+    if (this.hasCome(wake)) return sleeper.answer(true);
     if (patient && this.#hurried) return sleeper.answer(false);
     if (leftMs === Infinity) return;
     sleeper.timer ??= startTimer(Math.min(leftMs, LONGEST_TIMER), () => {

@@ -29,7 +29,7 @@ export type EntryKind =
   | 'began'
   /** A wait has begun. `detail` is when it ends, if ever. */
   | 'waiting'
-  /** A task with a deadline has left to wait. `detail` is when it was first called. */
+  /** A task has left to wait, for the `Wake` in `value`. If it has a deadline, `detail` is when it was first called. */
   | 'left'
   /** The attempt `detail` begins, and the failures below it no longer count. */
   | 'retried'

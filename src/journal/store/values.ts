@@ -24,11 +24,15 @@ export function toBytes(plain: unknown): Buffer {
   return bytes;
 }
 
+export function isIntact(stored: Uint8Array): boolean {
+  const sum = stored.length >= SUM_BYTES && new DataView(stored.buffer, stored.byteOffset).getUint32(0);
+  return sum === crc32(stored.subarray(SUM_BYTES));
+}
+
 /** Throws `ERR_JOURNAL_DAMAGED`, which calls the value `what`. */
 export function fromBytes(stored: Uint8Array, what: string): unknown {
-  const bytes = Buffer.from(stored.buffer, stored.byteOffset, stored.byteLength);
-  const body = bytes.subarray(SUM_BYTES);
-  if (bytes.length < SUM_BYTES || bytes.readUInt32BE() !== crc32(body)) throw damaged(what);
+  if (!isIntact(stored)) throw damaged(what);
+  const body = Buffer.from(stored.buffer, stored.byteOffset + SUM_BYTES, stored.length - SUM_BYTES);
   return read(body[0] === GRAPH ? body : body.toString());
 }
 

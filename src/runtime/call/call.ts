@@ -125,8 +125,8 @@ export class Call implements Control, Limited, Job, AttemptListener, UplinkedCal
   // Admission.
 
   begin(input: unknown): void {
-    const interruption = this.brief.record?.begin(this);
-    if (interruption) return this.settle('crashed', interruption);
+    const verdict = this.brief.record?.begin(this);
+    if (verdict) return this.settle(...verdict);
     const admitted = this.#passStages();
     if (this.state === 'settled') return;
     const usualMs = admitted && this.policy.deadline !== Infinity ? this.executor.foresee?.(this) : undefined;

@@ -1,7 +1,7 @@
 import type { Executor } from '../../../workers/attempt/executor.js';
 import type { Notes } from '../../../workers/context/host-service.js';
 import type { JournalRequest, RunBrief } from '../../../workers/context/replay/protocol.js';
-import type { Outcome } from '../../../workers/task/execution.js';
+import type { FailureStatus, Outcome } from '../../../workers/task/execution.js';
 
 /** A call in a run, as the journal sees it. */
 export interface RecordedCall {
@@ -27,8 +27,8 @@ export interface CallRecord {
   readonly busy: boolean;
   /** That of the child at `path` below it. */
   child(path: string): CallRecord;
-  /** Comes before its admission. Gives an error if it was cut short before, and must not run again. */
-  begin(call: RecordedCall): Error | undefined;
+  /** Comes before its admission. Says how it ends if it is not to run: it must not run twice, or its wait is not over. */
+  begin(call: RecordedCall): [FailureStatus, Error] | undefined;
   /** Whether something has to be stored before an attempt is made. If so, the call is told to proceed after that. */
   holdsBack(): boolean;
   request(request: JournalRequest): Promise<unknown>;

@@ -1,12 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
 import { misuse } from '../../../supervisor/base/options.js';
-import { cancelled, wakeOf } from '../../task/errors.js';
+import { cancelled, tooManyMessages, wakeOf } from '../../task/errors.js';
 import type { Outcome, TaskEvent } from '../../task/execution.js';
 import type { CallPolicy } from '../../task/policy.js';
 import { follow, unfollow } from '../../util/signals.js';
 import type { Source } from '../../values/streams.js';
 import { unpackCopy, type Packed } from '../../values/values.js';
-import type { Control, Observer } from '../dispatch.js';
+import { MOST_UNREAD_MESSAGES, type Control, type Observer } from '../dispatch.js';
 import type { Rest } from './idleness.js';
 import type { Kept, Wake } from './protocol.js';
 import type { End, Scope, Slot } from './scope.js';
@@ -99,6 +99,8 @@ export class RecordedChild implements Control {
     if (signal !== undefined)
       throw misuse('In a run, a signal is for the run as a whole. Send it with sup.runs.signal().');
     if (this.#settled) return;
+    if (this.#messages.length === MOST_UNREAD_MESSAGES)
+      throw tooManyMessages(this.order.name, MOST_UNREAD_MESSAGES);
     this.#call?.send(message);
     this.#messages.push(message);
   }
@@ -152,7 +154,12 @@ export class RecordedChild implements Control {
     const rest = { wake, within: this.slot.within, heeded: this.#heeded };
     const callOff = this.scope.rest(rest, () => {
       this.#comeBack();
-      this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(input)));
+      try {
+        this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(input)));
+      } catch (error) {
+        // Its messages no longer fit.
+        this.cancel(error);
+      }
     });
     this.#away = { rest, callOff };
     if (options.signal) follow(options.signal, this);

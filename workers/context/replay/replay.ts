@@ -4,7 +4,8 @@
  * `ERR_RUN_WAITING`, and its parent, or at the top the journal, calls it again when the wait is over.
  */
 import { ignore } from '../../../supervisor/base/deferred.js';
-import { toError } from '../../../supervisor/base/errors.js';
+import { textOf, toError } from '../../../supervisor/base/errors.js';
+import { soon } from '../../../supervisor/base/timers.js';
 import type { Definition } from '../../task/definition.js';
 import { leftToWait, streamInRun } from '../../task/errors.js';
 import type { Execution, Outcome, Status } from '../../task/execution.js';
@@ -20,6 +21,8 @@ import { digestOf, type ChildKind } from './identity.js';
 import type { Kept } from './protocol.js';
 import { Scope, type End } from './scope.js';
 import { Heeded, RecordedWait } from './wait.js';
+
+const MOST_CONFLICTS = 100;
 
 type Link = Pick<Uplink, 'request' | 'submit' | 'execution' | 'idempotencyKey' | 'runBrief'>;
 
@@ -134,6 +137,15 @@ export class Replay {
     return promise;
   }
 
+  /** A method whose object turns out to be stale, as another host's has saved since, is called again on a fresh one. */
+  callActor(name: string, input: unknown, call: () => Promise<unknown>): Promise<unknown> {
+    const attempt = (left: number): Promise<unknown> =>
+      call().catch((error: Error) =>
+        left > 0 && textOf(error, 'code') === 'ERR_SAVE_CONFLICT' ? attempt(left - 1) : Promise.reject(error),
+      );
+    return this.step('actor', name, input, () => attempt(MOST_CONFLICTS));
+  }
+
   /** `exec`, with each program's outcome recorded. Its folder and environment may differ from one host to the next. */
   exec(exec: Exec): Exec {
     return (file, args, options) =>
@@ -162,7 +174,8 @@ export class Replay {
     const promise: Heeded<Value> = new Heeded<Value>((resolve, reject) => {
       const stop = (reason: Error): void => void (promise.catch(ignore), reject(reason));
       const { end } = scope;
-      if (end) return void (end.how !== 'left' && Promise.resolve(end.reason).then(stop));
+      // Not at once, or a loop that catches every failure would never let the event loop turn.
+      if (end) return void (end.how !== 'left' && soon(() => stop(end.reason)));
       const forget = scope.whenOver(({ how, reason }) => {
         const over = Promise.resolve(whenOver());
         if (how === 'stopped') void over.then(() => stop(reason));

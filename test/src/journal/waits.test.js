@@ -1,0 +1,225 @@
+import { writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defineTask } from 'overtree';
+import t from 'tap';
+import { becomes, host, hostProcess, onBoth, scratch, sqliteAt } from '../../fixtures/journal/support.js';
+import * as tasks from '../../fixtures/journal/tasks.js';
+import { failure, next, PLACES, until } from '../../support/index.js';
+
+const { echo, script } = tasks;
+const inline = (name, run, options) => defineTask({ name, run, ...options });
+
+onBoth(t, (t, fresh) => {
+  t.test('signals are kept until awaited, each for one wait, in order, across a kill', async (t) => {
+    const [at, { file, lines }] = [fresh(t), scratch(t)];
+    const steps = [
+      ['waitFor', 'a'],
+      ['effect', 'stuck', { until: 'go' }],
+      ['waitFor', 'b'],
+      ['waitFor', 'a'],
+    ];
+    const sender = await host(t, at, tasks);
+    await sender.runs.start(script, { file, steps }, { runId: 'r' });
+    await sender.stop();
+    const idle = await host(t, at, {});
+    for (const [name, value] of [
+      ['a', 1],
+      ['a', 2],
+      ['b', 3],
+      ['a', 4],
+    ])
+      await idle.runs.signal('r', name, value);
+    await idle.stop();
+
+    const first = await hostProcess(t, at);
+    await until(() => lines().length === 1);
+    await first.kill();
+    writeFileSync(`${file}.go`, '');
+    t.same(await (await (await host(t, at, tasks)).runs.get('r')).result, [1, 'stuck', 3, 2]);
+  });
+
+  t.test('a sleep counts from when it first began, on whichever host', async (t) => {
+    const at = fresh(t);
+    const first = await host(t, at, tasks);
+    const steps = [['all', ['sleep', '400d'], ['then', ['waitFor', 'poke'], ['waitFor', 'more']]]];
+    await first.runs.start(script, { steps }, { runId: 'r' });
+    const { wakeAt } = await becomes(first, 'r', 'waiting');
+    await first.stop();
+    const second = await host(t, at, tasks);
+    await second.runs.signal('r', 'poke');
+    t.match(await becomes(second, 'r', 'waiting'), { wakeAt, waitingFor: ['more'] });
+  });
+
+  t.test('a signal that is sent as the run leaves to wait is not missed', async (t) => {
+    const sup = await host(t, fresh(t), tasks);
+    const numbers = Array.from({ length: 30 }, (_, i) => i);
+    const handle = await sup.runs.start(script, { steps: numbers.map(() => ['waitFor', 'n']) });
+    for (const number of numbers) {
+      await next(sup, 'task.end');
+      await handle.signal('n', number);
+    }
+    t.same(await handle.result, numbers);
+  });
+});
+
+for (const isolation of PLACES) {
+  t.test(`${isolation}: children that wait hold no worker, so all of them get to begin`, async (t) => {
+    const { file, lines } = scratch(t);
+    const sup = await host(t, sqliteAt(t), tasks, { pools: { thread: { size: 1 }, process: { size: 1 } } });
+    const names = ['a', 'b', 'c', 'd'];
+    const child = (name) => [
+      'script',
+      [
+        ['effect', name],
+        ['step', `ask ${name}`, ['waitFor', name]],
+      ],
+      { isolation },
+    ];
+    const handle = await sup.runs.start(
+      script,
+      { file, steps: [['all', ...names.map(child)]] },
+      { isolation },
+    );
+    t.same((await becomes(sup, handle.id, 'waiting')).waitingFor.sort(), names);
+    t.match(sup.health(), { running: { length: 0 }, failures: { length: 0 } });
+    t.equal(await sup.run(echo, 'free', { isolation }), 'free');
+
+    for (const name of names.toReversed()) await handle.signal(name, name.toUpperCase());
+    t.same(await handle.result, [names.map((name) => [name, [name.toUpperCase()]])]);
+    t.same(
+      lines()
+        .filter((line) => line.length === 1)
+        .sort(),
+      names,
+    );
+  });
+
+  t.test(`${isolation}: no timeout counts while it waits, but its deadline does`, async (t) => {
+    const sup = await host(t, sqliteAt(t), tasks);
+    const run = async (steps, options) =>
+      (await sup.runs.start(script, { steps }, { isolation, ...options })).outcome;
+    const forever = [['waitFor', 'never']];
+    await run([['script', []]]);
+    const [timed, own, childs] = await Promise.all([
+      run([['script', [['sleep', '2500ms']]]], { timeout: '2s' }),
+      run(forever, { deadline: '300ms' }),
+      run([['catch', ['script', forever, { deadline: '300ms' }]]]),
+    ]);
+    t.equal(timed.status, 'ok');
+    t.match(own, { status: 'timeout', error: { message: /deadline of 300ms/ } });
+    t.same(childs.value, ['ERR_TASK_TIMEOUT']);
+  });
+
+  t.test(`${isolation}: attempts are counted across waits`, async (t) => {
+    const { file, lines } = scratch(t);
+    const sup = await host(t, sqliteAt(t), tasks);
+    const options = { isolation, timeout: '1m', retry: { attempts: 3, backoff: { initial: 0 } } };
+    const steps = [['script', [['attempt'], ['waitFor', 'never', { timeout: 50 }]], options]];
+    const { error } = await (await sup.runs.start(script, { file, steps })).outcome;
+    t.match(error, { code: 'ERR_WAIT_TIMEOUT', message: /signal "never" longer than the timeout of 50ms/ });
+    t.same([...new Set(lines())], ['attempt 1', 'attempt 2', 'attempt 3']);
+  });
+}
+
+t.test(
+  'a body that leaves to wait hears of it by its signal, and none of its catch blocks runs',
+  async (t) => {
+    const heard = [];
+    const body = inline('body', async (_, ctx) => {
+      ctx.signal.addEventListener('abort', () => heard.push(ctx.signal.reason.code));
+      return ctx.run(script, { steps: [['waitFor', 'x']] }).catch(() => heard.push('caught'));
+    });
+    const sup = await host(t, sqliteAt(t), { body });
+    const handle = await sup.runs.start(body);
+    await becomes(sup, handle.id, 'waiting');
+    await handle.signal('x', 1);
+    t.same([await handle.result, heard], [[1], ['ERR_RUN_WAITING']]);
+  },
+);
+
+t.test(
+  'a body stays while it has a wait that it has not awaited, a step at work, or a source to read',
+  async (t) => {
+    const calls = [];
+    const body = inline('body', async (_, ctx) => {
+      const early = [ctx.waitFor('x'), ctx.spawn(script, { steps: [['waitFor', 'x']] })];
+      await sleep(50);
+      calls.push('slept');
+      await Promise.race([early[0], ctx.step('work', () => sleep(50))]);
+      async function* slowly() {
+        await sleep(50);
+        yield 1;
+      }
+      await Promise.race([early[1].result, ctx.map(echo, slowly()).toArray()]);
+      return 'never left';
+    });
+    const sup = await host(t, sqliteAt(t), { body });
+    t.same([await (await sup.runs.start(body)).result, calls], ['never left', ['slept']]);
+  },
+);
+
+t.test('a child that has left can be cancelled, and gets its messages again if it is not', async (t) => {
+  const child = inline('child', async (_, ctx) => [await ctx.receive(), await ctx.waitFor('go')]);
+  const body = inline('body', async (_, ctx) => {
+    const [unwanted, late, wanted] = [1, 2, 3].map((n) => ctx.spawn(child, n));
+    for (const handle of [unwanted, late, wanted]) handle.send('hello');
+    await ctx.waitFor('choose');
+    unwanted.cancel('not this one');
+    const [timedOut] = await ctx.collect([late], { timeout: 20 });
+    await ctx.waitFor('finish');
+    return [(await unwanted.outcome).error.message, timedOut.status, await wanted.result];
+  });
+  const sup = await host(t, sqliteAt(t), { body }, { defaults: { timeout: '1m' } });
+  const handle = await sup.runs.start(body);
+  for (const name of ['choose', 'go', 'finish']) {
+    await until(async () => (await becomes(sup, handle.id, 'waiting')).wakeAt === undefined);
+    await handle.signal(name, name);
+  }
+  t.same(await handle.result, ['Task "child" was cancelled: not this one', 'cancelled', ['hello', 'go']]);
+});
+
+t.test('a wait that is aborted takes no signal', async (t) => {
+  const body = inline('body', async (_, ctx) => {
+    const abort = new AbortController();
+    const first = ctx.waitFor('x', { signal: abort.signal }).catch(({ message }) => message);
+    await ctx.waitFor('give up');
+    abort.abort(new Error('given up'));
+    return [await first, await ctx.waitFor('x')];
+  });
+  const sup = await host(t, sqliteAt(t), { body });
+  const handle = await sup.runs.start(body);
+  for (const name of ['give up', 'x']) {
+    await becomes(sup, handle.id, 'waiting');
+    await handle.signal(name, 1);
+  }
+  t.same(await handle.result, ['given up', 1]);
+});
+
+t.test('a run that polls in short sleeps does not hold up stop()', async (t) => {
+  let rounds = 0;
+  const poller = inline('poller', async (_, ctx) => {
+    for (; ; rounds++) await ctx.sleep(30);
+  });
+  const at = sqliteAt(t);
+  const sup = await host(t, at, { poller });
+  await sup.runs.start(poller, undefined, { runId: 'r' });
+  await until(() => rounds > 2);
+  t.equal(sup.health().tasks.cancelled, 0, 'it stays through them');
+  await sup.stop({ timeout: Infinity });
+  t.equal((await (await host(t, at, {})).runs.get('r')).status, 'waiting');
+});
+
+t.test('a wait in a run that is cancelled rejects', async (t) => {
+  let caught;
+  const body = inline('body', (_, ctx) => ctx.sleep('1h').catch((error) => (caught = error)), {
+    rerun: false,
+  });
+  const sup = await host(t, sqliteAt(t), { body });
+  const started = next(sup, 'task.start');
+  const handle = await sup.runs.start(body);
+  await started;
+  await sup.runs.list();
+  await handle.cancel();
+  t.match(await failure(handle.result), { code: 'ERR_TASK_CANCELLED' });
+  t.match(await until(() => caught), { code: 'ERR_TASK_CANCELLED' });
+});
