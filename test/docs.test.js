@@ -59,6 +59,7 @@ t.test('a sample that is followed by its output prints that', async (t) => {
     'streams',
     'keys',
     'keyed-actors',
+    'journal',
   ])
     t.ok(
       samples.some(([page]) => page === `docs/${guide}.md`),

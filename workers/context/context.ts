@@ -232,11 +232,6 @@ export class Context implements TaskContext, Dispatcher {
     return (name, options) => this.#wait(() => signalOrder(name, options));
   }
 
-  /** @internal */
-  busyWith(work: PromiseLike<unknown>): void {
-    this.replay?.busyWith(work);
-  }
-
   get serial(): boolean {
     return this.#uplink.serial;
   }

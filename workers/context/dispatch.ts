@@ -40,8 +40,16 @@ export interface Dispatcher {
   readonly serial: boolean;
   /** Throws only for a mistake in the options. Anything else is an outcome. */
   submit(task: Definition, input: unknown, options: CallPolicy, observer: Observer): Control;
-  /** A task in a run is not taken to be only waiting until `work` has settled. */
-  busyWith?(work: PromiseLike<unknown>): void;
+  /** Set for a task in a run. */
+  readonly replay?: Pacing | undefined;
+}
+
+/** What code that awaits something other than a child has to tell a run. */
+export interface Pacing {
+  /** The task is not taken to be only waiting until `work` has settled. */
+  busyWith(work: PromiseLike<unknown>): void;
+  /** The task has not finished with its last outcome, and gets no other until `pause` is over. */
+  holdFor(pause: Promise<void>): void;
 }
 
 /** For a user's own input. */

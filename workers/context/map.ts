@@ -111,7 +111,7 @@ class Fanout {
           this.#finished.delete(this.#yielded++);
           this.#wake();
           yield outcome;
-          if (stint.spent()) await stint.rest();
+          if (stint.spent()) await this.#pause(stint);
         } else if (!this.#ended || this.#yielded < this.#pulled) await this.#change();
         else if (this.#cutShort) throw this.#cutShort;
         else return;
@@ -152,7 +152,7 @@ class Fanout {
           continue;
         }
         const pulled = iterator.next();
-        if (isAsync) this.dispatcher.busyWith?.(Promise.resolve(pulled));
+        if (isAsync) this.dispatcher.replay?.busyWith(Promise.resolve(pulled));
         const next = (isAsync ? await pulled : pulled) as IteratorResult<unknown>;
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
@@ -169,9 +169,15 @@ class Fanout {
   /** The producer does not await this, so that it can close the source as soon as the map ends. */
   async #rest(stint: Stint): Promise<void> {
     this.#resting = true;
-    await stint.rest();
+    await this.#pause(stint);
     this.#resting = false;
     this.#wake();
+  }
+
+  #pause(stint: Stint): Promise<void> {
+    const pause = stint.rest();
+    this.dispatcher.replay?.holdFor(pause);
+    return pause;
   }
 
   #hasRoom(): boolean {

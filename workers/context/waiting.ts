@@ -31,7 +31,7 @@ export interface WaitOrder {
   readonly abort: AbortSignal | undefined;
 }
 
-/** Gives the next signal of that `name` in a list. With no name, has the request with this `id` give an empty list. @internal */
+/** Gives the next signal of that `name` in a list. With no name, has the request with this `id` give an empty list. */
 export interface SignalRequest {
   readonly type: 'signal';
   readonly id: number;

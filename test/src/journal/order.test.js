@@ -4,7 +4,7 @@ import { becomes, host, scratch, sqliteAt } from '../../fixtures/journal/support
 import { tangle } from '../../fixtures/journal/tangle.js';
 import { PLACES } from '../../support/index.js';
 
-const kind = fc.constantFrom('step', 'nested', 'local', 'thread', 'failure', 'sleep', 'map');
+const kind = fc.constantFrom('step', 'nested', 'local', 'thread', 'failure', 'sleep', 'map', 'slow');
 const branches = fc.array(fc.array(kind, { minLength: 1, maxLength: 5 }), { minLength: 2, maxLength: 6 });
 
 for (const isolation of PLACES) {

@@ -121,6 +121,26 @@ for (const isolation of PLACES) {
   });
 }
 
+t.test('a child is not called again until its own wait may be over', async (t) => {
+  const { file, lines } = scratch(t);
+  const sup = await host(t, sqliteAt(t), tasks);
+  const names = ['a', 'b', 'c'];
+  const child = (name) => [
+    'script',
+    [
+      ['note', name],
+      ['waitFor', name],
+    ],
+  ];
+  const handle = await sup.runs.start(script, { file, steps: [['all', ...names.map(child)]] });
+  for (const name of ['nobody', ...names]) {
+    await becomes(sup, handle.id, 'waiting');
+    await handle.signal(name);
+  }
+  await handle.result;
+  t.same(lines(), [...names, ...names]);
+});
+
 t.test(
   'a body that leaves to wait hears of it by its signal, and none of its catch blocks runs',
   async (t) => {
@@ -210,16 +230,11 @@ t.test('a run that polls in short sleeps does not hold up stop()', async (t) => 
 });
 
 t.test('a wait in a run that is cancelled rejects', async (t) => {
-  let caught;
-  const body = inline('body', (_, ctx) => ctx.sleep('1h').catch((error) => (caught = error)), {
-    rerun: false,
-  });
+  let slept;
+  const body = inline('body', (_, ctx) => (slept = ctx.sleep('1h')), { rerun: false });
   const sup = await host(t, sqliteAt(t), { body });
-  const started = next(sup, 'task.start');
   const handle = await sup.runs.start(body);
-  await started;
-  await sup.runs.list();
+  await until(() => slept !== undefined);
   await handle.cancel();
-  t.match(await failure(handle.result), { code: 'ERR_TASK_CANCELLED' });
-  t.match(await until(() => caught), { code: 'ERR_TASK_CANCELLED' });
+  for (const promise of [handle.result, slept]) t.match(await failure(promise), { code: 'ERR_TASK_CANCELLED' });
 });

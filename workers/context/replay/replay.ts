@@ -12,7 +12,7 @@ import type { Execution, Outcome, Status } from '../../task/execution.js';
 import type { CallPolicy } from '../../task/policy.js';
 import { disownNamesakes, NO_CLASSES, restoreClasses, type ErrorClass } from '../../values/error-classes.js';
 import { packToStore, unpack, unpackCopy, type Packed } from '../../values/values.js';
-import type { Control, Observer } from '../dispatch.js';
+import type { Control, Observer, Pacing } from '../dispatch.js';
 import type { Exec } from '../exec.js';
 import type { Uplink } from '../uplink.js';
 import type { StepContext, WaitOrder } from '../waiting.js';
@@ -26,7 +26,7 @@ const MOST_CONFLICTS = 100;
 
 type Link = Pick<Uplink, 'request' | 'submit' | 'execution' | 'idempotencyKey' | 'runBrief'>;
 
-export class Replay {
+export class Replay implements Pacing {
   readonly #scope: Scope;
 
   /**
@@ -56,10 +56,14 @@ export class Replay {
     this.#scope.close(end);
   }
 
-  /** The attempt is not idle until `work` has settled. */
   busyWith(work: PromiseLike<unknown>): void {
     const done = this.#scope.idleness.work();
     work.then(done, done);
+  }
+
+  holdFor(pause: Promise<void>): void {
+    this.busyWith(pause);
+    this.#scope.turns.holdFor(pause);
   }
 
   submit(task: Definition, given: unknown, options: CallPolicy, observer: Observer): Control {

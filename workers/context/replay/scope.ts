@@ -25,11 +25,11 @@ export interface End {
 /** What the children of one attempt in a run have in common, whatever their kind: names, turns, and the way to the journal. */
 export class Scope {
   readonly idleness: Idleness;
+  readonly turns: Turns;
   end: End | undefined = undefined;
   readonly #ask: Ask;
   readonly #positions: Map<string, number>;
   readonly #counts = new Map<string, number>();
-  readonly #turns: Turns;
   readonly #onEnd = new Set<(end: End) => void>();
   #patienceMs: number;
 
@@ -37,7 +37,7 @@ export class Scope {
   constructor(ask: Ask, recorded: readonly string[], patienceMs: number, leave: (wake: Wake) => void) {
     this.#ask = ask;
     this.#positions = new Map(recorded.map((path, position) => [path, position]));
-    this.#turns = new Turns(recorded.length);
+    this.turns = new Turns(recorded.length);
     this.#patienceMs = patienceMs;
     this.idleness = new Idleness((wake) => {
       if (!this.end && wake.at - Date.now() > this.#patienceMs) leave(wake);
@@ -63,7 +63,7 @@ export class Scope {
   /** Calls `deliver` in the turn of an outcome that has just been stored. */
   inTurn(deliver: () => void): void {
     const done = this.idleness.work();
-    this.#turns.add(undefined, () => (deliver(), done()));
+    this.turns.add(undefined, () => (deliver(), done()));
   }
 
   /** Gives a recorded outcome in its turn. It is read only then, so that large ones do not pile up. */
@@ -74,7 +74,7 @@ export class Scope {
       const finish = (kept: Kept): void => (deliver(kept), done(), resolve());
       this.ask<Kept>({ type: 'journal', op: 'read', path }, finish, (error) => finish(unstored(error)));
     };
-    this.#turns.add(position, () => new Promise<void>(read));
+    this.turns.add(position, () => new Promise<void>(read));
   }
 
   /** Stores an outcome, and gives it in its turn. For a value that cannot reach the host, the reason is stored instead. */

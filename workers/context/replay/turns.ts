@@ -18,6 +18,7 @@ export class Turns {
   /** The position for the next outcome that is new. */
   #fresh: number;
   #delivering = false;
+  readonly #pauses: Promise<void>[] = [];
 
   /** @param recorded How many outcomes were stored before this attempt. */
   constructor(recorded: number) {
@@ -30,15 +31,28 @@ export class Turns {
     if (!this.#delivering) void this.#deliverAll();
   }
 
+  holdFor(pause: Promise<void>): void {
+    this.#pauses.push(pause);
+    if (!this.#delivering) void this.#deliverAll();
+  }
+
   async #deliverAll(): Promise<void> {
     const queue = this.#queue;
     const stint = new Stint();
     this.#delivering = true;
     for (;;) {
       await new Promise<void>(afterPromises);
+      if (this.#pauses.length > 0) {
+        await Promise.all(this.#pauses.splice(0));
+        continue;
+      }
       if (queue.size === 0) break;
       // The body may be about to ask for an earlier one. If it does not, its code has changed, and that one is passed over.
-      if (queue.peek()!.order > this.#next) await lull(() => queue.peek());
+      if (queue.peek()!.order > this.#next) {
+        await lull(() => queue.peek());
+        this.#next = Math.max(this.#next, queue.peek()!.order);
+        continue;
+      }
       const { order, deliver } = queue.pop()!;
       this.#next = Math.max(this.#next, order + 1);
       await deliver();
