@@ -11,6 +11,7 @@ import {
   type ServiceCaller,
   type ServiceHandlers,
 } from '../workers/context/host-service.js';
+import { execFor, type Exec } from '../workers/context/exec.js';
 import type { LogRecord } from '../workers/context/log.js';
 import { checkPlacement } from '../workers/task/policy.js';
 import { definitionOf, type Task, type Traits } from '../workers/task/definition.js';
@@ -107,6 +108,16 @@ export function recorded<Value>(
 /** `ctx.sleep`, also under a supervisor of a release that has none. */
 export function pause(ctx: TaskContext, ms: number, signal?: AbortSignal): Promise<void> {
   return isInRun(ctx) ? ctx.sleep(ms, { signal }) : sleep(ms, signal ?? ctx.signal);
+}
+
+/** `ctx.exec`, for a task that does nothing else. In a run its own outcome is recorded, so the program's need not be too. */
+export function unrecordedExec(ctx: TaskContext): Exec {
+  return isInRun(ctx) ? execFor(ctx as Context) : ctx.exec;
+}
+
+/** Tells the calls of all runs to stop, and leaves the runs to be resumed. A `stop()` that follows need not drain them. */
+export function leaveRuns(sup: Supervisor): void {
+  runtimeOf(sup).journal?.letGo();
 }
 
 /** Writes a line to the supervisor's logger. */

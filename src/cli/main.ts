@@ -16,6 +16,10 @@ const COMMANDS: Record<string, { summary: string; load(): Promise<Command> }> = 
   stack: { summary: 'Print where in the code workers are', load: () => import('./commands/stack.js') },
   profile: { summary: "Record a worker's CPU profile", load: () => import('./commands/profile.js') },
   run: { summary: 'Run a workflow file', load: () => import('./commands/run.js') },
+  runs: {
+    summary: 'List, inspect and steer the runs in a journal',
+    load: () => import('./commands/runs.js'),
+  },
   check: { summary: 'Check a workflow file without running it', load: () => import('./commands/check.js') },
   worker: { summary: 'Serve tasks from a Redis queue', load: () => import('./commands/worker.js') },
 };

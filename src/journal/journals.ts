@@ -80,6 +80,12 @@ export function postgresJournal(options: PostgresJournalOptions): Journal {
   return journalOf('postgres', () => new PostgresDatabase(settings), { ...DEFAULTS, ...rest });
 }
 
+/** The same journal, for a host that leaves alone every run that it has not itself started, or started again. @internal */
+export function forStartedRuns(journal: Journal): Journal {
+  const { connect, settings } = partsOf.get(journal)!;
+  return journalOf(journal.kind, connect, { ...settings, retention: Infinity, startedOnly: true });
+}
+
 function journalOf(kind: Journal['kind'], connect: () => Database, settings: Settings): Journal {
   const open: JournalFactory = (host) => new Session(host, connect(), settings);
   const journal = Object.freeze({ kind, [JOURNAL]: open });

@@ -48,7 +48,10 @@ export const JOURNAL_RULES = {
 };
 
 /** @internal */
-export type Settings = Required<Parsed<typeof JOURNAL_RULES>>;
+export type Settings = Required<Parsed<typeof JOURNAL_RULES>> & {
+  /** Whether it takes only the runs that its own `start` has been asked for. */
+  readonly startedOnly?: boolean;
+};
 
 /** @internal */
 export const DEFAULTS: Settings = {

@@ -7,6 +7,7 @@ import { standardSchema } from '../shared/standard-schema.js';
 import { taskListRule } from '../shared/tasks-by-name.js';
 import { openRunBudget } from './budget.js';
 import { compileFile, taskFinder, type Compiled } from './compile.js';
+import { unlessLeft } from './leaving.js';
 import { keepingPartialResult } from './state/partial.js';
 import { toData } from './values/data.js';
 import { withSandbox } from './sandbox/shared-engine.js';
@@ -59,7 +60,7 @@ export function defineWorkflow({ body, description, maxTokens }: Compiled): Task
         const state = body.newState(inputs, ctx);
         return keepingPartialResult(ctx, state, async () => {
           if (maxTokens !== undefined) await openRunBudget(ctx, body.name, maxTokens);
-          return body.run(inputs, ctx, state);
+          return unlessLeft(ctx, body.run(inputs, ctx, state));
         });
       }),
   });

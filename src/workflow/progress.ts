@@ -21,6 +21,8 @@ export interface ItemEvent {
   readonly item: unknown;
   readonly status: Exclude<ItemStatus, 'pending'>;
   readonly error?: Error & { readonly code?: string; readonly step?: string };
+  /** Set if the item had ended earlier, and this outcome is from a journal. */
+  readonly replayed?: true;
 }
 
 const inProgress = new Set<FanOutProgress>();

@@ -1,11 +1,12 @@
 import { constants } from 'node:os';
 import { messageOf } from '../../../supervisor/base/errors.js';
 import type { LanguageModel } from '../../agents/index.js';
-import { createSupervisor, type Outcome, type Task } from '../../index.js';
 import { compileFile, defineWorkflow, taskFinder } from '../../workflow/contract.js';
-import { partialResult } from '../../workflow/index.js';
 import { parseCommandLine, UsageError } from '../command.js';
+import { checkName, JOURNAL_FLAGS, JOURNAL_USAGE, journalAddress } from '../journal-address.js';
+import { executeAsCall } from '../run/as-call.js';
 import { gatherInputs } from '../run/inputs.js';
+import type { Job } from '../run/job.js';
 import { divertOutput, formatState } from '../run/output.js';
 import { Reporter } from '../run/progress.js';
 import { importTasks } from '../tasks-module.js';
@@ -22,6 +23,11 @@ If the run fails or is cancelled, the state so far is printed.
   --model NAME         The model to ask there. A key is read from OVERTREE_API_KEY
   --serial             Serial debug mode: one item at a time, everything on the main thread
   --json               Print the state as JSON, not YAML
+${JOURNAL_USAGE}
+  --run-id ID          The name of the run in the journal. Default: a new one, which is printed
+
+With a journal, each step is recorded, and Ctrl-C leaves the run unfinished. The same command, with the same
+--run-id, goes on with it, or prints its result if it has ended. See also "overtree runs".
 
 Exits 0 if all went well, 1 if the workflow failed, 2 if it finished but an item failed, and 130 on Ctrl-C.`;
 
@@ -33,14 +39,17 @@ const FLAGS = {
   model: { type: 'string' },
   serial: { type: 'boolean' },
   json: { type: 'boolean' },
+  ...JOURNAL_FLAGS,
+  'run-id': { type: 'string' },
 } as const;
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-type Signal = (typeof SIGNALS)[number];
 
 export async function run(args: string[]): Promise<number> {
   const { flags, operands } = parseCommandLine(args, FLAGS, ['FILE']);
-  const reporter = new Reporter();
+  const address = journalAddress(flags);
+  const runId = flags['run-id'];
+  if (runId !== undefined && !address) throw new UsageError('--run-id needs --journal, or OVERTREE_JOURNAL.');
+  if (runId !== undefined) checkName(runId, '--run-id');
+  const reporter = new Reporter(address !== undefined);
   const print = divertOutput((text) => reporter.write(text));
 
   const model = await connect(flags['model-url'], flags.model);
@@ -52,29 +61,27 @@ export async function run(args: string[]): Promise<number> {
   });
   const input = await gatherInputs(compiled.body.inputs, flags.inputs, flags.input ?? []);
 
-  const printState = async (state: object) => print(await formatState(state, flags.json ?? false));
-  const { outcome, signal } = await execute(
-    defineWorkflow(compiled),
+  const job: Job = {
+    workflow: defineWorkflow(compiled),
     input,
-    flags.serial,
+    serial: flags.serial,
     reporter,
-    printState,
-  );
-  if (outcome.status === 'ok') {
-    const { ended, failed } = reporter.items;
-    if (failed > 0) reporter.say(`overtree: ${failed} of ${ended} items failed.`);
-    return failed > 0 ? 2 : 0;
-  }
-  if (signal) {
-    reporter.say(`overtree: Cancelled by ${signal}.`);
-    return 128 + constants.signals[signal];
+    printState: async (state) => print(await formatState(state, flags.json ?? false)),
+  };
+  const { error, signal, failedItems, advice } = address
+    ? await (await import('../run/as-run.js')).executeAsRun(job, address, runId)
+    : await executeAsCall(job);
+  if (signal) return 128 + constants.signals[signal];
+  if (!error) {
+    if (failedItems) reporter.say(`overtree: ${failedItems}`);
+    return failedItems ? 2 : 0;
   }
   // A task's own error does not say which step called it.
-  const { step } = outcome.error as { step?: string };
-  const message = messageOf(outcome.error);
-  throw new Error(
-    step === undefined || message.startsWith(`${operands[0]}:`) ? message : `${step}: ${message}`,
-  );
+  const { step } = error as { step?: string };
+  const message = messageOf(error);
+  const located =
+    step === undefined || message.startsWith(`${operands[0]}:`) ? message : `${step}: ${message}`;
+  throw new Error(advice === undefined ? located : `${located}\n${advice}`);
 }
 
 async function connect(
@@ -88,36 +95,4 @@ async function connect(
     throw new UsageError('--model-url must start with http:// or https://.');
   const { openaiCompatible } = await import('../../agents/index.js');
   return openaiCompatible({ baseURL, model, apiKey: process.env.OVERTREE_API_KEY || undefined });
-}
-
-/** Runs it under a supervisor of its own, prints its state, and returns once every task and worker has stopped. */
-async function execute(
-  workflow: Task<unknown, object>,
-  input: unknown,
-  serial: boolean | undefined,
-  reporter: Reporter,
-  printState: (state: object) => Promise<void>,
-): Promise<{ outcome: Outcome<object>; signal?: Signal }> {
-  const sup = await createSupervisor({ serial, logger: reporter.logger });
-  sup.on('task.event', (event) => reporter.hear(event));
-  const handle = sup.spawn(workflow, input);
-  let signal: Signal | undefined;
-  for (const name of SIGNALS) {
-    // Once only: a second Ctrl-C ends the process at once, and the workers with it.
-    process.once(name, () => {
-      signal = name;
-      handle.cancel(new Error(`Interrupted by ${name}.`));
-    });
-  }
-  reporter.follow(handle);
-  const outcome = await handle.outcome;
-  reporter.stop();
-  try {
-    // First, as stopping may take seconds, and a second Ctrl-C would lose the state.
-    const state = outcome.status === 'ok' ? outcome.value : (partialResult(outcome.error) ?? {});
-    if (outcome.status === 'ok' || Object.keys(state).length > 0) await printState(state);
-  } finally {
-    await sup.stop();
-  }
-  return { outcome, signal };
 }

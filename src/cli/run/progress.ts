@@ -21,6 +21,10 @@ export class Reporter {
   /** Characters that were dropped since the reader was last told. */
   #dropped = 0;
   #stopped = false;
+  /** In a run, the failures that it has named. They come again with each replay. */
+  readonly #named: Set<string> | undefined;
+  /** The execution of the latest item's workflow, which in a run is a new one after each wait. */
+  #root = '';
 
   /** Shows the tasks' own warnings and errors. What the runtime has to say comes back as a failure. */
   readonly logger: Logger = {
@@ -29,6 +33,10 @@ export class Reporter {
     warn: (fields, message) => this.#logged(fields, message),
     error: (fields, message) => this.#logged(fields, message),
   };
+
+  constructor(inRun = false) {
+    this.#named = inRun ? new Set() : undefined;
+  }
 
   write(text: string): void {
     if (text === '') return;
@@ -45,21 +53,24 @@ export class Reporter {
     this.write(`${printable(line, { multiline: true })}\n`);
   }
 
-  hear({ name, data }: SupervisorEvent & { type: 'task.event' }): void {
+  hear({ name, data, execution }: SupervisorEvent & { type: 'task.event' }): void {
     if (name === 'workflow.message') this.say((data as { message: string }).message);
     if (name !== 'workflow.item') return;
-    const { step, index, item, status, error } = data as ItemEvent;
+    const { step, index, item, status, error, replayed } = data as ItemEvent;
+    this.#root = execution.id.split('.', 1)[0]!;
     if (status === 'running') return;
     this.items.ended++;
     if (!error) return;
     this.items.failed++;
-    this.say(`${step}[${index}] ${show(item)}: ${status}: ${messageOf(error)}`);
+    const line = `${step}[${index}] ${show(item)}: ${status}: ${messageOf(error)}`;
+    if (!replayed || !this.#named?.has(line)) this.say(line);
+    this.#named?.add(line);
   }
 
-  /** Draws the progress of a call until `stop`. */
-  follow(handle: Handle): void {
+  /** Draws the progress of a call until `stop`. A run has no one call, so by default it is the last that was heard of. */
+  follow(handle?: Handle): void {
     if (!this.#out.isTTY || process.env.TERM === 'dumb') return;
-    this.#timer = setInterval(() => this.#draw(workflowProgress(handle)[0]), REDRAW_MS);
+    this.#timer = setInterval(() => this.#draw(workflowProgress(handle ?? { id: this.#root })[0]), REDRAW_MS);
   }
 
   /** The run is over. The little that is left to say is never dropped. */

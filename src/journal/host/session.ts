@@ -43,6 +43,8 @@ export class Session implements JournalSession {
   readonly #handles: Handles;
   readonly #census: Census;
   readonly #rounds: Rounds;
+  /** The `uid`s of the runs that it may take. Undefined if it may take any. */
+  readonly #only: string[] | undefined;
   #expireAt = 0;
   #opened = false;
   #closed: Promise<void> | undefined;
@@ -62,7 +64,8 @@ export class Session implements JournalSession {
     ));
     const values = new Values(maxValueMb);
     const table = (this.#table = new RunTable(db));
-    const holds = (this.#holds = new HoldTable(db, randomInt(1, 2 ** 48), [...tasks.keys()]));
+    this.#only = settings.startedOnly ? [] : undefined;
+    const holds = (this.#holds = new HoldTable(db, randomInt(1, 2 ** 48), [...tasks.keys()], this.#only));
     this.actors = new ActorTable(db, values);
     this.#census = new Census(table, (task) => tasks.has(task));
     this.#rounds = new Rounds({ poll: () => this.#poll(), claim: () => this.#scheduler.claim() });
@@ -181,6 +184,7 @@ export class Session implements JournalSession {
     return {
       start: whileOpen(async (task: unknown, input?: unknown, options?: unknown) => {
         const { row, begin } = await starter.start(task, input, options);
+        this.#only?.push(row.uid);
         // After its starter has had the handle, and the chance to ask for its events.
         if (begin) this.#home.runInAsyncScope(soon, undefined, begin);
         this.#changed(row);

@@ -19,11 +19,15 @@ const LETS_GO = 'holder = NULL, epoch = epoch + 1';
 export class HoldTable {
   readonly #runs: string;
 
-  /** @param tasks The names of those that this host can run. */
+  /**
+   * @param tasks The names of those that this host can run.
+   * @param only If given, the `uid`s of the only runs that it takes or frees. It may grow.
+   */
   constructor(
     private readonly db: Database,
     readonly host: number,
     private readonly tasks: readonly string[],
+    private readonly only?: readonly string[],
   ) {
     this.#runs = `${db.dialect.prefix}runs`;
   }
@@ -33,19 +37,19 @@ export class HoldTable {
     const { dialect } = this.db;
     return this.db.query(
       `WITH due AS MATERIALIZED (
-         SELECT uid FROM ${this.#runs} WHERE wake_at <= $2 AND task ${dialect.among('$3')} AND resumes ${comparison} $4
+         SELECT uid FROM ${this.#runs} WHERE wake_at <= $2 AND task ${dialect.among('$3')} AND resumes ${comparison} $4 ${this.#among('$6')}
          ORDER BY wake_at LIMIT $5 ${dialect.skipLocked})
        UPDATE ${this.#runs} SET status = 'running', holder = $1, epoch = epoch + 1, wake_at = NULL, waiting_for = NULL
        WHERE uid IN (SELECT uid FROM due) RETURNING uid, id, task, epoch, resumes, signals, started_at, tried_at`,
-      ...[this.host, Date.now(), this.tasks, resumes, limit],
+      ...[this.host, Date.now(), this.tasks, resumes, limit, ...this.#uids],
     );
   }
 
   /** When the next run is due that this host could take. */
   async nextWake(): Promise<number> {
     const [row] = await this.db.query<{ wake_at: number }>(
-      `SELECT wake_at FROM ${this.#runs} WHERE wake_at IS NOT NULL AND task ${this.db.dialect.among('$1')} ORDER BY wake_at LIMIT 1`,
-      this.tasks,
+      `SELECT wake_at FROM ${this.#runs} WHERE wake_at IS NOT NULL AND task ${this.db.dialect.among('$1')} ${this.#among('$2')} ORDER BY wake_at LIMIT 1`,
+      ...[this.tasks, ...this.#uids],
     );
     return row?.wake_at ?? Infinity;
   }
@@ -61,11 +65,11 @@ export class HoldTable {
     const freed = await this.db.query(
       `WITH holders AS MATERIALIZED (SELECT DISTINCT holder FROM ${this.#runs} WHERE holder IS NOT NULL AND holder <> $1),
          gone AS MATERIALIZED (SELECT holder FROM holders WHERE ${holderHasGone}),
-         orphans AS MATERIALIZED (SELECT uid FROM ${this.#runs} WHERE holder IN (SELECT holder FROM gone) ${skipLocked})
+         orphans AS MATERIALIZED (SELECT uid FROM ${this.#runs} WHERE holder IN (SELECT holder FROM gone) ${this.#among('$2')} ${skipLocked})
        UPDATE ${this.#runs} SET ${LETS_GO}, status = 'queued', wake_at = started_at,
          resumes = CASE WHEN ${latest} > progress THEN 1 ELSE resumes + 1 END, progress = ${latest}
        WHERE uid IN (SELECT uid FROM orphans) RETURNING uid`,
-      this.host,
+      ...[this.host, ...this.#uids],
     );
     return freed.length;
   }
@@ -104,6 +108,15 @@ export class HoldTable {
   end({ uid, epoch }: Hold, ending: Ending): Promise<RunStatus | undefined> {
     const sql = `UPDATE ${this.#runs} SET ${ENDS} WHERE uid = $5 AND epoch = $6 RETURNING status`;
     return this.#status(sql, ...parametersOf(ending), uid, epoch);
+  }
+
+  /** The condition that keeps a statement to `only`. `#uids` is its `parameter`. */
+  #among(parameter: string): string {
+    return this.only ? `AND uid ${this.db.dialect.among(parameter)}` : '';
+  }
+
+  get #uids(): unknown[] {
+    return this.only ? [this.only] : [];
   }
 
   async #status(sql: string, ...parameters: unknown[]): Promise<RunStatus | undefined> {

@@ -64,7 +64,15 @@
   }
 
   function evaluate(request) {
-    const { source, asTest, roots } = JSON.parse(request);
+    const { source, asTest, roots, readings: given } = JSON.parse(request);
+    readings = given;
+    wantsReadings = false;
+    const answer = answerTo(source, asTest, roots);
+    // The expression may have caught what was thrown at it.
+    return wantsReadings ? '{"wantsReadings":true}' : answer;
+  }
+
+  function answerTo(source, asTest, roots) {
     try {
       const value = compile(source, roots.length - 1).call(...roots.map(unwrap));
       return JSON.stringify({ value: asTest ? Boolean(value) : value }, onlyData);
@@ -72,6 +80,39 @@
       return JSON.stringify({ error: String(error) });
     }
   }
+
+  // The clock and random numbers are all that can make two evaluations differ. sandbox/readings.ts says what replaces them.
+  let readings;
+  let wantsReadings = false;
+  const { now } = Date;
+  const { random } = Math;
+
+  function read() {
+    if (readings !== null) return readings;
+    wantsReadings = true;
+    throw new Error('The readings have yet to be taken');
+  }
+
+  /** The next 32 bits of the generator sfc32. A journal holds only the seed, so this is a stored format. */
+  function nextBits(seed) {
+    const [a, b, c, count] = seed;
+    const bits = (a + b + count) | 0;
+    seed[0] = b ^ (b >>> 9);
+    seed[1] = (c + (c << 3)) | 0;
+    seed[2] = (((c << 21) | (c >>> 11)) + bits) | 0;
+    seed[3] = (count + 1) | 0;
+    return bits >>> 0;
+  }
+
+  Date.now = () => read()?.time ?? now();
+  Math.random = () => {
+    const seed = read()?.seed;
+    return seed ? ((nextBits(seed) >>> 11) * 2 ** 32 + nextBits(seed)) / 2 ** 53 : random();
+  };
+  globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
+    apply: (Real) => String(new Real(Real.now())),
+    construct: (Real, args, kind) => Reflect.construct(Real, args.length > 0 ? args : [Real.now()], kind),
+  });
 
   // Once a prototype is frozen, `counts.constructor = 1` on an ordinary object would throw. A setter mends that.
   const reachable = new Set([globalThis]);

@@ -1,8 +1,10 @@
+import { isInRun } from '../../extension.js';
 import type { TaskContext } from '../../index.js';
 import { own, type Data, type Fields } from '../values/data.js';
 import { locate, type FilePosition } from '../errors.js';
 import { pace } from '../../shared/pace.js';
 import type { Reads } from './reads.js';
+import { evaluateRepeatably } from './repeatable.js';
 import { evaluate, evaluateNow } from '../sandbox/shared-engine.js';
 
 /** What an expression can see, and whose work it is. */
@@ -63,7 +65,8 @@ export class Expression {
     await pace();
     ctx.throwIfCancelled();
     const roots = [self, reads.inputs ? inputs : undefined, reads.loop ? loop : undefined, input] as const;
-    return evaluate({ source, asTest, roots: error ? [...roots, error] : roots }).catch((thrown: unknown) => {
+    const request = { source, asTest, roots: error ? ([...roots, error] as const) : roots };
+    return (isInRun(ctx) ? evaluateRepeatably(ctx, request) : evaluate(request)).catch((thrown: unknown) => {
       throw this.blame(thrown);
     });
   }

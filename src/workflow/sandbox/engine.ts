@@ -9,6 +9,7 @@ import { hasDescriptors } from '../../../supervisor/base/descriptors.js';
 import { pace } from '../../shared/pace.js';
 import { instantiate } from './instance.js';
 import { Loans } from './loans.js';
+import { ReadingsWanted, type Readings } from './readings.js';
 
 const STACK_BYTES = 128 * 1024;
 
@@ -23,6 +24,14 @@ export interface Evaluation {
   /** Give only whether the value is truthy. */
   readonly asTest: boolean;
   readonly roots: readonly [self: unknown, inputs: unknown, loop: unknown, input: unknown, error?: unknown];
+  /** Default: the real clock and random numbers. With `null`, an expression that asks for either throws `ReadingsWanted`. */
+  readonly readings?: Readings | null;
+}
+
+interface Answer {
+  readonly value?: Data;
+  readonly error?: string;
+  readonly wantsReadings?: true;
 }
 
 /**
@@ -79,12 +88,13 @@ export class Engine {
   }
 
   /** Throws a `Fault` if the expression does, or passes a limit. */
-  evaluate({ source, asTest, roots }: Evaluation): Data | undefined {
+  evaluate({ source, asTest, roots, readings }: Evaluation): Data | undefined {
     const mayLoop = MAY_LOOP.test(source);
     if (mayLoop && !hasDescriptors(WATCHDOG_DESCRIPTORS))
       throw new Fault('Too many files are open (EMFILE) to time it. Try again later, or raise "ulimit -n".');
     const context = this.#context;
-    const request = JSON.stringify({ source, asTest, roots: roots.map((root) => this.#loans.wrap(root)) });
+    const wrapped = roots.map((root) => this.#loans.wrap(root));
+    const request = JSON.stringify({ source, asTest, roots: wrapped, readings });
     const call = (): string =>
       context
         .newString(request)
@@ -96,7 +106,8 @@ export class Engine {
       this.broken = 'otherwise';
       throw new Fault('An expression cannot use promises. Move the work to a task.');
     }
-    const { value, error } = JSON.parse(answer) as { value?: Data; error?: string };
+    const { value, error, wantsReadings } = JSON.parse(answer) as Answer;
+    if (wantsReadings) throw new ReadingsWanted();
     if (error !== undefined) throw new Fault(`${error.slice(0, 500)}.`);
     return value;
   }

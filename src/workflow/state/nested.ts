@@ -1,5 +1,6 @@
 /** How the state of a workflow that a step calls becomes that step's draft. */
 import type { TaskContext } from '../../index.js';
+import { unlessLeft } from '../leaving.js';
 import type { Path } from './path.js';
 import type { Draft, State } from './state.js';
 
@@ -31,7 +32,7 @@ export async function showingNested<T>(
     return () => state.onChange?.();
   });
   try {
-    const result = await call();
+    const result = await unlessLeft(ctx, call());
     state.dropDraft();
     return result;
   } finally {

@@ -4,6 +4,7 @@ import { now } from '../../../supervisor/base/clock.js';
 import { fieldOf, toError } from '../../../supervisor/base/errors.js';
 import { annotate, layoutOf, setErrorField } from '../../extension.js';
 import type { TaskContext } from '../../index.js';
+import { hasLeft } from '../leaving.js';
 import { LIMITS } from '../limits.js';
 import { withEngine } from '../sandbox/shared-engine.js';
 import { own, put, type Fields } from '../values/data.js';
@@ -59,6 +60,7 @@ export async function keepingPartialResult(
   };
   const onAbort = (): void => {
     state.onChange = undefined;
+    if (hasLeft(ctx)) return holder.clear();
     holder[KEPT_HERE] = withComputed(state);
     if (state.bytes > SMALL_BYTES) holder.clear();
     else holder.set('value', holder[KEPT_HERE]);

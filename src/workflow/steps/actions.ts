@@ -1,6 +1,6 @@
 /** The steps that do one thing. */
-import { sleep } from '../../../supervisor/base/clock.js';
 import { show } from '../../../supervisor/base/errors.js';
+import { pause, recorded } from '../../extension.js';
 import { Fault } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { showingNested } from '../state/nested.js';
@@ -42,7 +42,12 @@ export const stateUpdate: StepCompiler<'state_update'> = (spec, place, { templat
 
 export const userMessage: StepCompiler<'user_message'> = (spec, place, { templates }) => {
   const message = templates.text(spec.message, place.at('message'));
-  return async (scope) => scope.ctx.emit('workflow.message', { message: await message(scope) });
+  return async (scope) => {
+    const { ctx } = scope;
+    const data = { message: await message(scope) };
+    // Or else a run would say it again after each of its waits.
+    await recorded(ctx, 'user_message', data, async () => ctx.emit('workflow.message', data));
+  };
 };
 
 export const wait: StepCompiler<'wait'> = (spec, place, { templates }) => {
@@ -52,6 +57,7 @@ export const wait: StepCompiler<'wait'> = (spec, place, { templates }) => {
     const seconds = expression ? await expression.value(scope) : given;
     if (typeof seconds !== 'number' || seconds < 0 || seconds > LIMITS.seconds)
       throw new Fault(`"seconds" must be a number from 0 to ${LIMITS.seconds}; got ${show(seconds)}.`);
-    await sleep(seconds * 1000, scope.ctx.signal);
+    // A sleep is known again only by its count, so a retry that takes another branch could mistake one wait for another.
+    await recorded(scope.ctx, 'wait', [spec.id, seconds], () => pause(scope.ctx, seconds * 1000));
   };
 };

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { fieldOf, show, SupervisorError } from '../../../supervisor/base/errors.js';
-import { defineTaskWith } from '../../extension.js';
+import { defineTaskWith, unrecordedExec } from '../../extension.js';
 import type { TaskContext } from '../../index.js';
 import { Fault, locate } from '../errors.js';
 import type { Template, Templates } from '../expressions/template.js';
@@ -13,8 +13,11 @@ import type { StepCompiler } from './step.js';
 
 type Spec = StepSpecs['command'];
 
-/** All that the templates decide. */
+/** All that decides what the program does, as a journal knows the step again by this. */
 interface Invocation {
+  readonly program: string;
+  /** Output that no step reads is kept out of a journal. */
+  readonly wantsOutput: boolean;
   readonly args: readonly string[];
   readonly cwd: string | undefined;
   readonly env: Record<string, string>;
@@ -37,6 +40,8 @@ export const command: StepCompiler<'command'> = (spec, place, { templates, targe
 
   return async (scope) => {
     const invocation = {
+      program: spec.command,
+      wantsOutput: store !== undefined,
       args: await args(scope),
       cwd: await cwd?.(scope),
       env: await env(scope),
@@ -48,11 +53,18 @@ export const command: StepCompiler<'command'> = (spec, place, { templates, targe
   };
 };
 
-async function execute(spec: Spec, { args, ...options }: Invocation, ctx: TaskContext): Promise<Data> {
+async function execute(
+  spec: Spec,
+  { program, wantsOutput, args, ...options }: Invocation,
+  ctx: TaskContext,
+): Promise<Data> {
   const maxOutputMb = spec.max_output_mb ?? DEFAULTS.outputMb;
   try {
-    const { stdout, stderr, exitCode } = await ctx.exec(spec.command, args, { ...options, maxOutputMb });
-    return { stdout, stderr, exit_code: exitCode };
+    const { stdout, stderr, exitCode } = await unrecordedExec(ctx)(program, args, {
+      ...options,
+      maxOutputMb,
+    });
+    return wantsOutput ? { stdout, stderr, exit_code: exitCode } : null;
   } catch (error) {
     if (error instanceof SupervisorError && fieldOf(error, 'limit') === 'maxOutputMb')
       error.message = error.message.replace('"maxOutputMb"', '"max_output_mb"');

@@ -8,6 +8,13 @@ import { toData, type Fields } from '../values/data.js';
 import { callOptions } from './call-options.js';
 import type { StepCompiler } from './step.js';
 
+/** A journal knows the step again by this, so it has the names too. */
+interface ToolCall {
+  readonly server: string;
+  readonly tool: string;
+  readonly args: Fields;
+}
+
 /** The retries are those of a task around the call, so that they also cover a server that would not start. */
 export const mcpCall: StepCompiler<'mcp_call'> = (spec, place, { library, templates, target }) => {
   const toolset = library.mcpServer(
@@ -26,13 +33,14 @@ export const mcpCall: StepCompiler<'mcp_call'> = (spec, place, { library, templa
   const options = callOptions({ retry: spec.retry });
   const task = defineTaskWith({ paced: true })({
     name: spec.id ?? 'mcp_call',
-    run: (given: Fields, ctx) => callMcpTool(ctx, toolset()!, spec.tool, given),
+    run: (call: ToolCall, ctx) => callMcpTool(ctx, toolset()!, call.tool, call.args),
   });
 
   return async (scope) => {
     const given = await args(scope);
     if (!isRecord(given)) throw new Fault(`"arguments" must be an object; got ${show(given)}.`);
-    const result = await scope.ctx.run(task, toData(given, 'arguments') as Fields, options);
+    const call = { server: spec.server, tool: spec.tool, args: toData(given, 'arguments') as Fields };
+    const result = await scope.ctx.run(task, call, options);
     if (store) scope.state.update(store, result);
   };
 };

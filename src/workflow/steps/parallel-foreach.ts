@@ -1,22 +1,20 @@
 import { suggest } from '../../../supervisor/base/options.js';
-import { defineTaskWith } from '../../extension.js';
-import { standardSchema } from '../../shared/standard-schema.js';
 import { errorData, type Fields } from '../values/data.js';
 import type { FileLocation } from '../file/location.js';
-import { faultsAsIssues, mismatch } from '../values/inputs.js';
+import { mismatch } from '../values/inputs.js';
+import { unlessLeft } from '../leaving.js';
 import { DEFAULTS } from '../limits.js';
 import { showing, type ItemEvent, type ItemStatus } from '../progress.js';
 import { isRunOutOfTokens } from '../budget.js';
 import { callOptions } from './call-options.js';
+import { recordFailedItems } from './failed-items.js';
+import { mapItems } from './item-calls.js';
 import { ItemResults } from './item-results.js';
 import { compileItems, enterLoop, ITEM_FIELDS, loopFields } from './loop.js';
 import { ERROR_FIELDS, ItemFailures } from './on-error.js';
 import type { StepCompiler, SubAgentTask } from './step.js';
 
-/**
- * Each item is a child task, so the runtime does the limiting, timing and cancelling. The parent does nothing
- * until the last item has settled, and items only read their inputs, so those are shared and never copied.
- */
+/** Each item is a child task, so the runtime does the limiting, timing and cancelling. */
 export const parallelForeach: StepCompiler<'parallel_foreach'> = (
   spec,
   place,
@@ -45,9 +43,9 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
     const results = store && new ItemResults(scope.state, store, total);
     const failures = onError && new ItemFailures();
     const scopeOf = (index: number) => enterLoop(scope, { item: list[index]!, index, total });
-    const report = (index: number, status: ItemEvent['status'], error?: Error): void => {
+    const report = (index: number, status: ItemEvent['status'], more?: Partial<ItemEvent>): void => {
       statuses[index] = status;
-      const event: ItemEvent = { step, index, total, item: list[index], status, ...(error && { error }) };
+      const event: ItemEvent = { step, index, total, item: list[index], status, ...more };
       ctx.emit('workflow.item', event);
     };
 
@@ -56,39 +54,35 @@ export const parallelForeach: StepCompiler<'parallel_foreach'> = (
       return body.inputs.check(await inputs(scopeOf(index)));
     };
 
-    const itemTask = defineTaskWith({ paced: true })({
-      name: spec.sub_agent_task,
-      input: standardSchema<number, Fields>(
-        {},
-        faultsAsIssues((index) => inputsOf(index as number)),
-      ),
-      run: (given, itemCtx) => body.run(given, itemCtx),
-    });
-
     // Once the run's tokens are spent no item starts, but those in progress may have been paid for, and go on.
     let outOfTokens: Error | undefined;
     function* indexes(): Generator<number> {
       for (let index = 0; index < total && !outOfTokens; index++) yield index;
     }
 
-    await showing({ executionId: ctx.execution.id, step, statuses }, async () => {
-      for await (const { index, status, value, error } of ctx.map(itemTask, indexes(), options)) {
+    let failed = 0;
+    const gather = async (): Promise<void> => {
+      const outcomes = mapItems(ctx, body, indexes(), inputsOf, options);
+      for await (const { index, status, value, error, replayed } of outcomes) {
         results?.set(index, {
           index,
           item: list[index]!,
           status,
           ...(error ? { error: errorData(error) } : { value }),
         });
+        if (error) failed++;
         if (error) failures?.add(index, error);
         if (error && isRunOutOfTokens(error, ctx)) outOfTokens ??= error;
         // Last, as a listener may cancel the run, and its partial result must then have this item.
-        report(index, status, error);
+        report(index, status, { ...(error && { error }), ...(replayed && { replayed }) });
       }
-    });
+    };
+    await showing({ executionId: ctx.execution.id, step, statuses }, () => unlessLeft(ctx, gather()));
     // A map that is cancelled ends early, and does not throw.
     ctx.throwIfCancelled();
     if (outOfTokens) throw outOfTokens;
     results?.store();
+    if (failed > 0) await recordFailedItems(ctx, step, failed, total);
 
     for (const [index, error] of failures?.inOrder() ?? []) {
       const jump = await onError!({ ...scopeOf(index), error });

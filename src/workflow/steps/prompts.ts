@@ -1,5 +1,6 @@
 import { messageOf, toError } from '../../../supervisor/base/errors.js';
 import type * as Agents from '../../agents/index.js';
+import { recorded } from '../../extension.js';
 import { standardSchema } from '../../shared/standard-schema.js';
 import { toData, type Fields } from '../values/data.js';
 import type { Templates } from '../expressions/template.js';
@@ -55,8 +56,13 @@ export class Prompts {
 
     return async (scope, query, callOptions) => {
       const input = { query, vars: toData(await vars(scope), 'vars') as Fields };
-      const { text, outputs } = await scope.ctx.run(define(await instructions(scope)), input, callOptions);
-      return { text, outputs };
+      const system = await instructions(scope);
+      const ask = async () => {
+        const { text, outputs } = await scope.ctx.run(define(system), input, callOptions);
+        return { text, outputs };
+      };
+      // A journal knows an agent's call by its input, and two prompts may differ only in their instructions.
+      return system === '' ? ask() : recorded(scope.ctx, name, [system, input], ask);
     };
   }
 
