@@ -136,3 +136,25 @@ groups:
         annotations:
           summary: The breaker of task {{ $labels.task }} at {{ $labels.instance }} stays open.
           description: Its calls are rejected, as its trial calls still fail. "overtree health" gives the cause.
+
+      # Hosts that share a journal report the same totals, so these two take the max and not the sum. Each host is
+      # compared with its own past, so that one which starts beside old failures is quiet.
+      - alert: OvertreeRunsFailed
+        expr: |
+          max by (job, supervisor) (overtree_runs{status="failed"} - min_over_time(overtree_runs{status="failed"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The failed runs of {{ $labels.supervisor }} have risen by {{ $value | humanize }} in 15 minutes.
+          description: A failed run stays failed until it is retried. sup.runs.list() gives the error of each.
+
+      # A run that sleeps or waits for a signal is "waiting", and may be for days.
+      - alert: OvertreeRunsQueued
+        expr: |
+          max by (job, supervisor) (overtree_runs{status="queued"} > 0 and delta(overtree_runs{status="queued"}[5m]) >= 0)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The queue of runs of {{ $labels.supervisor }} holds {{ $value | humanize }}, and is not shrinking.
+          description: Every host is at its journal's "concurrency", or none has their task. "overtree health" warns of the second.

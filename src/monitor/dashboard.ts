@@ -8,7 +8,7 @@ import type { HttpReply } from './reply.js';
 const STYLES = ['theme', 'panels', 'charts', 'sheet'];
 const SCRIPTS = [
   ...['main', 'connection', 'tabs', 'token', 'history', 'snapshot', 'dom', 'parts', 'format'],
-  ...['status', 'failures', 'activity', 'charts', 'tasks', 'tree', 'workers', 'running'],
+  ...['status', 'failures', 'activity', 'charts', 'tasks', 'tree', 'workers', 'running', 'runs'],
   ...['sheet', 'failure-sheet', 'worker-sheet', 'diagnostics'],
 ];
 

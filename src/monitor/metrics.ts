@@ -47,6 +47,7 @@ export async function renderMetrics(sources: Sources): Promise<HttpReply> {
   measureSupervisor(declare, sources);
   await measureTasks(declare, sources.health);
   measureKeys(declare, sources.health);
+  measureRuns(declare, sources.health);
   await measurePools(declare, sources.health.pools);
   // One by one, as the series of a thousand tasks take over 100 ms to write.
   const texts: string[] = [];
@@ -112,6 +113,17 @@ function measureKeys(declare: Declare, { tasks, limits = [], keyedActors = [] }:
   for (const { task, queued } of limits) held(queued, Object.hasOwn(tasks.byName, task) ? task : OTHERS);
   const objects = declare('keyed_actor_objects', 'The objects of all keyed actors.');
   objects(keyedActors.reduce((sum, { active }) => sum + active, 0));
+}
+
+/** A gauge even for the runs that have ended, since they leave the journal after its `retention`. */
+function measureRuns(declare: Declare, { runs }: Health): void {
+  if (!runs) return;
+  const stored = declare(
+    'runs',
+    'Runs in the journal. Hosts that share one report the same totals.',
+    'status',
+  );
+  for (const [status, count] of Object.entries(runs)) stored(count, status);
 }
 
 async function measurePools(declare: Declare, pools: readonly PoolHealth[]): Promise<void> {

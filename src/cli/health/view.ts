@@ -20,6 +20,9 @@ const TONES: Record<string, Tone> = {
   stuck: 'red',
 };
 
+/** In the order of the line of tasks, which is above theirs. */
+const RUN_STATUSES = ['running', 'queued', 'waiting', 'ok', 'failed', 'cancelled'] as const;
+
 const toned = (state: string): Cell => [state, TONES[state]];
 const count = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 1 });
 const alarming = (value: number, tone: Tone): Cell => [count(value), value > 0 ? tone : 'dim'];
@@ -66,9 +69,17 @@ export function summary(health: Health, before?: Health): Line[] {
   return [
     [[name, 'bold'], ' is ', toned(status), [warned, 'yellow'], [`, up ${time(uptimeMs)}`, 'dim']],
     [`Tasks: ${figures.join(', ')}`],
+    ...runs(health),
     ...reasons.map((reason): Line => [[`! ${reason}`, TONES[status]]]),
     ...warnings.map((warning): Line => [[`Warning: ${warning}`, 'yellow']]),
   ];
+}
+
+/** No line without a journal, or from a monitor of an earlier release. */
+function runs({ runs }: Health): Line[] {
+  if (!runs) return [];
+  const figures = RUN_STATUSES.map((status) => `${count(runs[status])} ${status}`);
+  return [[`Runs: ${figures.join(', ')}`]];
 }
 
 export function pools({ pools }: Health): Line[] {

@@ -5,6 +5,7 @@ import { failureSheet } from './failure-sheet.js';
 import { failuresPanel } from './failures.js';
 import { History } from './history.js';
 import { runningPanel } from './running.js';
+import { runsPanel } from './runs.js';
 import { closeSheet, drawSheet, openSheet, sheetAction } from './sheet.js';
 import { isSameRun, withDefaults } from './snapshot.js';
 import { announce, identity, notices } from './status.js';
@@ -18,6 +19,7 @@ import { workersPanel } from './workers.js';
 const PANELS = {
   failures: failuresPanel,
   activity: activityPanel,
+  runs: runsPanel,
   tasks: tasksPanel,
   tree: treePanel,
   workers: workersPanel,

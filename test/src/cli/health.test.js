@@ -1,5 +1,6 @@
 import t from 'tap';
 import { monitorHandler } from 'overtree/monitor';
+import { monitoredRuns } from '../../fixtures/monitor/runs.js';
 import {
   CLI,
   cli,
@@ -75,6 +76,16 @@ t.test(
     }
   },
 );
+
+t.test("a journal's runs have a line under that of the tasks, and without one there is none", async (t) => {
+  const [journalled, plain] = [await monitoredRuns(t), await monitored(t)];
+  for (const command of ['health', 'top']) {
+    const { code, stdout } = await cli([command, journalled.url, '--timeout', '1m']);
+    t.equal(code, 0);
+    t.equal(stdout.split('\n')[2], 'Runs: 1 running, 2 queued, 3 waiting, 6 ok, 4 failed, 5 cancelled');
+    t.match(await cli([command, plain.url, '--timeout', '1m']), { code: 0, stdout: /^Tasks: .*\n\n/m });
+  }
+});
 
 t.test('a monitor of an earlier release, with no warnings or groups, is still shown', async (t) => {
   const sup = await start(t, { name: 'shop' });

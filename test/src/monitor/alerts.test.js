@@ -8,7 +8,8 @@ import { tempDir } from '../../support/index.js';
 const rules = parse(readFileSync(ALERTS, 'utf8')).groups.flatMap((group) => group.rules);
 const TARGET = { job: 'shop', instance: 'a' };
 const INSTANCE = { ...TARGET, supervisor: 'api' };
-const TASK = { job: 'shop', supervisor: 'api', task: 'render' };
+const SERVICE = { job: 'shop', supervisor: 'api' };
+const TASK = { ...SERVICE, task: 'render' };
 const POOL = { ...INSTANCE, pool: 'thread', isolation: 'thread' };
 
 const named = (name, labels) =>
@@ -31,6 +32,7 @@ const ofTask = (name, values) => series(name, { task: 'render' }, values);
 /** A counter that rises by `step` for eight minutes, until minute 27. */
 const spell = (step) => `0x18 0+${step}x8 ${8 * step}x2`;
 const breaker = (state, values) => series('breakers', { task: 'render', state }, values);
+const runs = (status, values, instance = 'a') => series('runs', { status, instance }, values);
 
 /** For each alert: its labels, the series that have it firing at minute 30, and those that do not. */
 const CASES = {
@@ -154,6 +156,27 @@ const CASES = {
       'one that closed within five minutes': [breaker('open', '_x25 1x4 stale')],
       'one that has closed': [breaker('open', '1x20 stale')],
       'one that waits for a call to try': [breaker('half-open', '1x30')],
+    },
+  },
+  OvertreeRunsFailed: {
+    labels: SERVICE,
+    // Two hosts of one journal give one alert, and a third with a journal of its own does not hide it.
+    fires: [runs('failed', '4x25 5x4'), runs('failed', '4x25 5x4', 'b'), runs('failed', '90x30', 'c')],
+    quiet: {
+      'a failure of twenty minutes ago': [runs('failed', '4x9 5x20')],
+      'failures that expire or are retried': [runs('failed', '40-1x30')],
+      'a host that starts beside old failures': [runs('failed', '_x25 40x5')],
+      'runs that are cancelled': [runs('cancelled', '0+1x30')],
+    },
+  },
+  OvertreeRunsQueued: {
+    labels: SERVICE,
+    fires: [runs('queued', '0x10 1x19'), runs('queued', '0x10 1x19', 'b')],
+    quiet: {
+      'a batch that drains': [runs('queued', '9000-100x30')],
+      'eight minutes of queueing': [runs('queued', '0x21 5x8')],
+      'an empty queue': [runs('queued', '0x30')],
+      'runs that wait for a signal': [runs('waiting', '0+10x30')],
     },
   },
 };

@@ -4,6 +4,7 @@ import t from 'tap';
 import { thread as counter } from '../../fixtures/actors.js';
 import { exit, gate } from '../../fixtures/tasks.js';
 import { remotePool } from '../../fixtures/monitor/remote-pool.js';
+import { monitoredRuns, RUNS } from '../../fixtures/monitor/runs.js';
 import {
   degrade,
   get,
@@ -90,6 +91,16 @@ t.test('held calls and keyed objects are counted, and no key is named', async (t
   t.match(text, /^overtree_keyed_actor_objects\{.*\} 1$/m);
   t.notMatch(text, /tenant-/);
   for (const call of calls) call.cancel();
+});
+
+t.test('runs are a gauge by status, which is absent without a journal', async (t) => {
+  const { url } = await monitoredRuns(t, { name: 'shop' });
+  for (const [status, runs] of Object.entries(RUNS))
+    t.equal(await metric(url, `runs{status="${status}",supervisor="shop"}`), runs, status);
+  t.match((await get(`${url}/metrics`)).body, /^# TYPE overtree_runs gauge$/m);
+
+  const plain = await monitored(t);
+  t.notMatch((await get(`${plain.url}/metrics`)).body, /overtree_runs/);
 });
 
 t.test('warnings are counted, and leave the status alone', async (t) => {

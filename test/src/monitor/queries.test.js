@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
+import { journalAt, sqliteAt } from '../../fixtures/journal/support.js';
 import { ALERTS, GRAFANA, PASSED, promtool, scrape, skip } from '../../fixtures/monitor/prometheus.js';
 import { remotePool } from '../../fixtures/monitor/remote-pool.js';
 import { inline, monitored, service } from '../../fixtures/monitor/support.js';
@@ -32,7 +33,11 @@ const expand = (expr) =>
     name === '__rate_interval' ? '5m' : variables.find((variable) => variable.name === name).allValue,
   );
 
-const { sup, url } = await monitored(t, { pools: { far: remotePool }, children: [service('db')] });
+const { sup, url } = await monitored(t, {
+  pools: { far: remotePool },
+  children: [service('db')],
+  journal: journalAt(sqliteAt(t)),
+});
 const touchy = inline('touchy', () => Promise.reject(new Error('no')), {
   breaker: { failures: 1, period: '1h', cooldown: '1h' },
 });
@@ -79,6 +84,30 @@ t.test("each of the dashboard's queries gives series, with the labels that it sh
     };
   });
   const file = join(tempDir(t), 'queries.yml');
+  writeFileSync(file, JSON.stringify({ tests: [{ interval: '1m', input_series, promql_expr_test }] }));
+  t.has(await promtool(['test', 'rules', file]), PASSED);
+});
+
+t.test('hosts that share a journal are counted once, and services add up', { skip }, async (t) => {
+  const hosts = [
+    ['shop', 'a'],
+    ['shop', 'b'],
+    ['mail', 'c'],
+  ];
+  const input_series = hosts.flatMap(([job, instance]) =>
+    ['waiting', 'failed'].map((status) => ({
+      series: `overtree_runs{job="${job}",instance="${instance}",supervisor="api",status="${status}"}`,
+      values: job === 'shop' ? '7' : '1',
+    })),
+  );
+  const promql_expr_test = Object.entries({ 'Unfinished runs': 'waiting', 'Finished runs': 'failed' }).map(
+    ([panel, status]) => ({
+      expr: expand(panelQueries.find(({ title }) => title === panel).expr),
+      eval_time: '0m',
+      exp_samples: [{ labels: `{status="${status}"}`, value: 8 }],
+    }),
+  );
+  const file = join(tempDir(t), 'runs.yml');
   writeFileSync(file, JSON.stringify({ tests: [{ interval: '1m', input_series, promql_expr_test }] }));
   t.has(await promtool(['test', 'rules', file]), PASSED);
 });
