@@ -54,8 +54,29 @@ t.test('the agents example times out one search, and gets on with the next', asy
   });
 });
 
+t.test('the journal example finishes an order after SIGKILL, and does nothing twice', async (t) => {
+  const TMPDIR = tempDir(t);
+  const { code, stdout, stderr } = await node(['examples/journal/main.js'], {
+    env: { ...process.env, TMPDIR },
+  });
+  t.strictSame({ code, stderr }, { code: 0, stderr: '' });
+  const [before, after] = stdout.split('Killed the service with SIGKILL.');
+  const effects = (text) => text.match(/(?<=^ {2}).*/gm).map((line) => line.replace(/, with key \S+$/, ''));
+  const [invoice] = /INV-\w+/.exec(before);
+  t.strictSame(effects(before).sort(), [
+    `charged 52 for ${invoice}`,
+    'reserved cups',
+    'reserved tea',
+    'reserved teapot',
+  ]);
+  t.strictSame(effects(after), [`shipped ${invoice}`, 'emailed ada@example.com: How was your order?']);
+  t.match(after, `Its result is {"invoice":"${invoice}","total":52,"shipped":true}.`);
+  t.match(after, 'exited with 0.');
+  t.strictSame(readdirSync(TMPDIR), [], 'it leaves no file behind');
+});
+
 for (const name of readdirSync(join(ROOT, 'examples')).filter(
-  (name) => !['tour', 'agents', 'service', 'monitoring'].includes(name),
+  (name) => !['tour', 'agents', 'service', 'monitoring', 'journal'].includes(name),
 )) {
   t.test(
     `the ${name} example runs to its end`,
