@@ -27,7 +27,7 @@ const FILES = {
     ${calls}`,
   'tasks.cjs': `exports.double = require('overtree').defineTask({ name: 'double', module: __filename, run: (n) => 2 * n });`,
   'main.cjs': `const { double } = require('./tasks.cjs');
-    for (const subpath of ['monitor', 'agents', 'workflow', 'cluster', 'a2a']) require('overtree/' + subpath);
+    for (const subpath of ['monitor', 'agents', 'workflow', 'cluster', 'a2a', 'journal']) require('overtree/' + subpath);
     require('overtree').createSupervisor().then(async (sup) => { ${calls} });`,
   'flow.yaml': 'name: flow\nsteps: []\n',
 };

@@ -1,9 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { application, EXPECTED } from './support.js';
+import { application, EXPECTED, NODES, RESUMED } from './support.js';
 
-const app = await application(t, ['shared', 'bundled', 'esbuild'], { packages: ['esbuild@0.28.2'] });
+const app = await application(t, ['shared', 'bundled', 'esbuild'], {
+  packages: ['esbuild@0.28.2'],
+  sqlite: true,
+});
 const build = (options) => app.run('node build.js', { env: { OPTIONS: JSON.stringify(options) } });
 
 t.test('without the plugin, each way of failing names it', async (t) => {
@@ -16,6 +19,23 @@ t.test('without the plugin, each way of failing names it', async (t) => {
         format,
       );
     }
+  }
+});
+
+t.test('with it, a run in a journal is resumed', async (t) => {
+  for (const [format, extension] of Object.entries({ esm: '.mjs', cjs: '.cjs' })) {
+    await build({
+      entryPoints: ['src/journal.ts'],
+      format,
+      outExtension: { '.js': extension },
+      minify: true,
+    });
+    for (const node of NODES)
+      t.strictSame(
+        await app.on(node).attempt(`node dist/journal${extension}`),
+        { code: 0, stdout: `${RESUMED}\n`, stderr: '' },
+        `${format} on ${node}`,
+      );
   }
 });
 

@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { until } from '../support/index.js';
-import { application, EXPECTED, folder, PNPM, startServer, TARBALL } from './support.js';
+import { application, EXPECTED, folder, PNPM, RESUMED, startServer, TARBALL } from './support.js';
 
 const NEXT = 'node_modules/next/dist/bin/next';
 const OTHERS = ['react@19', 'react-dom@19', 'typescript@5.9.3', '@types/node@20', '@types/react@19'];
@@ -14,7 +14,7 @@ const OFFLINE = {
 };
 
 const install = (t, packages) =>
-  application(t, ['shared', 'bundled', 'next'], { packages: [...packages, ...OTHERS] });
+  application(t, ['shared', 'bundled', 'next'], { packages: [...packages, ...OTHERS], sqlite: true });
 
 /** A standalone server takes 0 for "no port given". */
 async function freePort() {
@@ -64,6 +64,7 @@ for (const [packages, ...bundlers] of [
     for (const flags of bundlers) {
       await serving(t, app, dev(flags), async (get) => {
         t.equal(await get('/price?item=tea'), 'TEA 20', `next dev ${flags}`);
+        t.equal(await get('/resume', 'POST'), RESUMED, 'with a journal');
         app.write('src/rates.ts', rates.replace('= 2', '= 3'));
         await until(async () => (await get('/price?item=tea')) === 'TEA 30');
         // Only workers import this one.
@@ -80,6 +81,7 @@ for (const [packages, ...bundlers] of [
       await serving(t, deploy(t, app), ['server.js'], async (get, output) => {
         t.equal(await get('/price?item=tea'), 'TEA 20', `a standalone build ${flags}`);
         t.match(await get('/'), /Total: 20/);
+        t.equal(await get('/resume', 'POST'), RESUMED, 'with a journal');
         t.equal(`${await get('/exercise', 'POST')}\n`, EXPECTED);
         t.match(output.stderr, /"level":40.*ran longer than its timeout/, 'with the default logger');
       });

@@ -1,6 +1,8 @@
+import { isBuiltin } from 'node:module';
 import t from 'tap';
 import { freePort } from '../../examples/cluster/redis-server.js';
 import { IN_EACH_PLACE, testCluster, testModels, testTypes, withPeers } from './peers-support.js';
+import { RESUMED } from './support.js';
 
 /** What each use of a subpath fails with. None gets as far as its server. */
 async function refusals(app) {
@@ -12,6 +14,7 @@ async function refusals(app) {
     openaiCompatible: ['agent', { url, provider: 'openaiCompatible' }],
     mcp: ['mcp', { url, provider: 'anthropic', servers: [{ url }] }],
     workflow: ['workflow'],
+    postgres: ['journal', { url: `postgres://${host}/runs` }],
     serve: ['serve'],
     call: ['call', { url }],
   };
@@ -24,6 +27,14 @@ async function refusals(app) {
   return { ...said, metrics: `${status} ${text.trim()}` };
 }
 
+const SQLITE = `sqliteJournal() on Node ${process.versions.node}`;
+
+/** A Node with SQLite of its own works whatever is installed. Any other is refused with `message`. */
+async function checkSqlite(t, app, message) {
+  const expected = isBuiltin('node:sqlite') ? RESUMED : { code: 'ERR_MISSING_PEER', message };
+  t.strictSame(await app.use('journal', { path: 'runs.db' }), expected);
+}
+
 const QUICKJS = 'quickjs-emscripten-core@0.32 @jitl/quickjs-wasmfile-release-sync@0.32';
 
 t.test('beside versions that cannot work, the core runs and each subpath names what it needs', async (t) => {
@@ -32,6 +43,8 @@ t.test('beside versions that cannot work, the core runs and each subpath names w
     '@ai-sdk/anthropic@1.2.12',
     '@ai-sdk/openai-compatible@0.2.16',
     'bullmq@5.50.0',
+    'better-sqlite3@11.10.0',
+    'pg@8.10.0',
     'prom-client@13.2.0',
     'yaml@1.10.3',
   ]);
@@ -47,10 +60,12 @@ t.test('beside versions that cannot work, the core runs and each subpath names w
     openaiCompatible: needs('openaiCompatible()', '@ai-sdk/openai-compatible', '1.0.0', '0.2.16', '2'),
     mcp: 'mcpTools() needs a package that is not installed. Run: npm install @modelcontextprotocol/client@2',
     workflow: needs('overtree/workflow', 'yaml', '2.0.0', '1.10.3', `2 ${QUICKJS}`),
+    postgres: needs('postgresJournal()', 'pg', '8.11.0', '8.10.0', '8'),
     serve: a2a,
     call: a2a,
     metrics: `501 ${needs('/metrics', 'prom-client', '14.0.0', '13.2.0', '15')}`,
   });
+  await checkSqlite(t, app, needs(SQLITE, 'better-sqlite3', '12.0.0', '11.10.0', '12'));
 
   await t.test('the commands in the messages mend it', async (t) => {
     const packages = [said.cluster, said.anthropic, said.openaiCompatible].map(
@@ -73,9 +88,11 @@ t.test('with no peer at all, each subpath names what to install', async (t) => {
     openaiCompatible: missing('openaiCompatible()', '@ai-sdk/openai-compatible@2'),
     mcp: missing('mcpTools()', '@modelcontextprotocol/client@2'),
     workflow: missing('overtree/workflow', `yaml@2 ${QUICKJS}`),
+    postgres: missing('postgresJournal()', 'pg@8'),
     serve: a2a,
     call: a2a,
     metrics: `501 ${missing('/metrics', 'prom-client@15')}`,
   });
+  await checkSqlite(t, app, missing(SQLITE, 'better-sqlite3@12'));
   await testTypes(t, app);
 });

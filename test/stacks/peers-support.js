@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { startRedis } from '../../examples/cluster/redis-server.js';
 import { MCP_SERVER } from '../fixtures/agents/agents.js';
 import { call, CUT, modelServer } from '../fixtures/agents/server.js';
+import { postgres, skip as noPostgres } from '../fixtures/journal/support.js';
 import { mcpServer } from '../fixtures/proxies/servers.js';
 import { program, ROOT } from '../support/index.js';
-import { application } from './support.js';
+import { application, RESUMED } from './support.js';
 
 export const IN_EACH_PLACE = ['thread', 'process', 'ERR_TASK_TIMEOUT'];
 const noRedis = program('redis-server').skip;
@@ -14,7 +15,10 @@ const ARGUMENTS = { add: { a: 2, b: 3 }, math_double: { n: 4 } };
 /** apps/peers beside `packages`. `use(part, options)` gives what use.js prints, and throws if it prints more. */
 export async function withPeers(t, packages, { node } = {}) {
   // Under another name, as the oldest providers need zod 3.
-  const app = await application(t, 'peers', { packages: ['zod-4@npm:zod@4.6.7', ...packages], node });
+  const app = await application(t, ['shared', 'peers'], {
+    packages: ['zod-4@npm:zod@4.6.7', ...packages],
+    node,
+  });
   async function use(part, options = {}) {
     const { stdout, stderr } = await app.run(`exec node use.js ${part} '${JSON.stringify(options)}'`, {
       timeout: 60_000,
@@ -75,6 +79,9 @@ export async function testEverySubpath(t, app) {
       status: 200,
       text: /^overtree_tasks_total\{task="add",status="ok".*\} 1$/m,
     });
+  });
+  await t.test('a run is resumed from Postgres', { skip: noPostgres }, async (t) => {
+    t.equal(await app.use('journal', (await postgres(t)).at()), RESUMED);
   });
   await t.test('a workflow fans out', async (t) => t.strictSame(await app.use('workflow'), [11, 22]));
   await t.test('an agent is served and called over A2A', async (t) => {

@@ -28,17 +28,21 @@ for (const version of ['29.7.0', '30.5.2']) {
     ];
     const app = await application(t, ['shared', 'runners', 'commonjs', 'jest-commonjs'], {
       packages: [`jest@${version}`, ...peers],
+      sqlite: true,
     });
-    for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json'), [9, 9, false], node);
-    const fakedFromTheStart = `jest --json --config '{"fakeTimers":{"enableGlobally":true}}' workers mocks`;
-    t.strictSame(await passed(app, fakedFromTheStart), [4, 4, false]);
+    for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json'), [10, 10, false], node);
+    const fakedFromTheStart = `jest --json --config '{"fakeTimers":{"enableGlobally":true}}' workers mocks journal`;
+    t.strictSame(await passed(app, fakedFromTheStart), [5, 5, false]);
   });
 }
 
 t.test('Jest, with ES modules', async (t) => {
-  const app = await application(t, ['shared', 'runners', 'esm', 'jest-esm'], { packages: ['jest@30.5.2'] });
+  const app = await application(t, ['shared', 'runners', 'esm', 'jest-esm'], {
+    packages: ['jest@30.5.2'],
+    sqlite: true,
+  });
   const env = { NODE_OPTIONS: '--experimental-vm-modules' };
-  for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json', env), [4, 4, false], node);
+  for (const node of NODES) t.strictSame(await passed(app.on(node), 'jest --json', env), [5, 5, false], node);
 });
 
 for (const [transformer, ...packages] of [
@@ -125,12 +129,13 @@ for (const [version, options] of [
     const app = await application(t, ['shared', 'runners', 'bundled', 'vitest'], {
       packages: [`vitest@${version}`, 'tsx@4'],
       node: options.node,
+      sqlite: true,
     });
     app.write(
       'vitest.config.js',
       `export default { resolve: { alias: { '@': import.meta.dirname + '/src' } } };`,
     );
     for (const pool of ['forks', 'threads', 'vmThreads'])
-      t.strictSame(await passed(app, `vitest run --reporter json --pool ${pool}`), [4, 4, false], pool);
+      t.strictSame(await passed(app, `vitest run --reporter json --pool ${pool}`), [5, 5, false], pool);
   });
 }

@@ -1,9 +1,12 @@
 // Small applications that install the packed tarball, as a user's would.
 import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { delimiter, dirname, join } from 'node:path';
-import { startNode, tempDir } from '../support/index.js';
+import { ROOT, startNode, tempDir } from '../support/index.js';
 import exercise from './apps/shared/exercise.cjs';
+
+export { RESUMED } from './apps/shared/resume.cjs';
 
 /** What an application prints when all went well. */
 export const EXPECTED = `${exercise.EXPECTED}\n`;
@@ -24,6 +27,10 @@ export const NEWER = {
 
 /** The Node that runs these tests, and the newer one if that is another. */
 export const NODES = [...new Set([process.execPath, newer])];
+
+const DRIVER = 'node_modules/better-sqlite3';
+const DRIVER_BINARY = `${DRIVER}/build/Release/better_sqlite3.node`;
+const driverVersion = () => JSON.parse(readFileSync(join(ROOT, DRIVER, 'package.json'), 'utf8')).version;
 
 const QUIET = {
   CI: '1',
@@ -90,10 +97,16 @@ function commandsIn(dir, node) {
   };
 }
 
-/** A `folder` in which npm has installed its own dependencies, `packages` and the tarball. */
-export async function application(t, names, { packages = [], ...options } = {}) {
+/**
+ * A `folder` in which npm has installed its own dependencies, `packages` and the tarball. With `sqlite`, it also has
+ * better-sqlite3 if this Node needs that.
+ */
+export async function application(t, names, { packages = [], sqlite = false, ...options } = {}) {
   const app = folder(t, names, options);
-  await app.install(...packages, TARBALL);
+  const driver = sqlite && !isBuiltin('node:sqlite') ? [`better-sqlite3@${driverVersion()}`] : [];
+  await app.install(...packages, ...driver, TARBALL);
+  // To compile it takes minutes, so the repository's build of the same version stands in for its install script.
+  if (driver.length > 0) cpSync(join(ROOT, DRIVER_BINARY), join(app.dir, DRIVER_BINARY));
   return app;
 }
 

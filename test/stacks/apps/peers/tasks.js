@@ -10,6 +10,12 @@ const place = () =>
 export const onThread = defineTask({ name: 'onThread', module, isolation: 'thread', run: place });
 export const inProcess = defineTask({ name: 'inProcess', module, isolation: 'process', run: place });
 
+export const price = defineTask({
+  name: 'price',
+  module,
+  run: (amount) => ({ total: 2 * amount, pid: process.pid }),
+});
+
 export const spin = defineTask({
   name: 'spin',
   module,

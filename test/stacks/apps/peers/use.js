@@ -1,10 +1,12 @@
 // node use.js PART JSON: uses one subpath, and prints what came of it. It has to end by itself.
-import { createSupervisor } from 'overtree';
+import { createSupervisor, defineTask } from 'overtree';
 import { remoteAgent, serveAgent } from 'overtree/a2a';
 import { redisPool, serveQueue } from 'overtree/cluster';
+import { postgresJournal, sqliteJournal } from 'overtree/journal';
 import { serveMonitor } from 'overtree/monitor';
 import { loadWorkflow } from 'overtree/workflow';
-import { add, adder, inProcess, mcpAgent, onThread, spin } from './tasks.js';
+import { resume } from './resume.cjs';
+import { add, adder, inProcess, mcpAgent, onThread, price, spin } from './tasks.js';
 
 process.env.HOST_PID = process.pid;
 const supervisors = [];
@@ -49,6 +51,11 @@ const PARTS = {
     const sup = await start();
     const ask = async (server) => (await sup.run(mcpAgent(server), { query: 'math_double', vars })).text;
     return Promise.all(servers.map(ask));
+  },
+
+  journal(at) {
+    const open = (tasks) => (at.url ? postgresJournal : sqliteJournal)({ ...at, tasks });
+    return resume({ createSupervisor, defineTask }, open, price);
   },
 
   async metrics() {

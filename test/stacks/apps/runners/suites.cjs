@@ -1,9 +1,16 @@
 // The tests of a service, for any runner with Jest's API. `timers` is `jest` or `vi`.
 const { exercise, EXPECTED } = require('./exercise.cjs');
+const { resume, RESUMED } = require('./resume.cjs');
 
 exports.workers = ({ test, expect, createSupervisor, tasks }) => {
   test('tasks run on real workers', async () => {
     expect(await exercise(await createSupervisor({ logger: false }), tasks)).toBe(EXPECTED);
+  }, 60_000);
+};
+
+exports.journal = ({ test, expect, overtree, sqliteJournal, tasks: { price } }) => {
+  test('a run in a journal is resumed', async () => {
+    expect(await resume(overtree, (tasks) => sqliteJournal({ path: 'runs.db', tasks }), price)).toBe(RESUMED);
   }, 60_000);
 };
 

@@ -1,0 +1,6 @@
+export function resume(
+  overtree: object,
+  openJournal: (tasks: never[]) => unknown,
+  price: unknown,
+): Promise<string>;
+export const RESUMED: string;
