@@ -39,7 +39,7 @@ function bundle(format, entries, output = {}) {
     external: (id) => /^[@a-z]/.test(id) && !id.endsWith('.ts') && (format !== 'cjs' || !(id in INLINED)),
     transform: { target: 'node20.20' },
     experimental: { attachDebugInfo: 'none' },
-    plugins: format === 'cjs' ? [importsUnderJest, threadsUnderTurbopack] : [],
+    plugins: format === 'cjs' ? [importsUnderJest] : [],
     output: {
       format,
       dir: `dist/lib/${format}`,
@@ -65,16 +65,6 @@ const importsUnderJest = {
         ? plain
         : `(URL instanceof Function ? ${plain} : require("./outside.cjs")("${name}"))`,
     ),
-};
-
-/**
- * Turbopack takes a `new Worker()` whose path it cannot work out to mean every file in the folder, and fails on the
- * declarations there, even with a `turbopackIgnore` comment. So the class is hidden from it. FOUND_LATER names the file.
- */
-const threadsUnderTurbopack = {
-  name: 'threads-under-turbopack',
-  renderChunk: (code) =>
-    code.replace(/\bnew ([\w$]+)\.Worker(?=\([\w$.]*ownFile\()/g, 'new (Reflect.get($1, "Worker"))'),
 };
 
 const OUTSIDE = `'use strict';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createRequire, isBuiltin } from 'node:module';
-import { Worker } from 'node:worker_threads';
+import threads, { type Worker } from 'node:worker_threads';
 import { deferred, type Deferred } from '../../../supervisor/base/deferred.js';
 import { ownFile } from '../../extension.js';
 import { importPeer } from '../../shared/peer.js';
@@ -41,7 +41,11 @@ export class SqliteDatabase implements Database {
     const workerData: Setup = { path: this.path, driver: await findDriver(), isHost: host !== undefined };
     // `node:sqlite` warns that it is experimental, which the application can do nothing about.
     const options = { workerData, execArgv: ['--no-warnings'], name: 'overtree journal' };
-    const thread = (this.#thread = new Worker(ownFile('lib/cjs/sqlite.cjs'), options));
+    // Turbopack takes a `new Worker()` whose path it cannot work out to mean every file in the folder, and fails on some.
+    const thread = (this.#thread = new (Reflect.get(threads, 'Worker'))(
+      ownFile('lib/cjs/sqlite.cjs'),
+      options,
+    ));
     thread.on('error', (error) => this.#fail(error));
     this.#exited = new Promise((resolve) => thread.once('exit', resolve)).then(() =>
       this.#fail(new Error('it is closed')),

@@ -236,5 +236,6 @@ t.test('a wait in a run that is cancelled rejects', async (t) => {
   const handle = await sup.runs.start(body);
   await until(() => slept !== undefined);
   await handle.cancel();
-  for (const promise of [handle.result, slept]) t.match(await failure(promise), { code: 'ERR_TASK_CANCELLED' });
+  for (const promise of [handle.result, slept])
+    t.match(await failure(promise), { code: 'ERR_TASK_CANCELLED' });
 });
