@@ -18,7 +18,7 @@ const { values: flags, positionals } = parseArgs({
 });
 const [ROUNDS, MS] = flags.quick ? [1, 50] : [Number(flags.rounds), 400];
 const RESUMED = flags.quick ? [100, 1000] : [1000, 10_000];
-const WAITING = flags.quick ? { count: 1000, warmUp: 100 } : { count: 100_000, warmUp: 1000 };
+const WAITING = flags.quick ? { count: 1000, warmUp: 100 } : { count: 100_000, warmUp: 5000 };
 
 /** `target` is how many times DBOS's steps a second. In a short run, its start and its end weigh more. */
 const LOADS = [
@@ -80,7 +80,8 @@ async function steps(fresh) {
 
   const cell = ({ library, database }, index, { rates, target }) => {
     if (library === 'dbos' || database === 'SQLite') return whole(rates[index]);
-    const ratio = rates[index] / Math.max(...rates.filter((_, other) => CONTENDERS[other].library === 'dbos'));
+    const ratio =
+      rates[index] / Math.max(...rates.filter((_, other) => CONTENDERS[other].library === 'dbos'));
     return judged(`${whole(rates[index])} (${ratio.toFixed(2)}×)`, ratio >= target);
   };
   printTable(
@@ -136,7 +137,9 @@ async function waiting(fresh) {
   return results;
 }
 
-const parts = Object.entries({ steps, resume, waiting }).filter(([name]) => name.includes(positionals[0] ?? ''));
+const parts = Object.entries({ steps, resume, waiting }).filter(([name]) =>
+  name.includes(positionals[0] ?? ''),
+);
 if (parts.length === 0) throw new Error(`The parts are steps, resume and waiting, not "${positionals[0]}".`);
 
 const server = await startPostgres({ fsync: 'on', synchronous_commit: 'on', max_connections: 200 });
@@ -144,7 +147,9 @@ const server = await startPostgres({ fsync: 'on', synchronous_commit: 'on', max_
 const folder = mkdtempSync(join(tmpdir(), 'overtree-bench-'));
 let journals = 0;
 const fresh = (database) =>
-  database === 'SQLite' ? { path: join(folder, `${++journals}.db`) } : { url: server.url, schema: `bench_${++journals}` };
+  database === 'SQLite'
+    ? { path: join(folder, `${++journals}.db`) }
+    : { url: server.url, schema: `bench_${++journals}` };
 
 try {
   console.log(`${machine()}\n`);

@@ -46,6 +46,7 @@ async function storedBytes() {
   return Number(rows[0].bytes);
 }
 
+// The workers start, and their heaps reach the size that such a load keeps them at.
 await leaveWaiting(-warmUp, 0);
 const before = await memory();
 const growth = ({ heap, resident }) => ({

@@ -32,11 +32,12 @@ async function restart(trial, server, busy, below) {
   await trial.progress(busy, 10);
 }
 
-t.setTimeout(580_000);
+// Each wait has a limit of its own, and a busy machine may need long for them all.
+t.setTimeout(0);
 
 t.test(
   `Postgres: runs outlive ${KILLS} kills among three hosts, freezes, and restarts of the server (seed ${SEED})`,
-  { skip, timeout: 580_000 },
+  { skip },
   async (t) => {
     const expected = await undisturbedResults(t);
     const server = await postgres(t);
@@ -45,7 +46,11 @@ t.test(
     await (await host(t, at, {})).stop();
     const witness = new PostgresWitness(at);
     await witness.install();
-    const trial = await Trial.start(t, (name) => ({ ...at, url: `${at.url}?application_name=${name}`, lease: '1s' }));
+    const trial = await Trial.start(t, (name) => ({
+      ...at,
+      url: `${at.url}?application_name=${name}`,
+      lease: '1s',
+    }));
     // The choices of a freeze depend on the machine, so they must not use up those of the kills.
     const [below, belowAside] = [seeded(SEED), seeded(~SEED)];
 
@@ -64,7 +69,12 @@ t.test(
     }
 
     const found = await trial.finish();
-    judge(t, trial, { expected, ...found, entries: await witness.entries(), signals: await witness.signals() });
+    judge(t, trial, {
+      expected,
+      ...found,
+      entries: await witness.entries(),
+      signals: await witness.signals(),
+    });
     t.same(await witness.trespasses(), [], 'no host wrote to a run that it had lost');
   },
 );

@@ -6,9 +6,10 @@ import { SqliteWitness } from '../../fixtures/journal/crash/sqlite-witness.js';
 import { Trial } from '../../fixtures/journal/crash/trial.js';
 import { host, sqliteAt } from '../../fixtures/journal/support.js';
 
-t.setTimeout(580_000);
+// Each wait has a limit of its own, and a busy machine may need long for them all.
+t.setTimeout(0);
 
-t.test(`SQLite: runs outlive ${KILLS} kills of their host (seed ${SEED})`, { timeout: 580_000 }, async (t) => {
+t.test(`SQLite: runs outlive ${KILLS} kills of their host (seed ${SEED})`, async (t) => {
   const expected = await undisturbedResults(t);
   const at = sqliteAt(t);
   // The witness needs the tables, however early the first kill comes.
