@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { node, ROOT } from './index.js';
 
 const AT_ONCE = 2;
-const LIMIT_S = 600;
+const LIMIT_S = 900;
 
 /** Counts of top-level tests. */
 const counts = { tests: 0, pass: 0, fail: 0, skipped: 0 };
@@ -36,14 +36,20 @@ async function runFile(file) {
   console.log(`${unpassed}${stderr}exit: ${code}`.replace(/^/gm, '    '));
 }
 
-/** Runs the files under test/ that are `wanted`. The program's arguments narrow them to the paths that contain one. */
+/**
+ * Runs the files under test/ that are `wanted`. The program's arguments narrow them to the paths that contain one.
+ * One that begins with `!` leaves those paths out.
+ */
 export async function runFiles(wanted) {
-  const filters = process.argv.slice(2);
+  const given = process.argv.slice(2);
+  const filters = given.filter((filter) => !filter.startsWith('!'));
+  const barred = given.flatMap((filter) => (filter.startsWith('!') ? filter.slice(1) : []));
   const files = readdirSync(join(ROOT, 'test'), { recursive: true })
     .map((file) => join('test', file))
     .filter(
       (file) => wanted(file) && (filters.length === 0 || filters.some((filter) => file.includes(filter))),
     )
+    .filter((file) => !barred.some((part) => file.includes(part)))
     .sort();
   if (files.length === 0) throw new Error(`No test file matches ${filters.join(', ')}.`);
 

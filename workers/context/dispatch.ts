@@ -11,6 +11,8 @@ export interface Observer {
   /** Set if nobody waits for the call until its `Control` is told so. */
   readonly unheeded?: boolean;
   started?(): void;
+  /** In a run: the call has left to wait, or has come back. */
+  away?(change: 1 | -1): void;
   /** The events of the call and of its descendants. */
   event?(event: TaskEvent): void;
   /** Some events were not delivered, because too many were waiting. */

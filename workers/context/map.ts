@@ -34,6 +34,8 @@ const RULES = { ...CALL_RULES, concurrency: limit(1), ordered: boolean, failFast
 
 /** Items pulled but not yet yielded, as a multiple of the concurrency. It lets others pass a slow one. */
 const WINDOW = 4;
+/** In a run, so many items that only wait may give up their places, unless the concurrency is the user's own. */
+const MOST_AWAY = 10_000;
 
 type Source = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -79,6 +81,7 @@ class Fanout {
   #settled = 0;
   #yielded = 0;
   #width = 1;
+  #away = 0;
   /** Nothing more will be pulled. */
   #ended = false;
   #failure: { error: unknown } | undefined;
@@ -182,7 +185,8 @@ class Fanout {
 
   #hasRoom(): boolean {
     const concurrency = this.plan.concurrency ?? this.#width;
-    return this.#pulled - this.#settled < concurrency && this.#pulled - this.#yielded < concurrency * WINDOW;
+    const placed = this.#pulled - (this.plan.concurrency === undefined ? Math.min(this.#away, MOST_AWAY) : 0);
+    return placed - this.#settled < concurrency && placed - this.#yielded < concurrency * WINDOW;
   }
 
   #submit(input: unknown): void {
@@ -193,6 +197,7 @@ class Fanout {
         if (call.width > this.#width) this.#wake();
         this.#width = call.width;
       },
+      away: this.#awayChanged,
       settled: (outcome) => {
         this.#running.delete(index);
         this.#finished.add(this.plan.ordered ? index : this.#settled, { ...outcome, index, input });
@@ -205,6 +210,11 @@ class Fanout {
     if (this.#settled === settledBefore) this.#running.add(index, call);
     this.#width = call.width || this.#width;
   }
+
+  readonly #awayChanged = (change: number): void => {
+    this.#away += change;
+    this.#wake();
+  };
 
   #fail(error: unknown): void {
     if (this.#failure) return;

@@ -25,7 +25,7 @@ onBoth(t, (t, fresh) => {
       t.same(await first.actor(...which).read(), { count: 0, saved: undefined });
       await first.actor(...which).add(10 * index);
       await first.actor(...which).twice();
-      await failure(first.actor(...which).crash());
+      t.match(await failure(first.actor(...which).crash()), { code: 'ERR_WORKER_CRASH' });
       t.equal((await first.actor(...which).read()).count, 10 * index + 2);
     }
     await first.stop();

@@ -94,6 +94,21 @@ for (const isolation of PLACES) {
     );
   });
 
+  t.test(`${isolation}: the items of a map all get to wait, unless it is given a concurrency`, async (t) => {
+    const sup = await host(t, sqliteAt(t), tasks);
+    const names = Array.from({ length: 40 }, (_, i) => `item ${i}`);
+    const items = names.map((name) => [['waitFor', name]]);
+    const begin = (options) =>
+      sup.runs.start(script, { steps: [['mapScripts', items, options]] }, { isolation });
+    const [all, two] = [await begin({}), await begin({ concurrency: 2 })];
+    t.equal((await becomes(sup, all.id, 'waiting')).waitingFor.length, 40);
+    t.equal((await becomes(sup, two.id, 'waiting')).waitingFor.length, 2);
+    await all.signal('item 39', 39);
+    t.equal((await becomes(sup, all.id, 'waiting')).waitingFor.length, 39, 'and still do after a replay');
+    for (const [index, name] of names.slice(0, -1).entries()) await all.signal(name, index);
+    t.same(await all.result, [names.map((_, index) => [index])]);
+  });
+
   t.test(`${isolation}: no timeout counts while it waits, but its deadline does`, async (t) => {
     const sup = await host(t, sqliteAt(t), tasks);
     const run = async (steps, options) =>

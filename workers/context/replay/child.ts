@@ -150,7 +150,7 @@ export class RecordedChild implements Control {
   }
 
   #wait(wake: Wake): void {
-    const { input, options } = this.order;
+    const { input, options, observer } = this.order;
     const rest = { wake, within: this.slot.within, heeded: this.#heeded };
     const callOff = this.scope.rest(rest, () => {
       this.#comeBack();
@@ -162,14 +162,17 @@ export class RecordedChild implements Control {
       }
     });
     this.#away = { rest, callOff };
+    observer.away?.(1);
     if (options.signal) follow(options.signal, this);
   }
 
   #comeBack(): void {
-    const { signal } = this.order.options;
-    this.#away?.callOff();
+    const { options, observer } = this.order;
+    if (!this.#away) return;
+    this.#away.callOff();
     this.#away = undefined;
-    if (signal) unfollow(signal, this);
+    observer.away?.(-1);
+    if (options.signal) unfollow(options.signal, this);
   }
 
   #keepCancel(reason: unknown): void {
