@@ -52,13 +52,13 @@ export { BY_STORE, pack, packAs, packToStore, unpack, unpackCopy, unseal } from 
 
 // What a journal is made of.
 export type { Notes } from '../workers/context/host-service.js';
-export type { JournalRequest, Kept, RunBrief, Wake } from '../workers/context/replay/protocol.js';
+export type { JournalRequest, Kept, RunBrief, Standing, Wake } from '../workers/context/replay/protocol.js';
 export type { CallRecord, RecordedCall, Saved, SavedStates } from './runtime/call/record.js';
 export type { JournalFactory, JournalHealth, JournalHost, JournalSession } from './runtime/journal.js';
 export type { Definition } from '../workers/task/definition.js';
 export { EventLog } from '../workers/context/event-log.js';
 export { aboutPath, digestOf, type ChildKind } from '../workers/context/replay/identity.js';
-export { cancelled, leftToWait, noSignal, wakeOf } from '../workers/task/errors.js';
+export { cancelled, leftToWait, noSignal, timedOut, wakeOf } from '../workers/task/errors.js';
 export { megabytes } from '../workers/values/errors.js';
 export { restoreClasses } from '../workers/values/error-classes.js';
 export { CALL_RULES, parseCallOptions } from '../workers/task/policy.js';

@@ -76,7 +76,7 @@ export function wrongStatus(runId: string, status: RunStatus, rule: string): Sup
 
 export function tooManyResumes(runId: string, task: string, most: number): SupervisorError {
   const message =
-    `Run "${runId}" was given up: its host died ${most + 1} times in a row while it made no progress, and it may be the cause. ` +
+    `Run "${runId}" was given up: its host has died, and it had been resumed ${most} times with no progress, so it may be the cause. ` +
     'Retry it once that is mended, or raise the journal\'s "maxResumes".';
   return new SupervisorError('ERR_RUN_RESUMES', message, { runId, task });
 }

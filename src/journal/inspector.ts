@@ -12,7 +12,7 @@ import { fromBytes, Values } from './store/values.js';
 /** A call, step or wait of which a run has a record, or below which it has one. */
 export interface RecordedChild {
   readonly kind: ChildKind;
-  /** A sleep has none. */
+  /** A sleep or a timeout has none. */
   readonly name: string;
   /** `'waiting'` is a wait that has begun, and `'unfinished'` anything else that has no outcome. */
   readonly status: Status | 'waiting' | 'unfinished';
@@ -50,7 +50,7 @@ export async function inspectJournal(journal: Journal): Promise<JournalInspector
   function describe(uid: string, { children }: Child): RecordedChild[] {
     return Array.from(children ?? [], ([part, child]) => {
       const { outcome, dueAt } = child;
-      const ended = outcome?.kind === 'interrupted' ? 'crashed' : (outcome?.kind as Status | undefined);
+      const ended = outcome?.kind as Status | undefined;
       return {
         ...aboutPath(part),
         status: ended ?? (dueAt === undefined ? 'unfinished' : 'waiting'),

@@ -11,8 +11,6 @@ export interface Observer {
   /** Set if nobody waits for the call until its `Control` is told so. */
   readonly unheeded?: boolean;
   started?(): void;
-  /** In a run: the call has left to wait, or has come back. */
-  away?(change: 1 | -1): void;
   /** The events of the call and of its descendants. */
   event?(event: TaskEvent): void;
   /** Some events were not delivered, because too many were waiting. */
@@ -48,8 +46,8 @@ export interface Dispatcher {
 
 /** What code that awaits something other than a child has to tell a run. */
 export interface Pacing {
-  /** The task is not taken to be only waiting until `work` has settled. */
-  busyWith(work: PromiseLike<unknown>): void;
+  /** Calls `work`. Until that has settled, the task is taken to be only waiting only if `work` itself is. */
+  awaiting<Result>(work: () => Result): Result;
   /** The task has not finished with its last outcome, and gets no other until `pause` is over. */
   holdFor(pause: Promise<void>): void;
 }

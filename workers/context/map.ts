@@ -12,7 +12,7 @@ import { definitionOf, type Definition } from '../task/definition.js';
 
 /** The call options apply to each item. */
 export interface MapOptions<Input = unknown> extends CallOptions<Input> {
-  /** Items in progress at once. Default: what keeps the workers busy. */
+  /** Items in progress at once. Default: what keeps the workers busy, or 32 in a run. */
   concurrency?: number;
   /** Yield in the items' order, not as they finish. Default true. */
   ordered?: boolean;
@@ -34,8 +34,8 @@ const RULES = { ...CALL_RULES, concurrency: limit(1), ordered: boolean, failFast
 
 /** Items pulled but not yet yielded, as a multiple of the concurrency. It lets others pass a slow one. */
 const WINDOW = 4;
-/** In a run, so many items that only wait may give up their places, unless the concurrency is the user's own. */
-const MOST_AWAY = 10_000;
+/** In a run the default cannot follow the workers, as a replay has to pull the same items as the first time. */
+const IN_A_RUN = 32;
 
 type Source = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -52,7 +52,13 @@ export function map(
   if (!(Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
     throw invalidOption('items', 'an iterable or an async iterable', items);
   }
-  const plan = { concurrency: dispatcher.serial ? 1 : concurrency, ordered, failFast, policy, owner };
+  const plan = {
+    concurrency: dispatcher.serial ? 1 : (concurrency ?? (dispatcher.replay && IN_A_RUN)),
+    ordered,
+    failFast,
+    policy,
+    owner,
+  };
   const outcomes = new Fanout(dispatcher, definition, items, plan).outcomes();
   return {
     [Symbol.asyncIterator]: () => outcomes,
@@ -81,7 +87,6 @@ class Fanout {
   #settled = 0;
   #yielded = 0;
   #width = 1;
-  #away = 0;
   /** Nothing more will be pulled. */
   #ended = false;
   #failure: { error: unknown } | undefined;
@@ -142,6 +147,7 @@ class Fanout {
     let source: Iterator<unknown> | AsyncIterator<unknown> | undefined;
     try {
       const { items } = this;
+      const { replay } = this.dispatcher;
       const isAsync = Symbol.asyncIterator in Object(items);
       const iterator = isAsync
         ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]()
@@ -154,8 +160,7 @@ class Fanout {
           await this.#change();
           continue;
         }
-        const pulled = iterator.next();
-        if (isAsync) this.dispatcher.replay?.busyWith(Promise.resolve(pulled));
+        const pulled = isAsync && replay ? replay.awaiting(() => iterator.next()) : iterator.next();
         const next = (isAsync ? await pulled : pulled) as IteratorResult<unknown>;
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);
@@ -185,8 +190,7 @@ class Fanout {
 
   #hasRoom(): boolean {
     const concurrency = this.plan.concurrency ?? this.#width;
-    const placed = this.#pulled - (this.plan.concurrency === undefined ? Math.min(this.#away, MOST_AWAY) : 0);
-    return placed - this.#settled < concurrency && placed - this.#yielded < concurrency * WINDOW;
+    return this.#pulled - this.#settled < concurrency && this.#pulled - this.#yielded < concurrency * WINDOW;
   }
 
   #submit(input: unknown): void {
@@ -197,7 +201,6 @@ class Fanout {
         if (call.width > this.#width) this.#wake();
         this.#width = call.width;
       },
-      away: this.#awayChanged,
       settled: (outcome) => {
         this.#running.delete(index);
         this.#finished.add(this.plan.ordered ? index : this.#settled, { ...outcome, index, input });
@@ -210,11 +213,6 @@ class Fanout {
     if (this.#settled === settledBefore) this.#running.add(index, call);
     this.#width = call.width || this.#width;
   }
-
-  readonly #awayChanged = (change: number): void => {
-    this.#away += change;
-    this.#wake();
-  };
 
   #fail(error: unknown): void {
     if (this.#failure) return;

@@ -9,6 +9,11 @@ import { hasEnded } from '../store/schema.js';
 /** So many runs are asked about in one round. With more handles than that, they take turns. */
 const MOST_POLLED = 5000;
 
+/** What a handle does to its run. */
+export interface Steering extends Pick<Runs, 'cancel' | 'signal'> {
+  exists(uid: string): Promise<boolean>;
+}
+
 /** What this host knows of a run that someone has a handle on. */
 class Sighting {
   readonly uid: string;
@@ -43,7 +48,7 @@ export class Handles {
   /** @param restore Gives the error of a run of that task its class. */
   constructor(
     private readonly table: Pick<RunTable, 'findAll' | 'outcomeOf'>,
-    private readonly runs: Pick<Runs, 'cancel' | 'signal'>,
+    private readonly runs: Steering,
     private readonly restore: (task: string, error: Error) => void,
   ) {}
 
@@ -124,11 +129,11 @@ export class Handles {
 
 class Handle implements RunHandle {
   readonly #sighting: Sighting;
-  readonly #runs: Pick<Runs, 'cancel' | 'signal'>;
+  readonly #runs: Steering;
   readonly #awaited: Set<Sighting>;
   #result: Promise<unknown> | undefined;
 
-  constructor(sighting: Sighting, runs: Pick<Runs, 'cancel' | 'signal'>, awaited: Set<Sighting>) {
+  constructor(sighting: Sighting, runs: Steering, awaited: Set<Sighting>) {
     this.#sighting = sighting;
     this.#runs = runs;
     this.#awaited = awaited;
@@ -158,11 +163,14 @@ class Handle implements RunHandle {
   }
 
   get cancel(): RunHandle['cancel'] {
-    return (reason) => this.#runs.cancel(this.id, reason);
+    return async (reason) => void ((await this.#exists()) && (await this.#runs.cancel(this.id, reason)));
   }
 
   get signal(): RunHandle['signal'] {
-    return (name, value) => this.#runs.signal(this.id, name, value);
+    return async (name, value) => {
+      if (!(await this.#exists())) throw noSuchRun(this.id);
+      await this.#runs.signal(this.id, name, value);
+    };
   }
 
   get events(): RunHandle['events'] {
@@ -173,5 +181,11 @@ class Handle implements RunHandle {
       else this.#awaited.add(sighting);
       return log.read();
     };
+  }
+
+  /** Once it has ended it may have been deleted, and another run given its id. */
+  async #exists(): Promise<boolean> {
+    const { outcome, uid } = this.#sighting;
+    return !outcome || this.#runs.exists(uid);
   }
 }

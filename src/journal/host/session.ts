@@ -1,8 +1,9 @@
 import { AsyncResource } from 'node:async_hooks';
 import { randomInt } from 'node:crypto';
-import { now } from '../../../supervisor/base/clock.js';
+import { now, unhurriedClock } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { soon } from '../../../supervisor/base/timers.js';
+import { settlesWithin } from '../../../supervisor/base/wait.js';
 import {
   restoreClasses,
   type JournalHealth,
@@ -29,6 +30,8 @@ import { Starter } from './starter.js';
 
 const EXPIRED_AT_ONCE = 1000;
 const EXPIRE_EVERY_MS = 60_000;
+/** How long a database has to take back the runs, and close. */
+const CLOSE_MS = 5000;
 
 /** One supervisor's use of a journal: its parts, how they are joined, and how they start and stop. */
 export class Session implements JournalSession {
@@ -55,12 +58,15 @@ export class Session implements JournalSession {
     private readonly settings: Settings,
   ) {
     const { tasks, concurrency, maxValueMb, maxChildren } = settings;
-    const db = (this.#db = new WatchedDatabase(database, (err) =>
-      host.log({
-        level: 'error',
-        fields: { err },
-        message: 'The journal has failed. Runs are held until it works again.',
-      }),
+    const db = (this.#db = new WatchedDatabase(
+      database,
+      (err) =>
+        this.#closed ??
+        host.log({
+          level: 'error',
+          fields: { err },
+          message: 'The journal has failed. Runs are held until it works again.',
+        }),
     ));
     const values = new Values(maxValueMb);
     const table = (this.#table = new RunTable(db));
@@ -81,7 +87,10 @@ export class Session implements JournalSession {
     );
     const starter = new Starter({ ...host, number: holds.host }, tasks, table, values, this.#scheduler);
     this.runs = this.#face(starter, new Operator(table, values, Math.min(maxChildren, 2 ** 31 - 1)));
-    this.#handles = new Handles(table, this.runs, (task, error) =>
+    // When it has closed, what follows says so.
+    const exists = async (uid: string) =>
+      this.#closed !== undefined || (await table.findAll([uid])).length > 0;
+    this.#handles = new Handles(table, { ...this.runs, exists }, (task, error) =>
       restoreClasses(error, [...(tasks.get(task)?.policy.errors ?? []), ...host.errors]),
     );
   }
@@ -119,6 +128,10 @@ export class Session implements JournalSession {
   async #close(): Promise<void> {
     this.letGo();
     this.#handles.close((runId) => leftUnfinished(runId, this.host.name));
+    if (!(await settlesWithin(this.#leave(), CLOSE_MS, unhurriedClock))) this.#db.abort();
+  }
+
+  async #leave(): Promise<void> {
     await this.#rounds.stop();
     // If this fails they are taken for the runs of a host that has died, which costs each one resume.
     if (this.#opened) await this.#holds.releaseAll().catch(ignore);
@@ -132,7 +145,7 @@ export class Session implements JournalSession {
     void this.#expire().catch(ignore);
     await Promise.allSettled([
       scheduler.audit(),
-      scheduler.taking && this.#db.present && this.#freeOrphans(),
+      scheduler.taking && this.#db.present && (this.#db.shared || this.#only) && this.#freeOrphans(),
       this.#handles.poll((uid) => scheduler.find(uid) !== undefined),
     ]);
   }
@@ -149,12 +162,12 @@ export class Session implements JournalSession {
   }
 
   async #expire(): Promise<void> {
-    const { retention } = this.settings;
+    const { retention, tasks } = this.settings;
     if (now() < this.#expireAt || retention === Infinity) return;
     this.#expireAt = Infinity;
     try {
       for (let deleted = EXPIRED_AT_ONCE; deleted === EXPIRED_AT_ONCE && !this.#closed;) {
-        deleted = await this.#table.expire(Date.now() - retention, EXPIRED_AT_ONCE);
+        deleted = await this.#table.expire([...tasks.keys()], Date.now() - retention, EXPIRED_AT_ONCE);
         this.#census.stale ||= deleted > 0;
       }
     } finally {

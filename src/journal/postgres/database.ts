@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import type { ClientConfig, Pool, PoolClient } from 'pg';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { lazyPeer } from '../../shared/peer.js';
@@ -25,6 +26,8 @@ const RETURN_SECONDS = 2;
 export class PostgresDatabase implements Database {
   readonly name: string;
   readonly dialect: Dialect;
+  readonly shared = true;
+  readonly #sockets = new Set<Socket>();
   /** The connections that have been given their settings. */
   readonly #ready = new WeakSet<PoolClient>();
   /** The name under which each statement is prepared. */
@@ -56,6 +59,7 @@ export class PostgresDatabase implements Database {
       connectionTimeoutMillis: CONNECT_MS,
       query_timeout: QUERY_MS,
       keepAlive: true,
+      stream: () => this.#newSocket(),
       // The application may have given `pg` other parsers.
       types: { getTypeParser: (oid: number) => PARSERS[oid] ?? String },
     };
@@ -106,6 +110,19 @@ export class PostgresDatabase implements Database {
 
   async close(): Promise<void> {
     await (this.#closed ??= Promise.all([this.#presence?.close(), this.#pool?.end()]));
+    // They have said goodbye, and a server that has gone silent would never answer that.
+    for (const socket of this.#sockets) socket.unref();
+  }
+
+  abort(): void {
+    void this.close();
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #newSocket(): Socket {
+    const socket: Socket = new Socket().once('close', () => this.#sockets.delete(socket));
+    this.#sockets.add(socket);
+    return socket;
   }
 
   /** A connection that has seen an error is closed, which also ends its transaction. */
@@ -174,7 +191,7 @@ const PARSERS: Partial<Record<number, (text: string) => unknown>> = {
 
 /** The host, port and database of a URL, and nothing that could be a secret. */
 function addressOf(url: string): string {
-  if (!URL.canParse(url)) return 'its Postgres server';
-  const { host, pathname } = new URL(url);
-  return (host || 'localhost') + pathname;
+  const { host = '', pathname = '@', search = '', hash = '' } = URL.canParse(url) ? new URL(url) : {};
+  // A password with a character that should have been escaped is taken for the port and what follows.
+  return (pathname + search + hash).includes('@') ? 'its Postgres server' : (host || 'localhost') + pathname;
 }

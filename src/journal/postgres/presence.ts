@@ -16,6 +16,8 @@ const RETURN_MS = 1000;
 export class Presence {
   /** From when it may take the runs of hosts that have no lock. */
   #presentAt = Infinity;
+  /** Until when the server is sure to keep its lock. A connection that has gone silent gives no sign. */
+  #sureUntil = 0;
   #client: Client | undefined;
   #timer: Timer | undefined;
   #closed = false;
@@ -27,7 +29,7 @@ export class Presence {
   ) {}
 
   get present(): boolean {
-    return now() >= this.#presentAt;
+    return now() >= this.#presentAt && now() < this.#sureUntil;
   }
 
   /** After the first time, it comes back by itself. */
@@ -39,7 +41,7 @@ export class Presence {
     await client.query('SELECT pg_advisory_lock($1)', [this.host]);
     if (client !== this.#client) return;
     this.#presentAt = now() + graceMs;
-    this.#beatLater(client);
+    await this.#beat(client);
   }
 
   async close(): Promise<void> {
@@ -47,13 +49,13 @@ export class Presence {
     await this.#leave();
   }
 
-  #beatLater(client: Client): void {
-    const beat = (): Promise<void> =>
-      client.query('').then(
-        () => void (client === this.#client && this.#beatLater(client)),
-        () => this.#lost(client),
-      );
-    this.#timer = startRealTimer(this.leaseMs / BEATS_PER_LEASE, () => void beat());
+  async #beat(client: Client): Promise<void> {
+    const sentAt = now();
+    await client.query('');
+    if (client !== this.#client) return;
+    const pause = this.leaseMs / BEATS_PER_LEASE;
+    this.#sureUntil = sentAt + this.leaseMs - pause;
+    this.#timer = startRealTimer(pause, () => void this.#beat(client).catch(() => this.#lost(client)));
   }
 
   #lost(client: Client | undefined): void {

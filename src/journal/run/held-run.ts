@@ -12,13 +12,9 @@ import type { Claim, HoldTable } from '../store/holds.js';
 import { endingOf, failure } from '../store/outcome.js';
 import { fromBytes, type Values } from '../store/values.js';
 import { Ledger, type Storage } from './ledger.js';
+import { hadNoRoom, PUT_OFF_MS } from './no-room.js';
 import { JournalRecord, type RecordedRun } from './record.js';
 import { Waits } from './waits.js';
-
-/** A run that this host cannot go on with just now is offered again after this long. */
-const PUT_OFF_MS = 1000;
-/** Refusals that say nothing of the run. */
-const NO_ROOM = ['ERR_QUEUE_FULL', 'ERR_CIRCUIT_OPEN', 'ERR_STOPPED'];
 
 /** What a run's own call is made with. */
 export interface Call {
@@ -153,7 +149,7 @@ export class HeldRun implements RecordedRun {
       const told = (): void => done(outcome);
       ledger.close();
       if (wake) this.#write(() => holder.holds.park(claim, wake, this.waits.seen), undefined, told);
-      else if (outcome.status === 'rejected' && NO_ROOM.includes(outcome.error.code!)) this.#release(told);
+      else if (hadNoRoom(outcome)) this.#release(told);
       else this.#end(outcome, done);
     });
   }

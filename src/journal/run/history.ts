@@ -65,7 +65,7 @@ export class History {
     else if (kind === 'reset') forget(child, true);
     else {
       child.attempt = detail!;
-      for (const below of child.children?.values() ?? []) forget(below, false);
+      forgetBelow(child, false);
     }
   }
 
@@ -98,13 +98,38 @@ function partsOf(path: string): string[] {
   return path === '' ? [] : path.split('/');
 }
 
-/** Has `child` run again unless it has succeeded. Only `byHand` is that so for one with `rerun: false` that was cut short. */
+/** Has the children of `parent` run again, at any depth, unless they have succeeded. */
+function forgetBelow(parent: Child, byHand: boolean): void {
+  const passed = passedWaits(parent);
+  for (const child of parent.children?.values() ?? []) if (!passed.has(child)) forget(child, byHand);
+}
+
+/** One with `rerun: false` that has begun runs again only `byHand`. */
 function forget(child: Child, byHand: boolean): void {
   const { outcome } = child;
-  if (outcome?.kind === 'ok' || (outcome?.kind === 'interrupted' && !byHand)) return;
+  if (outcome?.kind === 'ok' || (child.began && !byHand)) return;
   if (outcome) child.outcome = child.dueAt = undefined;
-  if (outcome ?? byHand) child.began = false;
+  child.began = false;
   child.attempt = 1;
   child.since = child.wake = undefined;
-  for (const each of child.children?.values() ?? []) forget(each, byHand);
+  forgetBelow(child, byHand);
+}
+
+/**
+ * The waits for signals that have timed out, and that the body has gone on from: to another wait of that name, or to a child
+ * that has failed. To open one again would be to sit through it again, or to take a signal that was for a later one.
+ */
+function passedWaits({ children }: Child): Set<Child> {
+  const ended = [...(children ?? [])].filter(([, { outcome }]) => outcome);
+  const passed = new Set<Child>();
+  const laterNames = new Set<string>();
+  let hasLaterFailure = false;
+  for (const [part, child] of ended.sort(([, a], [, b]) => b.outcome!.seq - a.outcome!.seq)) {
+    const { kind } = child.outcome!;
+    const likeness = part.slice(0, part.lastIndexOf(':'));
+    if (!part.startsWith('signal:')) hasLaterFailure ||= kind !== 'ok' && kind !== 'cancelled';
+    else if (kind === 'timeout' && (hasLaterFailure || laterNames.has(likeness))) passed.add(child);
+    laterNames.add(likeness);
+  }
+  return passed;
 }

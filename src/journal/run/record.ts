@@ -1,6 +1,6 @@
 import { now } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
-import { aboutPath, cancelled, digestOf, leftToWait, unseal, wakeOf } from '../../extension.js';
+import { aboutPath, cancelled, digestOf, leftToWait, timedOut, unseal, wakeOf } from '../../extension.js';
 import type {
   CallRecord,
   FailureStatus,
@@ -16,6 +16,7 @@ import { interrupted } from '../errors.js';
 import { fromBytes, isIntact, toBytes, type Values } from '../store/values.js';
 import { below, type Child } from './history.js';
 import type { Ledger } from './ledger.js';
+import { hadNoRoom, PUT_OFF_MS } from './no-room.js';
 import type { Waits } from './waits.js';
 
 /** A task that holds no worker, and has no timeout above it, stays through a wait this short. Its replay might take longer. */
@@ -45,7 +46,8 @@ export class JournalRecord implements CallRecord {
   #call: RecordedCall | undefined;
   /** Whether to stay through a wait would hold a worker, or use up a timeout, here or above. */
   #restless: boolean;
-  #interruption: Error | undefined;
+  /** Set if it is to leave for a long backoff. */
+  #retryAt: number | undefined;
   #retried = false;
   #stillWaiting = false;
   #key: string | undefined;
@@ -89,16 +91,23 @@ export class JournalRecord implements CallRecord {
   begin(call: RecordedCall): [FailureStatus, Error] | undefined {
     this.#call = call;
     this.#restless ||= call.policy.timeout !== Infinity || call.executor.isolation !== 'inline';
-    if (this.#once && this.#past?.began) return ['crashed', (this.#interruption = interrupted(call.name))];
+    const { deadline } = call.policy;
+    if (this.#once && this.#past?.began) return ['crashed', interrupted(call.name)];
+    if (this.#hasBegun && this.spentMs >= deadline)
+      return ['timeout', timedOut(call.name, 'deadline', deadline)];
     // It would only run up to the same wait, perhaps along with thousands of its siblings.
     const wake = this.#lastWake();
-    this.#stillWaiting = wake !== undefined && !this.run.waits.hasCome(wake);
+    this.#stillWaiting = wake !== undefined && this.run.waits.cameAt(wake) === undefined;
     return this.#stillWaiting ? ['cancelled', leftToWait(call.name, wake!)] : undefined;
   }
 
   /** An attempt says when it is about to begin, so that one that only ever queued may run after all. One outside the run cannot. */
   holdsBack(): boolean {
     const call = this.#call!;
+    if (this.#retryAt !== undefined) {
+      call.settle('cancelled', leftToWait(call.name, { at: this.#retryAt, signals: [] }));
+      return true;
+    }
     if (!this.#once || call.executor.recordsChildren !== false || this.#past?.began) return false;
     void this.run.ledger.write(this.path, 'began').then(() => call.proceed());
     return true;
@@ -113,7 +122,7 @@ export class JournalRecord implements CallRecord {
     try {
       return await (request.op === 'read'
         ? this.#read(path)
-        : waits.try(this.#call!.name, path, request.signal, request.ms));
+        : waits.try(this.#call!.name, { ...request, path }));
     } catch (error) {
       // The body must not take this for its child's outcome.
       this.run.fail(error as Error);
@@ -125,14 +134,19 @@ export class JournalRecord implements CallRecord {
     this.run.waits.forget(this);
   }
 
-  retried(attempt: number): void {
+  willRetry(attempt: number, delayMs: number): number {
     this.#retried = true;
     this.run.ledger.append(this.path, 'retried', attempt, null);
+    if (this.#once || delayMs <= PATIENCE_MS) return delayMs;
+    this.#retryAt = Date.now() + delayMs;
+    return 0;
   }
 
-  keep(outcome: Outcome, cutShort: boolean, tell: (outcome: Outcome) => void): void {
+  keep(given: Outcome, cutShort: boolean, tell: (outcome: Outcome) => void): void {
     const { run, path } = this;
-    if (cutShort || this.#stillWaiting) return tell(outcome);
+    if (cutShort || this.#stillWaiting) return tell(given);
+    // Each time that it has been called again, it has counted its attempts from nothing.
+    const outcome = this.#putOff(given) ?? { ...given, attempts: given.attempts + this.attempt - 1 };
     this.busy = true;
     const done = (stored: Outcome | undefined): void => {
       this.busy = false;
@@ -151,6 +165,18 @@ export class JournalRecord implements CallRecord {
 
   get #past(): Child | undefined {
     return this.run.ledger.history.find(this.path);
+  }
+
+  /** Whether some of its work is on record. */
+  get #hasBegun(): boolean {
+    return this.attempt > 1 || this.#past?.children !== undefined;
+  }
+
+  /** A child that had been let in before is not refused for lack of room. It waits a moment, as a run does. */
+  #putOff(outcome: Outcome): Outcome | undefined {
+    if (this.path === '' || !hadNoRoom(outcome) || !this.#hasBegun) return undefined;
+    const error = leftToWait(this.#call!.name, { at: Date.now() + PUT_OFF_MS, signals: [] });
+    return { ...outcome, status: 'cancelled', value: undefined, error };
   }
 
   get #once(): boolean {
@@ -176,7 +202,7 @@ export class JournalRecord implements CallRecord {
     const { ledger } = this.run;
     const entry = ledger.history.find(path)!.outcome!;
     return {
-      status: entry.kind === 'interrupted' ? 'crashed' : (entry.kind as Status),
+      status: entry.kind as Status,
       value: fromBytes(await ledger.valueOf(entry), `entry ${entry.seq} of a run`),
       attempts: entry.detail ?? 1,
     };
@@ -199,8 +225,9 @@ export class JournalRecord implements CallRecord {
       error ?? value,
     );
     const stored = { ...common, status, [status === 'ok' ? 'value' : 'error']: copy } as Outcome;
-    const kind = error && error === this.#interruption ? 'interrupted' : status;
-    run.ledger.append(path, kind, outcome.attempts, bytes, (isStored) => done(isStored ? stored : undefined));
+    run.ledger.append(path, status, outcome.attempts, bytes, (isStored) =>
+      done(isStored ? stored : undefined),
+    );
   }
 
   /** A deadline goes on counting while a task waits, so it is a reason to wake. Gives when it began, if there is one. */

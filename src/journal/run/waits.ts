@@ -1,16 +1,18 @@
 import { startTimer } from '../../../supervisor/base/clock.js';
 import { LONGEST_TIMER } from '../../../supervisor/base/duration.js';
 import type { Timer } from '../../../supervisor/base/timers.js';
-import { noSignal, type Kept, type Wake } from '../../extension.js';
+import { noSignal, type JournalRequest, type Kept, type Standing, type Wake } from '../../extension.js';
 import type { SignalRow } from '../store/contents.js';
 import { fromBytes, type Values } from '../store/values.js';
 import type { Ledger } from './ledger.js';
+
+type WaitRequest = JournalRequest & { readonly op: 'wait' };
 
 /** An attempt that has asked to be told of a wake. */
 interface Sleeper {
   readonly wake: Wake;
   readonly patient: boolean;
-  readonly answer: (hasCome: boolean) => void;
+  readonly answer: (cameAt: number | undefined) => void;
   timer: Timer | undefined;
 }
 
@@ -43,9 +45,9 @@ export class Waits {
     this.#review();
   }
 
-  /** Ends the wait of `task` at `path` if it can be, and otherwise says what it waits for. Its time counts from the first asking. */
-  try(task: string, path: string, signal: string | undefined, ms: number): Promise<Kept | Wake> {
-    const answer = this.#try(task, path, signal, ms).finally(() => this.#ending.delete(answer));
+  /** Says how a wait of `task` stands, or ends it. Its time counts from the first asking. */
+  try(task: string, request: WaitRequest): Promise<Kept | Standing> {
+    const answer = this.#try(task, request).finally(() => this.#ending.delete(answer));
     this.#ending.add(answer);
     return answer;
   }
@@ -55,19 +57,24 @@ export class Waits {
     return Promise.allSettled(this.#ending);
   }
 
-  hasCome({ at, signals }: Wake): boolean {
-    return at <= Date.now() || signals.some((name) => this.#unread.has(name));
+  /** The date at which `wake` came, if it has. */
+  cameAt({ at, signals }: Wake): number | undefined {
+    const sent = signals.reduce(
+      (first, name) => Math.min(first, this.#unread.get(name)?.[0]!.at ?? Infinity),
+      Infinity,
+    );
+    return sent < Infinity || at <= Date.now() ? Math.min(sent, at) : undefined;
   }
 
-  /** Gives true when `wake` has come. One that is `patient` gets false if the host would rather that it left. */
-  until(call: object, wake: Wake, patient: boolean): Promise<boolean> {
+  /** Gives `cameAt`, once there is one. One that is `patient` gets nothing if the host would rather that it left. */
+  until(call: object, wake: Wake, patient: boolean): Promise<number | undefined> {
     return new Promise((resolve) => {
       if (!this.#sleepers.has(call)) this.#sleepers.set(call, new Set());
       const sleepers = this.#sleepers.get(call)!;
-      const answer = (hasCome: boolean): void => (
+      const answer = (cameAt: number | undefined): void => (
         sleeper.timer?.close(),
         sleepers.delete(sleeper),
-        resolve(hasCome)
+        resolve(cameAt)
       );
       const sleeper: Sleeper = { wake, patient, answer, timer: undefined };
       sleepers.add(sleeper);
@@ -87,13 +94,16 @@ export class Waits {
     this.#review();
   }
 
-  async #try(task: string, path: string, name: string | undefined, ms: number): Promise<Kept | Wake> {
+  async #try(task: string, { path, signal: name, ms, end }: WaitRequest): Promise<Kept | Standing> {
     const { ledger, values } = this;
     const begun = ledger.history.find(path)?.dueAt;
     const dueAt = begun ?? Date.now() + ms;
+    const wake = { at: dueAt, signals: name ? [name] : [] };
     const isDue = Date.now() >= dueAt;
     // One that another host has stored in time may not have been heard of.
-    if (isDue && name !== undefined) await this.refresh();
+    if (isDue && name) await this.refresh();
+    const cameAt = this.cameAt(wake);
+    if (!end && cameAt !== undefined) return { wake, cameAt };
 
     const signal = name === undefined ? undefined : this.#take(name, dueAt);
     if (signal) {
@@ -111,7 +121,7 @@ export class Waits {
       return { status, value: copy, attempts: 1 };
     }
     if (begun === undefined) await ledger.write(path, 'waiting', dueAt === Infinity ? null : dueAt);
-    return { at: dueAt, signals: name === undefined ? [] : [name] };
+    return { wake };
   }
 
   /** A signal that came too late is left for another wait, however late it is that a host looks. */
@@ -129,8 +139,8 @@ export class Waits {
   #judge(sleeper: Sleeper): void {
     const { wake, patient } = sleeper;
     const leftMs = wake.at - Date.now();
-    if (this.hasCome(wake)) return sleeper.answer(true);
-    if (patient && this.#hurried) return sleeper.answer(false);
+    const cameAt = this.cameAt(wake);
+    if (cameAt !== undefined || (patient && this.#hurried)) return sleeper.answer(cameAt);
     if (leftMs === Infinity) return;
     sleeper.timer ??= startTimer(Math.min(leftMs, LONGEST_TIMER), () => {
       sleeper.timer = undefined;

@@ -24,6 +24,7 @@ const APPEND = `INSERT INTO entries (run, seq, path, kind, detail, at, value)
 /** A journal in one SQLite file. `thread.ts` does the work. */
 export class SqliteDatabase implements Database {
   readonly dialect = DIALECT;
+  readonly shared = false;
   readonly present = true;
   readonly name: string;
   readonly #asked = new Map<number, Deferred<unknown[]>>();
@@ -99,6 +100,11 @@ export class SqliteDatabase implements Database {
     this.#end ??= new Error('it is closed');
     this.#thread?.postMessage('close');
     await this.#exited;
+  }
+
+  abort(): void {
+    void this.close();
+    this.#thread?.unref();
   }
 
   #answered(answer: Answer): void {

@@ -26,6 +26,8 @@ export interface Database {
   /** For messages. It has no password. */
   readonly name: string;
   readonly dialect: Dialect;
+  /** Whether other hosts may use it at the same time, and die while this one lives. */
+  readonly shared: boolean;
   /** Whether other hosts can tell that this one is alive. It takes no run while they cannot. */
   readonly present: boolean;
   /** `host` is a number of this supervisor's own. Without one it only looks and sends, and makes no journal where there is none. */
@@ -36,4 +38,6 @@ export interface Database {
   /** Adds, in one commit, the entries whose holds are good, unless they are there already. Gives the `uid` of each such hold. */
   append(entries: readonly (readonly [Hold, Entry])[]): Promise<string[]>;
   close(): Promise<void>;
+  /** Gives up on whatever has not been answered, so that nothing is left to keep the process alive. */
+  abort(): void;
 }

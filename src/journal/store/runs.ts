@@ -165,11 +165,11 @@ export class RunTable {
     return (await this.db.query<RunRow>(sql, id))[0];
   }
 
-  /** Deletes at most `limit` of the runs that ended before `date`, and says how many. */
-  async expire(date: number, limit: number): Promise<number> {
-    const sql = `WITH old AS MATERIALIZED (SELECT uid FROM ${this.#runs} WHERE ended_at < $1 LIMIT $2 ${this.db.dialect.skipLocked})
+  /** Deletes at most `limit` of the runs of `tasks` that ended before `date`, and says how many. */
+  async expire(tasks: readonly string[], date: number, limit: number): Promise<number> {
+    const sql = `WITH old AS MATERIALIZED (SELECT uid FROM ${this.#runs} WHERE ended_at < $1 AND task ${this.db.dialect.among('$3')} LIMIT $2 ${this.db.dialect.skipLocked})
       DELETE FROM ${this.#runs} WHERE uid IN (SELECT uid FROM old) RETURNING uid`;
-    return (await this.db.query(sql, date, limit)).length;
+    return (await this.db.query(sql, date, limit, tasks)).length;
   }
 }
 

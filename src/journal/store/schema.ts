@@ -23,15 +23,13 @@ export function hasEnded(status: RunStatus): boolean {
 export type EntryKind =
   /** Its outcome, in `value`. `detail` is its attempts, or for a wait the number of the signal that it has taken. */
   | Status
-  /** The outcome of a task with `rerun: false` that was cut short. Unlike other failures, it stands when its parent is retried. */
-  | 'interrupted'
   /** A task with `rerun: false` is about to run. */
   | 'began'
   /** A wait has begun. `detail` is when it ends, if ever. */
   | 'waiting'
   /** A task has left to wait, for the `Wake` in `value`. If it has a deadline, `detail` is when it was first called. */
   | 'left'
-  /** The attempt `detail` begins, and the failures below it no longer count. */
+  /** The attempt `detail` is to come, and the failures below it no longer count. */
   | 'retried'
   /** The run is retried by hand, and nothing but successes counts any more. */
   | 'reset'

@@ -16,6 +16,7 @@ const LONGEST_PAUSE_MS = 1000;
 export class WatchedDatabase implements Database {
   readonly name: string;
   readonly dialect: Dialect;
+  readonly shared: boolean;
   /** When each unanswered query was made, oldest first. */
   readonly #asked = new Set<{ readonly at: number }>();
   #failure: { readonly at: number; readonly error: Error } | undefined;
@@ -27,7 +28,7 @@ export class WatchedDatabase implements Database {
     private readonly db: Database,
     private readonly onFailure: (error: Error) => void,
   ) {
-    ({ name: this.name, dialect: this.dialect } = db);
+    ({ name: this.name, dialect: this.dialect, shared: this.shared } = db);
   }
 
   get present(): boolean {
@@ -82,6 +83,10 @@ export class WatchedDatabase implements Database {
   async close(): Promise<void> {
     if (this.#asked.size > 0) await (this.#answered ??= deferred()).promise;
     await this.db.close();
+  }
+
+  abort(): void {
+    this.db.abort();
   }
 
   get #waitedMs(): number {

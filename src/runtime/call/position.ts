@@ -138,7 +138,6 @@ export class Position implements Brief {
   nextAttempt(): void {
     this.attempt++;
     this.#births = 0;
-    this.record?.retried(this.attempt);
   }
 
   /** Calls `work` in the caller's asynchronous context. */

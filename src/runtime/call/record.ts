@@ -11,6 +11,7 @@ export interface RecordedCall {
   readonly executor: Pick<Executor, 'isolation' | 'recordsChildren'>;
   /** Lets it go on after `holdsBack`. */
   proceed(): void;
+  settle(status: FailureStatus, error: Error): void;
 }
 
 /** One call's place in a run's journal. It is all that a call knows of journals. */
@@ -29,12 +30,12 @@ export interface CallRecord {
   child(path: string): CallRecord;
   /** Comes before its admission. Says how it ends if it is not to run: it must not run twice, or its wait is not over. */
   begin(call: RecordedCall): [FailureStatus, Error] | undefined;
-  /** Whether something has to be stored before an attempt is made. If so, the call is told to proceed after that. */
+  /** Whether no attempt is to be made just now. If so, the call is told to proceed later, or is settled. */
   holdsBack(): boolean;
   request(request: JournalRequest): Promise<unknown>;
   attemptEnded(): void;
-  /** Another `attempt` begins, for which the failures below it no longer count. */
-  retried(attempt: number): void;
+  /** Another `attempt` is to come, for which the failures below it no longer count. Gives how much of the delay to sit out here. */
+  willRetry(attempt: number, delayMs: number): number;
   /**
    * Stores its outcome, and then has `tell` give out a copy of that, or else why it could not be stored. A call that was
    * `cutShort`, by the end of its parent, has no outcome to store.

@@ -83,7 +83,7 @@ export class Retrier {
     if (!again) return this.giveUp();
     const delayMs = backoffDelay(this.retry.backoff, position.attempt);
     this.#phase = 'backing off';
-    this.#timer = startTimer(delayMs, () => {
+    this.#timer = startTimer(position.record?.willRetry(position.attempt + 1, delayMs) ?? delayMs, () => {
       this.#phase = 'due';
       this.proceed();
     });

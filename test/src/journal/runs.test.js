@@ -90,6 +90,18 @@ onBoth(t, (t, fresh) => {
     t.equal(await (await start(echo, 'new', { runId: 'good' })).result, 'new');
   });
 
+  t.test('a handle on a deleted run does nothing to the next run of that id', async (t) => {
+    const sup = await host(t, fresh(t), tasks);
+    const old = await sup.runs.start(echo, 1, { runId: 'r' });
+    await old.result;
+    await sup.runs.delete('r');
+    const current = await sup.runs.start(script, { steps: [['waitFor', 'x']] }, { runId: 'r' });
+    await old.cancel();
+    t.match(await failure(old.signal('x', 'old')), { code: 'ERR_RUN_NOT_FOUND' });
+    await current.signal('x', 'new');
+    t.same(await current.result, ['new']);
+  });
+
   t.test('a finished run goes after its retention, and an unfinished one never does', async (t) => {
     const sup = await host(t, fresh(t), tasks, { journal: { retention: 0 } });
     await sup.runs.start(script, { steps: [['waitFor', 'x']] }, { runId: 'waits' });

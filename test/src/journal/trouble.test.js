@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createSupervisor } from 'overtree';
 import t from 'tap';
 import {
@@ -14,6 +14,7 @@ import {
   sql,
   sqliteAt,
 } from '../../fixtures/journal/support.js';
+import { silenceable } from '../../fixtures/journal/silenceable.js';
 import * as tasks from '../../fixtures/journal/tasks.js';
 import { failure, memoryLogger, next, program, until } from '../../support/index.js';
 
@@ -71,6 +72,30 @@ t.test('SQLite serves one supervisor, by whatever name, until that stops or dies
   t.equal(await (await sup.runs.start(echo, 1)).result, 1);
   await sup.stop();
   await t.resolves(host(t, at, tasks));
+});
+
+t.test('files that go while SQLite has them open are noticed', async (t) => {
+  const at = sqliteAt(t);
+  const node = await hostProcess(t, at);
+  await node.ask('start', 'script', { steps: [['waitFor', 'x']] }, { runId: 'r' });
+  await until(async () => (await node.ask('list'))[0].status === 'waiting');
+  // A tool then takes itself for the file's only user, and removes the log as it leaves.
+  await node.ask('copyFiles');
+  await sql(at, 'SELECT 1 FROM runs');
+  await node.ask('start', 'echo', 1, { runId: 'later' });
+  await node.kill();
+
+  const sup = await host(t, at, tasks);
+  t.equal(await (await sup.runs.get('later')).result, 1);
+  rmSync(`${at.path}-lock`);
+  await sup.runs.list();
+  t.match(await refusal(at), { code: 'ERR_JOURNAL_LOCKED' }, 'it has taken its lock again');
+  rmSync(at.path);
+  t.match(await failure(sup.runs.start(echo, 2)), {
+    code: 'ERR_JOURNAL',
+    message: /has been deleted or replaced/,
+  });
+  t.equal(sup.health().status, 'degraded');
 });
 
 t.test('a file that is no journal is refused, and left as it is', async (t) => {
@@ -218,9 +243,46 @@ t.test('Postgres', { skip }, async (t) => {
     t.equal(logger.lines.filter(({ message }) => /journal has failed/.test(message)).length, 1);
   });
 
+  t.test('a host whose connections go silent takes no run without its lock, and can exit', async (t) => {
+    const [at, { file, lines }] = [server.at(), scratch(t)];
+    const proxy = await silenceable(t, server.port);
+    const runs = [['effect', { file, say: 'long', until: 'never' }, { runId: 'r' }]];
+    const journal = { lease: '3s', maxResumes: 1 };
+    const node = await hostProcess(
+      t,
+      { ...at, url: at.url.replace(server.port, proxy.port) },
+      { runs, journal },
+    );
+    await host(t, at, {});
+    await until(() => lines().length === 1);
+    proxy.silence((said) => said.includes('pg_advisory_lock'));
+    await until(() => lines().length === 2);
+    await until(async () => (await node.ask('health')).status === 'ok');
+    t.match(await node.ask('list'), [{ status: 'running' }], 'it has cost one resume');
+
+    proxy.silence(() => true);
+    await node.ask('stop', { timeout: 0 });
+    node.child.stdin.end();
+    t.equal((await node.closed).code, 0);
+  });
+
+  t.test("a host expires only its own tasks' runs", async (t) => {
+    const at = server.at();
+    const keeper = await host(t, at, { echo }, { journal: { retention: '365d' } });
+    await (
+      await keeper.runs.start(echo, 1, { runId: 'kept' })
+    ).result;
+    const other = await host(t, at, { script }, { journal: { retention: 0 } });
+    await other.runs.start(script, { steps: [] });
+    await until(async () => (await other.runs.list({ task: 'script' })).length === 0);
+    t.match(await keeper.runs.list(), [{ runId: 'kept' }]);
+  });
+
   t.test('a server that cannot be reached fails the start, with no password in the message', async (t) => {
     const error = await refusal({ url: server.url.replace('postgres@', 'nobody:secret@') });
     t.match(error, { code: 'ERR_JOURNAL', message: /role "nobody" does not exist/ });
+    const slashed = await refusal({ url: `postgres://127.0.0.1:${server.port}/secret@elsewhere/db` });
     t.notMatch(error.message, /secret/);
+    t.match(slashed.message, /^The journal "overtree" at its Postgres server /);
   });
 });

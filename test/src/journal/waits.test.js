@@ -94,20 +94,29 @@ for (const isolation of PLACES) {
     );
   });
 
-  t.test(`${isolation}: the items of a map all get to wait, unless it is given a concurrency`, async (t) => {
-    const sup = await host(t, sqliteAt(t), tasks);
-    const names = Array.from({ length: 40 }, (_, i) => `item ${i}`);
-    const items = names.map((name) => [['waitFor', name]]);
-    const begin = (options) =>
-      sup.runs.start(script, { steps: [['mapScripts', items, options]] }, { isolation });
-    const [all, two] = [await begin({}), await begin({ concurrency: 2 })];
-    t.equal((await becomes(sup, all.id, 'waiting')).waitingFor.length, 40);
-    t.equal((await becomes(sup, two.id, 'waiting')).waitingFor.length, 2);
-    await all.signal('item 39', 39);
-    t.equal((await becomes(sup, all.id, 'waiting')).waitingFor.length, 39, 'and still do after a replay');
-    for (const [index, name] of names.slice(0, -1).entries()) await all.signal(name, index);
-    t.same(await all.result, [names.map((_, index) => [index])]);
-  });
+  t.test(
+    `${isolation}: a map has 32 items in progress, waiting or not, and a replay pulls no more`,
+    async (t) => {
+      const { file, lines } = scratch(t);
+      const sup = await host(t, sqliteAt(t), tasks);
+      const items = Array.from({ length: 100 }, (_, i) => [
+        ['note', i],
+        ['waitFor', `item ${i}`],
+        ['waitFor', 'never', { timeout: 0 }],
+      ]);
+      const steps = [
+        ['catch', ['mapScripts', items, { failFast: true }]],
+        ['waitFor', 'end'],
+      ];
+      const handle = await sup.runs.start(script, { file, steps }, { isolation });
+      t.equal((await becomes(sup, handle.id, 'waiting')).waitingFor.length, 32);
+      await handle.signal('item 31');
+      t.same((await becomes(sup, handle.id, 'waiting')).waitingFor, ['end']);
+      const before = lines();
+      await handle.signal('end', 0);
+      t.same([await handle.result, lines()], [['ERR_WAIT_TIMEOUT', 0], before]);
+    },
+  );
 
   t.test(`${isolation}: no timeout counts while it waits, but its deadline does`, async (t) => {
     const sup = await host(t, sqliteAt(t), tasks);
@@ -121,7 +130,7 @@ for (const isolation of PLACES) {
       run([['catch', ['script', forever, { deadline: '300ms' }]]]),
     ]);
     t.equal(timed.status, 'ok');
-    t.match(own, { status: 'timeout', error: { message: /deadline of 300ms/ } });
+    t.match(own, { status: 'timeout', error: { message: /deadline of 300ms( on \S+)?\.(?! It had not)/ } });
     t.same(childs.value, ['ERR_TASK_TIMEOUT']);
   });
 
@@ -254,3 +263,62 @@ t.test('a wait in a run that is cancelled rejects', async (t) => {
   for (const promise of [handle.result, slept])
     t.match(await failure(promise), { code: 'ERR_TASK_CANCELLED' });
 });
+
+t.test('a child that is not awaited yet still wakes the run, and a source of a map may sleep', async (t) => {
+  async function* pages(ctx) {
+    yield 1;
+    yield await ctx.waitFor('page');
+  }
+  const body = inline('body', async (_, ctx) => {
+    const later = ctx.spawn(script, {
+      steps: [
+        ['sleep', 30],
+        ['waitFor', 'from the child'],
+      ],
+    });
+    const outcomes = await ctx.map(echo, pages(ctx)).toArray();
+    later.cancel();
+    return outcomes.map(({ value }) => value);
+  });
+  const sup = await host(t, sqliteAt(t), { body }, { defaults: { timeout: '1m' } });
+  const handle = await sup.runs.start(body);
+  await until(
+    async () => (await becomes(sup, handle.id, 'waiting')).waitingFor.sort().join() === 'from the child,page',
+  );
+  await handle.signal('page', 2);
+  t.same(await handle.result, [1, 2]);
+});
+
+for (const isolation of PLACES) {
+  t.test(`${isolation}: however late a host looks, a race is won by what came first`, async (t) => {
+    const at = sqliteAt(t);
+    const first = await host(t, at, tasks);
+    const races = {
+      inTime: [['race', ['sleep', '2s'], ['waitFor', 'b']]],
+      signals: [['race', ['waitFor', 'a'], ['waitFor', 'b']]],
+      late: [
+        ['within', '2s', 'a'],
+        ['waitFor', 'a'],
+      ],
+    };
+    for (const [runId, steps] of Object.entries(races)) {
+      await first.runs.start(script, { steps }, { runId, isolation });
+      await next(first, 'task.end');
+    }
+    await first.stop();
+    const idle = await host(t, at, {});
+    const waiting = await idle.runs.list();
+    for (const runId of ['inTime', 'signals']) await idle.runs.signal(runId, 'b', 'B');
+    const wasInTime = Date.now() < (waiting.find(({ runId }) => runId === 'inTime').wakeAt ?? Infinity);
+    await until(() => waiting.every(({ wakeAt = 0 }) => Date.now() > wakeAt));
+    for (const runId of ['late', 'signals']) await idle.runs.signal(runId, 'a', 'A');
+    await idle.stop();
+
+    const sup = await host(t, at, tasks);
+    const resultOf = async (runId) => (await sup.runs.get(runId)).result;
+    // A machine that was too slow to signal in time has nothing to say of the first.
+    if (wasInTime) t.same(await resultOf('inTime'), [[1, 'B']]);
+    t.same(await resultOf('signals'), [[1, 'B']]);
+    t.same(await resultOf('late'), ['none', 'A'], 'and the loser has not taken its signal');
+  });
+}

@@ -11,9 +11,6 @@ import type { Rest } from './idleness.js';
 import type { Kept, Wake } from './protocol.js';
 import type { End, Scope, Slot } from './scope.js';
 
-/** Recorded children cost nothing, and a `map` that asks for too few at once would get them out of their order. */
-const REPLAY_WIDTH = 64;
-
 /** One child, as its parent has asked for it. */
 export interface Order {
   readonly name: string;
@@ -33,9 +30,10 @@ export interface Order {
  */
 export class RecordedChild implements Control {
   id = '';
+  /** A `map` in a run does not ask. */
+  readonly width = 0;
   /** Undefined unless it has a call that has not settled. */
   #call: Control | undefined;
-  #width = REPLAY_WIDTH;
   /** Set while it has left to wait. */
   #away: { readonly rest: Rest; readonly callOff: () => void } | undefined;
   #cancel: { readonly reason: unknown } | undefined;
@@ -52,10 +50,6 @@ export class RecordedChild implements Control {
     private readonly order: Order,
   ) {
     this.#heeded = order.observer.unheeded !== true;
-  }
-
-  get width(): number {
-    return this.#call?.width ?? this.#width;
   }
 
   get output(): Source {
@@ -112,7 +106,6 @@ export class RecordedChild implements Control {
     let ended = false;
     const settled = (outcome: Outcome): void => {
       ended = true;
-      this.#width = this.#call?.width ?? 0;
       this.#call = undefined;
       void Promise.resolve().then(() => (this.#ended(outcome), done()));
     };
@@ -150,7 +143,7 @@ export class RecordedChild implements Control {
   }
 
   #wait(wake: Wake): void {
-    const { input, options, observer } = this.order;
+    const { input, options } = this.order;
     const rest = { wake, within: this.slot.within, heeded: this.#heeded };
     const callOff = this.scope.rest(rest, () => {
       this.#comeBack();
@@ -162,16 +155,14 @@ export class RecordedChild implements Control {
       }
     });
     this.#away = { rest, callOff };
-    observer.away?.(1);
     if (options.signal) follow(options.signal, this);
   }
 
   #comeBack(): void {
-    const { options, observer } = this.order;
+    const { options } = this.order;
     if (!this.#away) return;
     this.#away.callOff();
     this.#away = undefined;
-    observer.away?.(-1);
     if (options.signal) unfollow(options.signal, this);
   }
 

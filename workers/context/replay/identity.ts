@@ -6,7 +6,7 @@ import type { Hash } from 'node:crypto';
 import { types } from 'node:util';
 import { isError } from '../../../supervisor/base/errors.js';
 
-export type ChildKind = 'task' | 'step' | 'sleep' | 'signal' | 'actor' | 'exec';
+export type ChildKind = 'task' | 'step' | 'sleep' | 'signal' | 'timeout' | 'actor' | 'exec';
 
 /** The digest has all of a name. This much of it is there to be read. */
 const SHOWN_CHARACTERS = 80;

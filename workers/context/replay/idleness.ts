@@ -65,10 +65,12 @@ export class Idleness {
   }
 
   #judge(): void {
-    const rests = [...this.#rests].filter(({ heeded }) => heeded);
+    const rests = [...this.#rests];
+    const awaited = rests.filter(({ heeded }) => heeded);
     const busy = new Set(this.#steps);
-    for (const rest of rests) for (let step = rest.within; step; step = step.within) busy.delete(step);
-    if (rests.length === 0 || busy.size > 0) return;
+    for (const rest of awaited) for (let step = rest.within; step; step = step.within) busy.delete(step);
+    if (awaited.length === 0 || busy.size > 0) return;
+    // One that is not awaited is no reason to leave, but it is one to come back.
     this.onIdle({
       at: rests.reduce((soonest, { wake }) => Math.min(soonest, wake.at), Infinity),
       signals: [...new Set(rests.flatMap(({ wake }) => wake.signals))],

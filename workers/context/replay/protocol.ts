@@ -10,6 +10,15 @@ export interface Kept {
   readonly attempts: number;
 }
 
+/** What a wait that has not ended waits for, and the date at which that came, if it has. */
+export interface Standing {
+  readonly wake: Wake;
+  readonly cameAt?: number | undefined;
+}
+
+/** A wait for this can only time out, as no signal has an empty name. */
+export const NO_SIGNAL = '';
+
 /** A `path` leads from the attempt's call, through any steps, to one child. `identity.ts` makes its parts. */
 export type JournalRequest = { readonly type: 'journal'; readonly value?: unknown } & (
   | /** Gives the paths that have an outcome, in the order in which those were stored. */
@@ -18,9 +27,15 @@ export type JournalRequest = { readonly type: 'journal'; readonly value?: unknow
   | { readonly op: 'read'; readonly path: string }
   /** Stores `value`, and gives what is `Kept`. */
   | { readonly op: 'keep'; readonly path: string; readonly status: Status }
-  /** Ends a sleep, or a wait for `signal`, if it can, and gives what is `Kept`. Otherwise gives its `Wake`. */
-  | { readonly op: 'wait'; readonly path: string; readonly signal: string | undefined; readonly ms: number }
-  /** Gives true when `wake` has come, and takes nothing. One that is `patient` gets false when the host wants it to leave. */
+  /** Gives the `Standing` of a sleep, or of a wait for `signal`. If it is to `end` and can, it gives what is `Kept` instead. */
+  | {
+      readonly op: 'wait';
+      readonly path: string;
+      readonly signal: string | undefined;
+      readonly ms: number;
+      readonly end: boolean;
+    }
+  /** Gives the date at which `wake` came, once it has. One that is `patient` gets nothing when the host wants it to leave. */
   | { readonly op: 'until'; readonly wake: Wake; readonly patient: boolean }
 );
 

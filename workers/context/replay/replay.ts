@@ -18,7 +18,7 @@ import type { Uplink } from '../uplink.js';
 import type { StepContext, WaitOrder } from '../waiting.js';
 import { RecordedChild } from './child.js';
 import { digestOf, type ChildKind } from './identity.js';
-import type { Kept } from './protocol.js';
+import { NO_SIGNAL, type Kept } from './protocol.js';
 import { Scope, type End } from './scope.js';
 import { Heeded, RecordedWait } from './wait.js';
 
@@ -56,9 +56,21 @@ export class Replay implements Pacing {
     this.#scope.close(end);
   }
 
+  /** The attempt is not idle until `work` has settled. */
   busyWith(work: PromiseLike<unknown>): void {
     const done = this.#scope.idleness.work();
     work.then(done, done);
+  }
+
+  awaiting<Result>(work: () => Result): Result {
+    const scope = this.#scope;
+    const within = scope.step;
+    // Like a step, but with no record, so it adds nothing to its children's paths.
+    const step = { path: within?.path ?? '', within };
+    const result = scope.inside(step, work);
+    const done = scope.idleness.step(step);
+    Promise.resolve(result).then(done, done);
+    return result;
   }
 
   holdFor(pause: Promise<void>): void {
@@ -132,7 +144,10 @@ export class Replay implements Pacing {
     let wait: RecordedWait | undefined;
     const promise = this.#promise(
       (deliver) => {
-        const slot = scope.slotFor(signal === undefined ? 'sleep' : 'signal', signal ?? '');
+        const slot = scope.slotFor(
+          signal === undefined ? 'sleep' : signal === NO_SIGNAL ? 'timeout' : 'signal',
+          signal ?? '',
+        );
         (wait = new RecordedWait(scope, slot, order, deliver)).begin();
       },
       () => wait?.getUp(),
@@ -159,13 +174,17 @@ export class Replay implements Pacing {
   /** Whether `work` settles within `ms`, as the journal keeps time. */
   async endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
     const over = new AbortController();
-    const sleep = this.wait({ signal: undefined, ms, abort: over.signal });
+    // Unlike a sleep it ends as a failure, so that a retry has the whole time again.
+    const limit = this.wait({ signal: NO_SIGNAL, ms, abort: over.signal });
     return Promise.race([
       work.then(
         () => true,
         () => true,
       ),
-      sleep.then(() => false),
+      limit.then(
+        () => false,
+        () => false,
+      ),
     ]).finally(() => over.abort());
   }
 

@@ -2,10 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { toError } from '../../../supervisor/base/errors.js';
 import type { Status } from '../../task/execution.js';
-import { likenessOf, type ChildKind } from './identity.js';
+import { packToStore } from '../../values/values.js';
+import { aboutPath, likenessOf, type ChildKind } from './identity.js';
 import { Idleness, type Rest, type Step } from './idleness.js';
 import type { Ask, JournalRequest, Kept, Wake } from './protocol.js';
 import { Turns } from './turns.js';
+import { Wakings } from './wakings.js';
 
 /** A child that runs in-process inherits this too, so it says whose step it is. */
 const steps = new AsyncLocalStorage<{ readonly scope: Scope; readonly step: Step }>();
@@ -26,6 +28,7 @@ export interface End {
 export class Scope {
   readonly idleness: Idleness;
   readonly turns: Turns;
+  readonly wakings = new Wakings((callback) => this.inTurn(callback));
   end: End | undefined = undefined;
   readonly #ask: Ask;
   readonly #positions: Map<string, number>;
@@ -44,11 +47,16 @@ export class Scope {
     });
   }
 
+  /** The step whose function is running here. */
+  get step(): Step | undefined {
+    const store = steps.getStore();
+    return store?.scope === this ? store.step : undefined;
+  }
+
   /** The slot of the next child of this kind and name that has such an `input`. */
   slotFor(kind: ChildKind, name: string, input?: unknown): Slot {
-    const store = steps.getStore();
-    const within = store?.scope === this ? store.step : undefined;
-    const likeness = (within ? `${within.path}/` : '') + likenessOf(kind, name, input);
+    const within = this.step;
+    const likeness = (within?.path ? `${within.path}/` : '') + likenessOf(kind, name, input);
     const count = this.#counts.get(likeness) ?? 0;
     this.#counts.set(likeness, count + 1);
     const path = `${likeness}:${count}`;
@@ -83,20 +91,22 @@ export class Scope {
     const finish = (kept: Kept): void => (this.inTurn(() => deliver(kept)), done());
     const request = { type: 'journal', op: 'keep', path } as const;
     this.ask<Kept>({ ...request, status, value }, finish, (error) =>
-      this.ask<Kept>({ ...request, status: 'error', value: error }, finish, () => finish(unstored(error))),
+      this.ask<Kept>({ ...request, status: 'error', value: whyNot(path, value) ?? error }, finish, () =>
+        finish(unstored(error)),
+      ),
     );
   }
 
   /** Calls back when the wake of `rest` has come, unless the returned function is called first. */
-  rest(rest: Rest, callback: () => void): () => void {
+  rest(rest: Rest, callback: (cameAt: number) => void): () => void {
     let getUp: (() => void) | undefined = this.idleness.rest(rest);
     const callOff = (): void => {
       getUp?.();
       getUp = undefined;
     };
-    const answered = (hasCome: boolean): void => {
+    const answered = (cameAt: number | undefined): void => {
       if (!getUp) return;
-      if (hasCome) return (callOff(), callback());
+      if (cameAt !== undefined) return (callOff(), callback(cameAt));
       this.#patienceMs = -Infinity;
       this.idleness.review();
       ask();
@@ -138,6 +148,15 @@ export class Scope {
     this.end = end;
     for (const callback of [...this.#onEnd]) callback(end);
     this.#onEnd.clear();
+  }
+}
+
+/** In the journal's words, and not in those of the way to the host. */
+function whyNot(path: string, value: unknown): unknown {
+  try {
+    return packToStore(aboutPath(path).name, 'result', value).release();
+  } catch (error) {
+    return error;
   }
 }
 

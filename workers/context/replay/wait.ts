@@ -3,7 +3,7 @@ import { toError } from '../../../supervisor/base/errors.js';
 import { follow, unfollow } from '../../util/signals.js';
 import type { WaitOrder } from '../waiting.js';
 import type { Rest } from './idleness.js';
-import type { Kept, Wake } from './protocol.js';
+import type { Kept, Standing, Wake } from './protocol.js';
 import type { Scope, Slot } from './scope.js';
 
 /** A sleep, or a wait for a signal, in a run. The host keeps its time, and this asks again whenever it may be over. */
@@ -22,7 +22,7 @@ export class RecordedWait {
     const { scope, slot, order } = this;
     if (slot.position !== undefined) return scope.replay(slot, this.deliver);
     if (order.abort?.aborted) return this.#keepAbort();
-    this.#try();
+    this.#ask(false, scope.wakings.asking());
   }
 
   heed(): void {
@@ -47,13 +47,16 @@ export class RecordedWait {
     if (this.order.abort) unfollow(this.order.abort, this);
   }
 
-  #try(): void {
+  /** Asks how it stands, or to `end` it. `heard` is called once any outcome has its turn to come. */
+  #ask(end: boolean, heard: () => void): void {
     const { scope, slot, order, deliver } = this;
     const done = scope.idleness.work();
-    const answered = (answer: Kept | Wake): void => {
+    const answered = (answer: Kept | Standing): void => {
       if ('status' in answer) scope.inTurn(() => deliver(answer));
       else if (order.abort?.aborted) this.#keepAbort();
-      else this.#rest(answer);
+      else if (answer.cameAt === undefined) this.#rest(answer.wake);
+      else this.#wake(answer.cameAt);
+      heard();
       done();
     };
     const request = {
@@ -62,14 +65,28 @@ export class RecordedWait {
       path: slot.path,
       signal: order.signal,
       ms: order.ms,
+      end,
     } as const;
     scope.ask(request, answered, (error) => answered({ status: 'error', value: error, attempts: 0 }));
   }
 
   #rest(wake: Wake): void {
     const rest = { wake, within: this.slot.within, heeded: this.#heeded };
-    this.#resting = { rest, callOff: this.scope.rest(rest, () => (this.getUp(), this.#try())) };
+    this.#resting = { rest, callOff: this.scope.rest(rest, (cameAt) => (this.getUp(), this.#wake(cameAt))) };
     if (this.order.abort) follow(this.order.abort, this);
+  }
+
+  #wake(cameAt: number): void {
+    const { scope, order } = this;
+    const done = scope.idleness.work();
+    scope.wakings.add(cameAt, order.signal !== undefined, (heard) => {
+      if (!order.abort?.aborted) this.#ask(true, heard);
+      else {
+        this.#keepAbort();
+        heard();
+      }
+      done();
+    });
   }
 
   #keepAbort(): void {

@@ -1,0 +1,102 @@
+import { writeFileSync } from 'node:fs';
+import { defineTask } from 'overtree';
+import t from 'tap';
+import { becomes, host, scratch, sqliteAt } from '../../fixtures/journal/support.js';
+import * as tasks from '../../fixtures/journal/tasks.js';
+import { failure, next } from '../../support/index.js';
+
+const { script } = tasks;
+const TWICE = { attempts: 2, backoff: { initial: 0 } };
+
+/** Runs `steps` until they fail, opens the gate `mended`, and gives what a retry comes to after `signals`. */
+async function retried(t, steps, signals = []) {
+  const { file } = scratch(t);
+  const sup = await host(t, sqliteAt(t), tasks);
+  const first = await sup.runs.start(script, { file, steps });
+  t.not((await first.outcome).status, 'ok');
+  writeFileSync(`${file}.mended`, '');
+  const second = await sup.runs.retry(first.id);
+  for (const signal of signals) await second.signal(...signal);
+  return second.result;
+}
+
+const flaky = ['effect', 'flaky', { unless: 'mended' }];
+const impatient = ['catch', ['waitFor', 'x', { timeout: 0 }]];
+
+t.test('a retry does not open a wait again that the body had gone on from', async (t) => {
+  t.same(await retried(t, [impatient, ['within', 0, 'x'], flaky, ['waitFor', 'x']], [['x', 'kept']]), [
+    'ERR_WAIT_TIMEOUT',
+    'none',
+    'flaky',
+    'kept',
+  ]);
+});
+
+t.test('but it does open the wait that it failed by, and no earlier one', async (t) => {
+  let last;
+  const body = defineTask({
+    name: 'body',
+    run: async (_, ctx) => [
+      await ctx.waitFor('x', { timeout: 0 }).catch(() => 'none'),
+      await ctx.waitFor('x', { timeout: last ?? 0 }),
+    ],
+  });
+  const sup = await host(t, sqliteAt(t), { body });
+  const { id, result } = await sup.runs.start(body);
+  t.match(await failure(result), { code: 'ERR_WAIT_TIMEOUT' });
+  last = '1h';
+  const second = await sup.runs.retry(id);
+  await second.signal('x', 'at last');
+  t.same(await second.result, ['none', 'at last']);
+});
+
+t.test("collect's timeout begins again with a retry", async (t) => {
+  t.same(await retried(t, [['collect', [['effect', 'slow', { until: 'mended' }]], '1s']]), [['slow']]);
+});
+
+t.test('a long backoff is a wait, and the count of attempts outlasts a restart', async (t) => {
+  const [at, { file, lines }] = [sqliteAt(t), scratch(t)];
+  const retry = { attempts: 3, backoff: { initial: '1100ms', factor: 3000, max: '1h', jitter: 0 } };
+  const steps = [['attempt'], flaky];
+  const first = await host(t, at, tasks);
+  await first.runs.start(script, { file, steps: [['script', steps, { retry }]] }, { runId: 'r' });
+  await next(first, 'task.retry');
+  await first.stop({ timeout: Infinity });
+
+  const second = await host(t, at, tasks);
+  await next(second, 'task.retry');
+  await second.runs.signal('r', 'for nobody');
+  const { wakeAt } = await becomes(second, 'r', 'waiting');
+  t.equal(Math.round((wakeAt - Date.now()) / 600_000), 5, 'in 55 minutes');
+  t.same(lines(), ['attempt 1', 'flaky', 'attempt 2', 'flaky']);
+});
+
+t.test("a parent's retry never calls a task with rerun: false twice", async (t) => {
+  const { file, lines } = scratch(t);
+  const sup = await host(t, sqliteAt(t), tasks);
+  for (const [say, more, options] of [
+    ['threw', { unless: 'never' }],
+    ['timed out', { until: 'never' }, { timeout: '1s', isolation: 'inline' }],
+  ]) {
+    const { outcome } = await sup.runs.start(
+      script,
+      { file, steps: [['once', say, more, options]] },
+      { retry: TWICE },
+    );
+    t.match(await outcome, { status: 'error', attempts: 2 });
+  }
+  t.same(lines(), ['threw', 'timed out']);
+});
+
+t.test('a child that had begun is not refused when it wakes, but waits for room', async (t) => {
+  const breaker = { failures: 1, period: '1h', cooldown: '1500ms' };
+  const run = (fails, ctx) => (fails ? Promise.reject(new Error('Down.')) : ctx.waitFor('x'));
+  const child = defineTask({ name: 'child', breaker, run });
+  const body = defineTask({ name: 'body', run: (_, ctx) => ctx.run(child, false) });
+  const sup = await host(t, sqliteAt(t), { body });
+  const handle = await sup.runs.start(body);
+  await becomes(sup, handle.id, 'waiting');
+  await t.rejects(sup.run(child, true));
+  await handle.signal('x', 'shipped');
+  t.equal(await handle.result, 'shipped');
+});
