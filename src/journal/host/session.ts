@@ -58,16 +58,14 @@ export class Session implements JournalSession {
     private readonly settings: Settings,
   ) {
     const { tasks, concurrency, maxValueMb, maxChildren } = settings;
-    const db = (this.#db = new WatchedDatabase(
-      database,
-      (err) =>
-        this.#closed ??
+    const db = (this.#db = new WatchedDatabase(database, (err) => {
+      if (!this.#closed)
         host.log({
           level: 'error',
           fields: { err },
           message: 'The journal has failed. Runs are held until it works again.',
-        }),
-    ));
+        });
+    }));
     const values = new Values(maxValueMb);
     const table = (this.#table = new RunTable(db));
     this.#only = settings.startedOnly ? [] : undefined;

@@ -129,7 +129,7 @@ export class JournalFile {
   #takeLock(): boolean {
     const lock = (this.#lock = new this.#Driver(`${this.#real}-lock`));
     try {
-      lock.exec(`PRAGMA busy_timeout = ${LOCK_MS}; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE`);
+      lock.exec(`PRAGMA busy_timeout = ${LOCK_MS}; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE`);
       return true;
     } catch (error) {
       if (isBusy(error)) return false;

@@ -33,12 +33,12 @@ t.test('a retry does not open a wait again that the body had gone on from', asyn
 });
 
 t.test('but it does open the wait that it failed by, and no earlier one', async (t) => {
-  let last;
+  let last = 0;
   const body = defineTask({
     name: 'body',
     run: async (_, ctx) => [
       await ctx.waitFor('x', { timeout: 0 }).catch(() => 'none'),
-      await ctx.waitFor('x', { timeout: last ?? 0 }),
+      await ctx.waitFor('x', { timeout: last }),
     ],
   });
   const sup = await host(t, sqliteAt(t), { body });
@@ -96,7 +96,7 @@ t.test('a child that had begun is not refused when it wakes, but waits for room'
   const sup = await host(t, sqliteAt(t), { body });
   const handle = await sup.runs.start(body);
   await becomes(sup, handle.id, 'waiting');
-  await t.rejects(sup.run(child, true));
+  await t.rejects(sup.run(child, true), { message: 'Down.' });
   await handle.signal('x', 'shipped');
   t.equal(await handle.result, 'shipped');
 });
