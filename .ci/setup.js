@@ -11,10 +11,11 @@ const run = (command) => execSync(command, { cwd: root, stdio: ['ignore', 2, 2] 
 try {
   if (modified('node_modules/.package-lock.json') === 0)
     run('npm ci --include=dev --ignore-scripts --no-audit');
-  // Node 20 has no SQLite of its own, and the install above has compiled nothing.
+  // Node 20 has no SQLite of its own, and package.json keeps an install from compiling one, as one from git has no use for it.
   const hasSqlite =
     isBuiltin('node:sqlite') || modified('node_modules/better-sqlite3/build/Release/better_sqlite3.node') > 0;
-  if (!hasSqlite && process.argv.includes('--sqlite')) run('npm rebuild better-sqlite3');
+  if (!hasSqlite && process.argv.includes('--sqlite'))
+    run('npm run install --prefix node_modules/better-sqlite3');
   run('npm run -s build');
 } catch {
   process.exitCode = 1;

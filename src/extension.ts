@@ -52,7 +52,14 @@ export { BY_STORE, pack, packAs, packToStore, unpack, unpackCopy, unseal } from 
 
 // What a journal is made of.
 export type { Notes } from '../workers/context/host-service.js';
-export type { JournalRequest, Kept, RunBrief, Standing, Wake } from '../workers/context/replay/protocol.js';
+export type {
+  JournalRequest,
+  Kept,
+  Past,
+  RunBrief,
+  Standing,
+  Wake,
+} from '../workers/context/replay/protocol.js';
 export type { CallRecord, RecordedCall, Saved, SavedStates } from './runtime/call/record.js';
 export type { JournalFactory, JournalHealth, JournalHost, JournalSession } from './runtime/journal.js';
 export type { Definition } from '../workers/task/definition.js';

@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { ignore, isThenable } from '../../supervisor/base/deferred.js';
 import { SupervisorError, toError } from '../../supervisor/base/errors.js';
 import { contexts, type Context } from '../context/context.js';
+import { NO_PAST, type Past } from '../context/replay/protocol.js';
 import { Replay } from '../context/replay/replay.js';
 import type { TaskOutput } from '../streams/task-output.js';
 import type { Prepared } from '../task/resources.js';
@@ -62,15 +63,15 @@ export function runTask(task: Prepared, input: unknown, context: Context, finish
 /** The body's children are recorded, and the attempt ends early if it comes to do nothing but wait. */
 async function runInRun(task: Prepared, input: unknown, context: Context, finisher: Finisher): Promise<void> {
   const { owner } = context;
-  let recorded: string[] = [];
+  let past = NO_PAST;
   try {
-    if (owner.runBrief!.mustOpen) recorded = (await context.ask({ type: 'journal', op: 'open' })) as string[];
+    if (owner.runBrief!.mustOpen) past = (await context.ask({ type: 'journal', op: 'open' })) as Past;
   } catch (thrown) {
     return finish(context, finisher, Ending.Threw, toError(thrown));
   }
   const [ending, value] = await new Promise<[Ending, unknown]>((resolve) => {
     const leave = (reason: Error): void => (resolve([Ending.Left, reason]), context.abort(reason));
-    if (context.live) context.replay = new Replay(owner, recorded, task.body.errors ?? NO_CLASSES, leave);
+    if (context.live) context.replay = new Replay(owner, past, task.body.errors ?? NO_CLASSES, leave);
     void contexts.run(context, runChecked, task, input, context).then(resolve);
   });
   finish(context, finisher, ending, value);

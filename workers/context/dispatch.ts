@@ -46,8 +46,8 @@ export interface Dispatcher {
 
 /** What code that awaits something other than a child has to tell a run. */
 export interface Pacing {
-  /** Calls `work`. Until that has settled, the task is taken to be only waiting only if `work` itself is. */
-  awaiting<Result>(work: () => Result): Result;
+  /** Wraps `work`. While a call of it has not settled, the task is only waiting if a wait that `work` has begun is. */
+  awaiting<Result>(work: () => Result): () => Result;
   /** The task has not finished with its last outcome, and gets no other until `pause` is over. */
   holdFor(pause: Promise<void>): void;
 }

@@ -147,12 +147,12 @@ class Fanout {
     let source: Iterator<unknown> | AsyncIterator<unknown> | undefined;
     try {
       const { items } = this;
-      const { replay } = this.dispatcher;
       const isAsync = Symbol.asyncIterator in Object(items);
       const iterator = isAsync
         ? (items as AsyncIterable<unknown>)[Symbol.asyncIterator]()
         : (items as Iterable<unknown>)[Symbol.iterator]();
       source = iterator;
+      const pull = isAsync && this.dispatcher.replay?.awaiting(() => iterator.next());
       // It may never run out of room: the `concurrency` may be wide, or every item refused at once.
       const stint = new Stint();
       while (!this.#ended) {
@@ -160,7 +160,7 @@ class Fanout {
           await this.#change();
           continue;
         }
-        const pulled = isAsync && replay ? replay.awaiting(() => iterator.next()) : iterator.next();
+        const pulled = pull ? pull() : iterator.next();
         const next = (isAsync ? await pulled : pulled) as IteratorResult<unknown>;
         if (next.done) source = undefined;
         else if (!this.#ended) this.#submit(next.value);

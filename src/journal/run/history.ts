@@ -37,18 +37,18 @@ export class History {
     return child;
   }
 
-  /** The outcomes that the body of the call at `path` can ask for, by their paths from there, in the order of storing. */
-  outcomesBelow(path: string): string[] {
-    const found: [path: string, seq: number][] = [];
+  /** What the body of the call at `path` can ask for, by their paths from there. */
+  within(path: string): [path: string, child: Child][] {
+    const found: [string, Child][] = [];
     const visit = ({ children }: Child, prefix: string): void => {
       for (const [part, child] of children ?? []) {
-        if (child.outcome) found.push([prefix + part, child.outcome.seq]);
         // A step's children are made by the same body. A task's are made by its own.
-        else if (!part.startsWith('task:')) visit(child, `${prefix}${part}/`);
+        if (child.outcome ?? part.startsWith('task:')) found.push([prefix + part, child]);
+        else visit(child, `${prefix}${part}/`);
       }
     };
     visit(this.find(path) ?? new Child(), '');
-    return found.sort(([, a], [, b]) => a - b).map(([each]) => each);
+    return found;
   }
 
   add(entry: Entry): void {
@@ -120,13 +120,15 @@ function forget(child: Child, byHand: boolean): void {
  * that has failed. To open one again would be to sit through it again, or to take a signal that was for a later one.
  */
 function passedWaits({ children }: Child): Set<Child> {
-  const ended = [...(children ?? [])].filter(([, { outcome }]) => outcome);
+  const all = [...(children ?? [])];
+  const likenessOf = (part: string): string => part.slice(0, part.lastIndexOf(':'));
+  const ended = all.filter(([, { outcome }]) => outcome);
   const passed = new Set<Child>();
-  const laterNames = new Set<string>();
+  const laterNames = new Set(all.flatMap(([part, { outcome }]) => (outcome ? [] : likenessOf(part))));
   let hasLaterFailure = false;
   for (const [part, child] of ended.sort(([, a], [, b]) => b.outcome!.seq - a.outcome!.seq)) {
     const { kind } = child.outcome!;
-    const likeness = part.slice(0, part.lastIndexOf(':'));
+    const likeness = likenessOf(part);
     if (!part.startsWith('signal:')) hasLaterFailure ||= kind !== 'ok' && kind !== 'cancelled';
     else if (kind === 'timeout' && (hasLaterFailure || laterNames.has(likeness))) passed.add(child);
     laterNames.add(likeness);

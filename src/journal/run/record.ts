@@ -7,6 +7,7 @@ import type {
   JournalRequest,
   Kept,
   Notes,
+  Past,
   RecordedCall,
   RunBrief,
   Wake,
@@ -49,7 +50,6 @@ export class JournalRecord implements CallRecord {
   /** Set if it is to leave for a long backoff. */
   #retryAt: number | undefined;
   #retried = false;
-  #stillWaiting = false;
   #key: string | undefined;
 
   constructor(
@@ -95,10 +95,7 @@ export class JournalRecord implements CallRecord {
     if (this.#once && this.#past?.began) return ['crashed', interrupted(call.name)];
     if (this.#hasBegun && this.spentMs >= deadline)
       return ['timeout', timedOut(call.name, 'deadline', deadline)];
-    // It would only run up to the same wait, perhaps along with thousands of its siblings.
-    const wake = this.#lastWake();
-    this.#stillWaiting = wake !== undefined && this.run.waits.cameAt(wake) === undefined;
-    return this.#stillWaiting ? ['cancelled', leftToWait(call.name, wake!)] : undefined;
+    return undefined;
   }
 
   /** An attempt says when it is about to begin, so that one that only ever queued may run after all. One outside the run cannot. */
@@ -144,7 +141,7 @@ export class JournalRecord implements CallRecord {
 
   keep(given: Outcome, cutShort: boolean, tell: (outcome: Outcome) => void): void {
     const { run, path } = this;
-    if (cutShort || this.#stillWaiting) return tell(given);
+    if (cutShort) return tell(given);
     // Each time that it has been called again, it has counted its attempts from nothing.
     const outcome = this.#putOff(given) ?? { ...given, attempts: given.attempts + this.attempt - 1 };
     this.busy = true;
@@ -183,19 +180,22 @@ export class JournalRecord implements CallRecord {
     return this.#call?.task.policy.rerun === false;
   }
 
-  /** One that is damaged is as good as none, as the task then finds out for itself. */
-  #lastWake(): Wake | undefined {
-    const stored = this.#past?.wake;
-    return stored && isIntact(stored) ? (fromBytes(stored, 'a wait') as Wake) : undefined;
-  }
-
-  async #open(): Promise<string[]> {
+  async #open(): Promise<Past> {
     const { ledger, waits } = this.run;
     if (this.#retried) await waits.tried();
     if (this.#once && !this.#past?.began) await ledger.write(this.path, 'began');
     else if (this.#retried)
       await new Promise<void>((resolve) => ledger.flush((stored) => stored && resolve()));
-    return ledger.history.outcomesBelow(this.path);
+    const children = ledger.history.within(this.path);
+    const ended = children.flatMap(([path, { outcome }]) => (outcome ? { path, seq: outcome.seq } : []));
+    // A wake that is damaged is as good as none, as the task then finds out for itself.
+    const away = children.flatMap(([path, { wake }]) =>
+      wake && isIntact(wake) ? { path, wake: fromBytes(wake, path) as Wake } : [],
+    );
+    return {
+      ended: ended.sort((a, b) => a.seq - b.seq).map(({ path }) => path),
+      away: away.map(({ path, wake }) => [path, { wake, cameAt: waits.cameAt(wake) }]),
+    };
   }
 
   async #read(path: string): Promise<Kept> {

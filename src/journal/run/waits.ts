@@ -94,7 +94,10 @@ export class Waits {
     this.#review();
   }
 
-  async #try(task: string, { path, signal: name, ms, end }: WaitRequest): Promise<Kept | Standing> {
+  async #try(
+    task: string,
+    { path, signal: name, ms, endAs = -Infinity }: WaitRequest,
+  ): Promise<Kept | Standing> {
     const { ledger, values } = this;
     const begun = ledger.history.find(path)?.dueAt;
     const dueAt = begun ?? Date.now() + ms;
@@ -103,9 +106,14 @@ export class Waits {
     // One that another host has stored in time may not have been heard of.
     if (isDue && name) await this.refresh();
     const cameAt = this.cameAt(wake);
-    if (!end && cameAt !== undefined) return { wake, cameAt };
+    // If another wait has taken the signal that woke it, it has a later place in the order. One that has no time yet has none to keep.
+    const isEarly =
+      cameAt !== undefined &&
+      cameAt > endAs &&
+      (endAs === -Infinity || begun !== undefined || cameAt < dueAt);
+    if (isEarly) return { wake, cameAt };
 
-    const signal = name === undefined ? undefined : this.#take(name, dueAt);
+    const signal = name ? this.#take(name, dueAt) : undefined;
     if (signal) {
       const bytes = await ledger.read((contents) => contents.signalValue(ledger.uid, signal.number));
       const value = fromBytes(bytes, `the signal "${name}"`);

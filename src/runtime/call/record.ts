@@ -28,7 +28,7 @@ export interface CallRecord {
   readonly busy: boolean;
   /** That of the child at `path` below it. */
   child(path: string): CallRecord;
-  /** Comes before its admission. Says how it ends if it is not to run: it must not run twice, or its wait is not over. */
+  /** Comes before its admission. Says how it ends if it is not to run: it must not run twice, or its deadline has passed. */
   begin(call: RecordedCall): [FailureStatus, Error] | undefined;
   /** Whether no attempt is to be made just now. If so, the call is told to proceed later, or is settled. */
   holdsBack(): boolean;

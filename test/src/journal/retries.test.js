@@ -50,6 +50,21 @@ t.test('but it does open the wait that it failed by, and no earlier one', async 
   t.same(await second.result, ['none', 'at last']);
 });
 
+t.test('nor one that it had gone on from to a wait that is still open', async (t) => {
+  const sup = await host(t, sqliteAt(t), tasks);
+  const { id } = await sup.runs.start(script, {
+    steps: [
+      ['catch', ['waitFor', 'x', { timeout: 0 }]],
+      ['waitFor', 'x'],
+    ],
+  });
+  await becomes(sup, id, 'waiting');
+  await sup.runs.cancel(id);
+  const second = await sup.runs.retry(id);
+  await second.signal('x', 'escalated');
+  t.same(await second.result, ['ERR_WAIT_TIMEOUT', 'escalated']);
+});
+
 t.test("collect's timeout begins again with a retry", async (t) => {
   t.same(await retried(t, [['collect', [['effect', 'slow', { until: 'mended' }]], '1s']]), [['slow']]);
 });

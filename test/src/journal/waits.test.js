@@ -266,8 +266,9 @@ t.test('a wait in a run that is cancelled rejects', async (t) => {
 
 t.test('a child that is not awaited yet still wakes the run, and a source of a map may sleep', async (t) => {
   async function* pages(ctx) {
+    const page = ctx.spawn(script, { steps: [['waitFor', 'page']] });
     yield 1;
-    yield await ctx.waitFor('page');
+    yield* await page.result;
   }
   const body = inline('body', async (_, ctx) => {
     const later = ctx.spawn(script, {
@@ -291,10 +292,27 @@ t.test('a child that is not awaited yet still wakes the run, and a source of a m
 
 for (const isolation of PLACES) {
   t.test(`${isolation}: however late a host looks, a race is won by what came first`, async (t) => {
-    const at = sqliteAt(t);
+    const [at, { file }] = [sqliteAt(t), scratch(t)];
     const first = await host(t, at, tasks);
+    await first.run(script, { steps: [] }, { isolation });
+    const began = Date.now();
     const races = {
       inTime: [['race', ['sleep', '2s'], ['waitFor', 'b']]],
+      child: [
+        [
+          'race',
+          ['sleep', '2s'],
+          [
+            'script',
+            [
+              ['waitFor', 'b'],
+              ['effect', 'approved'],
+            ],
+          ],
+        ],
+      ],
+      votes: [['race', ['all', ['waitFor', 'b'], ['waitFor', 'b']], ['sleep', '2s']]],
+      chain: [['race', ['sleep', '2s'], ['then', ['sleep', '1500ms'], ['waitFor', 'b']]]],
       signals: [['race', ['waitFor', 'a'], ['waitFor', 'b']]],
       late: [
         ['within', '2s', 'a'],
@@ -302,22 +320,29 @@ for (const isolation of PLACES) {
       ],
     };
     for (const [runId, steps] of Object.entries(races)) {
-      await first.runs.start(script, { steps }, { runId, isolation });
-      await next(first, 'task.end');
+      await first.runs.start(script, { file, steps }, { runId, isolation, timeout: '1m' });
+      await becomes(first, runId, 'waiting');
     }
     await first.stop();
     const idle = await host(t, at, {});
-    const waiting = await idle.runs.list();
-    for (const runId of ['inTime', 'signals']) await idle.runs.signal(runId, 'b', 'B');
-    const wasInTime = Date.now() < (waiting.find(({ runId }) => runId === 'inTime').wakeAt ?? Infinity);
-    await until(() => waiting.every(({ wakeAt = 0 }) => Date.now() > wakeAt));
+    for (const runId of ['inTime', 'child', 'votes', 'chain', 'signals'])
+      await idle.runs.signal(runId, 'b', 'B');
+    const [wasInTime, hadASecond] = [2000, 1000].map((ms) => Date.now() < began + ms);
+    const left = Date.now();
+    await until(() => Date.now() > left + 2000);
+    await idle.runs.signal('votes', 'b', 'too late');
     for (const runId of ['late', 'signals']) await idle.runs.signal(runId, 'a', 'A');
     await idle.stop();
 
     const sup = await host(t, at, tasks);
     const resultOf = async (runId) => (await sup.runs.get(runId)).result;
-    // A machine that was too slow to signal in time has nothing to say of the first.
-    if (wasInTime) t.same(await resultOf('inTime'), [[1, 'B']]);
+    // A machine that was too slow to signal in time has nothing to say of these.
+    if (wasInTime) {
+      t.same(await resultOf('inTime'), [[1, 'B']]);
+      t.same(await resultOf('chain'), [[1, [undefined, 'B']]]);
+    }
+    if (hadASecond) t.same(await resultOf('child'), [[1, ['B', 'approved']]]);
+    t.same(await resultOf('votes'), [[1, undefined]]);
     t.same(await resultOf('signals'), [[1, 'B']]);
     t.same(await resultOf('late'), ['none', 'A'], 'and the loser has not taken its signal');
   });

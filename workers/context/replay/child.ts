@@ -1,15 +1,19 @@
 import { AsyncResource } from 'node:async_hooks';
+import { ignore } from '../../../supervisor/base/deferred.js';
 import { misuse } from '../../../supervisor/base/options.js';
 import { cancelled, tooManyMessages, wakeOf } from '../../task/errors.js';
-import type { Outcome, TaskEvent } from '../../task/execution.js';
+import type { Outcome, Status, TaskEvent } from '../../task/execution.js';
 import type { CallPolicy } from '../../task/policy.js';
 import { follow, unfollow } from '../../util/signals.js';
 import type { Source } from '../../values/streams.js';
 import { unpackCopy, type Packed } from '../../values/values.js';
 import { MOST_UNREAD_MESSAGES, type Control, type Observer } from '../dispatch.js';
 import type { Rest } from './idleness.js';
-import type { Kept, Wake } from './protocol.js';
+import type { Kept, Standing } from './protocol.js';
 import type { End, Scope, Slot } from './scope.js';
+
+/** For the ids of children that have had no call in this attempt. */
+let lastAway = 0;
 
 /** One child, as its parent has asked for it. */
 export interface Order {
@@ -59,7 +63,10 @@ export class RecordedChild implements Control {
   /** `input` is a copy that is the child's to keep. Throws for a mistake in the options. */
   begin(input: unknown, parentId: string): this {
     const { scope, slot } = this;
-    if (slot.position === undefined) this.#submit(input);
+    if (slot.away) {
+      this.id = `${parentId}.w${++lastAway}`;
+      this.#wait(slot.away);
+    } else if (slot.position === undefined) this.#submit(input);
     else {
       this.id = `${parentId}.r${slot.position + 1}`;
       scope.replay(slot, (kept) => this.#settle({ ...this.order.outcomeOf(this.id, kept), replayed: true }));
@@ -82,7 +89,7 @@ export class RecordedChild implements Control {
     this.#call?.cancel(reason);
     if (!this.#away) return;
     this.#comeBack();
-    this.#keepCancel(reason);
+    this.#keep('cancelled', cancelled(this.order.name, reason));
   }
 
   condemn(reason: unknown): void {
@@ -99,7 +106,8 @@ export class RecordedChild implements Control {
     this.#messages.push(message);
   }
 
-  #submit(input: unknown): void {
+  /** `over` is called once the end of this call has been dealt with. */
+  #submit(input: unknown, over: () => void = ignore): void {
     const { scope, slot, order } = this;
     const { observer } = order;
     const done = scope.idleness.work();
@@ -107,7 +115,7 @@ export class RecordedChild implements Control {
     const settled = (outcome: Outcome): void => {
       ended = true;
       this.#call = undefined;
-      void Promise.resolve().then(() => (this.#ended(outcome), done()));
+      void Promise.resolve().then(() => (this.#ended(outcome), over(), done()));
     };
     const event = (heard: TaskEvent): unknown =>
       (heard.type === 'task.end' && wakeOf(heard.outcome)) || observer.event!(heard);
@@ -136,26 +144,45 @@ export class RecordedChild implements Control {
     const wake = wakeOf(outcome);
     if (scope.end) return wake ? this.#orphan(scope.end) : this.#settle(outcome);
     if (!wake) return scope.inTurn(() => this.#settle({ ...outcome, id: this.id }));
-    const { signal } = this.order.options;
-    if (signal?.aborted) this.#cancel ??= { reason: signal.reason };
-    if (this.#cancel) this.#keepCancel(this.#cancel.reason);
-    else this.#wait(wake);
+    this.#wait({ wake });
   }
 
-  #wait(wake: Wake): void {
-    const { input, options } = this.order;
+  #wait({ wake, cameAt }: Standing): void {
+    if (this.#keepsCancel()) return;
+    if (cameAt !== undefined) return this.#wake(cameAt);
+    const { signal } = this.order.options;
     const rest = { wake, within: this.slot.within, heeded: this.#heeded };
-    const callOff = this.scope.rest(rest, () => {
-      this.#comeBack();
-      try {
-        this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(input)));
-      } catch (error) {
-        // Its messages no longer fit.
-        this.cancel(error);
-      }
+    this.#away = { rest, callOff: this.scope.rest(rest, (at) => (this.#comeBack(), this.#wake(at))) };
+    if (signal) follow(signal, this);
+  }
+
+  #wake(cameAt: number): void {
+    const { scope } = this;
+    const done = scope.idleness.work();
+    scope.wakings.add(cameAt, 'child', (heard) => {
+      if (!scope.end && !this.#keepsCancel()) this.#callAgain(scope.wakings.running(cameAt));
+      heard();
+      done();
     });
-    this.#away = { rest, callOff };
-    if (options.signal) follow(options.signal, this);
+  }
+
+  #callAgain(over: () => void): void {
+    try {
+      this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(this.order.input), over));
+    } catch (error) {
+      // Its messages no longer fit, or new code has given it options that are wrong.
+      if (this.#call) return this.cancel(error);
+      this.#keep('rejected', error);
+      over();
+    }
+  }
+
+  /** While it has no call, nothing else would record a cancel. Says whether there was one. */
+  #keepsCancel(): boolean {
+    const { name, options } = this.order;
+    if (options.signal?.aborted) this.#cancel ??= { reason: options.signal.reason };
+    if (this.#cancel) this.#keep('cancelled', cancelled(name, this.#cancel.reason));
+    return this.#cancel !== undefined;
   }
 
   #comeBack(): void {
@@ -166,11 +193,9 @@ export class RecordedChild implements Control {
     if (options.signal) unfollow(options.signal, this);
   }
 
-  #keepCancel(reason: unknown): void {
+  #keep(status: Status, error: unknown): void {
     const { scope, slot, order } = this;
-    scope.keep(slot.path, 'cancelled', cancelled(order.name, reason), (kept) =>
-      this.#settle(order.outcomeOf(this.id, kept)),
-    );
+    scope.keep(slot.path, status, error, (kept) => this.#settle(order.outcomeOf(this.id, kept)));
   }
 
   /** Its parent's attempt is over. A call that it has is cancelled by the host. */

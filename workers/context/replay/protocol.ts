@@ -16,24 +16,34 @@ export interface Standing {
   readonly cameAt?: number | undefined;
 }
 
+/** What the journal has of an attempt's children, by their paths. */
+export interface Past {
+  /** Those that have an outcome, in the order in which those were stored. */
+  readonly ended: readonly string[];
+  /** The tasks that have left to wait. */
+  readonly away: readonly (readonly [path: string, Standing])[];
+}
+
+export const NO_PAST: Past = { ended: [], away: [] };
+
 /** A wait for this can only time out, as no signal has an empty name. */
 export const NO_SIGNAL = '';
 
 /** A `path` leads from the attempt's call, through any steps, to one child. `identity.ts` makes its parts. */
 export type JournalRequest = { readonly type: 'journal'; readonly value?: unknown } & (
-  | /** Gives the paths that have an outcome, in the order in which those were stored. */
+  | /** Gives the `Past`. */
     { readonly op: 'open' }
     /** Gives what is `Kept` there. */
   | { readonly op: 'read'; readonly path: string }
   /** Stores `value`, and gives what is `Kept`. */
   | { readonly op: 'keep'; readonly path: string; readonly status: Status }
-  /** Gives the `Standing` of a sleep, or of a wait for `signal`. If it is to `end` and can, it gives what is `Kept` instead. */
+  /** Gives the `Standing` of a sleep, or of a wait for `signal`. If that came by the date `endAs`, it ends it, and gives what is `Kept`. */
   | {
       readonly op: 'wait';
       readonly path: string;
       readonly signal: string | undefined;
       readonly ms: number;
-      readonly end: boolean;
+      readonly endAs: number | undefined;
     }
   /** Gives the date at which `wake` came, once it has. One that is `patient` gets nothing when the host wants it to leave. */
   | { readonly op: 'until'; readonly wake: Wake; readonly patient: boolean }

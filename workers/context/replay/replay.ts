@@ -18,7 +18,7 @@ import type { Uplink } from '../uplink.js';
 import type { StepContext, WaitOrder } from '../waiting.js';
 import { RecordedChild } from './child.js';
 import { digestOf, type ChildKind } from './identity.js';
-import { NO_SIGNAL, type Kept } from './protocol.js';
+import { NO_SIGNAL, type Kept, type Past } from './protocol.js';
 import { Scope, type End } from './scope.js';
 import { Heeded, RecordedWait } from './wait.js';
 
@@ -30,19 +30,18 @@ export class Replay implements Pacing {
   readonly #scope: Scope;
 
   /**
-   * @param recorded What the host has answered to `'open'`.
    * @param errors The classes that the attempt's task lists.
    * @param leave Ends the attempt with this error.
    */
   constructor(
     private readonly uplink: Link,
-    recorded: readonly string[],
+    past: Past,
     private readonly errors: readonly ErrorClass[],
     leave: (error: Error) => void,
   ) {
     this.#scope = new Scope(
       (request) => uplink.request(request),
-      recorded,
+      past,
       uplink.runBrief!.patienceMs,
       (wake) => {
         const reason = leftToWait(uplink.execution.name, wake);
@@ -62,15 +61,17 @@ export class Replay implements Pacing {
     work.then(done, done);
   }
 
-  awaiting<Result>(work: () => Result): Result {
+  awaiting<Result>(work: () => Result): () => Result {
     const scope = this.#scope;
     const within = scope.step;
     // Like a step, but with no record, so it adds nothing to its children's paths.
     const step = { path: within?.path ?? '', within };
-    const result = scope.inside(step, work);
-    const done = scope.idleness.step(step);
-    Promise.resolve(result).then(done, done);
-    return result;
+    return () => {
+      const result = scope.inside(step, work);
+      const done = scope.idleness.step(step);
+      Promise.resolve(result).then(done, done);
+      return result;
+    };
   }
 
   holdFor(pause: Promise<void>): void {

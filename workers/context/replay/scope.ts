@@ -5,7 +5,7 @@ import type { Status } from '../../task/execution.js';
 import { packToStore } from '../../values/values.js';
 import { aboutPath, likenessOf, type ChildKind } from './identity.js';
 import { Idleness, type Rest, type Step } from './idleness.js';
-import type { Ask, JournalRequest, Kept, Wake } from './protocol.js';
+import type { Ask, JournalRequest, Kept, Past, Standing, Wake } from './protocol.js';
 import { Turns } from './turns.js';
 import { Wakings } from './wakings.js';
 
@@ -16,6 +16,8 @@ const steps = new AsyncLocalStorage<{ readonly scope: Scope; readonly step: Step
 export interface Slot extends Step {
   /** Among the outcomes that were stored before this attempt. Undefined if its own is not one of them. */
   readonly position: number | undefined;
+  /** Set for a task that had left to wait before this attempt. */
+  readonly away: Standing | undefined;
 }
 
 /** Why an attempt is over. One that has `'left'` to wait will run again, and must not hear of it. */
@@ -32,15 +34,16 @@ export class Scope {
   end: End | undefined = undefined;
   readonly #ask: Ask;
   readonly #positions: Map<string, number>;
+  readonly #away: Map<string, Standing>;
   readonly #counts = new Map<string, number>();
   readonly #onEnd = new Set<(end: End) => void>();
   #patienceMs: number;
 
-  /** @param recorded The paths that have an outcome, in order. */
-  constructor(ask: Ask, recorded: readonly string[], patienceMs: number, leave: (wake: Wake) => void) {
+  constructor(ask: Ask, { ended, away }: Past, patienceMs: number, leave: (wake: Wake) => void) {
     this.#ask = ask;
-    this.#positions = new Map(recorded.map((path, position) => [path, position]));
-    this.turns = new Turns(recorded.length);
+    this.#positions = new Map(ended.map((path, position) => [path, position]));
+    this.#away = new Map(away);
+    this.turns = new Turns(ended.length);
     this.#patienceMs = patienceMs;
     this.idleness = new Idleness((wake) => {
       if (!this.end && wake.at - Date.now() > this.#patienceMs) leave(wake);
@@ -60,7 +63,7 @@ export class Scope {
     const count = this.#counts.get(likeness) ?? 0;
     this.#counts.set(likeness, count + 1);
     const path = `${likeness}:${count}`;
-    return { path, within, position: this.#positions.get(path) };
+    return { path, within, position: this.#positions.get(path), away: this.#away.get(path) };
   }
 
   /** Runs a step's function. The children that it makes are the step's own. */
@@ -146,6 +149,7 @@ export class Scope {
   close(end: End): void {
     if (this.end) return;
     this.end = end;
+    this.wakings.close();
     for (const callback of [...this.#onEnd]) callback(end);
     this.#onEnd.clear();
   }

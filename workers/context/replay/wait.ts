@@ -22,7 +22,7 @@ export class RecordedWait {
     const { scope, slot, order } = this;
     if (slot.position !== undefined) return scope.replay(slot, this.deliver);
     if (order.abort?.aborted) return this.#keepAbort();
-    this.#ask(false, scope.wakings.asking());
+    this.#ask(undefined, scope.wakings.asking());
   }
 
   heed(): void {
@@ -47,8 +47,8 @@ export class RecordedWait {
     if (this.order.abort) unfollow(this.order.abort, this);
   }
 
-  /** Asks how it stands, or to `end` it. `heard` is called once any outcome has its turn to come. */
-  #ask(end: boolean, heard: () => void): void {
+  /** Asks how it stands, or to end it as of that date. `heard` is called once any outcome has its turn to come. */
+  #ask(endAs: number | undefined, heard: () => void): void {
     const { scope, slot, order, deliver } = this;
     const done = scope.idleness.work();
     const answered = (answer: Kept | Standing): void => {
@@ -65,7 +65,7 @@ export class RecordedWait {
       path: slot.path,
       signal: order.signal,
       ms: order.ms,
-      end,
+      endAs,
     } as const;
     scope.ask(request, answered, (error) => answered({ status: 'error', value: error, attempts: 0 }));
   }
@@ -79,8 +79,8 @@ export class RecordedWait {
   #wake(cameAt: number): void {
     const { scope, order } = this;
     const done = scope.idleness.work();
-    scope.wakings.add(cameAt, order.signal !== undefined, (heard) => {
-      if (!order.abort?.aborted) this.#ask(true, heard);
+    scope.wakings.add(cameAt, order.signal ? 'signal' : 'sleep', (heard) => {
+      if (!order.abort?.aborted) this.#ask(cameAt, heard);
       else {
         this.#keepAbort();
         heard();
