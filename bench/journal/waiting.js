@@ -27,8 +27,8 @@ async function leaveWaiting(from, to) {
 
 /** The heap is the host's own. The resident size takes in its threads. */
 async function memory() {
-  // What a dropped handle leaves is removed by a finalizer, after one collection and before the next.
-  for (let pass = 0; pass < 4; pass++) await sleep(100).then(() => globalThis.gc());
+  // What a dropped handle leaves is removed by the journal's next poll after a collection.
+  for (let pass = 0; pass < 4; pass++) await sleep(300).then(() => globalThis.gc());
   const { heapUsed, rss } = process.memoryUsage();
   return { heap: heapUsed, resident: rss };
 }

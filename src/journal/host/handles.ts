@@ -41,9 +41,6 @@ export class Handles {
   readonly #open = new Map<string, WeakRef<Sighting>>();
   /** Someone waits for these, perhaps without keeping a handle. */
   readonly #awaited = new Set<Sighting>();
-  readonly #dropped = new FinalizationRegistry<string>(
-    (uid) => this.#open.get(uid)?.deref() ?? this.#open.delete(uid),
-  );
 
   /** @param restore Gives the error of a run of that task its class. */
   constructor(
@@ -56,10 +53,7 @@ export class Handles {
   async of(row: RunRow): Promise<RunHandle> {
     let sighting = this.#find(row.uid);
     if (sighting) this.changed(row.uid, row.epoch, row.status);
-    else {
-      this.#open.set(row.uid, new WeakRef((sighting = new Sighting(row))));
-      this.#dropped.register(sighting, row.uid);
-    }
+    else this.#open.set(row.uid, new WeakRef((sighting = new Sighting(row))));
     if (hasEnded(row.status)) await this.#readOutcome(sighting);
     return new Handle(sighting, this.runs, this.#awaited);
   }
@@ -76,12 +70,13 @@ export class Handles {
     this.#find(uid)?.log?.push(event);
   }
 
-  /** Asks after the runs that are not `here`, which other hosts and tools may have changed. */
+  /** Asks after the runs that are not `here`, which other hosts and tools may have changed. It forgets those with no handle. */
   async poll(isHere: (uid: string) => boolean): Promise<void> {
     const asked = new Map<string, Sighting>();
     for (const [uid, ref] of this.#open) {
       const sighting = ref.deref();
-      if (sighting && !isHere(uid) && asked.set(uid, sighting).size === MOST_POLLED) break;
+      if (!sighting) this.#open.delete(uid);
+      else if (!isHere(uid) && asked.set(uid, sighting).size === MOST_POLLED) break;
     }
     if (asked.size === 0) return;
     for (const uid of asked.keys()) {
