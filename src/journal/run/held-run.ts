@@ -120,18 +120,17 @@ export class HeldRun implements RecordedRun {
 
   // What the records of its calls ask of it.
 
-  excuse(status: Status, error: Error | undefined, since: number): void {
-    const { holder, claim, ledger } = this;
-    if (!error || !ledger.live) return;
+  excuseFor(status: Status, error: Error, since: number): string | undefined {
+    const { holder, ledger } = this;
     // An actor that it has called may have failed to save.
     const wasRefused = textOf(error, 'code') === 'ERR_JOURNAL' && holder.db.troubledSince(since);
-    const wasHeldUp = wasRefused || (status === 'timeout' && ledger.heldUpSince(since));
-    if (!wasHeldUp && !holder.host.isGivingUp()) return;
-    this.#stop(
-      new Error(
-        `Run "${claim.id}" is left to be resumed, as its ${wasHeldUp ? 'journal is in trouble' : 'supervisor has given up'}.`,
-      ),
-    );
+    if (wasRefused || (status === 'timeout' && ledger.heldUpSince(since))) return 'its journal is in trouble';
+    return holder.host.isGivingUp() ? 'its supervisor has given up' : undefined;
+  }
+
+  giveBack(excuse: string): void {
+    if (!this.ledger.live) return;
+    this.#stop(new Error(`Run "${this.claim.id}" is left to be resumed, as ${excuse}.`));
     this.#release();
   }
 

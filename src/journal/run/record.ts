@@ -30,8 +30,10 @@ export interface RecordedRun {
   readonly values: Values;
   /** When its deadline began to count. */
   readonly triedAt: number;
-  /** Lets the run go, to be resumed, if this failure of something that began at time `since` may be the host's own doing. */
-  excuse(status: Status, error: Error | undefined, since: number): void;
+  /** How this failure of something that began at time `since` may be the host's own doing, if it may. */
+  excuseFor(status: Status, error: Error, since: number): string | undefined;
+  /** Lets the run go, to be resumed. */
+  giveBack(excuse: string): void;
   /** What it has stored cannot be read back. */
   fail(error: Error): void;
   /** Stores what has become of the run's own call. */
@@ -131,6 +133,11 @@ export class JournalRecord implements CallRecord {
     this.run.waits.forget(this);
   }
 
+  excuses(status: FailureStatus, error: Error): boolean {
+    // A resume would not call it again, and its own retry does.
+    return !this.#once && this.run.excuseFor(status, error, this.#madeAt) !== undefined;
+  }
+
   willRetry(attempt: number, delayMs: number): number {
     this.#retried = true;
     this.run.ledger.append(this.path, 'retried', attempt, null);
@@ -151,7 +158,7 @@ export class JournalRecord implements CallRecord {
     };
     const wake = wakeOf(outcome);
     const since = wake && this.#wakeByDeadline(wake, outcome);
-    if (!wake) run.excuse(outcome.status, outcome.error, this.#madeAt);
+    if (!wake && outcome.error) this.#giveBackIfExcused(outcome.status, outcome.error);
     if (path === '') run.finish(outcome, done);
     else if (!wake) this.#keepOutcome(outcome, done);
     else
@@ -174,6 +181,11 @@ export class JournalRecord implements CallRecord {
     if (this.path === '' || !hadNoRoom(outcome) || !this.#hasBegun) return undefined;
     const error = leftToWait(this.#call!.name, { at: Date.now() + PUT_OFF_MS, signals: [] });
     return { ...outcome, status: 'cancelled', value: undefined, error };
+  }
+
+  #giveBackIfExcused(status: Status, error: Error): void {
+    const excuse = this.run.excuseFor(status, error, this.#madeAt);
+    if (excuse) this.run.giveBack(excuse);
   }
 
   get #once(): boolean {
@@ -211,7 +223,7 @@ export class JournalRecord implements CallRecord {
   async #keepStep(path: string, given: Status, value: unknown): Promise<Kept> {
     const { run } = this;
     const { status, bytes, copy } = run.values.ofOutcome(aboutPath(path).name, given, value);
-    run.excuse(status, status === 'ok' ? undefined : (copy as Error), this.#madeAt);
+    if (status !== 'ok') this.#giveBackIfExcused(status, copy as Error);
     await run.ledger.write(path, status, null, bytes);
     return { status, value: copy, attempts: 1 };
   }

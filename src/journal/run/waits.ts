@@ -94,10 +94,7 @@ export class Waits {
     this.#review();
   }
 
-  async #try(
-    task: string,
-    { path, signal: name, ms, endAs = -Infinity }: WaitRequest,
-  ): Promise<Kept | Standing> {
+  async #try(task: string, { path, signal: name, ms, endAs }: WaitRequest): Promise<Kept | Standing> {
     const { ledger, values } = this;
     const begun = ledger.history.find(path)?.dueAt;
     const dueAt = begun ?? Date.now() + ms;
@@ -106,12 +103,12 @@ export class Waits {
     // One that another host has stored in time may not have been heard of.
     if (isDue && name) await this.refresh();
     const cameAt = this.cameAt(wake);
-    // If another wait has taken the signal that woke it, it has a later place in the order. One that has no time yet has none to keep.
-    const isEarly =
-      cameAt !== undefined &&
-      cameAt > endAs &&
-      (endAs === -Infinity || begun !== undefined || cameAt < dueAt);
-    if (isEarly) return { wake, cameAt };
+    if (cameAt !== undefined) {
+      // A time that has not been stored moves with each asking, so its turn would never come.
+      const isFixed = begun !== undefined || cameAt < dueAt;
+      // If another wait has taken the signal that woke it, it has a later place in the order.
+      if (endAs === undefined || (isFixed && cameAt > endAs)) return { wake, cameAt };
+    }
 
     const signal = name ? this.#take(name, dueAt) : undefined;
     if (signal) {

@@ -34,6 +34,8 @@ export interface CallRecord {
   holdsBack(): boolean;
   request(request: JournalRequest): Promise<unknown>;
   attemptEnded(): void;
+  /** Whether this failure may be the host's own doing. It then uses up no retry, as the run is to be resumed instead. */
+  excuses(status: FailureStatus, error: Error): boolean;
   /** Another `attempt` is to come, for which the failures below it no longer count. Gives how much of the delay to sit out here. */
   willRetry(attempt: number, delayMs: number): number;
   /**

@@ -41,8 +41,10 @@ export class Retrier {
 
   consider(): void {
     const { on } = this.retry;
-    if (typeof on !== 'function') return this.#decide(on.includes(this.mishap.status as RetryOn));
-    new Promise<boolean>((resolve) => resolve(on(this.mishap.error))).then(
+    const { status, error } = this.mishap;
+    if (this.position.record?.excuses(status, error)) return this.giveUp();
+    if (typeof on !== 'function') return this.#decide(on.includes(status as RetryOn));
+    new Promise<boolean>((resolve) => resolve(on(error))).then(
       (again) => this.#decide(again),
       (err: unknown) => {
         const { execution } = this.position;

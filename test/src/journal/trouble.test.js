@@ -212,7 +212,10 @@ t.test('Postgres', { skip }, async (t) => {
     });
     const held = await sup.runs.start(script, stepsOf('held'));
     const timedOut = next(sup, 'task.end', ({ outcome }) => outcome.status === 'cancelled');
-    const timed = await sup.runs.start(script, stepsOf('timed'), { timeout: '3s', isolation: 'inline' });
+    const retries = [];
+    sup.on('task.retry', (event) => retries.push(event));
+    const options = { timeout: '3s', retry: { attempts: 2, on: ['timeout'] }, isolation: 'inline' };
+    const timed = await sup.runs.start(script, stepsOf('timed'), options);
     await until(() => lines().length === 2);
     await server.halt();
     writeFileSync(`${file}.away`, '');
@@ -239,6 +242,7 @@ t.test('Postgres', { skip }, async (t) => {
       lines().filter((line) => line.startsWith('held')),
       ['held', 'held again'],
     );
+    t.same(retries, [], 'and none uses up a retry');
     await until(() => sup.health().status === 'ok');
     t.equal(logger.lines.filter(({ message }) => /journal has failed/.test(message)).length, 1);
   });
