@@ -14,13 +14,14 @@ import { PLACES, ROOT, startNode, tempDir } from './support/index.js';
 const FIRST_RELEASE = '4738aa5';
 const CALLER = 'test/fixtures/cluster/mixed-caller.js';
 const LIBRARY = 'test/fixtures/library.js';
+const FLOW = 'test/fixtures/library.yaml';
 
 t.setTimeout(600_000);
 const released = tempDir(t);
 const archive = execFileSync('git', ['archive', FIRST_RELEASE], { cwd: ROOT, maxBuffer: 2 ** 28 });
 execFileSync('tar', ['-x'], { cwd: released, input: archive });
 symlinkSync(join(ROOT, 'node_modules'), join(released, 'node_modules'));
-for (const file of [CALLER, LIBRARY]) cpSync(join(ROOT, file), join(released, file));
+for (const file of [CALLER, LIBRARY, FLOW]) cpSync(join(ROOT, file), join(released, file));
 execSync('npm run -s build', { cwd: released, stdio: 'inherit' });
 
 const [here, other] = [process.execPath, process.argv[2]];
@@ -67,13 +68,17 @@ for (const [callers, nodes] of PAIRS) {
 for (const [supervisor, library] of PAIRS.slice(0, 2)) {
   t.test(`a supervisor of the ${supervisor} release runs what the ${library} has defined`, async (t) => {
     const load = (release) => import(pathToFileURL(join(RELEASES[release], LIBRARY)));
-    const [{ createSupervisor }, { quadruple, adder, parrot }] = await Promise.all(
+    const [{ createSupervisor }, { quadruple, adder, parrot, loadFlow }] = await Promise.all(
       [supervisor, library].map(load),
     );
     const sup = await createSupervisor({ logger: false, children: [{ id: 'adder', actor: adder, args: 1 }] });
     t.teardown(() => sup.stop());
     t.equal(await sup.actor('adder').add(2), 3);
+    t.equal(await sup.actor('adder').doubled(), 6);
     await t.rejects(sup.actor('adder').fail(), { name: 'SyntaxError' });
+    t.match(await sup.run(await loadFlow(), { numbers: [1, 2] }), {
+      results: [{ value: { n: 4 } }, { value: { n: 8 } }],
+    });
     for (const isolation of PLACES) {
       t.equal(await sup.run(quadruple, 1, { isolation }), 4);
       const asked = sup.run(parrot, { query: 'Hello?' }, { isolation });

@@ -46,6 +46,11 @@ export class SavedState {
   }
 }
 
+/** The context may be that of a supervisor of the first release, which has no `owner`. */
+export function hasJournal(context: Partial<Context>): boolean {
+  return context.owner?.hasJournal === true;
+}
+
 export function cannotSave(): Promise<never> {
   return Promise.reject(
     misuse('ctx.save() needs a journal. Pass "journal" to createSupervisor(), from "overtree/journal".'),

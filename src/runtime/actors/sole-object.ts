@@ -1,7 +1,7 @@
 import type { Context } from '../../../workers/context/context.js';
 import type { ActorContext } from './context.js';
 import type { Maker } from './keyed/objects.js';
-import { cannotSave, SavedState } from './saved.js';
+import { cannotSave, hasJournal, SavedState } from './saved.js';
 
 /** The object of an actor that is not keyed. After a save that has failed, the next call gets one made from what is stored. */
 export class SoleObject<Instance> {
@@ -17,7 +17,7 @@ export class SoleObject<Instance> {
   async create(): Promise<void> {
     const { context } = this;
     const onStale = (): unknown => (this.stale ||= this.#saved === saved);
-    const saved = context.owner.hasJournal ? await SavedState.load(context, '', onStale) : undefined;
+    const saved = hasJournal(context) ? await SavedState.load(context, '', onStale) : undefined;
     const own = {
       key: '',
       get saved() {

@@ -5,6 +5,7 @@ import type { Context } from '../../../../workers/context/context.js';
 import type { KeyedCall } from '../../../../workers/guest/method-calls.js';
 import { LinkedList, type Linked } from '../../../../workers/util/linked-list.js';
 import type { ActorContext } from '../context.js';
+import { hasJournal } from '../saved.js';
 import { KeyContext } from './key-context.js';
 
 /** Objects that fall idle together are disposed of so many at a time, as each may have something to save. */
@@ -104,7 +105,7 @@ export class KeyedObjects<Instance> {
     entries.set(context.key, entry);
     this.#report();
     try {
-      if (this.context.owner.hasJournal) await context.load((error) => this.#discard(entry, error));
+      if (hasJournal(this.context)) await context.load((error) => this.#discard(entry, error));
       if (!context.stopping) entry.instance = await this.maker.create(context);
       // Its caller has been told that it timed out, so the method must not begin now.
       if (context.stopping) throw context.signal.reason;
