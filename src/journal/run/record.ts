@@ -18,6 +18,7 @@ import { fromBytes, isIntact, toBytes, type Values } from '../store/values.js';
 import { below, type Child } from './history.js';
 import type { Ledger } from './ledger.js';
 import { hadNoRoom, PUT_OFF_MS } from './no-room.js';
+import { Timeline } from './timeline.js';
 import type { Waits } from './waits.js';
 
 /** A task that holds no worker, and has no timeout above it, stays through a wait this short. Its replay might take longer. */
@@ -46,6 +47,7 @@ export class JournalRecord implements CallRecord {
   readonly spentMs: number;
   busy = false;
   readonly #madeAt = now();
+  readonly #timeline: Timeline;
   #call: RecordedCall | undefined;
   /** Whether to stay through a wait would hold a worker, or use up a timeout, here or above. */
   #restless: boolean;
@@ -57,13 +59,15 @@ export class JournalRecord implements CallRecord {
   constructor(
     private readonly run: RecordedRun,
     private readonly path = '',
-    restless = false,
+    parent?: JournalRecord,
   ) {
     const past = this.#past;
+    const wake = wakeIn(past);
     const since = path === '' ? run.triedAt : past?.since;
     this.attempt = past?.attempt ?? 1;
     this.spentMs = since === undefined ? 0 : Math.max(0, Date.now() - since);
-    this.#restless = restless;
+    this.#restless = parent ? parent.#restless : false;
+    this.#timeline = new Timeline(parent && parent.#timeline, wake && run.waits.cameAt(wake));
   }
 
   get idempotencyKey(): string {
@@ -87,7 +91,7 @@ export class JournalRecord implements CallRecord {
   }
 
   child(path: string): CallRecord {
-    return new JournalRecord(this.run, below(this.path, path), this.#restless);
+    return new JournalRecord(this.run, below(this.path, path), this);
   }
 
   begin(call: RecordedCall): [FailureStatus, Error] | undefined {
@@ -115,13 +119,13 @@ export class JournalRecord implements CallRecord {
   async request(request: JournalRequest): Promise<unknown> {
     const { waits } = this.run;
     if (request.op === 'open') return this.#open();
-    if (request.op === 'until') return waits.until(this, request.wake, request.patient);
+    if (request.op === 'until') return waits.until(this.#timeline, request.wake, request.patient);
     const path = below(this.path, request.path);
     if (request.op === 'keep') return this.#keepStep(path, request.status, unseal(request.value));
     try {
       return await (request.op === 'read'
         ? this.#read(path)
-        : waits.try(this.#call!.name, { ...request, path }));
+        : waits.try(this.#call!.name, this.#timeline, { ...request, path }));
     } catch (error) {
       // The body must not take this for its child's outcome.
       this.run.fail(error as Error);
@@ -130,7 +134,7 @@ export class JournalRecord implements CallRecord {
   }
 
   attemptEnded(): void {
-    this.run.waits.forget(this);
+    this.run.waits.forget(this.#timeline);
   }
 
   excuses(status: FailureStatus, error: Error): boolean {
@@ -200,13 +204,13 @@ export class JournalRecord implements CallRecord {
       await new Promise<void>((resolve) => ledger.flush((stored) => stored && resolve()));
     const children = ledger.history.within(this.path);
     const ended = children.flatMap(([path, { outcome }]) => (outcome ? { path, seq: outcome.seq } : []));
-    // A wake that is damaged is as good as none, as the task then finds out for itself.
-    const away = children.flatMap(([path, { wake }]) =>
-      wake && isIntact(wake) ? { path, wake: fromBytes(wake, path) as Wake } : [],
-    );
+    const away = children.flatMap(([path, child]) => {
+      const wake = wakeIn(child);
+      return wake ? { path, wake } : [];
+    });
     return {
       ended: ended.sort((a, b) => a.seq - b.seq).map(({ path }) => path),
-      away: away.map(({ path, wake }) => [path, { wake, cameAt: waits.cameAt(wake) }]),
+      away: away.map(({ path, wake }) => [path, waits.standing(this.#timeline, wake)]),
     };
   }
 
@@ -225,6 +229,8 @@ export class JournalRecord implements CallRecord {
     const { status, bytes, copy } = run.values.ofOutcome(aboutPath(path).name, given, value);
     if (status !== 'ok') this.#giveBackIfExcused(status, copy as Error);
     await run.ledger.write(path, status, null, bytes);
+    // It may be a wait that has been aborted.
+    this.#timeline.mark(path);
     return { status, value: copy, attempts: 1 };
   }
 
@@ -250,6 +256,11 @@ export class JournalRecord implements CallRecord {
     Object.assign(wake, { at: Math.min(wake.at, Math.ceil(since + deadline) + 1) });
     return since;
   }
+}
+
+/** What a task has left to wait for. A wake that is damaged is as good as none, as the task then finds out for itself. */
+function wakeIn(child: Child | undefined): Wake | undefined {
+  return child?.wake && isIntact(child.wake) ? (fromBytes(child.wake, 'a wake') as Wake) : undefined;
 }
 
 /** What is told in place of an outcome that will never be stored. */

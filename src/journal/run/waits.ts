@@ -5,11 +5,13 @@ import { noSignal, type JournalRequest, type Kept, type Standing, type Wake } fr
 import type { SignalRow } from '../store/contents.js';
 import { fromBytes, type Values } from '../store/values.js';
 import type { Ledger } from './ledger.js';
+import type { Timeline } from './timeline.js';
 
 type WaitRequest = JournalRequest & { readonly op: 'wait' };
 
 /** An attempt that has asked to be told of a wake. */
 interface Sleeper {
+  readonly timeline: Timeline;
   readonly wake: Wake;
   readonly patient: boolean;
   readonly answer: (cameAt: number | undefined) => void;
@@ -23,7 +25,7 @@ export class Waits {
   /** By name, oldest first. */
   readonly #unread = new Map<string, SignalRow[]>();
   /** By the call that they are of. */
-  readonly #sleepers = new Map<object, Set<Sleeper>>();
+  readonly #sleepers = new Map<Timeline, Set<Sleeper>>();
   readonly #ending = new Set<Promise<unknown>>();
   #hurried = false;
 
@@ -46,8 +48,8 @@ export class Waits {
   }
 
   /** Says how a wait of `task` stands, or ends it. Its time counts from the first asking. */
-  try(task: string, request: WaitRequest): Promise<Kept | Standing> {
-    const answer = this.#try(task, request).finally(() => this.#ending.delete(answer));
+  try(task: string, timeline: Timeline, request: WaitRequest): Promise<Kept | Standing> {
+    const answer = this.#try(task, timeline, request).finally(() => this.#ending.delete(answer));
     this.#ending.add(answer);
     return answer;
   }
@@ -63,29 +65,37 @@ export class Waits {
       (first, name) => Math.min(first, this.#unread.get(name)?.[0]!.at ?? Infinity),
       Infinity,
     );
-    return sent < Infinity || at <= Date.now() ? Math.min(sent, at) : undefined;
+    if (sent < Infinity && sent <= at) return sent;
+    return at <= Date.now() ? at : undefined;
   }
 
-  /** Gives `cameAt`, once there is one. One that is `patient` gets nothing if the host would rather that it left. */
-  until(call: object, wake: Wake, patient: boolean): Promise<number | undefined> {
+  /** How `wake` stands, as far as the call with that timeline may know. */
+  standing(timeline: Timeline, wake: Wake): Standing {
+    const cameAt = this.cameAt(wake);
+    return cameAt === undefined || timeline.holdMs(cameAt) > 0 ? { wake } : { wake, cameAt };
+  }
+
+  /** Gives `cameAt`, once it may know of one. One that is `patient` gets nothing if the host would rather that it left. */
+  until(timeline: Timeline, wake: Wake, patient: boolean): Promise<number | undefined> {
     return new Promise((resolve) => {
-      if (!this.#sleepers.has(call)) this.#sleepers.set(call, new Set());
-      const sleepers = this.#sleepers.get(call)!;
+      if (!this.#sleepers.has(timeline)) this.#sleepers.set(timeline, new Set());
+      const sleepers = this.#sleepers.get(timeline)!;
       const answer = (cameAt: number | undefined): void => (
         sleeper.timer?.close(),
         sleepers.delete(sleeper),
         resolve(cameAt)
       );
-      const sleeper: Sleeper = { wake, patient, answer, timer: undefined };
+      const sleeper: Sleeper = { timeline, wake, patient, answer, timer: undefined };
       sleepers.add(sleeper);
       this.#judge(sleeper);
     });
   }
 
-  /** The attempt of `call` has ended. */
-  forget(call: object): void {
-    for (const { timer } of this.#sleepers.get(call) ?? []) timer?.close();
-    this.#sleepers.delete(call);
+  /** The attempt of the call with that timeline has ended. */
+  forget(timeline: Timeline): void {
+    for (const { timer } of this.#sleepers.get(timeline) ?? []) timer?.close();
+    this.#sleepers.delete(timeline);
+    timeline.attemptEnded();
   }
 
   /** The host is stopping, so no attempt should stay through a wait. */
@@ -94,22 +104,34 @@ export class Waits {
     this.#review();
   }
 
-  async #try(task: string, { path, signal: name, ms, endAs }: WaitRequest): Promise<Kept | Standing> {
-    const { ledger, values } = this;
+  async #try(task: string, timeline: Timeline, request: WaitRequest): Promise<Kept | Standing> {
+    const { ledger } = this;
+    const { path, signal: name, ms, endAs } = request;
     const begun = ledger.history.find(path)?.dueAt;
     const dueAt = begun ?? Date.now() + ms;
     const wake = { at: dueAt, signals: name ? [name] : [] };
     const isDue = Date.now() >= dueAt;
     // One that another host has stored in time may not have been heard of.
     if (isDue && name) await this.refresh();
-    const cameAt = this.cameAt(wake);
-    if (cameAt !== undefined) {
-      // A time that has not been stored moves with each asking, so its turn would never come.
-      const isFixed = begun !== undefined || cameAt < dueAt;
-      // If another wait has taken the signal that woke it, it has a later place in the order.
-      if (endAs === undefined || (isFixed && cameAt > endAs)) return { wake, cameAt };
+    const { cameAt } = this.standing(timeline, wake);
+    timeline.mark(path, cameAt);
+    if (cameAt === undefined) {
+      if (begun === undefined) await ledger.write(path, 'waiting', dueAt === Infinity ? null : dueAt);
+      return { wake };
     }
+    // A time that has not been stored moves with each asking, so its turn would never come.
+    const isFixed = begun !== undefined || cameAt < dueAt;
+    // If another wait has taken the signal that woke it, it has a later place in the order.
+    if (endAs === undefined || (isFixed && cameAt > endAs)) return { wake, cameAt };
 
+    const kept = await this.#end(task, request, dueAt);
+    timeline.mark(path);
+    return kept;
+  }
+
+  /** With the signal that has come, or else as its time is over. */
+  async #end(task: string, { path, signal: name, ms }: WaitRequest, dueAt: number): Promise<Kept> {
+    const { ledger, values } = this;
     const signal = name ? this.#take(name, dueAt) : undefined;
     if (signal) {
       const bytes = await ledger.read((contents) => contents.signalValue(ledger.uid, signal.number));
@@ -117,16 +139,12 @@ export class Waits {
       await ledger.write(path, 'ok', signal.number, Buffer.from(bytes));
       return { status: 'ok', value, attempts: 1 };
     }
-    if (isDue) {
-      const { status, bytes, copy } =
-        name === undefined
-          ? values.ofOutcome(task, 'ok', undefined)
-          : values.ofOutcome(task, 'timeout', noSignal(task, name, ms));
-      await ledger.write(path, status, null, bytes);
-      return { status, value: copy, attempts: 1 };
-    }
-    if (begun === undefined) await ledger.write(path, 'waiting', dueAt === Infinity ? null : dueAt);
-    return { wake };
+    const { status, bytes, copy } =
+      name === undefined
+        ? values.ofOutcome(task, 'ok', undefined)
+        : values.ofOutcome(task, 'timeout', noSignal(task, name, ms));
+    await ledger.write(path, status, null, bytes);
+    return { status, value: copy, attempts: 1 };
   }
 
   /** A signal that came too late is left for another wait, however late it is that a host looks. */
@@ -142,12 +160,16 @@ export class Waits {
   }
 
   #judge(sleeper: Sleeper): void {
-    const { wake, patient } = sleeper;
-    const leftMs = wake.at - Date.now();
+    const { timeline, wake, patient } = sleeper;
     const cameAt = this.cameAt(wake);
-    if (cameAt !== undefined || (patient && this.#hurried)) return sleeper.answer(cameAt);
-    if (leftMs === Infinity) return;
-    sleeper.timer ??= startTimer(Math.min(leftMs, LONGEST_TIMER), () => {
+    const leftMs = cameAt === undefined ? wake.at - Date.now() : timeline.holdMs(cameAt);
+    const hasCome = cameAt !== undefined;
+    if (hasCome && leftMs === 0) return sleeper.answer(cameAt);
+    // One that is held had better leave, so that its ancestor's wait can end at once.
+    if (patient && (hasCome || this.#hurried)) return sleeper.answer(undefined);
+    if (leftMs === Infinity || (sleeper.timer && !hasCome)) return;
+    sleeper.timer?.close();
+    sleeper.timer = startTimer(Math.min(leftMs, LONGEST_TIMER), () => {
       sleeper.timer = undefined;
       this.#judge(sleeper);
     });

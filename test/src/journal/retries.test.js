@@ -3,7 +3,7 @@ import { defineTask } from 'overtree';
 import t from 'tap';
 import { becomes, host, scratch, sqliteAt } from '../../fixtures/journal/support.js';
 import * as tasks from '../../fixtures/journal/tasks.js';
-import { failure, next } from '../../support/index.js';
+import { failure, next, PLACES } from '../../support/index.js';
 
 const { script } = tasks;
 const TWICE = { attempts: 2, backoff: { initial: 0 } };
@@ -63,6 +63,43 @@ t.test('nor one that it had gone on from to a wait that is still open', async (t
   const second = await sup.runs.retry(id);
   await second.signal('x', 'escalated');
   t.same(await second.result, ['ERR_WAIT_TIMEOUT', 'escalated']);
+});
+
+for (const isolation of PLACES) {
+  t.test(`${isolation}: a retry does not start a child that the body cancels again`, async (t) => {
+    const { file, lines } = scratch(t);
+    const sup = await host(t, sqliteAt(t), tasks);
+    const approval = [
+      ['waitFor', 'x'],
+      ['effect', 'paid'],
+    ];
+    const steps = [['beside', approval, ...Array(50).fill(['sleep', 0])], flaky, ['waitFor', 'x']];
+    const first = await sup.runs.start(script, { file, steps }, { isolation });
+    await first.outcome;
+    writeFileSync(`${file}.mended`, '');
+    const started = [];
+    sup.on('task.start', ({ execution }) => execution.depth > 0 && started.push(execution.name));
+    const second = await sup.runs.retry(first.id);
+    await second.signal('x', 'kept');
+    t.same(await second.result, ['cancelled', 'flaky', 'kept']);
+    t.same([started, lines()], [['effect'], ['flaky', 'flaky']]);
+  });
+}
+
+t.test('children that wait for the replay to end still start in the order of their calls', async (t) => {
+  const { file, lines } = scratch(t);
+  const sup = await host(t, sqliteAt(t), tasks);
+  const early = ['catch', ['effect', 'early', { unless: 'mended' }]];
+  const first = await sup.runs.start(script, {
+    file,
+    steps: [['all', early, ['then', ['sleep', 0], flaky]]],
+  });
+  await first.outcome;
+  writeFileSync(`${file}.mended`, '');
+  await (
+    await sup.runs.retry(first.id)
+  ).result;
+  t.same(lines(), ['early', 'flaky', 'early', 'flaky']);
 });
 
 t.test("collect's timeout begins again with a retry", async (t) => {

@@ -296,6 +296,7 @@ for (const isolation of PLACES) {
     const first = await host(t, at, tasks);
     await first.run(script, { steps: [] }, { isolation });
     const began = Date.now();
+    const twoVotes = ['all', ['waitFor', 'b'], ['waitFor', 'b']];
     const races = {
       inTime: [['race', ['sleep', '2s'], ['waitFor', 'b']]],
       child: [
@@ -311,7 +312,33 @@ for (const isolation of PLACES) {
           ],
         ],
       ],
-      votes: [['race', ['all', ['waitFor', 'b'], ['waitFor', 'b']], ['sleep', '2s']]],
+      votes: [['race', twoVotes, ['sleep', '2s']]],
+      childVotes: [
+        ['catch', ['collect', [twoVotes], '2s']],
+        ['waitFor', 'b'],
+      ],
+      deepVotes: [
+        [
+          'catch',
+          [
+            'collect',
+            [
+              [
+                'script',
+                [
+                  ['waitFor', 'b'],
+                  ['script', [['waitFor', 'b']]],
+                ],
+              ],
+            ],
+            '2s',
+          ],
+        ],
+      ],
+      childSleeps: [
+        ['race', ['script', [['all', ['sleep', '1500ms'], ['sleep', '2200ms']]]], ['sleep', '2s']],
+      ],
+      patient: [['all', ['script', [twoVotes]], ['sleep', '2s']]],
       chain: [['race', ['sleep', '2s'], ['then', ['sleep', '1500ms'], ['waitFor', 'b']]]],
       signals: [['race', ['waitFor', 'a'], ['waitFor', 'b']]],
       late: [
@@ -325,12 +352,13 @@ for (const isolation of PLACES) {
     }
     await first.stop();
     const idle = await host(t, at, {});
-    for (const runId of ['inTime', 'child', 'votes', 'chain', 'signals'])
+    const polls = ['votes', 'childVotes', 'deepVotes', 'patient'];
+    for (const runId of ['inTime', 'child', 'chain', 'signals', ...polls])
       await idle.runs.signal(runId, 'b', 'B');
     const [wasInTime, hadASecond] = [2000, 1000].map((ms) => Date.now() < began + ms);
     const left = Date.now();
-    await until(() => Date.now() > left + 2000);
-    await idle.runs.signal('votes', 'b', 'too late');
+    await until(() => Date.now() > left + 2200);
+    for (const runId of polls) await idle.runs.signal(runId, 'b', 'too late');
     for (const runId of ['late', 'signals']) await idle.runs.signal(runId, 'a', 'A');
     await idle.stop();
 
@@ -339,10 +367,14 @@ for (const isolation of PLACES) {
     // A machine that was too slow to signal in time has nothing to say of these.
     if (wasInTime) {
       t.same(await resultOf('inTime'), [[1, 'B']]);
+      t.same(await resultOf('childVotes'), ['ERR_TASK_CANCELLED', 'too late']);
       t.same(await resultOf('chain'), [[1, [undefined, 'B']]]);
     }
     if (hadASecond) t.same(await resultOf('child'), [[1, ['B', 'approved']]]);
     t.same(await resultOf('votes'), [[1, undefined]]);
+    t.same(await resultOf('deepVotes'), ['ERR_TASK_CANCELLED']);
+    t.same(await resultOf('childSleeps'), [[1, undefined]]);
+    t.same(await resultOf('patient'), [[[['B', 'too late']], undefined]], 'one that is not ended goes on');
     t.same(await resultOf('signals'), [[1, 'B']]);
     t.same(await resultOf('late'), ['none', 'A'], 'and the loser has not taken its signal');
   });

@@ -12,7 +12,7 @@ import type { Rest } from './idleness.js';
 import type { Kept, Standing } from './protocol.js';
 import type { End, Scope, Slot } from './scope.js';
 
-/** For the ids of children that have had no call in this attempt. */
+/** For the ids of children that have no call when they are made. */
 let lastAway = 0;
 
 /** One child, as its parent has asked for it. */
@@ -63,14 +63,15 @@ export class RecordedChild implements Control {
   /** `input` is a copy that is the child's to keep. Throws for a mistake in the options. */
   begin(input: unknown, parentId: string): this {
     const { scope, slot } = this;
-    if (slot.away) {
-      this.id = `${parentId}.w${++lastAway}`;
-      this.#wait(slot.away);
-    } else if (slot.position === undefined) this.#submit(input);
-    else {
+    if (slot.position !== undefined) {
       this.id = `${parentId}.r${slot.position + 1}`;
       scope.replay(slot, (kept) => this.#settle({ ...this.order.outcomeOf(this.id, kept), replayed: true }));
-    }
+    } else if (slot.away || scope.isBehind) {
+      this.id = `${parentId}.w${++lastAway}`;
+      if (slot.away) this.#wait(slot.away);
+      // The body may be on its way to where it cancelled this child.
+      else scope.afterReplay(() => scope.end ?? (this.#keepsCancel() || this.#callLate()));
+    } else this.#submit(input);
     this.#forget = scope.whenOver((end) => this.#orphan(end));
     return this;
   }
@@ -160,13 +161,13 @@ export class RecordedChild implements Control {
     const { scope } = this;
     const done = scope.idleness.work();
     scope.wakings.add(cameAt, 'child', (heard) => {
-      if (!scope.end && !this.#keepsCancel()) this.#callAgain(scope.wakings.running(cameAt));
+      if (!scope.end && !this.#keepsCancel()) this.#callLate(scope.wakings.running(cameAt));
       heard();
       done();
     });
   }
 
-  #callAgain(over: () => void): void {
+  #callLate(over: () => void = ignore): void {
     try {
       this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(this.order.input), over));
     } catch (error) {

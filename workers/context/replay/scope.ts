@@ -37,6 +37,7 @@ export class Scope {
   readonly #away: Map<string, Standing>;
   readonly #counts = new Map<string, number>();
   readonly #onEnd = new Set<(end: End) => void>();
+  readonly #afterReplay: (() => void)[] = [];
   #patienceMs: number;
 
   constructor(ask: Ask, { ended, away }: Past, patienceMs: number, leave: (wake: Wake) => void) {
@@ -54,6 +55,11 @@ export class Scope {
   get step(): Step | undefined {
     const store = steps.getStore();
     return store?.scope === this ? store.step : undefined;
+  }
+
+  /** Whether the body has yet to come to where it had been, or to start the children that it has made on the way. */
+  get isBehind(): boolean {
+    return this.turns.replaying || this.#afterReplay.length > 0;
   }
 
   /** The slot of the next child of this kind and name that has such an `input`. */
@@ -75,6 +81,12 @@ export class Scope {
   inTurn(deliver: () => void): void {
     const done = this.idleness.work();
     this.turns.add(undefined, () => (deliver(), done()));
+  }
+
+  /** Calls back once the body has acted on all the recorded outcomes that it can come to. */
+  afterReplay(callback: () => void): void {
+    if (this.#afterReplay.push(callback) > 1) return;
+    this.inTurn(() => this.#afterReplay.splice(0).forEach((each) => each()));
   }
 
   /** Gives a recorded outcome in its turn. It is read only then, so that large ones do not pile up. */
