@@ -58,6 +58,7 @@ export type {
   Past,
   RunBrief,
   Standing,
+  Arrival,
   Wake,
 } from '../workers/context/replay/protocol.js';
 export type { CallRecord, RecordedCall, Saved, SavedStates } from './runtime/call/record.js';

@@ -5,6 +5,8 @@ export class Child {
   /** By the last part of their paths, in the order in which they were first mentioned. */
   children: Map<string, Child> | undefined = undefined;
   outcome: Entry | undefined = undefined;
+  /** Whether its outcome is a cancel from before a retry, which the body may or may not make again. */
+  provisional = false;
   /** Whether it has `rerun: false`, and may have run. */
   began = false;
   attempt = 1;
@@ -56,7 +58,11 @@ export class History {
     const line = this.#lineTo(entry.path);
     const child = line.at(-1)!;
     this.lastSeq = entry.seq;
-    for (const each of line) each.wake = undefined;
+    for (const each of line) {
+      if (each.provisional) each.outcome = undefined;
+      each.provisional = false;
+      each.wake = undefined;
+    }
     if (!NO_OUTCOME.includes(kind)) this.#end(child, entry);
     else if (kind === 'note') for (const each of line) (each.notes ??= []).push(entry.value!);
     else if (kind === 'began') child.began = true;
@@ -101,14 +107,17 @@ function partsOf(path: string): string[] {
 /** Has the children of `parent` run again, at any depth, unless they have succeeded. */
 function forgetBelow(parent: Child, byHand: boolean): void {
   const passed = passedWaits(parent);
-  for (const child of parent.children?.values() ?? []) if (!passed.has(child)) forget(child, byHand);
+  const unprovoked = unprovokedCancels(parent, passed);
+  for (const child of parent.children?.values() ?? [])
+    if (!passed.has(child)) forget(child, byHand, unprovoked.has(child));
 }
 
 /** One with `rerun: false` that has begun runs again only `byHand`. */
-function forget(child: Child, byHand: boolean): void {
+function forget(child: Child, byHand: boolean, provisional = false): void {
   const { outcome } = child;
   if (outcome?.kind === 'ok' || (child.began && !byHand)) return;
-  if (outcome) child.outcome = child.dueAt = undefined;
+  if (outcome && !provisional) child.outcome = child.dueAt = undefined;
+  child.provisional = provisional;
   child.began = false;
   child.attempt = 1;
   child.since = child.wake = undefined;
@@ -116,17 +125,37 @@ function forget(child: Child, byHand: boolean): void {
 }
 
 /**
+ * The tasks that were cancelled other than upon a failure, as the loser of a race is. To start one again while the body is
+ * on its way to cancelling it would let it take signals and have effects.
+ */
+function unprovokedCancels(parent: Child, passed: ReadonlySet<Child>): Set<Child> {
+  const unprovoked = new Set<Child>();
+  let followsFailure = false;
+  for (const [part, child] of endedOf(parent)) {
+    const { kind } = child.outcome!;
+    if (kind !== 'cancelled') followsFailure = kind !== 'ok' && !passed.has(child);
+    else if (!followsFailure && part.startsWith('task:')) unprovoked.add(child);
+  }
+  return unprovoked;
+}
+
+/** In the order of their outcomes. */
+function endedOf({ children }: Child): [part: string, child: Child][] {
+  const ended = [...(children ?? [])].filter(([, { outcome }]) => outcome);
+  return ended.sort(([, a], [, b]) => a.outcome!.seq - b.outcome!.seq);
+}
+
+/**
  * The waits for signals that have timed out, and that the body has gone on from: to another wait of that name, or to a child
  * that has failed. To open one again would be to sit through it again, or to take a signal that was for a later one.
  */
-function passedWaits({ children }: Child): Set<Child> {
-  const all = [...(children ?? [])];
+function passedWaits(parent: Child): Set<Child> {
+  const all = [...(parent.children ?? [])];
   const likenessOf = (part: string): string => part.slice(0, part.lastIndexOf(':'));
-  const ended = all.filter(([, { outcome }]) => outcome);
   const passed = new Set<Child>();
   const laterNames = new Set(all.flatMap(([part, { outcome }]) => (outcome ? [] : likenessOf(part))));
   let hasLaterFailure = false;
-  for (const [part, child] of ended.sort(([, a], [, b]) => b.outcome!.seq - a.outcome!.seq)) {
+  for (const [part, child] of endedOf(parent).reverse()) {
     const { kind } = child.outcome!;
     const likeness = likenessOf(part);
     if (!part.startsWith('signal:')) hasLaterFailure ||= kind !== 'ok' && kind !== 'cancelled';

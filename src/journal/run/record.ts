@@ -216,11 +216,13 @@ export class JournalRecord implements CallRecord {
 
   async #read(path: string): Promise<Kept> {
     const { ledger } = this.run;
-    const entry = ledger.history.find(path)!.outcome!;
+    const { outcome, provisional } = ledger.history.find(path)!;
+    const entry = outcome!;
     return {
       status: entry.kind as Status,
       value: fromBytes(await ledger.valueOf(entry), `entry ${entry.seq} of a run`),
       attempts: entry.detail ?? 1,
+      provisional,
     };
   }
 

@@ -1,11 +1,11 @@
 /**
- * When one call in a run may learn of the times and signals that it waits for. A child that is woken late finds all of
- * them there at once, and must not run ahead of an earlier wait of its ancestors, which may end it.
+ * How late one call in a run is. A child that is woken late finds several of its times and signals there at once, and
+ * should not run ahead of an earlier wait of its ancestors, which may end it.
  */
 export class Timeline {
   /** The dates of the waits that its attempt has been told are over, and has yet to end, by their paths. */
   readonly #overdue = new Map<string, number>();
-  /** It is behind by the time between these two dates. */
+  /** It has missed what came between these two dates. */
   readonly #wokenFor: number;
   readonly #wokenAt: number;
 
@@ -19,11 +19,12 @@ export class Timeline {
     this.#wokenAt = inherits ? parent.#wokenAt : Date.now();
   }
 
-  /** How much longer it must be kept from a wake that came at that date. */
-  holdMs(cameAt: number): number {
-    const wasMissed = cameAt > this.#wokenFor && cameAt <= this.#wokenAt;
-    if (!wasMissed || !this.#hasEarlierAbove(cameAt)) return 0;
-    return Math.max(0, this.#wokenAt + (cameAt - this.#wokenFor) - Date.now());
+  /** Whether a wake that came at that date is one that it has missed, and an ancestor has a wait to end first. */
+  isAhead(cameAt: number): boolean {
+    if (cameAt <= this.#wokenFor || cameAt > this.#wokenAt) return false;
+    for (let above = this.parent; above; above = above.parent)
+      for (const date of above.#overdue.values()) if (date < cameAt) return true;
+    return false;
   }
 
   /** The wait at `path` came at that date, and is still to be ended. Without a date, that is no longer so. */
@@ -34,11 +35,5 @@ export class Timeline {
 
   attemptEnded(): void {
     this.#overdue.clear();
-  }
-
-  #hasEarlierAbove(cameAt: number): boolean {
-    for (let above = this.parent; above; above = above.parent)
-      for (const date of above.#overdue.values()) if (date < cameAt) return true;
-    return false;
   }
 }

@@ -1,7 +1,14 @@
 import { startTimer } from '../../../supervisor/base/clock.js';
 import { LONGEST_TIMER } from '../../../supervisor/base/duration.js';
 import type { Timer } from '../../../supervisor/base/timers.js';
-import { noSignal, type JournalRequest, type Kept, type Standing, type Wake } from '../../extension.js';
+import {
+  noSignal,
+  type Arrival,
+  type JournalRequest,
+  type Kept,
+  type Standing,
+  type Wake,
+} from '../../extension.js';
 import type { SignalRow } from '../store/contents.js';
 import { fromBytes, type Values } from '../store/values.js';
 import type { Ledger } from './ledger.js';
@@ -14,7 +21,7 @@ interface Sleeper {
   readonly timeline: Timeline;
   readonly wake: Wake;
   readonly patient: boolean;
-  readonly answer: (cameAt: number | undefined) => void;
+  readonly answer: (arrival: Arrival | undefined) => void;
   timer: Timer | undefined;
 }
 
@@ -69,21 +76,22 @@ export class Waits {
     return at <= Date.now() ? at : undefined;
   }
 
-  /** How `wake` stands, as far as the call with that timeline may know. */
-  standing(timeline: Timeline, wake: Wake): Standing {
+  /** How `wake` stands, for the call with that timeline. One that would take it ahead has not come, unless by the date `reached`. */
+  standing(timeline: Timeline, wake: Wake, reached = -Infinity): Standing {
     const cameAt = this.cameAt(wake);
-    return cameAt === undefined || timeline.holdMs(cameAt) > 0 ? { wake } : { wake, cameAt };
+    const hasCome = cameAt !== undefined && (cameAt <= reached || !timeline.isAhead(cameAt));
+    return hasCome ? { wake, cameAt } : { wake };
   }
 
-  /** Gives `cameAt`, once it may know of one. One that is `patient` gets nothing if the host would rather that it left. */
-  until(timeline: Timeline, wake: Wake, patient: boolean): Promise<number | undefined> {
+  /** Resolves when `wake` has come. One that is `patient` gets nothing if the host would rather that it left. */
+  until(timeline: Timeline, wake: Wake, patient: boolean): Promise<Arrival | undefined> {
     return new Promise((resolve) => {
       if (!this.#sleepers.has(timeline)) this.#sleepers.set(timeline, new Set());
       const sleepers = this.#sleepers.get(timeline)!;
-      const answer = (cameAt: number | undefined): void => (
+      const answer = (arrival: Arrival | undefined): void => (
         sleeper.timer?.close(),
         sleepers.delete(sleeper),
-        resolve(cameAt)
+        resolve(arrival)
       );
       const sleeper: Sleeper = { timeline, wake, patient, answer, timer: undefined };
       sleepers.add(sleeper);
@@ -113,7 +121,7 @@ export class Waits {
     const isDue = Date.now() >= dueAt;
     // One that another host has stored in time may not have been heard of.
     if (isDue && name) await this.refresh();
-    const { cameAt } = this.standing(timeline, wake);
+    const { cameAt } = this.standing(timeline, wake, endAs);
     timeline.mark(path, cameAt);
     if (cameAt === undefined) {
       if (begun === undefined) await ledger.write(path, 'waiting', dueAt === Infinity ? null : dueAt);
@@ -161,15 +169,12 @@ export class Waits {
 
   #judge(sleeper: Sleeper): void {
     const { timeline, wake, patient } = sleeper;
+    const leftMs = wake.at - Date.now();
     const cameAt = this.cameAt(wake);
-    const leftMs = cameAt === undefined ? wake.at - Date.now() : timeline.holdMs(cameAt);
-    const hasCome = cameAt !== undefined;
-    if (hasCome && leftMs === 0) return sleeper.answer(cameAt);
-    // One that is held had better leave, so that its ancestor's wait can end at once.
-    if (patient && (hasCome || this.#hurried)) return sleeper.answer(undefined);
-    if (leftMs === Infinity || (sleeper.timer && !hasCome)) return;
-    sleeper.timer?.close();
-    sleeper.timer = startTimer(Math.min(leftMs, LONGEST_TIMER), () => {
+    if (cameAt !== undefined) return sleeper.answer({ cameAt, isAhead: timeline.isAhead(cameAt) });
+    if (patient && this.#hurried) return sleeper.answer(undefined);
+    if (leftMs === Infinity) return;
+    sleeper.timer ??= startTimer(Math.min(leftMs, LONGEST_TIMER), () => {
       sleeper.timer = undefined;
       this.#judge(sleeper);
     });

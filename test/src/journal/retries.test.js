@@ -86,20 +86,50 @@ for (const isolation of PLACES) {
   });
 }
 
-t.test('children that wait for the replay to end still start in the order of their calls', async (t) => {
-  const { file, lines } = scratch(t);
-  const sup = await host(t, sqliteAt(t), tasks);
-  const early = ['catch', ['effect', 'early', { unless: 'mended' }]];
-  const first = await sup.runs.start(script, {
-    file,
-    steps: [['all', early, ['then', ['sleep', 0], flaky]]],
+t.test('but it does start one that the body no longer cancels', async (t) => {
+  const child = defineTask({ name: 'child', run: (_, ctx) => ctx.waitFor('x') });
+  let signal = AbortSignal.abort();
+  const body = defineTask({ name: 'body', run: (_, ctx) => ctx.run(child, undefined, { signal }) });
+  const at = sqliteAt(t);
+  const first = await host(t, at, { body });
+  const { id, result } = await first.runs.start(body);
+  t.match(await failure(result), { code: 'ERR_TASK_CANCELLED' });
+  signal = undefined;
+  await first.runs.retry(id);
+  await becomes(first, id, 'waiting');
+  await first.stop();
+  const second = await (await host(t, at, { body })).runs.get(id);
+  await second.signal('x', 'this time');
+  t.equal(await second.result, 'this time');
+});
+
+t.test('a child that starts again gets its messages as they were sent', async (t) => {
+  const child = defineTask({
+    name: 'child',
+    async run(_, ctx) {
+      const message = await ctx.receive();
+      message.n++;
+      await ctx.waitFor('x');
+      return message;
+    },
   });
-  await first.outcome;
-  writeFileSync(`${file}.mended`, '');
-  await (
-    await sup.runs.retry(first.id)
-  ).result;
-  t.same(lines(), ['early', 'flaky', 'early', 'flaky']);
+  const body = defineTask({
+    name: 'body',
+    async run(_, ctx) {
+      const [handle, message] = [ctx.spawn(child), { n: 1 }];
+      handle.send(message);
+      message.n = 100;
+      // The parent stays while the child leaves and comes back.
+      await ctx.step('hold', () => handle.outcome.then(() => {}));
+      return handle.result;
+    },
+  });
+  const sup = await host(t, sqliteAt(t), { body });
+  const left = next(sup, 'task.end', ({ outcome }) => outcome.error?.code === 'ERR_RUN_WAITING');
+  const run = await sup.runs.start(body);
+  await left;
+  await run.signal('x');
+  t.same(await run.result, { n: 2 });
 });
 
 t.test("collect's timeout begins again with a retry", async (t) => {

@@ -340,6 +340,19 @@ for (const isolation of PLACES) {
       ],
       patient: [['all', ['script', [twoVotes]], ['sleep', '2s']]],
       chain: [['race', ['sleep', '2s'], ['then', ['sleep', '1500ms'], ['waitFor', 'b']]]],
+      stayer: [
+        [
+          'all',
+          [
+            'script',
+            [
+              ['waitFor', 'b'],
+              ['beside', [['gate', 'never']], ['waitFor', 'b']],
+            ],
+          ],
+          ['sleep', '2s'],
+        ],
+      ],
       signals: [['race', ['waitFor', 'a'], ['waitFor', 'b']]],
       late: [
         ['within', '2s', 'a'],
@@ -352,7 +365,7 @@ for (const isolation of PLACES) {
     }
     await first.stop();
     const idle = await host(t, at, {});
-    const polls = ['votes', 'childVotes', 'deepVotes', 'patient'];
+    const polls = ['votes', 'childVotes', 'deepVotes', 'patient', 'stayer'];
     for (const runId of ['inTime', 'child', 'chain', 'signals', ...polls])
       await idle.runs.signal(runId, 'b', 'B');
     const [wasInTime, hadASecond] = [2000, 1000].map((ms) => Date.now() < began + ms);
@@ -375,6 +388,7 @@ for (const isolation of PLACES) {
     t.same(await resultOf('deepVotes'), ['ERR_TASK_CANCELLED']);
     t.same(await resultOf('childSleeps'), [[1, undefined]]);
     t.same(await resultOf('patient'), [[[['B', 'too late']], undefined]], 'one that is not ended goes on');
+    t.same(await resultOf('stayer'), [[['B', 'cancelled'], undefined]], 'as does one that cannot leave');
     t.same(await resultOf('signals'), [[1, 'B']]);
     t.same(await resultOf('late'), ['none', 'A'], 'and the loser has not taken its signal');
   });

@@ -6,13 +6,13 @@ import type { Outcome, Status, TaskEvent } from '../../task/execution.js';
 import type { CallPolicy } from '../../task/policy.js';
 import { follow, unfollow } from '../../util/signals.js';
 import type { Source } from '../../values/streams.js';
-import { unpackCopy, type Packed } from '../../values/values.js';
+import { packToStore, unpack, unpackCopy, type Packed } from '../../values/values.js';
 import { MOST_UNREAD_MESSAGES, type Control, type Observer } from '../dispatch.js';
 import type { Rest } from './idleness.js';
 import type { Kept, Standing } from './protocol.js';
 import type { End, Scope, Slot } from './scope.js';
 
-/** For the ids of children that have no call when they are made. */
+/** For the ids of children that have had no call in this attempt. */
 let lastAway = 0;
 
 /** One child, as its parent has asked for it. */
@@ -63,15 +63,14 @@ export class RecordedChild implements Control {
   /** `input` is a copy that is the child's to keep. Throws for a mistake in the options. */
   begin(input: unknown, parentId: string): this {
     const { scope, slot } = this;
-    if (slot.position !== undefined) {
-      this.id = `${parentId}.r${slot.position + 1}`;
-      scope.replay(slot, (kept) => this.#settle({ ...this.order.outcomeOf(this.id, kept), replayed: true }));
-    } else if (slot.away || scope.isBehind) {
+    if (slot.away) {
       this.id = `${parentId}.w${++lastAway}`;
-      if (slot.away) this.#wait(slot.away);
-      // The body may be on its way to where it cancelled this child.
-      else scope.afterReplay(() => scope.end ?? (this.#keepsCancel() || this.#callLate()));
-    } else this.#submit(input);
+      this.#wait(slot.away);
+    } else if (slot.position === undefined) this.#submit(input);
+    else {
+      this.id = `${parentId}.r${slot.position + 1}`;
+      scope.replay(slot, (kept) => this.#replayed(kept));
+    }
     this.#forget = scope.whenOver((end) => this.#orphan(end));
     return this;
   }
@@ -103,8 +102,19 @@ export class RecordedChild implements Control {
     if (this.#settled) return;
     if (this.#messages.length === MOST_UNREAD_MESSAGES)
       throw tooManyMessages(this.order.name, MOST_UNREAD_MESSAGES);
-    this.#call?.send(message);
-    this.#messages.push(message);
+    const copy = this.#copyOf(message);
+    this.#call?.send(this.#copyOf(copy));
+    this.#messages.push(copy);
+  }
+
+  #copyOf(message: unknown): unknown {
+    return unpack(packToStore(this.order.name, 'message', message));
+  }
+
+  #replayed(kept: Kept): void {
+    const { order } = this;
+    if (kept.provisional && !this.#cancel && !order.options.signal?.aborted) this.#callAgain(ignore);
+    else this.#settle({ ...order.outcomeOf(this.id, kept), replayed: true });
   }
 
   /** `over` is called once the end of this call has been dealt with. */
@@ -137,7 +147,7 @@ export class RecordedChild implements Control {
       done();
       throw error;
     }
-    for (const message of this.#messages) this.#call?.send(message);
+    for (const message of this.#messages) this.#call?.send(this.#copyOf(message));
   }
 
   #ended(outcome: Outcome): void {
@@ -161,13 +171,13 @@ export class RecordedChild implements Control {
     const { scope } = this;
     const done = scope.idleness.work();
     scope.wakings.add(cameAt, 'child', (heard) => {
-      if (!scope.end && !this.#keepsCancel()) this.#callLate(scope.wakings.running(cameAt));
+      if (!scope.end && !this.#keepsCancel()) this.#callAgain(scope.wakings.running(cameAt));
       heard();
       done();
     });
   }
 
-  #callLate(over: () => void = ignore): void {
+  #callAgain(over: () => void): void {
     try {
       this.#caller.runInAsyncScope(() => this.#submit(unpackCopy(this.order.input), over));
     } catch (error) {

@@ -24,6 +24,8 @@ export interface Rest {
   readonly within: Step | undefined;
   /** Whether the body has awaited it. One that it has only started says nothing of what the body is doing. */
   readonly heeded: boolean;
+  /** Set if its wake has come, but an ancestor should end a wait first. */
+  readonly held?: boolean;
 }
 
 /** Tells when an attempt only waits: nothing is at work for it, and each of its steps has a wait inside it. */
@@ -34,7 +36,8 @@ export class Idleness {
   #changes = 0;
   #looking = false;
 
-  constructor(private readonly onIdle: (wake: Wake) => void) {}
+  /** @param onIdle Also gets the date at which the attempt would go on if it stayed. */
+  constructor(private readonly onIdle: (wake: Wake, nextAt: number) => void) {}
 
   /** Something is at work for the attempt, until the returned function is called. */
   work(): () => void {
@@ -71,9 +74,11 @@ export class Idleness {
     for (const rest of awaited) for (let step = rest.within; step; step = step.within) busy.delete(step);
     if (awaited.length === 0 || busy.size > 0) return;
     // One that is not awaited is no reason to leave, but it is one to come back.
-    this.onIdle({
-      at: rests.reduce((soonest, { wake }) => Math.min(soonest, wake.at), Infinity),
-      signals: [...new Set(rests.flatMap(({ wake }) => wake.signals))],
-    });
+    const signals = [...new Set(rests.flatMap(({ wake }) => wake.signals))];
+    this.onIdle({ at: soonestOf(rests), signals }, soonestOf(rests.filter(({ held }) => !held)));
   }
+}
+
+function soonestOf(rests: readonly Rest[]): number {
+  return rests.reduce((soonest, { wake }) => Math.min(soonest, wake.at), Infinity);
 }

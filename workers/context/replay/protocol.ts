@@ -8,12 +8,21 @@ export interface Kept {
   readonly status: Status;
   readonly value: unknown;
   readonly attempts: number;
+  /** Of a cancel from before a retry. It stands only if the body has cancelled that child again by its turn. */
+  readonly provisional?: boolean;
 }
 
 /** What a wait that has not ended waits for, and the date at which that came, if it has. */
 export interface Standing {
   readonly wake: Wake;
   readonly cameAt?: number | undefined;
+}
+
+/** A wake that has come. */
+export interface Arrival {
+  readonly cameAt: number;
+  /** Whether an ancestor has yet to end a wait that came before it. */
+  readonly isAhead: boolean;
 }
 
 /** What the journal has of an attempt's children, by their paths. */
@@ -45,7 +54,7 @@ export type JournalRequest = { readonly type: 'journal'; readonly value?: unknow
       readonly ms: number;
       readonly endAs: number | undefined;
     }
-  /** Gives the date at which `wake` came, once it has. One that is `patient` gets nothing when the host wants it to leave. */
+  /** Gives the `Arrival` of `wake`. One that is `patient` gets nothing when the host wants it to leave. */
   | { readonly op: 'until'; readonly wake: Wake; readonly patient: boolean }
 );
 

@@ -1,13 +1,21 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { startTimer } from '../../../supervisor/base/clock.js';
 import { ignore } from '../../../supervisor/base/deferred.js';
 import { toError } from '../../../supervisor/base/errors.js';
+import type { Timer } from '../../../supervisor/base/timers.js';
 import type { Status } from '../../task/execution.js';
 import { packToStore } from '../../values/values.js';
 import { aboutPath, likenessOf, type ChildKind } from './identity.js';
 import { Idleness, type Rest, type Step } from './idleness.js';
-import type { Ask, JournalRequest, Kept, Past, Standing, Wake } from './protocol.js';
+import type { Arrival, Ask, JournalRequest, Kept, Past, Standing, Wake } from './protocol.js';
 import { Turns } from './turns.js';
 import { Wakings } from './wakings.js';
+
+/**
+ * An attempt whose wake is ahead of an ancestor's has this long to become idle and leave. It is not held for longer, as its
+ * work may depend on that wake, and the ancestor waits for the work.
+ */
+const HOLD_MS = 1000;
 
 /** A child that runs in-process inherits this too, so it says whose step it is. */
 const steps = new AsyncLocalStorage<{ readonly scope: Scope; readonly step: Step }>();
@@ -37,7 +45,6 @@ export class Scope {
   readonly #away: Map<string, Standing>;
   readonly #counts = new Map<string, number>();
   readonly #onEnd = new Set<(end: End) => void>();
-  readonly #afterReplay: (() => void)[] = [];
   #patienceMs: number;
 
   constructor(ask: Ask, { ended, away }: Past, patienceMs: number, leave: (wake: Wake) => void) {
@@ -46,8 +53,8 @@ export class Scope {
     this.#away = new Map(away);
     this.turns = new Turns(ended.length);
     this.#patienceMs = patienceMs;
-    this.idleness = new Idleness((wake) => {
-      if (!this.end && wake.at - Date.now() > this.#patienceMs) leave(wake);
+    this.idleness = new Idleness((wake, nextAt) => {
+      if (!this.end && nextAt - Date.now() > this.#patienceMs) leave(wake);
     });
   }
 
@@ -55,11 +62,6 @@ export class Scope {
   get step(): Step | undefined {
     const store = steps.getStore();
     return store?.scope === this ? store.step : undefined;
-  }
-
-  /** Whether the body has yet to come to where it had been, or to start the children that it has made on the way. */
-  get isBehind(): boolean {
-    return this.turns.replaying || this.#afterReplay.length > 0;
   }
 
   /** The slot of the next child of this kind and name that has such an `input`. */
@@ -81,12 +83,6 @@ export class Scope {
   inTurn(deliver: () => void): void {
     const done = this.idleness.work();
     this.turns.add(undefined, () => (deliver(), done()));
-  }
-
-  /** Calls back once the body has acted on all the recorded outcomes that it can come to. */
-  afterReplay(callback: () => void): void {
-    if (this.#afterReplay.push(callback) > 1) return;
-    this.inTurn(() => this.#afterReplay.splice(0).forEach((each) => each()));
   }
 
   /** Gives a recorded outcome in its turn. It is read only then, so that large ones do not pile up. */
@@ -115,13 +111,22 @@ export class Scope {
   /** Calls back when the wake of `rest` has come, unless the returned function is called first. */
   rest(rest: Rest, callback: (cameAt: number) => void): () => void {
     let getUp: (() => void) | undefined = this.idleness.rest(rest);
+    let hold: Timer | undefined;
     const callOff = (): void => {
+      hold?.close();
       getUp?.();
       getUp = undefined;
     };
-    const answered = (cameAt: number | undefined): void => {
+    const arrived = ({ cameAt, isAhead }: Arrival): void => {
+      const wake = (): void => (callOff(), callback(cameAt));
+      if (!isAhead) return wake();
+      hold = startTimer(HOLD_MS, wake);
+      Object.assign(rest, { held: true });
+      this.idleness.review();
+    };
+    const answered = (arrival: Arrival | undefined): void => {
       if (!getUp) return;
-      if (cameAt !== undefined) return (callOff(), callback(cameAt));
+      if (arrival) return arrived(arrival);
       this.#patienceMs = -Infinity;
       this.idleness.review();
       ask();

@@ -21,13 +21,8 @@ export class Turns {
   readonly #pauses: Promise<void>[] = [];
 
   /** @param recorded How many outcomes were stored before this attempt. */
-  constructor(private readonly recorded: number) {
+  constructor(recorded: number) {
     this.#fresh = recorded;
-  }
-
-  /** Whether some recorded outcome has yet to have its turn. */
-  get replaying(): boolean {
-    return this.#next < this.recorded;
   }
 
   /** `position` is that of a recorded outcome. Without one it comes after them all. `deliver` must not fail. */
