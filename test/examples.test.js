@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { freePort } from '../examples/cluster/free-port.js';
 import { node, program, ROOT, startNode, tempDir } from './support/index.js';
 import { heard, wasAsked } from './support/stacks.js';
 
@@ -86,3 +89,16 @@ for (const name of readdirSync(join(ROOT, 'examples')).filter(
     },
   );
 }
+
+t.test('a free port is given out once, and none that is in use', async (t) => {
+  const only = (port) => ({ from: port, to: port + 1 });
+  const port = await freePort();
+  await t.rejects(freePort(only(port)), /No port from/);
+  const script = `import('./examples/cluster/free-port.js').then((m) => m.freePort(${JSON.stringify(only(port))}))`;
+  t.match(await node(['-e', script]), { code: 1, stderr: /No port from/ }, 'not to another process either');
+
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  t.teardown(() => server.close());
+  await t.rejects(freePort(only(server.address().port)), /No port from/);
+});

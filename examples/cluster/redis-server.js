@@ -1,16 +1,7 @@
 // A throwaway redis-server on a free loopback port. The example, the benchmark and the tests all use it.
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
+import { freePort } from './free-port.js';
 
 /** Rejects with the code `ENOENT` if redis-server is not installed. It stores nothing unless `args` say so. */
 export async function startRedis({ port, args = [] } = {}) {

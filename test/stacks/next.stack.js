@@ -1,8 +1,7 @@
-import { once } from 'node:events';
 import { cpSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { freePort } from '../../examples/cluster/free-port.js';
 import { until } from '../support/index.js';
 import { application, EXPECTED, folder, PNPM, RESUMED, startServer, TARBALL } from './support.js';
 
@@ -16,18 +15,10 @@ const OFFLINE = {
 const install = (t, packages) =>
   application(t, ['shared', 'bundled', 'next'], { packages: [...packages, ...OTHERS], sqlite: true });
 
-/** A standalone server takes 0 for "no port given". */
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return String(port);
-}
-
 /** Starts a server, does `work` with a function that fetches text from it, and stops it. */
 async function serving(t, app, args, work) {
-  const PORT = await freePort();
+  // A standalone server takes 0 for "no port given".
+  const PORT = String(await freePort());
   const { url, child, closed, printed, output } = await startServer(t, app, args, {
     PORT,
     HOSTNAME: '127.0.0.1',

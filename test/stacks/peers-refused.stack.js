@@ -1,6 +1,6 @@
 import { isBuiltin } from 'node:module';
 import t from 'tap';
-import { freePort } from '../../examples/cluster/redis-server.js';
+import { freePort } from '../../examples/cluster/free-port.js';
 import { IN_EACH_PLACE, testCluster, testModels, testTypes, withPeers } from './peers-support.js';
 import { RESUMED } from './support.js';
 

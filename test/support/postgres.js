@@ -2,9 +2,9 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
+import { freePort } from '../../examples/cluster/free-port.js';
 
 /** Debian keeps the server's programs off the PATH. */
 const DEBIAN = '/usr/lib/postgresql';
@@ -20,14 +20,6 @@ export function findPostgres() {
   ];
   const server = folders.map((folder) => join(folder, 'postgres')).find((path) => existsSync(path));
   return server && dirname(realpathSync(server));
-}
-
-async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-  return port;
 }
 
 /** `halt` stops it as a power cut would, and `boot` starts it again on the same port. `remove` is for the end. */

@@ -1,9 +1,8 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { partialResult } from 'overtree/agents';
 import { redisPool, serveQueue } from 'overtree/cluster';
 import t from 'tap';
+import { freePort } from '../../../examples/cluster/free-port.js';
 import { agent, leaf } from '../../fixtures/agents/agents.js';
 import { call, modelServer, replies } from '../../fixtures/agents/server.js';
 import { failure, program, start, until } from '../../support/index.js';
@@ -11,10 +10,7 @@ import { failure, program, start, until } from '../../support/index.js';
 const { path, skip } = program('redis-server', 'valkey-server');
 
 async function startRedis(t) {
-  const probe = createServer();
-  await once(probe.listen(0, '127.0.0.1'), 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
+  const port = await freePort();
   const redis = spawn(path, ['--bind', '127.0.0.1', '--port', String(port), '--save', '']);
   t.teardown(() => void redis.kill('SIGKILL'));
   let output = '';

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
-import { freePort } from '../../../examples/cluster/redis-server.js';
+import { freePort } from '../../../examples/cluster/free-port.js';
 import {
   caller,
   CLI,

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import t from 'tap';
-import { freePort } from '../../../examples/cluster/redis-server.js';
+import { freePort } from '../../../examples/cluster/free-port.js';
 import { relay, replicated, sentinel } from '../../fixtures/cluster/servers.js';
 import {
   caller,

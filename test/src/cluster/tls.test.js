@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Redis } from 'ioredis';
 import t from 'tap';
 import { parseAddressed } from '#dist/src/cluster/redis/options.js';
-import { freePort } from '../../../examples/cluster/redis-server.js';
+import { freePort } from '../../../examples/cluster/free-port.js';
 import { redisWithTls, relay, sentinel } from '../../fixtures/cluster/servers.js';
 import { caller, localNode, nodeProcess, skip as noRedis } from '../../fixtures/cluster/support.js';
 import { echo } from '../../fixtures/cluster/tasks.js';
