@@ -28,3 +28,13 @@ export function openFiles() {
     }
   });
 }
+
+/** What is open now beyond `before`. Many descriptors have the same name, such as /dev/null, so each is matched once. */
+export function openedSince(before) {
+  const unmatched = [...before];
+  return openFiles().filter((file) => {
+    const index = unmatched.indexOf(file);
+    if (index >= 0) unmatched.splice(index, 1);
+    return index < 0;
+  });
+}

@@ -7,7 +7,7 @@ import { Calls } from './calls.js';
 import { START_TIMEOUT } from './faults/hung-setup.js';
 import { mostUnreadMb } from './faults/output.js';
 import { PROGRAM_CHILD, programsOf } from './faults/programs.js';
-import { holdings, openFiles } from './holdings.js';
+import { holdings, openedSince, openFiles } from './holdings.js';
 import { Judge } from './judge.js';
 import { openLedger, tally } from './ledger.js';
 import { planner, seeded } from './plan.js';
@@ -101,7 +101,7 @@ const { pools, reasons } = sup.health();
 const restarts = (list) => list.reduce((sum, each) => sum + each.restarts, 0);
 const [replaced, restarted] = [restarts(pools), restarts(sup.whichChildren())];
 const after = await holdingsAfterStop(sup);
-const opened = openFiles().filter((file) => !openBefore.includes(file));
+const opened = openedSince(openBefore);
 // These are read before the ledger is, which takes both time and memory.
 const [pauseMs, rssMb] = [pauses.longest(), peakRssMb()];
 const signed = tally(ledger, judge.ids);

@@ -53,11 +53,20 @@ function printCounts(title, counts) {
 
 const beyond = (value, bound) => Math.max(0, Math.ceil(value - bound));
 
+/**
+ * How many of the descriptors left open are Node's own leaks: that of a module which a thread was reading when it was
+ * terminated and, on Node 20, the event poll of a thread that ran out of descriptors as it started.
+ */
+function leakedByNode(opened, shortages = 0) {
+  const modules = opened.filter((file) => /\.[cm]?js$/.test(file));
+  const polls = opened.filter((file) => file === 'anon_inode:[eventpoll]');
+  return modules.length + Math.min(polls.length, shortages);
+}
+
 /** Prints the host's findings, and says whether the run has passed. */
 export function report({ calls, injections, verdicts, host }) {
-  // Node itself leaks the descriptor of a module that a thread is reading when it is terminated.
-  const modules = host.opened.filter((file) => file.endsWith('.js')).length;
-  const after = { ...host.after, descriptors: host.after.descriptors - modules };
+  const leaked = leakedByNode(host.opened, injections['descriptor shortages']);
+  const after = { ...host.after, descriptors: host.after.descriptors - leaked };
   const { before, heapMb, rssMb, unreadMb, pauseMs } = host;
   const injected = Object.fromEntries([
     ...Object.entries(DEEDS).map(([deed, name]) => [name, calls.deeds[deed] ?? 0]),
