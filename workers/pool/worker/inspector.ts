@@ -68,7 +68,11 @@ export class Inspector {
     this.#profiling = true;
     try {
       return await this.#connected(async () => {
-        await post('enable');
+        // On a busy machine, Node now and then leaves a new process's first request unanswered.
+        await this.#post('Profiler.enable', undefined, LOOK_PATIENCE_MS).catch((error: unknown) => {
+          if (reasonOf(error) !== NO_ANSWER.reason) throw error;
+          return post('enable');
+        });
         await post('start');
         // The profiler cannot name a loop that V8 optimised while it ran, and would give its time to the caller.
         // Turning coverage on drops all optimised code, so the loop is optimised again, under the profiler's eyes.
