@@ -1,29 +1,16 @@
-import { spawn } from 'node:child_process';
 import { partialResult } from 'overtree/agents';
 import { redisPool, serveQueue } from 'overtree/cluster';
 import t from 'tap';
-import { freePort } from '../../../examples/cluster/free-port.js';
 import { agent, leaf } from '../../fixtures/agents/agents.js';
 import { call, modelServer, replies } from '../../fixtures/agents/server.js';
-import { failure, program, start, until } from '../../support/index.js';
-
-const { path, skip } = program('redis-server', 'valkey-server');
-
-async function startRedis(t) {
-  const port = await freePort();
-  const redis = spawn(path, ['--bind', '127.0.0.1', '--port', String(port), '--save', '']);
-  t.teardown(() => void redis.kill('SIGKILL'));
-  let output = '';
-  redis.stdout.on('data', (chunk) => (output += chunk));
-  await until(() => output.includes('Ready to accept'));
-  return `redis://127.0.0.1:${port}`;
-}
+import { redis, skip } from '../../fixtures/cluster/support.js';
+import { failure, start } from '../../support/index.js';
 
 t.test(
   "a sub-agent on a cluster's node is charged to its parent once, even if it fails",
   { skip },
   async (t) => {
-    const queue = { url: await startRedis(t), queue: 'agents' };
+    const queue = { ...(await redis(t)).at, queue: 'agents' };
     const node = await serveQueue(await start(t), { ...queue, tasks: [leaf] });
     t.teardown(() => node.close());
     const sup = await start(t, {
