@@ -58,7 +58,7 @@ const beyond = (value, bound) => Math.max(0, Math.ceil(value - bound));
  * terminated and, on Node 20, the event poll of a thread that ran out of descriptors as it started.
  */
 function leakedByNode(opened, shortages = 0) {
-  const modules = opened.filter((file) => /\.[cm]?js$/.test(file));
+  const modules = opened.filter((file) => file.endsWith('.js'));
   const polls = opened.filter((file) => file === 'anon_inode:[eventpoll]');
   return modules.length + Math.min(polls.length, shortages);
 }
